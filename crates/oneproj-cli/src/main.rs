@@ -1,0 +1,3 @@
+//! The `oneproj` command line.
+
+fn main() {}

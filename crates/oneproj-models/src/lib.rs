@@ -1,0 +1,1 @@
+//! Constrained models and their file format.

@@ -1,0 +1,236 @@
+//! A matrix that is read by rows, dense or compressed, owned or borrowed.
+
+use std::borrow::Cow;
+
+use crate::error::{Error, Result, ensure};
+
+/// Below this share of nonzeros, indexed rows beat contiguous ones.
+const SPARSE_BELOW: f64 = 0.25;
+
+/// A matrix of finite numbers, stored by rows: dense, or compressed (CSR).
+#[derive(Clone, Debug, PartialEq)]
+pub struct Matrix<'a> {
+    rows: usize,
+    cols: usize,
+    values: Cow<'a, [f64]>,
+    pattern: Option<Pattern<'a>>,
+}
+
+/// Row `i` owns `indices[starts[i]..starts[i + 1]]`, which rise strictly and stay below `cols`.
+#[derive(Clone, Debug, PartialEq)]
+struct Pattern<'a> {
+    starts: Cow<'a, [usize]>,
+    indices: Cow<'a, [u32]>,
+}
+
+/// One row of a [`Matrix`].
+#[derive(Clone, Copy, Debug)]
+pub struct Row<'a> {
+    pub(crate) values: &'a [f64],
+    pub(crate) indices: Option<&'a [u32]>,
+}
+
+impl<'a> Matrix<'a> {
+    /// A dense matrix from its entries, row after row.
+    pub fn dense(rows: usize, cols: usize, values: impl Into<Cow<'a, [f64]>>) -> Result<Self> {
+        let values = values.into();
+        ensure!(
+            rows.checked_mul(cols) == Some(values.len()),
+            "{} values do not fill a {rows} x {cols} matrix",
+            values.len()
+        );
+        Self { rows, cols, values, pattern: None }.checked()
+    }
+
+    /// A compressed matrix. Row `i` holds entries `starts[i]..starts[i + 1]` of `indices` and
+    /// `values`, in rising order of column.
+    pub fn sparse(
+        cols: usize,
+        starts: impl Into<Cow<'a, [usize]>>,
+        indices: impl Into<Cow<'a, [u32]>>,
+        values: impl Into<Cow<'a, [f64]>>,
+    ) -> Result<Self> {
+        let (starts, indices, values) = (starts.into(), indices.into(), values.into());
+        ensure!(
+            starts.first() == Some(&0)
+                && starts.is_sorted()
+                && starts.last() == Some(&values.len())
+                && indices.len() == values.len(),
+            "the row starts of a sparse matrix must rise from 0 to its number of entries"
+        );
+        for (row, span) in starts.windows(2).enumerate() {
+            let columns = &indices[span[0]..span[1]];
+            if !columns.is_sorted_by(|a, b| a < b) {
+                let cause = "its column indices repeat or are out of order".into();
+                return Err(Error::Row { row, cause });
+            }
+            if let Some(last) = columns.last().filter(|&&last| last as usize >= cols) {
+                let cause = format!("column {last} is beyond the matrix's {cols} columns");
+                return Err(Error::Row { row, cause });
+            }
+        }
+        let rows = starts.len() - 1;
+        Self { rows, cols, values, pattern: Some(Pattern { starts, indices }) }.checked()
+    }
+
+    /// A compressed matrix from `(row, column, value)` entries in any order. Repeats are summed.
+    pub fn from_triplets(rows: usize, cols: usize, mut entries: Vec<(usize, usize, f64)>) -> Result<Self> {
+        entries.sort_by_key(|&(row, col, _)| (row, col));
+        let mut builder = SparseRows::default();
+        for repeats in entries.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
+            let (row, col, _) = repeats[0];
+            ensure!(row < rows && col < cols, "entry ({row}, {col}) lies outside a {rows} x {cols} matrix");
+            builder.end_rows(row);
+            builder.push(col, repeats.iter().map(|entry| entry.2).sum());
+        }
+        builder.end_rows(rows);
+        builder.finish(cols).checked()
+    }
+
+    fn checked(self) -> Result<Self> {
+        ensure!(self.cols < u32::MAX as usize, "{} columns are too many: the limit is 2^32 - 2", self.cols);
+        // No early exit, so that the common case vectorises.
+        if self.values.iter().fold(true, |finite, value| finite & value.is_finite()) {
+            return Ok(self);
+        }
+        for row in 0..self.rows {
+            if let Some((col, value)) = self.row(row).entries().find(|entry| !entry.1.is_finite()) {
+                let cause = format!("column {col} is {value}, not a finite number");
+                return Err(Error::Row { row, cause });
+            }
+        }
+        Ok(self)
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The number of columns.
+    pub fn cols(&self) -> usize {
+        self.cols
+    }
+
+    /// The number of entries in memory.
+    pub fn stored(&self) -> usize {
+        self.values.len()
+    }
+
+    /// Whether the rows are compressed.
+    pub fn is_sparse(&self) -> bool {
+        self.pattern.is_some()
+    }
+
+    /// Row `index`. Panics if there is none.
+    #[inline(always)]
+    pub fn row(&self, index: usize) -> Row<'_> {
+        match &self.pattern {
+            None => Row { values: &self.values[index * self.cols..][..self.cols], indices: None },
+            Some(Pattern { starts, indices }) => {
+                let span = starts[index]..starts[index + 1];
+                Row { values: &self.values[span.clone()], indices: Some(&indices[span]) }
+            }
+        }
+    }
+
+    /// The same matrix, borrowed.
+    pub fn view(&self) -> Matrix<'_> {
+        let pattern = self.pattern.as_ref().map(|pattern| Pattern {
+            starts: Cow::Borrowed(&pattern.starts),
+            indices: Cow::Borrowed(&pattern.indices),
+        });
+        Matrix { rows: self.rows, cols: self.cols, values: Cow::Borrowed(&self.values), pattern }
+    }
+
+    /// The matrix with zero columns added on the right, up to `cols`.
+    pub fn widen(self, cols: usize) -> Result<Self> {
+        ensure!(cols >= self.cols, "a matrix of {} columns does not fit in {cols}", self.cols);
+        if cols == self.cols {
+            return Ok(self);
+        }
+        let sparse = if self.is_sparse() { self } else { self.compressed() };
+        Self { cols, ..sparse }.checked()
+    }
+
+    /// The matrix in the layout that suits it: compressed if it is mostly zeros, else dense.
+    /// The choice depends on the entries alone, so a result does not depend on a file's format.
+    pub fn compact(self) -> Self {
+        let nonzeros = self.values.iter().filter(|&&value| value != 0.0).count();
+        if (nonzeros as f64) < SPARSE_BELOW * self.rows as f64 * self.cols as f64 {
+            let is_tight = self.is_sparse() && nonzeros == self.stored();
+            return if is_tight { self } else { self.compressed() };
+        }
+        if !self.is_sparse() {
+            return self;
+        }
+        let mut values = vec![0.0; self.rows * self.cols];
+        for row in 0..self.rows {
+            for (col, value) in self.row(row).entries() {
+                values[row * self.cols + col] = value;
+            }
+        }
+        Self { values: values.into(), pattern: None, ..self }
+    }
+
+    fn compressed(&self) -> Matrix<'static> {
+        let mut builder = SparseRows::default();
+        for row in 0..self.rows {
+            builder.push_row(self.row(row).entries().filter(|entry| entry.1 != 0.0));
+        }
+        builder.finish(self.cols)
+    }
+}
+
+impl<'a> Row<'a> {
+    /// The stored `(column, value)` entries, in rising order of column.
+    #[inline(always)]
+    pub fn entries(self) -> impl ExactSizeIterator<Item = (usize, f64)> + Clone + 'a {
+        let column = move |at: usize| self.indices.map_or(at, |indices| indices[at] as usize);
+        self.values.iter().enumerate().map(move |(at, &value)| (column(at), value))
+    }
+
+    /// The inner product with `vector`. Panics if that is shorter than the row.
+    #[inline(always)]
+    pub fn dot(self, vector: &[f64]) -> f64 {
+        self.entries().map(|(col, value)| value * vector[col]).sum()
+    }
+}
+
+/// Builds a compressed matrix row by row, from columns that rise within each row.
+pub(crate) struct SparseRows {
+    starts: Vec<usize>,
+    indices: Vec<u32>,
+    values: Vec<f64>,
+}
+
+impl Default for SparseRows {
+    fn default() -> Self {
+        Self { starts: vec![0], indices: Vec::new(), values: Vec::new() }
+    }
+}
+
+impl SparseRows {
+    #[inline]
+    pub fn push(&mut self, col: usize, value: f64) {
+        self.indices.push(col as u32);
+        self.values.push(value);
+    }
+
+    /// Closes rows until there are `rows` of them.
+    pub fn end_rows(&mut self, rows: usize) {
+        self.starts.resize(rows + 1, self.values.len());
+    }
+
+    #[inline]
+    pub fn push_row(&mut self, entries: impl Iterator<Item = (usize, f64)>) {
+        entries.for_each(|(col, value)| self.push(col, value));
+        self.starts.push(self.values.len());
+    }
+
+    pub fn finish(self, cols: usize) -> Matrix<'static> {
+        let rows = self.starts.len() - 1;
+        let pattern = Pattern { starts: self.starts.into(), indices: self.indices.into() };
+        Matrix { rows, cols, values: self.values.into(), pattern: Some(pattern) }
+    }
+}
