@@ -1,1 +1,25 @@
 //! Readers of tables and matrices.
+//!
+//! A file's format is told from its content. An ordinary file gives the same values as a clean one,
+//! and a file that is wrong or ambiguous gives an [`Error`] that names the place, the cause and the
+//! way out. The path `-` is standard input.
+
+mod array;
+mod delimited;
+mod error;
+mod libsvm;
+mod lines;
+mod market;
+mod number;
+mod numpy;
+mod origin;
+mod read;
+mod source;
+mod table;
+mod write;
+
+pub use error::{Error, Result};
+pub use origin::Origin;
+pub use read::{Arrays, Data, NamedMatrix, ReadOptions, read_data, read_matrix, read_vector};
+pub use table::{Column, Table};
+pub use write::{csv_text, write_npy};

@@ -1,0 +1,56 @@
+//! The one error of this crate.
+
+use std::fmt::Display;
+use std::io;
+
+/// Input that cannot be used. It displays as the whole message for the user.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);
+
+/// The result of a fallible call into this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    pub(crate) fn at(place: impl Display, cause: impl Display) -> Self {
+        Self(format!("{place}: {cause}"))
+    }
+
+    pub(crate) fn at_line(file: &str, line: usize, cause: impl Display) -> Self {
+        Self::at(format_args!("{file}, line {line}"), cause)
+    }
+
+    pub(crate) fn unreadable(file: &str, error: io::Error) -> Self {
+        use io::ErrorKind::*;
+        match error.kind() {
+            NotFound => Self::at(file, "there is no such file; check the path"),
+            IsADirectory => Self::at(file, "this is a folder; name a file in it"),
+            UnexpectedEof => Self::at(file, "the file is cut short; copy or save it again"),
+            InvalidData | InvalidInput => Self::damaged(file, error),
+            _ => Self::at(file, format_args!("the file cannot be read: {error}")),
+        }
+    }
+
+    pub(crate) fn damaged(file: &str, cause: impl Display) -> Self {
+        Self::at(file, format_args!("the file is damaged ({cause}); copy or save it again"))
+    }
+}
+
+/// Returns an [`Error`] at a place, with a formatted cause.
+macro_rules! bail {
+    ($place:expr, $($cause:tt)+) => {
+        return Err($crate::Error::at($place, format_args!($($cause)+)))
+    };
+}
+pub(crate) use bail;
+
+/// Text from a file as a message shows it: in quotes, short, and with no live control characters.
+pub(crate) fn quote(text: impl AsRef<[u8]>) -> String {
+    const LONGEST: usize = 60;
+    let text = crate::lines::decode(text.as_ref());
+    let mut shown: String = text.chars().take(LONGEST).collect();
+    if shown.len() < text.len() {
+        shown.push_str("...");
+    }
+    format!("{shown:?}")
+}

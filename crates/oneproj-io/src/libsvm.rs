@@ -1,0 +1,143 @@
+//! LIBSVM text: `label index:value index:value ... # comment`.
+
+use crate::array::{Array, Entries};
+use crate::error::{Error, Result, quote};
+use crate::lines::Lines;
+use crate::number::{leading_integer, plain};
+use crate::origin::Origin;
+use crate::read::Arrays;
+use crate::table::Column;
+
+/// The largest index that leaves the number of columns within what a matrix can have.
+const LARGEST_INDEX: usize = u32::MAX as usize - 2;
+
+/// Whether the first line that has more than a label goes on with `index:value`.
+pub(crate) fn recognises(prefix: &[u8]) -> bool {
+    let is_entry =
+        |word: &[u8]| matches!(leading_integer(word), Some((_, [b':', ..]))) || word.starts_with(b"qid:");
+    let is_label = |word: &[u8]| word.split(|&byte| byte == b',').all(|part| plain(part).is_some());
+    // A time of day at the start of a table's row is followed by a delimiter.
+    let is_sound =
+        |word: &[u8]| matches!(leading_integer(word), Some((_, [b':', rest @ ..])) if plain(rest).is_some());
+    for line in prefix.split(|byte| matches!(byte, b'\n' | b'\r')) {
+        let mut words = uncommented(line).split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+        match (words.next(), words.next()) {
+            (None, _) => {}
+            (Some(first), None) if plain(first).is_some() => {}
+            (Some(first), None) => return is_sound(first),
+            (Some(first), Some(second)) => return is_entry(second) && (is_label(first) || is_sound(second)),
+        }
+    }
+    false
+}
+
+pub(crate) fn read(file: &str, mut lines: Lines, first_index: Option<usize>) -> Result<Arrays> {
+    let mut rows = Rows { least_index: first_index.unwrap_or(0), starts: vec![0], ..Rows::default() };
+    let mut origin = Origin::new(file);
+    while let Some((number, line)) = lines.next().map_err(|error| Error::unreadable(file, error))? {
+        let line = uncommented(line).trim_ascii();
+        if !line.is_empty() {
+            origin.note(rows.starts.len() - 1, number);
+            rows.push(line).map_err(|cause| Error::at_line(file, number, cause))?;
+        }
+    }
+    let Rows { starts, mut indices, mut values, labels, .. } = rows;
+    let first_index = first_index.unwrap_or_else(|| usize::from(!indices.contains(&0)));
+    indices.iter_mut().for_each(|index| *index -= first_index as u32);
+    indices.shrink_to_fit();
+    values.shrink_to_fit();
+    let cols = indices.iter().copied().max().map_or(1, |last| last as usize + 1);
+    let array =
+        Array { rows: starts.len() - 1, cols, entries: Entries::Compressed { starts, indices, values } };
+    let labels = (!labels.is_empty()).then_some(Column::Numbers(labels));
+    Ok(Arrays { features: array.into_matrix(&origin)?, labels, first_index: Some(first_index), origin })
+}
+
+/// The rows so far, with their indices as the file gives them.
+#[derive(Default)]
+struct Rows {
+    least_index: usize,
+    starts: Vec<usize>,
+    indices: Vec<u32>,
+    values: Vec<f64>,
+    labels: Vec<f64>,
+}
+
+impl Rows {
+    /// Adds a trimmed line, or says what is wrong with it.
+    fn push(&mut self, line: &[u8]) -> Result<(), String> {
+        let mut rest = self.take_label(line)?.trim_ascii_start();
+        if rest.starts_with(b"qid:") {
+            rest = rest[first_word(rest).len()..].trim_ascii_start();
+        }
+        let start = self.indices.len();
+        while !rest.is_empty() {
+            let Some((index, value, after)) = entry(rest) else {
+                let word = quote(first_word(rest));
+                return Err(format!(
+                    "{word} is not index:value with a finite value, such as 3:0.5; correct it"
+                ));
+            };
+            if index < self.least_index {
+                let least = self.least_index;
+                return Err(format!(
+                    "index {index} occurs, but the training data counted from {least}; renumber this file to match"
+                ));
+            }
+            if index > LARGEST_INDEX {
+                let word = quote(first_word(rest));
+                return Err(format!("the index of {word} is above {LARGEST_INDEX}; renumber the columns"));
+            }
+            self.indices.push(index as u32);
+            self.values.push(value);
+            rest = after.trim_ascii_start();
+        }
+        self.starts.push(self.indices.len());
+        if self.indices[start..].is_sorted_by(|a, b| a < b) { Ok(()) } else { self.sort_from(start) }
+    }
+
+    fn take_label<'a>(&mut self, line: &'a [u8]) -> Result<&'a [u8], String> {
+        let word = first_word(line);
+        let has_label = !word.contains(&b':');
+        let earlier_rows = self.starts.len() - 1;
+        if earlier_rows > 0 && has_label == self.labels.is_empty() {
+            return Err("some lines start with a label and some do not; give every line one".into());
+        }
+        if !has_label {
+            return Ok(line);
+        }
+        let label = plain(word).filter(|label| label.is_finite());
+        let wrong = || format!("the label {} is not one finite number; give each line one", quote(word));
+        self.labels.push(label.ok_or_else(wrong)?);
+        Ok(&line[word.len()..])
+    }
+
+    fn sort_from(&mut self, start: usize) -> Result<(), String> {
+        let mut entries: Vec<_> = self.indices.drain(start..).zip(self.values.drain(start..)).collect();
+        entries.sort_unstable_by_key(|entry| entry.0);
+        if let Some(pair) = entries.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+            return Err(format!("index {} occurs twice; keep one", pair[0].0));
+        }
+        self.indices.extend(entries.iter().map(|entry| entry.0));
+        self.values.extend(entries.iter().map(|entry| entry.1));
+        Ok(())
+    }
+}
+
+/// The `index:value` that `text` starts with, and what follows it.
+#[inline]
+fn entry(text: &[u8]) -> Option<(usize, f64, &[u8])> {
+    let (index, rest) = leading_integer(text)?;
+    let rest = rest.strip_prefix(b":")?;
+    let (value, length) = fast_float2::parse_partial::<f64, _>(rest).ok()?;
+    let rest = &rest[length..];
+    (value.is_finite() && rest.first().is_none_or(u8::is_ascii_whitespace)).then_some((index, value, rest))
+}
+
+fn first_word(text: &[u8]) -> &[u8] {
+    &text[..text.iter().position(u8::is_ascii_whitespace).unwrap_or(text.len())]
+}
+
+fn uncommented(line: &[u8]) -> &[u8] {
+    &line[..memchr::memchr(b'#', line).unwrap_or(line.len())]
+}

@@ -1,0 +1,36 @@
+//! Where each row came from.
+
+/// The file that rows were read from, and the place of each in it.
+#[derive(Clone, Debug)]
+pub struct Origin {
+    file: String,
+    /// `(row, line)` at the start of each run of rows on consecutive lines. A binary file has none.
+    runs: Vec<(usize, usize)>,
+}
+
+impl Origin {
+    pub(crate) fn new(file: &str) -> Self {
+        Self { file: file.into(), runs: Vec::new() }
+    }
+
+    /// Records the line of the next row.
+    pub(crate) fn note(&mut self, row: usize, line: usize) {
+        if self.runs.last().is_none_or(|&(first, at)| at + (row - first) != line) {
+            self.runs.push((row, line));
+        }
+    }
+
+    /// The file's name, as messages give it.
+    pub fn file(&self) -> &str {
+        &self.file
+    }
+
+    /// The place of a row (counted from 0), to begin a message with: `data.csv, line 17`, or
+    /// `x.npz, row 3 (counted from 0)` in a file that has no lines.
+    pub fn locate(&self, row: usize) -> String {
+        match self.runs[..self.runs.partition_point(|run| run.0 <= row)].last() {
+            Some((first, line)) => format!("{}, line {}", self.file, line.saturating_add(row - first)),
+            None => format!("{}, row {row} (counted from 0)", self.file),
+        }
+    }
+}
