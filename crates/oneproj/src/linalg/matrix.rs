@@ -1,7 +1,10 @@
 //! A matrix that is read by rows, dense or compressed, owned or borrowed.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
+use super::Direction;
+use super::vector::{add_scaled, dot};
 use crate::error::{Error, Result, ensure};
 
 /// Below this share of nonzeros, indexed rows beat contiguous ones.
@@ -173,6 +176,40 @@ impl<'a> Matrix<'a> {
         Self { values: values.into(), pattern: None, ..self }
     }
 
+    /// `out[i] = <row i, vector>` for `rows`.
+    pub(crate) fn dot_rows(&self, rows: Range<usize>, vector: &[f64], out: &mut [f64]) {
+        rows.zip(out).for_each(|(row, out)| *out = self.row(row).dot(vector));
+    }
+
+    /// `sum += factors[i] * row i` for `rows`.
+    pub(crate) fn add_rows(&self, rows: Range<usize>, factors: &[f64], sum: &mut [f64]) {
+        rows.zip(factors).for_each(|(row, &factor)| self.row(row).add_to(factor, sum));
+    }
+
+    /// The transpose, compressed.
+    pub(crate) fn transposed(&self) -> Matrix<'static> {
+        let entries = || {
+            (0..self.rows).flat_map(|row| self.row(row).entries().map(move |(col, value)| (row, col, value)))
+        };
+        let mut starts = vec![0; self.cols + 2];
+        entries().for_each(|(_, col, _)| starts[col + 2] += 1);
+        (2..starts.len()).for_each(|col| starts[col] += starts[col - 1]);
+        // Until the end, `starts[col + 1]` is the next free place of `col`.
+        let (mut indices, mut values) = (vec![0; self.stored()], vec![0.0; self.stored()]);
+        entries().for_each(|(row, col, value)| {
+            let place = &mut starts[col + 1];
+            (indices[*place], values[*place]) = (row as u32, value);
+            *place += 1;
+        });
+        starts.pop();
+        SparseRows { starts, indices, values }.finish(self.rows)
+    }
+
+    /// A dense matrix whose entries the caller vouches for.
+    pub(crate) fn dense_unchecked(cols: usize, values: Vec<f64>) -> Self {
+        Self { rows: values.len() / cols, cols, values: values.into(), pattern: None }
+    }
+
     fn compressed(&self) -> Matrix<'static> {
         let mut builder = SparseRows::default();
         for row in 0..self.rows {
@@ -193,7 +230,55 @@ impl<'a> Row<'a> {
     /// The inner product with `vector`. Panics if that is shorter than the row.
     #[inline(always)]
     pub fn dot(self, vector: &[f64]) -> f64 {
-        self.entries().map(|(col, value)| value * vector[col]).sum()
+        match self.indices {
+            None => dot(self.values, &vector[..self.values.len()]),
+            Some(indices) => indices
+                .iter()
+                .zip(self.values)
+                .fold(0.0, |sum, (&col, value)| sum + value * vector[col as usize]),
+        }
+    }
+
+    /// Adds `factor` times the row to `vector`.
+    #[inline(always)]
+    pub(crate) fn add_to(self, factor: f64, vector: &mut [f64]) {
+        match self.indices {
+            None => add_scaled(&mut vector[..self.values.len()], factor, self.values),
+            Some(indices) => indices
+                .iter()
+                .zip(self.values)
+                .for_each(|(&col, value)| vector[col as usize] += factor * value),
+        }
+    }
+
+    /// The norm of the row with each entry multiplied by its column's `factors`.
+    #[inline]
+    pub(crate) fn scaled_norm(self, factors: &[f64]) -> f64 {
+        if self.indices.is_some() {
+            return self.entries().map(|(col, value)| (value * factors[col]).powi(2)).sum::<f64>().sqrt();
+        }
+        // Separate sums let the loop vectorise.
+        let mut sums = [0.0; 4];
+        for (values, factors) in self.values.chunks(4).zip(factors.chunks(4)) {
+            sums.iter_mut()
+                .zip(values)
+                .zip(factors)
+                .for_each(|((sum, value), factor)| *sum += (value * factor).powi(2));
+        }
+        sums.iter().sum::<f64>().sqrt()
+    }
+
+    /// The entries of a compressed row from the `first` one on.
+    #[inline(always)]
+    pub(crate) fn from(self, first: usize) -> Self {
+        Self { values: &self.values[first..], indices: self.indices.map(|indices| &indices[first..]) }
+    }
+
+    pub(crate) fn direction(self) -> Direction<'a> {
+        match self.indices {
+            None => Direction::Dense(self.values),
+            Some(indices) => Direction::Sparse { indices, values: self.values },
+        }
     }
 }
 
@@ -211,6 +296,16 @@ impl Default for SparseRows {
 }
 
 impl SparseRows {
+    pub fn with_capacity(rows: usize, entries: usize) -> Self {
+        let mut starts = Vec::with_capacity(rows + 1);
+        starts.push(0);
+        Self { starts, indices: Vec::with_capacity(entries), values: Vec::with_capacity(entries) }
+    }
+
+    pub fn stored(&self) -> usize {
+        self.values.len()
+    }
+
     #[inline]
     pub fn push(&mut self, col: usize, value: f64) {
         self.indices.push(col as u32);

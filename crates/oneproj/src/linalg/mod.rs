@@ -1,5 +1,17 @@
 //! Matrices, metrics and the kernels under them.
 
+mod direction;
+pub(crate) mod elementary;
+mod hessian;
 mod matrix;
+mod metric;
+mod threads;
+pub(crate) mod vector;
 
+pub use direction::Direction;
+pub use hessian::Hessian;
+pub(crate) use matrix::SparseRows;
 pub use matrix::{Matrix, Row};
+pub use metric::Metric;
+pub(crate) use metric::{Coupling, RIDGE};
+pub(crate) use threads::Threads;

@@ -1,0 +1,122 @@
+//! A positive semidefinite matrix, in whichever form is cheapest to build and to multiply by.
+
+use faer::Mat;
+
+use super::vector::{add_scaled, dot};
+use super::{Matrix, SparseRows, Threads};
+
+/// The curvature of an objective at one point.
+pub enum Hessian {
+    /// Its lower triangle.
+    Dense(Mat<f64>),
+    /// Both of its triangles.
+    Sparse(Matrix<'static>),
+    /// `diag(shift)` plus the sum of `R' R` over the parts, of which each thread takes one.
+    Root {
+        /// The matrices `R`.
+        parts: Vec<Matrix<'static>>,
+        /// The added diagonal.
+        shift: Vec<f64>,
+    },
+}
+
+impl Hessian {
+    /// The multiplications of one product.
+    pub(crate) fn product_cost(&self) -> usize {
+        match self {
+            Self::Dense(lower) => lower.nrows().pow(2),
+            Self::Sparse(matrix) => matrix.stored(),
+            Self::Root { parts, .. } => parts.iter().map(|part| 2 * part.stored()).sum(),
+        }
+    }
+
+    pub(crate) fn diagonal(&self) -> Vec<f64> {
+        match self {
+            Self::Dense(lower) => (0..lower.nrows()).map(|at| lower[(at, at)]).collect(),
+            Self::Sparse(matrix) => {
+                let entry =
+                    |row| matrix.row(row).entries().find(|entry| entry.0 == row).map_or(0.0, |entry| entry.1);
+                (0..matrix.rows()).map(entry).collect()
+            }
+            Self::Root { parts, shift } => {
+                let mut diagonal = shift.clone();
+                for part in parts {
+                    (0..part.rows())
+                        .flat_map(|row| part.row(row).entries())
+                        .for_each(|(col, value)| diagonal[col] += value * value);
+                }
+                diagonal
+            }
+        }
+    }
+
+    /// `out = H vector`. `spare` is workspace for the threads.
+    pub(crate) fn multiply(&self, vector: &[f64], out: &mut [f64], spare: &mut Vec<f64>, threads: &Threads) {
+        let dim = vector.len();
+        match self {
+            Self::Dense(lower) => {
+                out.fill(0.0);
+                for col in 0..dim {
+                    let column = &lower.col_as_slice(col)[col..];
+                    out[col] += dot(column, &vector[col..]);
+                    add_scaled(&mut out[col + 1..], vector[col], &column[1..]);
+                }
+            }
+            Self::Sparse(matrix) => {
+                let length = dim.div_ceil(threads.share(matrix.stored() as f64));
+                threads.for_each(out.chunks_mut(length).enumerate(), |(part, out)| {
+                    out.iter_mut()
+                        .zip(part * length..)
+                        .for_each(|(out, row)| *out = matrix.row(row).dot(vector));
+                });
+            }
+            Self::Root { parts, shift } => {
+                spare.resize(dim * parts.len(), 0.0);
+                threads.for_each(parts.iter().zip(spare.chunks_exact_mut(dim)), |(part, sum)| {
+                    sum.fill(0.0);
+                    (0..part.rows())
+                        .map(|row| part.row(row))
+                        .for_each(|row| row.add_to(row.dot(vector), sum));
+                });
+                out.iter_mut().zip(shift).zip(vector).for_each(|((out, shift), value)| *out = shift * value);
+                spare.chunks_exact(dim).for_each(|sum| add_scaled(out, 1.0, sum));
+            }
+        }
+    }
+
+    /// The matrix entry by entry, unless that takes more than `most` of them.
+    pub(crate) fn to_sparse(&self, most: usize) -> Option<Matrix<'static>> {
+        let (parts, shift) = match self {
+            Self::Dense(_) => return None,
+            Self::Sparse(matrix) => return Some(matrix.clone()),
+            Self::Root { parts, shift } => (parts, shift),
+        };
+        if !parts.iter().all(Matrix::is_sparse) {
+            return None;
+        }
+        // Row j of R' R is the sum of the rows of R that hold column j, each times that entry.
+        let transposes: Vec<_> = parts.iter().map(Matrix::transposed).collect();
+        let dim = shift.len();
+        let (mut sums, mut seen_in, mut found) = (vec![0.0; dim], vec![usize::MAX; dim], vec![0; dim + 1]);
+        let mut product = SparseRows::default();
+        for col in 0..dim {
+            (sums[col], seen_in[col], found[0]) = (shift[col], col, col);
+            let mut count = 1;
+            for (part, transpose) in parts.iter().zip(&transposes) {
+                for (row, factor) in transpose.row(col).entries() {
+                    for (other, value) in part.row(row).entries() {
+                        sums[other] += factor * value;
+                        found[count] = other;
+                        count += usize::from(std::mem::replace(&mut seen_in[other], col) != col);
+                    }
+                }
+            }
+            found[..count].sort_unstable();
+            product.push_row(found[..count].iter().map(|&other| (other, std::mem::take(&mut sums[other]))));
+            if product.stored() > most {
+                return None;
+            }
+        }
+        Some(product.finish(dim))
+    }
+}

@@ -1,0 +1,115 @@
+//! The positive definite matrix `M` in which a step measures distance, `|x|^2 = x' M x`.
+
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
+use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
+use faer::{Mat, MatMut};
+
+use super::vector::{add_scaled, dot};
+use super::{Matrix, Threads};
+
+/// The share of its diagonal that is added to a Hessian which may be singular. It stays above the
+/// rounding of a Gram matrix, and hides only directions whose curvature is smaller still.
+pub const RIDGE: f64 = 1e-13;
+
+/// A metric: its diagonal, and whatever else it has.
+pub struct Metric {
+    /// The square roots of the diagonal: the length of a unit step along each coordinate.
+    pub(crate) scales: Vec<f64>,
+    pub(crate) coupling: Coupling,
+}
+
+/// The metric with its diagonal scaled to one.
+pub(crate) enum Coupling {
+    Identity,
+    /// Its Cholesky factor, in the lower triangle.
+    Factored(Mat<f64>),
+    /// Both triangles. It has no factor, so only an interior-point projection can use it.
+    Sparse(Matrix<'static>),
+}
+
+impl Metric {
+    pub(crate) fn diagonal(diagonal: &[f64]) -> Self {
+        Self { scales: diagonal.iter().map(|entry| entry.sqrt()).collect(), coupling: Coupling::Identity }
+    }
+
+    /// The metric of a positive semidefinite matrix, given by its lower triangle and by its
+    /// `diagonal` with the zeros filled in. `None` if it is not finite, or is clearly indefinite.
+    pub(crate) fn factored(matrix: &Mat<f64>, diagonal: &[f64], threads: &Threads) -> Option<Self> {
+        let (dim, scales) = (diagonal.len(), Self::diagonal(diagonal).scales);
+        let ridges = (0..4).map(|attempt| RIDGE * 100f64.powi(attempt));
+        let factor = ridges.into_iter().find_map(|ridge| {
+            let mut factor = Mat::from_fn(dim, dim, |row, col| {
+                let entry = if row >= col { matrix[(row, col)] / (scales[row] * scales[col]) } else { 0.0 };
+                if row == col { entry + ridge } else { entry }
+            });
+            let outcome = threads.faer((dim as f64).powi(3) / 6.0, |par| {
+                let mut scratch =
+                    MemBuffer::new(cholesky_in_place_scratch::<f64>(dim, par, Default::default()));
+                cholesky_in_place(
+                    factor.as_mut(),
+                    Default::default(),
+                    par,
+                    MemStack::new(&mut scratch),
+                    Default::default(),
+                )
+            });
+            outcome.ok().map(|_| factor)
+        })?;
+        Some(Self { scales, coupling: Coupling::Factored(factor) })
+    }
+
+    /// Like [`factored`](Self::factored), for both triangles of a sparse matrix.
+    pub(crate) fn sparse(matrix: &Matrix, diagonal: &[f64]) -> Self {
+        let scales = Self::diagonal(diagonal).scales;
+        let mut scaled = super::SparseRows::with_capacity(matrix.rows(), matrix.stored());
+        for row in 0..matrix.rows() {
+            scaled.push_row(
+                matrix.row(row).entries().map(|(col, value)| (col, value / (scales[row] * scales[col]))),
+            );
+        }
+        Self { scales, coupling: Coupling::Sparse(scaled.finish(matrix.cols())) }
+    }
+
+    /// With `M = L L'`, applies `L^-1`: takes a gradient or a normal to where the metric is Euclidean.
+    pub(crate) fn whiten(&self, vector: &mut [f64]) {
+        self.unscale(vector);
+        if let Coupling::Factored(factor) = &self.coupling {
+            for col in 0..vector.len() {
+                if vector[col] != 0.0 {
+                    let (column, (pivot, below)) =
+                        (&factor.col_as_slice(col)[col..], vector[col..].split_at_mut(1));
+                    pivot[0] /= column[0];
+                    add_scaled(below, -pivot[0], &column[1..]);
+                }
+            }
+        }
+    }
+
+    /// [`whiten`](Self::whiten) for many vectors, laid end to end.
+    pub(crate) fn whiten_many(&self, vectors: &mut [f64], threads: &Threads) {
+        let (dim, count) = (self.scales.len(), vectors.len() / self.scales.len());
+        vectors.chunks_exact_mut(dim).for_each(|vector| self.unscale(vector));
+        if let Coupling::Factored(factor) = &self.coupling {
+            let vectors = MatMut::from_column_major_slice_mut(vectors, dim, count);
+            threads.faer((dim * dim * count) as f64 / 2.0, |par| {
+                solve_lower_triangular_in_place(factor.as_ref(), vectors, par)
+            });
+        }
+    }
+
+    /// Applies `L'^-1`: takes a step back from where the metric is Euclidean.
+    pub(crate) fn unwhiten(&self, vector: &mut [f64]) {
+        if let Coupling::Factored(factor) = &self.coupling {
+            for col in (0..vector.len()).rev() {
+                let column = &factor.col_as_slice(col)[col..];
+                vector[col] = (vector[col] - dot(&column[1..], &vector[col + 1..])) / column[0];
+            }
+        }
+        self.unscale(vector);
+    }
+
+    fn unscale(&self, vector: &mut [f64]) {
+        vector.iter_mut().zip(&self.scales).for_each(|(value, scale)| *value /= scale);
+    }
+}

@@ -1,0 +1,111 @@
+//! The contract that every loss keeps.
+
+use super::*;
+
+/// Every loss, with targets from its range.
+fn cases() -> impl Iterator<Item = (Loss, f64)> {
+    let losses = [
+        Loss::Squared,
+        Loss::Huber { delta: 0.7 },
+        Loss::Quantile { level: 0.8 },
+        Loss::Logistic,
+        Loss::Hinge,
+        Loss::Poisson,
+        Loss::Gamma,
+        Loss::Tweedie { power: 1.0 },
+        Loss::Tweedie { power: 1.3 },
+        Loss::Tweedie { power: 2.0 },
+    ];
+    let pairs = losses.into_iter().flat_map(|loss| [-1.0, 0.0, 0.25, 1.0, 7.0].map(|target| (loss, target)));
+    pairs.filter(|(loss, target)| loss.check(*target).is_ok())
+}
+
+fn scores() -> impl Iterator<Item = f64> {
+    (-20..20).map(|step| 0.213 * f64::from(step) + 0.01)
+}
+
+fn textbook(loss: Loss, z: f64, y: f64) -> f64 {
+    let (r, mean) = (y - z, z.exp());
+    match loss {
+        Loss::Squared => r * r / 2.0,
+        Loss::Huber { delta } if r.abs() <= delta => r * r / 2.0,
+        Loss::Huber { delta } => delta * (r.abs() - delta / 2.0),
+        Loss::Quantile { level } => (level * r).max((level - 1.0) * r),
+        Loss::Logistic => (-y * z).exp().ln_1p(),
+        Loss::Hinge => (1.0 - y * z).max(0.0),
+        Loss::Poisson | Loss::Tweedie { power: 1.0 } if y == 0.0 => mean,
+        Loss::Poisson | Loss::Tweedie { power: 1.0 } => y * (y / mean).ln() - y + mean,
+        Loss::Gamma | Loss::Tweedie { power: 2.0 } => (mean / y).ln() + y / mean - 1.0,
+        Loss::Tweedie { power: p } => {
+            y.powf(2.0 - p) / ((1.0 - p) * (2.0 - p)) - y * mean.powf(1.0 - p) / (1.0 - p)
+                + mean.powf(2.0 - p) / (2.0 - p)
+        }
+    }
+}
+
+#[test]
+fn values_are_the_textbook_ones() {
+    for (loss, y) in cases() {
+        for z in scores() {
+            let expected = textbook(loss, z, y);
+            assert!((loss.value(z, y) - expected).abs() <= 1e-13 * (1.0 + expected), "{loss:?} at {z}, {y}");
+        }
+    }
+}
+
+#[test]
+fn derivatives_match_finite_differences() {
+    const STEP: f64 = 1e-6;
+    for (loss, y) in cases() {
+        for (z, width) in scores().flat_map(|z| [(z, 0.0), (z, 0.3)]) {
+            let [below, here, above] = [z - STEP, z, z + STEP].map(|z| loss.at(z, y, width));
+            let slope = (above.value + above.smoothing - below.value - below.smoothing) / (2.0 * STEP);
+            let curvature = (above.slope - below.slope) / (2.0 * STEP);
+            assert!((slope - here.slope).abs() < 1e-6 * (1.0 + slope.abs()), "{loss:?} at {z}, {y}");
+            assert!((curvature - here.curvature).abs() < 1e-6 * (1.0 + curvature), "{loss:?} at {z}, {y}");
+        }
+    }
+}
+
+#[test]
+fn a_smoothed_slope_less_its_slack_stays_under_the_true_loss() {
+    for (loss, y) in cases() {
+        for z in scores() {
+            let here = loss.at(z, y, 0.3);
+            for other in scores().chain([y]) {
+                let line = here.value - here.slack + here.slope * (other - z);
+                assert!(line <= loss.value(other, y) + 1e-12, "{loss:?} from {z} to {other}, target {y}");
+            }
+        }
+    }
+}
+
+#[test]
+fn extreme_scores_give_no_nan() {
+    for (loss, y) in cases() {
+        for z in [-1e100, -800.0, -40.0, y, 40.0, 800.0, 1e100] {
+            let here = loss.at(z, y, 0.0);
+            assert!(
+                here.value >= -1e-15 && here.curvature >= 0.0 && !here.slope.is_nan(),
+                "{loss:?} at {z}, {y}"
+            );
+        }
+    }
+    assert!((Loss::Logistic.value(40.0, 1.0) / (-40f64).exp() - 1.0).abs() < 1e-14);
+}
+
+#[test]
+fn a_block_agrees_with_single_rows() {
+    let scores: Vec<f64> = scores().collect();
+    let mut block = Block::new();
+    for (loss, y) in cases() {
+        loss.at_block(&scores, &vec![y; scores.len()], 0.1, &mut block);
+        for (at, &z) in scores.iter().enumerate() {
+            let one = loss.at(z, y, 0.1);
+            assert_eq!(
+                (block.value[at], block.slope[at], block.slack[at]),
+                (one.value, one.slope, one.slack)
+            );
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! A method's view of the problem: the two oracles, with every call timed and counted.
+
+use std::time::Instant;
+
+use super::Review;
+use crate::context::Context;
+use crate::error::Result;
+use crate::linalg::Direction;
+use crate::objective::Objective;
+use crate::report::Phases;
+use crate::set::{Cut, Projection, Set};
+
+pub(crate) struct Problem<'a> {
+    pub objective: &'a mut dyn Objective,
+    pub set: &'a mut dyn Set,
+    pub context: Context,
+    pub phases: Phases,
+    pub projections: u64,
+    /// The proof of emptiness, once a projection has found one.
+    pub conflict: Vec<usize>,
+    pub warnings: Vec<String>,
+}
+
+/// Runs `work`, and adds its time to `seconds`.
+pub(crate) fn timed<T>(seconds: &mut f64, work: impl FnOnce() -> T) -> T {
+    let clock = Instant::now();
+    let result = work();
+    *seconds += clock.elapsed().as_secs_f64();
+    result
+}
+
+impl<'a> Problem<'a> {
+    pub fn new(objective: &'a mut dyn Objective, set: &'a mut dyn Set, context: Context) -> Self {
+        if let Some(set) = set.preconditioned() {
+            set.reset();
+        }
+        let phases = Phases::default();
+        Self { objective, set, context, phases, projections: 0, conflict: Vec::new(), warnings: Vec::new() }
+    }
+
+    pub fn sample_gradient(&mut self, point: &[f64], batch: usize) -> Result<Direction<'_>> {
+        timed(&mut self.phases.gradient, || self.objective.sample_gradient(point, batch, &mut self.context))
+    }
+
+    pub fn value(&mut self, point: &[f64]) -> Result<Option<f64>> {
+        timed(&mut self.phases.gradient, || self.objective.value(point, &mut self.context))
+    }
+
+    pub fn oracle(&mut self, point: &[f64]) -> Result<Cut<'_>> {
+        timed(&mut self.phases.repair, || self.set.oracle(point, &mut self.context))
+    }
+
+    pub fn repair(&mut self, point: &mut [f64]) -> Result<()> {
+        timed(&mut self.phases.repair, || self.set.repair(point, &mut self.context))
+    }
+
+    pub fn violation(&mut self, point: &[f64]) -> Result<f64> {
+        timed(&mut self.phases.repair, || self.set.violation(point, &mut self.context))
+    }
+
+    /// The one door to the set's exact projection, so that the count is true.
+    pub fn project(&mut self, point: &mut [f64], gradient: Option<&[f64]>) -> Result<Projection> {
+        self.projections += 1;
+        let outcome = timed(&mut self.phases.projection, || match (gradient, self.set.preconditioned()) {
+            (Some(gradient), Some(set)) => Ok(set.project_step(point, gradient, &self.context)),
+            _ => self.set.project(point, &mut self.context),
+        })?;
+        if let Projection::Empty { conflict } = &outcome {
+            self.conflict.clone_from(conflict);
+        }
+        Ok(outcome)
+    }
+
+    /// Describes a feasible point for a method that keeps no multiplier per row and proves no bound.
+    pub fn describe(&mut self, point: &[f64]) -> Result<Review> {
+        let mut gradient = vec![0.0; point.len()];
+        if let (Some(objective), Some(set)) = (self.objective.curved(), self.set.preconditioned()) {
+            let evaluation = timed(&mut self.phases.gradient, || {
+                objective.evaluate(point, 0.0, &mut gradient, &self.context)
+            });
+            let multipliers = set.estimate_multipliers(point, &gradient);
+            return Ok(Review { objective: Some(evaluation.value), multipliers, ..Review::default() });
+        }
+        Ok(Review { objective: self.value(point)?, ..Review::default() })
+    }
+}

@@ -1,0 +1,294 @@
+//! The mean loss of linear scores: `sum_i weight_i loss(<x_i, w> + b + offset_i, y_i) + l2 |w|^2 / 2`.
+//!
+//! With an intercept, a point is `(w, b + <centre, w>)`: the last coordinate is the score of a
+//! typical row. That leaves `w` and its constraints alone, and keeps a column such as a date,
+//! whose mean dwarfs its spread, from making the Hessian singular.
+
+mod curvature;
+mod pass;
+mod sample;
+
+use std::borrow::Cow;
+
+use self::sample::Sample;
+use super::{Curved, Evaluation, Objective, Survey};
+use crate::context::Context;
+use crate::error::{Error, Result, ensure};
+use crate::linalg::vector::{add_scaled, dot};
+use crate::linalg::{Direction, Hessian, Matrix};
+use crate::loss::{Loss, Prediction};
+
+/// The weighted mean of a [`Loss`] over linear scores, plus a ridge penalty.
+pub struct Linear<'a> {
+    features: Matrix<'a>,
+    targets: &'a [f64],
+    loss: Loss,
+    /// They sum to one. `None` if they are all equal.
+    weights: Option<Vec<f64>>,
+    offsets: Option<Cow<'a, [f64]>>,
+    l2: f64,
+    /// `Some` if there is an intercept. It is zero in every column that some row leaves out.
+    centre: Option<Vec<f64>>,
+
+    /// The scores and the smoothing width of the last evaluation.
+    scores: Vec<f64>,
+    width: f64,
+    predictions: Vec<Prediction>,
+    sample: Sample,
+    gradient: Vec<f64>,
+    rows_read: usize,
+}
+
+impl<'a> Linear<'a> {
+    /// The mean `loss` of `features * w` against `targets`, with no intercept and no penalty.
+    pub fn new(features: Matrix<'a>, targets: &'a [f64], loss: Loss) -> Result<Self> {
+        loss.validate()?;
+        ensure!(features.rows() > 0, "the data have no rows");
+        ensure!(
+            features.rows() <= u32::MAX as usize,
+            "{} rows are too many: the limit is 2^32 - 1",
+            features.rows()
+        );
+        let linear = Self {
+            features,
+            targets,
+            loss,
+            weights: None,
+            offsets: None,
+            l2: 0.0,
+            centre: None,
+            scores: Vec::new(),
+            width: 0.0,
+            predictions: Vec::new(),
+            sample: Sample::default(),
+            gradient: Vec::new(),
+            rows_read: 0,
+        };
+        linear.check_column(targets, "targets", |target| loss.check(target))?;
+        Ok(linear)
+    }
+
+    /// Weights the rows. Only the ratios of the weights matter.
+    pub fn with_weights(mut self, weights: &[f64]) -> Result<Self> {
+        self.check_column(weights, "weights", |weight| match weight {
+            0.0..f64::INFINITY => Ok(()),
+            _ => Err(format!("a weight must be finite and not negative, not {weight}")),
+        })?;
+        let largest = weights.iter().copied().fold(0.0, f64::max);
+        ensure!(largest > 0.0, "every row has weight zero");
+        let total: f64 = weights.iter().map(|weight| weight / largest).sum();
+        self.weights = Some(weights.iter().map(|weight| weight / largest / total).collect());
+        Ok(if self.centre.is_some() { self.with_intercept() } else { self })
+    }
+
+    /// Adds a fixed part to each row's score.
+    pub fn with_offsets(mut self, offsets: impl Into<Cow<'a, [f64]>>) -> Result<Self> {
+        let offsets = offsets.into();
+        self.check_column(&offsets, "offsets", |offset| match offset.is_finite() {
+            true => Ok(()),
+            false => Err(format!("an offset must be finite, not {offset}")),
+        })?;
+        self.offsets = Some(offsets);
+        Ok(self)
+    }
+
+    /// Adds the penalty `l2 |w|^2 / 2`.
+    pub fn with_l2(mut self, l2: f64) -> Result<Self> {
+        ensure!(l2 >= 0.0 && l2.is_finite(), "l2 must be finite and not negative, not {l2}");
+        self.l2 = l2;
+        Ok(self)
+    }
+
+    /// Adds an intercept, which is not penalised. It takes one more coordinate, the last, which the
+    /// set must leave free. Read it with [`coefficients`](Self::coefficients).
+    pub fn with_intercept(mut self) -> Self {
+        self.centre = Some(self.means_of_full_columns());
+        self
+    }
+
+    /// The weights and the intercept that `point` stands for.
+    pub fn coefficients(&self, point: &[f64]) -> (Vec<f64>, f64) {
+        let (weights, intercept) = self.split(point);
+        (weights.to_vec(), intercept)
+    }
+
+    fn split<'p>(&self, point: &'p [f64]) -> (&'p [f64], f64) {
+        let (weights, rest) = point.split_at(self.features.cols());
+        (weights, self.centre.as_ref().map_or(0.0, |centre| rest[0] - dot(centre, weights)))
+    }
+
+    fn check_column(
+        &self,
+        values: &[f64],
+        what: &str,
+        check: impl Fn(f64) -> Result<(), String>,
+    ) -> Result<()> {
+        ensure!(values.len() == self.rows(), "there are {} rows but {} {what}", self.rows(), values.len());
+        values
+            .iter()
+            .enumerate()
+            .try_for_each(|(row, &value)| check(value).map_err(|cause| Error::Row { row, cause }))
+    }
+
+    fn rows(&self) -> usize {
+        self.features.rows()
+    }
+
+    #[inline]
+    fn weight(&self, row: usize) -> f64 {
+        self.weights.as_ref().map_or(1.0 / self.rows() as f64, |weights| weights[row])
+    }
+
+    #[inline]
+    fn offset(&self, row: usize) -> f64 {
+        self.offsets.as_ref().map_or(0.0, |offsets| offsets[row])
+    }
+
+    /// Subtracting these means keeps a sparse matrix sparse. They are taken about the first row, so
+    /// that a constant column centres to zero exactly.
+    fn means_of_full_columns(&self) -> Vec<f64> {
+        let mut rows = (0..self.rows()).filter(|&row| self.weight(row) > 0.0);
+        // For each column that every row so far has held: its place, first value and mean about that.
+        let first = rows.next().into_iter().flat_map(|row| self.features.row(row).entries());
+        let mut full: Vec<_> = first.map(|(col, value)| (col, value, 0.0)).collect();
+        for row in rows {
+            let (entries, weight) = (self.features.row(row), self.weight(row));
+            full.retain_mut(|(col, first, mean)| {
+                let place = entries.indices.map_or(Ok(*col), |indices| indices.binary_search(&(*col as u32)));
+                place.map(|place| *mean += weight * (entries.values[place] - *first)).is_ok()
+            });
+            if full.is_empty() {
+                break;
+            }
+        }
+        let mut centre = vec![0.0; self.features.cols()];
+        full.into_iter().for_each(|(col, first, mean)| centre[col] = first + mean);
+        centre
+    }
+
+    /// Turns `sum slope_i x_i` and `sum slope_i` into the gradient at a point with these `weights`.
+    fn finish_gradient(&self, weights: &[f64], total_slope: f64, gradient: &mut [f64]) {
+        let (of_weights, rest) = gradient.split_at_mut(weights.len());
+        add_scaled(of_weights, self.l2, weights);
+        if let Some(centre) = &self.centre {
+            add_scaled(of_weights, -total_slope, centre);
+            rest[0] = total_slope;
+        }
+    }
+
+    /// A constant score close to the best one.
+    fn typical_score(&self) -> f64 {
+        let mean =
+            |of: &dyn Fn(usize) -> f64| (0..self.rows()).map(|row| self.weight(row) * of(row)).sum::<f64>();
+        let target = mean(&|row| self.targets[row]);
+        let offset = mean(&|row| self.offset(row));
+        let score = match self.loss {
+            Loss::Logistic => 2.0 * target.atanh() - offset,
+            loss if loss.has_log_link() => {
+                (target / mean(&|row| (self.offset(row) - offset).exp())).ln() - offset
+            }
+            _ => target - offset,
+        };
+        if score.is_finite() { score } else { 0.0 }
+    }
+}
+
+impl Objective for Linear<'_> {
+    fn dim(&self) -> usize {
+        self.features.cols() + usize::from(self.centre.is_some())
+    }
+
+    fn sample_gradient(
+        &mut self,
+        point: &[f64],
+        batch: usize,
+        context: &mut Context,
+    ) -> Result<Direction<'_>> {
+        let mut gradient = std::mem::take(&mut self.gradient);
+        gradient.clear();
+        gradient.resize(self.dim(), 0.0);
+        let (weights, intercept) = self.split(point);
+        let mut total_slope = 0.0;
+        for _ in 0..batch {
+            let row = self.sample.draw(self.weights.as_deref(), self.features.rows(), context);
+            let features = self.features.row(row);
+            let score = features.dot(weights) + intercept + self.offset(row);
+            let slope = self.loss.at(score, self.targets[row], 0.0).slope / batch as f64;
+            features.add_to(slope, &mut gradient);
+            total_slope += slope;
+        }
+        self.finish_gradient(weights, total_slope, &mut gradient);
+        self.rows_read += batch;
+        self.gradient = gradient;
+        Ok(Direction::Dense(&self.gradient))
+    }
+
+    fn value(&mut self, point: &[f64], context: &mut Context) -> Result<Option<f64>> {
+        Ok(Some(self.pass(point, 0.0, None, &context.threads).value))
+    }
+
+    fn strong_convexity(&self) -> f64 {
+        if self.centre.is_some() { 0.0 } else { self.l2 }
+    }
+
+    fn start(&self) -> Vec<f64> {
+        let mut point = vec![0.0; self.features.cols()];
+        point.extend(self.centre.as_ref().map(|_| self.typical_score()));
+        point
+    }
+
+    fn passes(&self) -> f64 {
+        self.rows_read as f64 / self.rows() as f64
+    }
+
+    fn curved(&mut self) -> Option<&mut dyn Curved> {
+        Some(self)
+    }
+}
+
+impl Curved for Linear<'_> {
+    fn survey(&mut self, context: &Context) -> Survey {
+        self.predictions.clear();
+        self.sample = Sample::default();
+        let lengths = (0..self.rows()).map(|row| (self.features.row(row).values.len() + 1) as f64);
+        Survey {
+            rows: self.rows(),
+            entries: (self.features.stored() + self.rows()) as f64,
+            hessian_products: lengths.map(|length| length * length / 2.0).sum(),
+            is_sparse: self.features.is_sparse(),
+            is_quadratic: self.loss == Loss::Squared,
+            is_kinked: self.loss.kinked(0.0).is_some(),
+            value_at_zero: self.value_at_zero(&context.threads),
+            floor: 0.0,
+        }
+    }
+
+    fn evaluate(&mut self, point: &[f64], width: f64, gradient: &mut [f64], context: &Context) -> Evaluation {
+        self.pass(point, width, Some(gradient), &context.threads)
+    }
+
+    fn hessian(&mut self, dense: bool, rows: usize, context: &mut Context) -> Hessian {
+        let terms = self.hessian_terms(rows, context);
+        self.rows_read += terms.len();
+        if dense { self.gram(&terms, &context.threads) } else { self.root(&terms, &context.threads) }
+    }
+
+    fn possible_fall(&self, residual: &[f64]) -> f64 {
+        let (of_weights, rest) = residual.split_at(self.features.cols());
+        if self.l2 == 0.0 || rest.iter().any(|&of_intercept| of_intercept != 0.0) {
+            return f64::INFINITY;
+        }
+        dot(of_weights, of_weights) / (2.0 * self.l2)
+    }
+
+    fn escapes(&mut self, direction: &[f64]) -> bool {
+        let (weights, intercept) = self.split(direction);
+        // Under a penalty, only the intercept can run away.
+        let change = |row| match self.l2 > 0.0 {
+            true => direction.get(weights.len()).copied().unwrap_or(0.0),
+            false => self.features.row(row).dot(weights) + intercept,
+        };
+        (0..self.rows())
+            .all(|row| self.weight(row) == 0.0 || self.loss.escape(self.targets[row]) * change(row) > 0.0)
+    }
+}

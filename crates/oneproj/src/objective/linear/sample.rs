@@ -1,0 +1,82 @@
+//! Which rows a stochastic step reads.
+
+use super::Linear;
+use crate::context::Context;
+use crate::linalg::Threads;
+use crate::linalg::vector::add_scaled;
+
+/// What sampling needs to know about the rows. Each part is worked out on first use.
+#[derive(Default)]
+pub(super) struct Sample {
+    /// The running sums of the weights.
+    cumulative: Vec<f64>,
+    /// Each row's share of the columns that it holds, `weight_i sum_j x_ij^2 / sum_k weight_k x_kj^2`.
+    importance: Vec<f32>,
+}
+
+impl Sample {
+    /// One row, drawn in proportion to its weight.
+    pub fn draw(&mut self, weights: Option<&[f64]>, rows: usize, context: &mut Context) -> usize {
+        let Some(weights) = weights else { return context.index(rows) };
+        if self.cumulative.is_empty() {
+            self.cumulative.extend(weights.iter().scan(0.0, |sum, weight| {
+                *sum += weight;
+                Some(*sum)
+            }));
+        }
+        let level = context.uniform() * self.cumulative[rows - 1];
+        self.cumulative.partition_point(|&sum| sum <= level).min(rows - 1)
+    }
+}
+
+impl Linear<'_> {
+    /// About `count` rows for an unbiased Hessian, each with its weight over its chance of being taken.
+    ///
+    /// Chances follow importance, so every column is seen about equally often, and a row that alone
+    /// holds a column is always taken.
+    pub(super) fn weighted_rows(&mut self, count: usize, context: &mut Context) -> Vec<(usize, f64)> {
+        let rows = 0..self.rows();
+        if count >= self.rows() {
+            return rows.map(|row| (row, self.weight(row))).filter(|term| term.1 > 0.0).collect();
+        }
+        if self.sample.importance.is_empty() {
+            self.sample.importance = self.importance(&context.threads);
+            self.rows_read += self.rows();
+        }
+        let rate = count as f64 / self.sample.importance.iter().map(|&share| f64::from(share)).sum::<f64>();
+        let mut taken = Vec::with_capacity(count + count / 8);
+        for (row, &share) in rows.zip(&self.sample.importance) {
+            let chance = rate * f64::from(share);
+            if context.uniform() < chance {
+                taken.push((row, self.weight(row) / chance.min(1.0)));
+            }
+        }
+        taken
+    }
+
+    fn importance(&self, threads: &Threads) -> Vec<f32> {
+        let cols = self.features.cols();
+        let zeros = vec![0.0; cols];
+        let centre = self.centre.as_ref().unwrap_or(&zeros);
+        let squares =
+            |row| self.features.row(row).entries().map(|(col, value)| (col, (value - centre[col]).powi(2)));
+        let ranges = || threads.ranges(self.rows(), self.features.stored() as f64);
+
+        let mut inverse = zeros.clone();
+        let parts = threads.map(ranges(), |range| {
+            let mut sums = vec![0.0; cols];
+            for row in range {
+                let weight = self.weight(row);
+                squares(row).for_each(|(col, square)| sums[col] += weight * square);
+            }
+            sums
+        });
+        parts.iter().for_each(|part| add_scaled(&mut inverse, 1.0, part));
+        inverse.iter_mut().for_each(|sum| *sum = if *sum > 0.0 { sum.recip() } else { 0.0 });
+
+        // The 1 is the intercept's column, and without one it keeps the total positive.
+        let share =
+            |row| self.weight(row) * squares(row).fold(1.0, |sum, (col, square)| sum + square * inverse[col]);
+        threads.map(ranges(), |range| range.map(|row| share(row) as f32).collect::<Vec<_>>()).concat()
+    }
+}

@@ -1,0 +1,104 @@
+//! Objectives: convex functions of a point, reached through their gradients.
+
+mod linear;
+
+pub use linear::Linear;
+
+use crate::context::Context;
+use crate::error::Result;
+use crate::linalg::{Direction, Hessian};
+
+/// A convex function, known through unbiased estimates of its gradient.
+///
+/// A point is a flat slice. A matrix-valued problem lays its matrix out row after row.
+pub trait Objective {
+    /// The length of a point.
+    fn dim(&self) -> usize;
+
+    /// An unbiased estimate of a subgradient at `point`: the mean of `batch` draws.
+    fn sample_gradient(
+        &mut self,
+        point: &[f64],
+        batch: usize,
+        context: &mut Context,
+    ) -> Result<Direction<'_>>;
+
+    /// The exact value at `point`, if it can be had.
+    fn value(&mut self, _point: &[f64], _context: &mut Context) -> Result<Option<f64>> {
+        Ok(None)
+    }
+
+    /// A modulus of strong convexity that is known to hold, or zero.
+    fn strong_convexity(&self) -> f64 {
+        0.0
+    }
+
+    /// Where a run starts, unless its settings say otherwise.
+    fn start(&self) -> Vec<f64> {
+        vec![0.0; self.dim()]
+    }
+
+    /// The rows read so far, in multiples of the data.
+    fn passes(&self) -> f64 {
+        0.0
+    }
+
+    #[doc(hidden)]
+    fn curved(&mut self) -> Option<&mut dyn Curved> {
+        None
+    }
+}
+
+/// An objective with exact gradients and a Hessian, from which `block` builds its metric.
+///
+/// A function with kinks is seen through a smoothing whose width the method drives towards zero.
+pub trait Curved {
+    /// Takes stock of the data at the start of a run.
+    fn survey(&mut self, context: &Context) -> Survey;
+
+    /// The value at `point`, and the gradient of the function smoothed over `width`.
+    fn evaluate(&mut self, point: &[f64], width: f64, gradient: &mut [f64], context: &Context) -> Evaluation;
+
+    /// The Hessian at the point last evaluated, estimated from about `rows` rows if those are fewer than all.
+    fn hessian(&mut self, dense: bool, rows: usize, context: &mut Context) -> Hessian;
+
+    /// How far `f + <c, .>` can fall from a point where its gradient is `residual`, by strong convexity.
+    fn possible_fall(&self, residual: &[f64]) -> f64;
+
+    /// Whether the objective falls for ever along `direction`, and so has no minimum.
+    fn escapes(&mut self, direction: &[f64]) -> bool;
+}
+
+/// What a method needs to know of an objective in order to plan.
+#[derive(Clone, Copy, Debug)]
+pub struct Survey {
+    /// The terms that the objective sums, or zero if they cannot be sampled.
+    pub rows: usize,
+    /// The numbers that one gradient reads.
+    pub entries: f64,
+    /// The multiplications that form the whole Hessian.
+    pub hessian_products: f64,
+    /// Whether the data are compressed, and so read through indices.
+    pub is_sparse: bool,
+    /// Whether the Hessian is the same everywhere.
+    pub is_quadratic: bool,
+    /// Whether the function has kinks, and so needs smoothing.
+    pub is_kinked: bool,
+    /// A value that the function never goes below.
+    pub floor: f64,
+    /// The value at zero, which gives the gap its scale when the optimum is near zero.
+    pub value_at_zero: f64,
+}
+
+/// The objective at one point.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Evaluation {
+    /// The true value.
+    pub value: f64,
+    /// The value of the smoothed function.
+    pub smoothed: f64,
+    /// The smoothed gradient `g` is a `slack`-subgradient: `f(y) >= value - slack + <g, y - x>` for all `y`.
+    pub slack: f64,
+    /// The mean distance of the scores from their kinks: a width that smooths them all.
+    pub spread: f64,
+}

@@ -1,0 +1,147 @@
+//! Sets: closed convex constraints, `{x : g(x) <= 0}`.
+
+pub(crate) mod polytope;
+
+pub use polytope::Polytope;
+
+use crate::context::Context;
+use crate::error::Result;
+use crate::linalg::{Direction, Matrix, Metric};
+
+/// A closed convex set `{x : g(x) <= 0}`, with `g` convex.
+///
+/// Only the oracle and the projection are required. Warm starts live inside the set.
+pub trait Set {
+    /// The length of a point.
+    fn dim(&self) -> usize;
+
+    /// `g` and one of its subgradients at `point`.
+    fn oracle(&mut self, point: &[f64], context: &mut Context) -> Result<Cut<'_>>;
+
+    /// Replaces `point` with the nearest point of the set.
+    fn project(&mut self, point: &mut [f64], context: &mut Context) -> Result<Projection>;
+
+    /// Moves `point` towards the set at a small, bounded cost. The result need not be feasible.
+    ///
+    /// By default, this is the projection onto the half-space that the oracle returns.
+    fn repair(&mut self, point: &mut [f64], context: &mut Context) -> Result<()> {
+        let Cut { value, subgradient } = self.oracle(point, context)?;
+        subgradient.check(point.len(), "subgradient")?;
+        let squared_norm = subgradient.squared_norm();
+        if value > 0.0 && squared_norm > 0.0 {
+            subgradient.add_to(-value / squared_norm, point);
+        }
+        Ok(())
+    }
+
+    /// How far `point` is from feasible. By default, the positive part of `g`.
+    fn violation(&mut self, point: &[f64], context: &mut Context) -> Result<f64> {
+        let value = self.oracle(point, context)?.value;
+        Ok(if value < 0.0 { 0.0 } else { value })
+    }
+
+    #[doc(hidden)]
+    fn preconditioned(&mut self) -> Option<&mut dyn Preconditioned> {
+        None
+    }
+}
+
+/// The oracle's answer at a point `x`. The set lies where `value + <subgradient, y - x> <= 0`.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Cut<'a> {
+    /// `g(x)`.
+    pub value: f64,
+    /// A subgradient of `g` at `x`.
+    pub subgradient: Direction<'a>,
+}
+
+impl<'a> Cut<'a> {
+    /// The cut with this value of `g` and this subgradient.
+    pub fn new(value: f64, subgradient: Direction<'a>) -> Self {
+        Self { value, subgradient }
+    }
+}
+
+/// How a projection ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Projection {
+    /// The point is now the nearest one of the set, and feasible to 1e-9 of its scale.
+    Exact,
+    /// The iteration stopped short of that.
+    Inexact,
+    /// The set is empty.
+    Empty {
+        /// Constraints that cannot all hold, if the set can name some.
+        conflict: Vec<usize>,
+    },
+}
+
+/// A set that keeps one multiplier for each of its constraints, and can work in any [`Metric`].
+///
+/// A step from `x` along a gradient `g` ends at `x - M^-1 (g + A' y)`, so that at a fixed point
+/// `y` holds the Lagrange multipliers. They carry over from step to step.
+pub trait Preconditioned {
+    /// Forgets the multipliers, and returns to the Euclidean metric.
+    fn reset(&mut self);
+
+    /// The number of constraints, and the numbers that one scan of them reads.
+    fn size(&self) -> (usize, usize);
+
+    /// The multiplications of a projection in a sparse metric with the pattern of `hessian`.
+    fn sparse_projection_cost(&self, hessian: &Matrix) -> f64;
+
+    /// Makes the steps measure distance in `metric`.
+    fn set_metric(&mut self, metric: Metric);
+
+    /// The metric in force.
+    fn metric(&self) -> &Metric;
+
+    /// Takes a gradient step and repairs it, by a fixed number of sweeps over the constraints.
+    fn repair_step(&mut self, point: &mut [f64], gradient: &[f64], context: &Context) -> Repair;
+
+    /// Takes a gradient step and projects it exactly.
+    fn project_step(&mut self, point: &mut [f64], gradient: &[f64], context: &Context) -> Projection;
+
+    /// The multipliers of the last step.
+    fn multipliers(&mut self) -> &[f64];
+
+    /// Writes the normal `A' y`, and measures `point` against the limits that the multipliers hold.
+    fn support(&mut self, point: &[f64], normal: &mut [f64]) -> Support;
+
+    /// Whether the set runs on for ever along `direction`.
+    fn recedes(&self, direction: &[f64]) -> bool;
+
+    /// The multipliers on the constraints that are tight at `point` which best cancel `gradient`.
+    fn estimate_multipliers(&mut self, point: &[f64], gradient: &[f64]) -> Vec<f64>;
+}
+
+/// What a repair saw.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Repair {
+    /// The largest distance to a violated constraint that the last sweep met, in the metric.
+    pub distance: f64,
+    /// Whether it met constraints that contradict each other.
+    pub is_contradicted: bool,
+    /// The multiplications that it took.
+    pub work: f64,
+}
+
+/// A point `x` against the limits `b` that the multipliers `y` hold.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Support {
+    /// `sum y (b - A x)`, so that the Lagrangian is `f(x) - slack`.
+    pub slack: f64,
+    /// `sum |y (b - A x)|`: the misses of complementarity, weighted by their multipliers.
+    pub unsettled: f64,
+}
+
+impl Support {
+    /// Counts one constraint's `y (b - <a, x>)`.
+    #[inline]
+    fn add(&mut self, term: f64) {
+        self.slack += term;
+        self.unsettled += term.abs();
+    }
+}

@@ -1,0 +1,285 @@
+//! Half-space steps that keep the other held rows tight, for any metric with a factor.
+//!
+//! These are the steps of Goldfarb and Idnani's dual method (1983). The *held* rows are independent,
+//! tight, and have multipliers of the right sign, so the point is always the exact projection onto a
+//! larger set. A violated row pulls the point along the face of the held ones, and releases any
+//! whose multiplier falls to zero on the way. Unlike Hildreth's steps, these do not slow down when
+//! rows are nearly parallel, but each costs a product with the basis.
+
+use super::basis::{Basis, DEPENDENT};
+use super::conflict::proves_empty;
+use super::constraints::Constraints;
+use crate::linalg::vector::{add_scaled, norm, scale};
+use crate::linalg::{Metric, Threads};
+
+/// A violation below this share of the point's scale is rounding.
+const ROUNDING: f64 = 1e-12;
+/// A dependent row inherits the rounding of all the rows that it depends on.
+const DEPENDENT_ROUNDING: f64 = 1e-10;
+/// From this many rows on, one blocked factorisation beats appending them.
+const MANY_ROWS: usize = 48;
+
+struct Held {
+    row: usize,
+    /// +1 at the upper limit and -1 at the lower.
+    side: f64,
+    /// The norm of the whitened row, which the basis holds as a unit vector.
+    length: f64,
+}
+
+/// What one sweep did.
+#[derive(Default)]
+pub struct Sweep {
+    /// The rows that it made tight.
+    pub entered: usize,
+    /// The distance to the furthest half-space before it, in the diagonal of the metric.
+    pub distance: f64,
+    /// Weights on rows that cannot all hold, if it met such rows.
+    pub contradiction: Option<Vec<(usize, f64)>>,
+}
+
+/// The held rows in one metric.
+pub struct ActiveSet {
+    held: Vec<Held>,
+    basis: Basis,
+    inverse_norms: Vec<f64>,
+}
+
+/// One projection: of the step from `start` along `gradient`.
+pub struct Step<'a> {
+    pub constraints: &'a Constraints<'a>,
+    pub metric: &'a Metric,
+    pub start: &'a [f64],
+    pub gradient: &'a [f64],
+    pub multipliers: &'a mut [f64],
+}
+
+impl ActiveSet {
+    /// Holds the rows that have a multiplier, and clears the multipliers of dependent ones.
+    pub fn new(
+        constraints: &Constraints,
+        metric: &Metric,
+        multipliers: &mut [f64],
+        threads: &Threads,
+    ) -> Self {
+        let dim = metric.scales.len();
+        let inverse_norms = constraints.inverse_norms_in(&metric.scales);
+        let mut rows: Vec<usize> = (0..constraints.len()).filter(|&row| multipliers[row] != 0.0).collect();
+        let force = |row: usize| multipliers[row].abs() / inverse_norms[row];
+        rows.sort_by(|&a, &b| force(b).total_cmp(&force(a)));
+        rows.drain(rows.len().min(dim)..).for_each(|row| multipliers[row] = 0.0);
+
+        let mut normals = vec![0.0; rows.len() * dim];
+        rows.iter()
+            .zip(normals.chunks_exact_mut(dim))
+            .for_each(|(&row, normal)| constraints.rows.row(row).add_to(1.0, normal));
+        metric.whiten_many(&mut normals, threads);
+        let to_held = |(&row, normal): (&usize, &mut [f64])| Held {
+            row,
+            side: multipliers[row].signum(),
+            length: normalise(normal),
+        };
+        let mut held: Vec<Held> = rows.iter().zip(normals.chunks_exact_mut(dim)).map(to_held).collect();
+
+        let blocked = (held.len() >= MANY_ROWS).then(|| Basis::of(dim, &normals, threads)).flatten();
+        let basis = blocked.unwrap_or_else(|| {
+            let (mut basis, mut normals) = (Basis::new(dim), normals.chunks_exact_mut(dim));
+            held.retain(|held| {
+                let normal = normals.next().unwrap_or_default();
+                let (coordinates, length) = basis.split(normal);
+                if length > DEPENDENT {
+                    basis.push(coordinates, normal, length);
+                } else {
+                    multipliers[held.row] = 0.0;
+                }
+                length > DEPENDENT
+            });
+            basis
+        });
+        Self { held, basis, inverse_norms }
+    }
+
+    /// Holds no row any more.
+    pub fn forget(&mut self) {
+        self.held.clear();
+        self.basis.clear();
+    }
+
+    /// Writes the projection onto the held rows alone, after releasing those that it would pull on.
+    ///
+    /// This solves for the change of the multipliers, so calling it again refines its rounding.
+    pub fn settle(&mut self, step: &mut Step, point: &mut [f64]) {
+        loop {
+            // With c the whitened residual, the whitened move v keeps N'v = slack and v + c in span N.
+            point.copy_from_slice(step.gradient);
+            self.held.iter().for_each(|held| {
+                step.constraints.rows.row(held.row).add_to(step.multipliers[held.row], point)
+            });
+            step.metric.whiten(point);
+            scale(point, -1.0);
+            let mut change = vec![0.0; self.held.len()];
+            self.basis.remove_span(point, &mut change);
+            let to_face = self.to_face(step.constraints, step.start);
+            add_scaled(&mut change, -1.0, &to_face);
+            self.basis.solve(&mut change);
+            self.held
+                .iter()
+                .zip(&change)
+                .for_each(|(held, change)| step.multipliers[held.row] += change / held.length);
+
+            let count = self.held.len();
+            for at in (0..count).rev() {
+                let Held { row, side, .. } = self.held[at];
+                if side * step.multipliers[row] < 0.0 && !is_equality(step.constraints, row) {
+                    self.release(at, step.multipliers);
+                }
+            }
+            if self.held.len() == count {
+                self.basis.add_to(&to_face, point);
+                step.metric.unwhiten(point);
+                add_scaled(point, 1.0, step.start);
+                return self.tighten(step, point);
+            }
+        }
+    }
+
+    /// The shortest whitened move from `point` that makes the held rows tight, in the basis.
+    fn to_face(&self, constraints: &Constraints, point: &[f64]) -> Vec<f64> {
+        let slack = |held: &Held| {
+            (constraints.limit(held.row, held.side) - constraints.rows.row(held.row).dot(point)) / held.length
+        };
+        let mut coordinates: Vec<f64> = self.held.iter().map(slack).collect();
+        self.basis.solve_transposed(&mut coordinates);
+        coordinates
+    }
+
+    /// Puts `point` back on the held rows, from which an ill-conditioned metric lets it drift.
+    fn tighten(&self, step: &Step, point: &mut [f64]) {
+        let mut correction = vec![0.0; point.len()];
+        self.basis.add_to(&self.to_face(step.constraints, point), &mut correction);
+        step.metric.unwhiten(&mut correction);
+        add_scaled(point, 1.0, &correction);
+    }
+
+    /// Scans the rows once, and steps onto those that it found violated, furthest first and each at most once.
+    pub fn sweep(&mut self, step: &mut Step, point: &mut [f64]) -> Sweep {
+        let constraints = step.constraints;
+        let mut sweep = Sweep::default();
+        let mut violated: Vec<usize> =
+            (0..constraints.len()).filter(|&row| step.multipliers[row] == 0.0).collect();
+        loop {
+            // A violation counts if it does in the user's units or in the metric's.
+            let (scale, scale_in_metric) =
+                (constraints.scale(point), constraints.scale_in(&step.metric.scales, point));
+            let relative = |row: usize, excess: f64| {
+                excess.abs()
+                    * (constraints.inverse_norms[row] / scale).max(self.inverse_norms[row] / scale_in_metric)
+            };
+            let mut furthest = (0.0, 0, 0.0);
+            violated.retain(|&row| {
+                let excess = constraints.excess(row, point);
+                let counts = excess != 0.0 && relative(row, excess) > ROUNDING;
+                if counts && excess.abs() * self.inverse_norms[row] > furthest.0 {
+                    furthest = (excess.abs() * self.inverse_norms[row], row, excess);
+                }
+                counts
+            });
+            let (distance, row, excess) = furthest;
+            if distance == 0.0 {
+                break;
+            }
+            violated.retain(|&other| other != row);
+            sweep.distance = sweep.distance.max(distance);
+            let is_slight = relative(row, excess) <= DEPENDENT_ROUNDING;
+            match self.enter(step, row, excess, is_slight, point) {
+                Ok(()) => sweep.entered += 1,
+                Err(weights) if proves_empty(constraints, &weights) => {
+                    sweep.contradiction = Some(weights);
+                    break;
+                }
+                Err(_) => {}
+            }
+        }
+        if sweep.distance > 0.0 {
+            self.settle(step, point);
+        }
+        sweep
+    }
+
+    /// Steps onto `row`. If it depends on held rows that none can give way to, returns the dependence.
+    fn enter(
+        &mut self,
+        step: &mut Step,
+        row: usize,
+        excess: f64,
+        is_slight: bool,
+        point: &mut [f64],
+    ) -> Result<(), Vec<(usize, f64)>> {
+        let side = excess.signum();
+        let mut normal = vec![0.0; point.len()];
+        step.constraints.rows.row(row).add_to(1.0, &mut normal);
+        step.metric.whiten(&mut normal);
+        let length = normalise(&mut normal);
+        let (mut distance, mut force, mut moved) = (excess.abs() / length, 0.0, vec![0.0; point.len()]);
+        loop {
+            let mut rest = normal.clone();
+            let (coordinates, freedom) = self.basis.split(&mut rest);
+            // As this row's multiplier grows by one, those of the held rows fall by `rates`.
+            let mut rates = coordinates.clone();
+            self.basis.solve(&mut rates);
+            scale(&mut rates, side);
+            let yielding = self.held.iter().zip(&rates).enumerate().filter_map(|(at, (held, rate))| {
+                let yields = held.side * rate > DEPENDENT && !is_equality(step.constraints, held.row);
+                yields.then(|| (at, (step.multipliers[held.row] * held.length / rate).max(0.0)))
+            });
+            let first_to_yield = yielding.min_by(|a, b| a.1.total_cmp(&b.1));
+
+            let is_free = freedom > DEPENDENT;
+            if !is_free && (first_to_yield.is_none() || (is_slight && force == 0.0)) {
+                let others = self.held.iter().zip(&rates).filter(|(_, rate)| rate.abs() > DEPENDENT);
+                return Err(others
+                    .map(|(held, rate)| (held.row, -rate / held.length))
+                    .chain([(row, side / length)])
+                    .collect());
+            }
+            let to_row = if is_free { distance / (freedom * freedom) } else { f64::INFINITY };
+            let blocked = first_to_yield.filter(|&(_, amount)| amount < to_row);
+            let amount = blocked.map_or(to_row, |(_, amount)| amount);
+
+            self.held
+                .iter()
+                .zip(&rates)
+                .for_each(|(held, rate)| step.multipliers[held.row] -= amount * rate / held.length);
+            force += amount;
+            if is_free {
+                add_scaled(&mut moved, -side * amount, &rest);
+                distance -= amount * freedom * freedom;
+            }
+            let Some((at, _)) = blocked else {
+                self.basis.push(coordinates, &rest, freedom);
+                self.held.push(Held { row, side, length });
+                step.multipliers[row] = side * force / length;
+                step.metric.unwhiten(&mut moved);
+                add_scaled(point, 1.0, &moved);
+                return Ok(());
+            };
+            self.release(at, step.multipliers);
+        }
+    }
+
+    fn release(&mut self, at: usize, multipliers: &mut [f64]) {
+        multipliers[self.held.remove(at).row] = 0.0;
+        self.basis.remove(at);
+    }
+}
+
+fn is_equality(constraints: &Constraints, row: usize) -> bool {
+    constraints.lower[row] == constraints.upper[row]
+}
+
+/// Makes `vector` a unit vector, and returns the length that it had.
+fn normalise(vector: &mut [f64]) -> f64 {
+    let length = norm(vector);
+    scale(vector, length.recip());
+    length
+}

@@ -1,0 +1,132 @@
+//! The only loop: limits, the observer, stopping, and the final projection.
+
+use std::time::Instant;
+
+use crate::context::Context;
+use crate::error::{Result, ensure};
+use crate::method::{self, Problem, Review, Stepper};
+use crate::objective::Objective;
+use crate::report::{Observer, Progress, Report, Solution, Status};
+use crate::set::{Projection, Set};
+use crate::settings::Settings;
+
+/// Minimises `objective` over `set`.
+///
+/// A run that a limit or the observer stops still projects, so its point is feasible. An `Err`
+/// means that the problem was ill-posed or an oracle failed; every other end is a [`Status`].
+pub fn solve(
+    objective: &mut dyn Objective,
+    set: &mut dyn Set,
+    settings: &Settings,
+    observer: &mut dyn Observer,
+) -> Result<Solution> {
+    let clock = Instant::now();
+    settings.validate()?;
+    let dim = objective.dim();
+    ensure!(dim > 0, "there is nothing to solve for: the objective has no coordinates");
+    ensure!(set.dim() == dim, "the objective has {dim} coordinates, but the set has {}", set.dim());
+    let mut point = settings.start.clone().unwrap_or_else(|| objective.start());
+    ensure!(point.len() == dim, "the objective has {dim} coordinates, but the start has {}", point.len());
+
+    let mut problem = Problem::new(objective, set, Context::new(settings.seed, settings.threads)?);
+    let stepper = method::stepper(&mut problem, settings, point.clone())?;
+    let mut run = Run { problem, stepper, settings, observer, clock, steps: 0 };
+    let (status, review) = loop {
+        let status = run.step_until_stopped()?;
+        if let Some(outcome) = run.conclude(status, &mut point)? {
+            break outcome;
+        }
+    };
+    run.into_solution(status, review, point)
+}
+
+struct Run<'a> {
+    problem: Problem<'a>,
+    stepper: Box<dyn Stepper>,
+    settings: &'a Settings,
+    observer: &'a mut dyn Observer,
+    clock: Instant,
+    steps: u64,
+}
+
+impl Run<'_> {
+    fn step_until_stopped(&mut self) -> Result<Status> {
+        let step_limit = self.stepper.planned_steps().or(self.settings.steps);
+        while step_limit.is_none_or(|limit| self.steps < limit) {
+            let stop = self.stepper.step(&mut self.problem)?;
+            self.steps += 1;
+            let progress = Progress {
+                steps: self.steps,
+                planned_steps: self.stepper.planned_steps(),
+                passes: self.problem.objective.passes(),
+                seconds: self.clock.elapsed().as_secs_f64(),
+                projections: self.problem.projections,
+                ..self.stepper.progress()
+            };
+            if self.observer.observe(&progress).is_break() {
+                return Ok(stop.filter(|status| !status.has_solution()).unwrap_or(Status::Interrupted));
+            }
+            if let Some(status) = stop {
+                return Ok(status);
+            }
+            if self.settings.max_time.is_some_and(|limit| progress.seconds >= limit) {
+                return Ok(Status::TimeLimit);
+            }
+        }
+        Ok(Status::StepLimit)
+    }
+
+    /// Projects the method's candidate into `point`. `None` means that the method had claimed to
+    /// have converged, the projected point does not bear that out, and the run goes on.
+    fn conclude(&mut self, status: Status, point: &mut [f64]) -> Result<Option<(Status, Review)>> {
+        let failed = |status| Ok(Some((status, Review::default())));
+        let gradient = self.stepper.candidate(&mut self.problem, point)?;
+        if status == Status::Diverged || !point.iter().all(|value| value.is_finite()) {
+            return failed(Status::Diverged);
+        }
+        if status == Status::Infeasible {
+            return failed(status);
+        }
+        // An unbounded run projects too: its direction of escape means nothing if the set is empty.
+        match self.problem.project(point, gradient)? {
+            Projection::Empty { .. } => return failed(Status::Infeasible),
+            _ if status == Status::Unbounded => return failed(status),
+            Projection::Exact => {}
+            Projection::Inexact => {
+                self.problem.warnings.push("the final projection did not reach a feasible point".into());
+                return failed(Status::Diverged);
+            }
+        }
+        let review = self.stepper.review(&mut self.problem, point)?;
+        if review.objective.is_some_and(|value| !value.is_finite()) {
+            self.problem.warnings.push("the objective is not finite at the projected point".into());
+            return failed(Status::Diverged);
+        }
+        let out_of_time =
+            self.settings.max_time.is_some_and(|limit| self.clock.elapsed().as_secs_f64() >= limit);
+        Ok(match status {
+            Status::Converged if !review.is_converged => out_of_time.then_some((Status::TimeLimit, review)),
+            _ => Some((status, review)),
+        })
+    }
+
+    fn into_solution(mut self, status: Status, review: Review, point: Vec<f64>) -> Result<Solution> {
+        let is_finite = point.iter().all(|value| value.is_finite());
+        let violation = if is_finite { Some(self.problem.violation(&point)?) } else { None };
+        let Problem { objective, mut phases, projections, conflict, warnings, .. } = self.problem;
+        let seconds = self.clock.elapsed().as_secs_f64();
+        phases.other = seconds - phases.gradient - phases.preconditioner - phases.repair - phases.projection;
+        let report = Report {
+            status,
+            objective: review.objective,
+            violation: violation.filter(|violation| violation.is_finite()),
+            lower_bound: review.lower_bound,
+            projections,
+            steps: self.steps,
+            passes: objective.passes(),
+            seconds,
+            phases,
+        };
+        Ok(Solution { point, multipliers: review.multipliers, conflict, warnings, report })
+    }
+}
