@@ -1,1 +1,51 @@
-//! Constrained models and their file format.
+//! Constrained models on the [`oneproj`] solver: from data to a problem, from a solution to a model, and
+//! from a model to its file.
+//!
+//! Front ends bring arrays and present results. Everything between, which they must all do alike, is here.
+//!
+//! ```
+//! use std::ops::ControlFlow;
+//!
+//! use oneproj::{Matrix, Progress, Settings};
+//! use oneproj_models::linear::{Features, LinearOptions, LinearProblem};
+//! use oneproj_models::{Columns, Constraints, Response, Targets};
+//!
+//! let values = Matrix::dense(2, 2, vec![1.0, 0.0, 0.0, 1.0])?;
+//! let features = Features::new(values, Columns::Named(vec!["a".into(), "b".into()]))?;
+//! let response = Response::new(Targets::Numbers(vec![3.0, 1.0].into()));
+//! let mut options = LinearOptions::default();
+//! options.intercept = false;
+//!
+//! let fit = LinearProblem::new(features, response, options)?
+//!     .subject_to(Constraints::default().require("a <= b"))?
+//!     .fit(&Settings::default(), &mut |_: &Progress| ControlFlow::Continue(()))?;
+//! let model = fit.model.expect("the constraints can hold");
+//! assert!(model.weights().iter().all(|weight| (weight - 2.0).abs() < 1e-2));
+//! # Ok::<(), oneproj_models::Error>(())
+//! ```
+
+mod archive;
+mod atomic;
+mod binding;
+mod classes;
+mod columns;
+mod constraints;
+mod error;
+mod fit;
+pub mod linear;
+mod memory;
+mod model;
+mod quality;
+mod require;
+mod response;
+
+pub use atomic::{check_writable, write_atomically};
+pub use binding::Binding;
+pub use classes::Classes;
+pub use columns::Columns;
+pub use constraints::{Constraints, Inequalities};
+pub use error::{Error, Result};
+pub use fit::{Fit, Predictions};
+pub use model::Model;
+pub use quality::Quality;
+pub use response::{Offsets, Response, Roles, Series, Targets};

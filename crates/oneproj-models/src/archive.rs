@@ -1,0 +1,152 @@
+//! The container of every kind of model: one safetensors file of f64 tensors, with JSON in its metadata.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensors};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::atomic::write_atomically;
+use crate::error::{Error, Result};
+
+/// Rises only when an older reader would misread a file. A new key or kind of model needs no new version.
+const FORMAT_VERSION: u64 = 1;
+
+/// A safetensors file starts with the length of its header, in eight bytes, and the header with a brace.
+const OPENING_BYTES: usize = 9;
+
+/// The contents of a model file. A failure to find something in it is worded for [`Error::Format`].
+pub(crate) struct Archive {
+    metadata: HashMap<String, String>,
+    tensors: BTreeMap<String, Tensor>,
+}
+
+struct Tensor {
+    shape: Vec<usize>,
+    bytes: Vec<u8>,
+}
+
+impl Archive {
+    pub fn new(kind: &str) -> Self {
+        let metadata = [
+            ("format_version", FORMAT_VERSION.to_string()),
+            ("kind", kind.to_owned()),
+            ("written_by", concat!("oneproj ", env!("CARGO_PKG_VERSION")).to_owned()),
+        ];
+        Self { metadata: metadata.map(|(key, text)| (key.to_owned(), text)).into(), tensors: BTreeMap::new() }
+    }
+
+    pub fn with(mut self, key: &str, value: &impl Serialize) -> Self {
+        let json = serde_json::to_string(value).expect("metadata has no maps with keys other than text");
+        self.metadata.insert(key.to_owned(), json);
+        self
+    }
+
+    pub fn with_tensor(mut self, name: &str, shape: &[usize], values: &[f64]) -> Self {
+        let bytes = values.iter().flat_map(|value| value.to_le_bytes()).collect();
+        self.tensors.insert(name.to_owned(), Tensor { shape: shape.to_vec(), bytes });
+        self
+    }
+
+    pub fn kind(&self) -> Result<&str, String> {
+        self.text("kind")
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, key: &str) -> Result<T, String> {
+        serde_json::from_str(self.text(key)?).map_err(|cause| damaged(format!("its \"{key}\": {cause}")))
+    }
+
+    /// The entries of a tensor that must be finite and of this shape.
+    pub fn tensor(&self, name: &str, shape: &[usize]) -> Result<Vec<f64>, String> {
+        let tensor = self.tensors.get(name).ok_or_else(|| damaged(format!("it has no tensor \"{name}\"")))?;
+        if tensor.shape != shape {
+            return Err(damaged(format!("\"{name}\" has the shape {:?}, not {shape:?}", tensor.shape)));
+        }
+        let values: Vec<f64> = tensor.bytes.as_chunks().0.iter().copied().map(f64::from_le_bytes).collect();
+        match values.iter().find(|value| !value.is_finite()) {
+            Some(value) => Err(damaged(format!("\"{name}\" holds {value}"))),
+            None => Ok(values),
+        }
+    }
+
+    fn text(&self, key: &str) -> Result<&str, String> {
+        self.metadata.get(key).map(String::as_str).ok_or_else(|| damaged(format!("it has no \"{key}\"")))
+    }
+
+    /// The CRC-32 of the tensors' bytes, in order of name. Nothing else would notice a changed digit.
+    fn checksum(&self) -> String {
+        let mut hasher = crc32fast::Hasher::new();
+        self.tensors.values().for_each(|tensor| hasher.update(&tensor.bytes));
+        hasher.finalize().to_string()
+    }
+
+    pub fn write(mut self, path: &Path) -> Result<()> {
+        self.metadata.insert("crc32".into(), self.checksum());
+        let views = self.tensors.iter().map(|(name, Tensor { shape, bytes })| {
+            (name, TensorView::new(Dtype::F64, shape.clone(), bytes).expect("the values fill their shape"))
+        });
+        write_atomically(path, |file| {
+            file.write_all(&safetensors::serialize(views, Some(self.metadata)).map_err(io::Error::other)?)
+        })
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        let bytes = read_if_safetensors(path).map_err(|cause| Error::Io {
+            action: "read",
+            path: path.to_owned(),
+            cause,
+        })?;
+        let archive =
+            bytes.ok_or_else(|| "not a oneproj model".to_owned()).and_then(|bytes| Self::parse(&bytes));
+        archive.map_err(|cause| Error::Format { path: path.to_owned(), cause })
+    }
+
+    fn parse(bytes: &[u8]) -> Result<Self, String> {
+        let (_, header) = SafeTensors::read_metadata(bytes).map_err(damaged)?;
+        let metadata = header.metadata().clone().unwrap_or_default();
+        let version = metadata.get("format_version").ok_or("a safetensors file, but not a oneproj model")?;
+        match version.parse::<u64>() {
+            Ok(FORMAT_VERSION) => {}
+            Ok(newer) if newer > FORMAT_VERSION => {
+                return Err(format!(
+                    "its format_version is {newer}, and this oneproj reads {FORMAT_VERSION}; upgrade oneproj"
+                ));
+            }
+            _ => return Err(format!("not a oneproj model: its format_version is \"{version}\"")),
+        }
+        let mut tensors = BTreeMap::new();
+        for (name, view) in SafeTensors::deserialize(bytes).map_err(damaged)?.iter() {
+            if view.dtype() != Dtype::F64 {
+                return Err(damaged(format!("\"{name}\" holds {}, not F64", view.dtype())));
+            }
+            tensors.insert(
+                name.to_owned(),
+                Tensor { shape: view.shape().to_vec(), bytes: view.data().to_vec() },
+            );
+        }
+        let archive = Self { metadata, tensors };
+        if archive.metadata.get("crc32").is_some_and(|stored| *stored != archive.checksum()) {
+            return Err(damaged("its numbers do not match their checksum"));
+        }
+        Ok(archive)
+    }
+}
+
+/// Looks before it reads, because a large data file in a model's place is a common slip.
+fn read_if_safetensors(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+    file.by_ref().take(OPENING_BYTES as u64).read_to_end(&mut bytes)?;
+    if bytes.get(OPENING_BYTES - 1) != Some(&b'{') {
+        return Ok(None);
+    }
+    file.read_to_end(&mut bytes)?;
+    Ok(Some(bytes))
+}
+
+pub(crate) fn damaged(cause: impl std::fmt::Display) -> String {
+    format!("the model file is damaged ({cause}); copy it again, or fit again")
+}

@@ -1,0 +1,142 @@
+//! The names of a model's features, and how a name that a user typed is found among them.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result, ensure};
+
+/// The feature columns of a data set.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Columns {
+    /// The columns of a table.
+    Named(Vec<String>),
+    /// The columns of an array. They answer to `x` and their number: `x0`, `x1` and so on.
+    Numbered {
+        /// The index of a LIBSVM file's first column. Other arrays have none, and count from 0.
+        first: Option<usize>,
+        /// How many there are.
+        count: usize,
+    },
+}
+
+impl Columns {
+    /// The number of columns.
+    pub fn count(&self) -> usize {
+        match self {
+            Self::Named(names) => names.len(),
+            Self::Numbered { count, .. } => *count,
+        }
+    }
+
+    /// The name of a column. Panics if a table has no such column.
+    pub fn name(&self, column: usize) -> Cow<'_, str> {
+        match self {
+            Self::Named(names) => Cow::Borrowed(&names[column]),
+            Self::Numbered { first, .. } => {
+                Cow::Owned(format!("x{}", first.unwrap_or(0).saturating_add(column)))
+            }
+        }
+    }
+
+    /// The column of this name, or else the only one that differs from it in letter case alone.
+    pub fn find(&self, name: &str) -> Result<usize> {
+        match *self {
+            Self::Named(ref names) => find_named(names, name),
+            Self::Numbered { first, count } => {
+                let number = name.strip_prefix(['x', 'X']).and_then(|digits| digits.parse::<usize>().ok());
+                let column = number.and_then(|number| number.checked_sub(first.unwrap_or(0)));
+                let unknown = || format!("no feature is named \"{name}\"; they are {}", self.excerpt());
+                column.filter(|&column| column < count).ok_or_else(|| Error::Invalid(unknown()))
+            }
+        }
+    }
+
+    /// [`find`](Self::find) for each of `wanted`, in time that grows with the sum of the two counts.
+    pub(crate) fn find_each(&self, wanted: &[String]) -> Result<Vec<usize>> {
+        let mut unique = HashMap::new();
+        if let Self::Named(names) = self {
+            for (column, name) in names.iter().enumerate() {
+                unique.entry(name).and_modify(|place| *place = None).or_insert(Some(column));
+            }
+        }
+        wanted
+            .iter()
+            .map(|name| unique.get(name).copied().flatten().map_or_else(|| self.find(name), Ok))
+            .collect()
+    }
+
+    /// The first few names, for a message.
+    pub(crate) fn excerpt(&self) -> String {
+        match self {
+            Self::Named(names) => excerpt(names),
+            Self::Numbered { count: 0, .. } => "none".into(),
+            Self::Numbered { count, .. } => format!("{} to {}", self.name(0), self.name(count - 1)),
+        }
+    }
+}
+
+fn find_named(names: &[String], name: &str) -> Result<usize> {
+    if let Some(column) = names.iter().position(|known| known == name) {
+        ensure!(
+            !names[column + 1..].iter().any(|known| known == name),
+            "two features are named \"{name}\"; rename one"
+        );
+        return Ok(column);
+    }
+    let wanted = name.to_lowercase();
+    let folded: Vec<String> = names.iter().map(|known| known.to_lowercase()).collect();
+    let alike: Vec<usize> = (0..names.len()).filter(|&column| folded[column] == wanted).collect();
+    let hint = match alike[..] {
+        [column] => return Ok(column),
+        [one, other, ..] => format!("did you mean \"{}\" or \"{}\"?", names[one], names[other]),
+        [] => match nearest(&folded, &wanted) {
+            Some(column) => format!("did you mean \"{}\"?", names[column]),
+            None => format!("they are {}", excerpt(names)),
+        },
+    };
+    Err(Error::Invalid(format!("no feature is named \"{name}\"; {hint}")))
+}
+
+/// The name that is fewest edits away, if a slip of the fingers could explain the difference.
+fn nearest(names: &[String], wanted: &str) -> Option<usize> {
+    let edits = names.iter().map(|name| strsim::osa_distance(name, wanted));
+    let (column, edits) = edits.enumerate().min_by_key(|&(_, edits)| edits)?;
+    (3 * edits <= wanted.chars().count()).then_some(column)
+}
+
+fn excerpt(items: &[String]) -> String {
+    const SHOWN: usize = 6;
+    let quoted: Vec<String> = items.iter().take(SHOWN).map(|item| format!("\"{item}\"")).collect();
+    match items.len().saturating_sub(SHOWN) {
+        0 => quoted.join(", "),
+        more => format!("{} and {more} more", quoted.join(", ")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_exact_name_wins_and_letter_case_is_forgiven_only_when_unambiguous() {
+        let columns = Columns::Named(["Age", "AGE", "Income"].map(String::from).into());
+        assert_eq!(columns.find("AGE").unwrap(), 1);
+        assert_eq!(columns.find("income").unwrap(), 2);
+        assert!(columns.find("age").unwrap_err().to_string().contains("\"Age\" or \"AGE\""));
+        assert!(columns.find("incmoe").unwrap_err().to_string().contains("did you mean \"Income\"?"));
+        assert!(columns.find("weight").unwrap_err().to_string().contains("they are \"Age\", \"AGE\""));
+    }
+
+    #[test]
+    fn numbered_columns_count_from_their_first() {
+        let columns = Columns::Numbered { first: Some(1), count: 3 };
+        assert_eq!((columns.find("x1").unwrap(), columns.find("x3").unwrap()), (0, 2));
+        for name in ["x0", "x4", "y1", "x"] {
+            assert!(columns.find(name).unwrap_err().to_string().contains("x1 to x3"));
+        }
+    }
+}

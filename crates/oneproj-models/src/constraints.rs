@@ -1,0 +1,231 @@
+//! Constraints as users give them, a matrix or words or both, stacked into the rows of one polytope.
+
+use oneproj::{Matrix, Polytope};
+
+use crate::columns::Columns;
+use crate::error::{Error, Result, ensure};
+use crate::require::{self, Requirement, spelt};
+
+/// The terms shown of a long row. More would say little, and would swell the model file.
+const TERMS_SHOWN: usize = 5;
+
+/// `lower <= matrix w <= upper`, row by row.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Inequalities<'a> {
+    /// One row for each constraint.
+    pub matrix: Matrix<'a>,
+    /// One limit for each row, or one for all. Minus infinity is no limit.
+    pub lower: Vec<f64>,
+    /// One limit for each row, or one for all. Infinity is no limit.
+    pub upper: Vec<f64>,
+    /// The feature that each column belongs to; any other gets zeros. Without names, columns match in order.
+    pub column_names: Option<Vec<String>>,
+    /// What to call each row in messages.
+    pub row_names: Option<Vec<String>>,
+}
+
+/// All that a model's weights must obey. Rows are counted with the matrix's first, then the requirements'.
+#[derive(Clone, Debug, Default)]
+pub struct Constraints<'a> {
+    inequalities: Option<Inequalities<'a>>,
+    requirements: Vec<String>,
+}
+
+/// [`Constraints`] over known columns.
+pub(crate) struct Stack<'a> {
+    matrix: Matrix<'a>,
+    lower: Vec<f64>,
+    upper: Vec<f64>,
+    /// Of the rows of [`Inequalities`], if they have any.
+    row_names: Vec<String>,
+    /// Of the rows after those.
+    requirements: Vec<String>,
+}
+
+impl<'a> Inequalities<'a> {
+    /// Rows whose columns are the features, in order.
+    pub fn new(matrix: Matrix<'a>, lower: Vec<f64>, upper: Vec<f64>) -> Self {
+        Self { matrix, lower, upper, column_names: None, row_names: None }
+    }
+
+    fn over(self, columns: &Columns) -> Result<Stack<'a>> {
+        let rows = self.matrix.rows();
+        ensure!(self.row_names.as_ref().is_none_or(|names| names.len() == rows), "each row needs one name");
+        let matrix = match &self.column_names {
+            Some(names) => rearranged(&self.matrix, names, columns)?,
+            None => self.matrix,
+        };
+        ensure!(
+            matrix.cols() == columns.count(),
+            "the constraint matrix has {} columns, but the data has {} features: {}",
+            matrix.cols(),
+            columns.count(),
+            columns.excerpt()
+        );
+        let (lower, upper) = (limits("lower", self.lower, rows)?, limits("upper", self.upper, rows)?);
+        Ok(Stack {
+            matrix,
+            lower,
+            upper,
+            row_names: self.row_names.unwrap_or_default(),
+            requirements: Vec::new(),
+        })
+    }
+}
+
+fn limits(side: &str, limits: Vec<f64>, rows: usize) -> Result<Vec<f64>> {
+    let limits = if let [all] = limits[..] { vec![all; rows] } else { limits };
+    ensure!(limits.len() == rows, "there are {} {side} limits for {rows} constraint rows", limits.len());
+    match limits.iter().position(|limit| limit.is_nan()) {
+        Some(row) => Err(Error::Invalid(format!("the {side} limit of constraint row {} is NaN", row + 1))),
+        None => Ok(limits),
+    }
+}
+
+/// `matrix`, with each column moved to the place of the feature that it names.
+fn rearranged(matrix: &Matrix, names: &[String], columns: &Columns) -> Result<Matrix<'static>> {
+    ensure!(names.len() == matrix.cols(), "each column of the constraint matrix needs one name");
+    let places = columns.find_each(names).map_err(|cause| {
+        Error::Invalid(format!("the constraint matrix: {cause} (without names, its columns match in order)"))
+    })?;
+    let mut is_taken = vec![false; columns.count()];
+    for &place in &places {
+        ensure!(!is_taken[place], "the constraint matrix names \"{}\" twice", columns.name(place));
+        is_taken[place] = true;
+    }
+    let moved = entries(matrix).map(|(row, column, value)| (row, places[column], value));
+    Ok(Matrix::from_triplets(matrix.rows(), columns.count(), moved.collect())?)
+}
+
+fn entries<'a>(matrix: &'a Matrix) -> impl Iterator<Item = (usize, usize, f64)> + 'a {
+    (0..matrix.rows())
+        .flat_map(|row| matrix.row(row).entries().map(move |(column, value)| (row, column, value)))
+}
+
+impl<'a> From<Inequalities<'a>> for Constraints<'a> {
+    fn from(inequalities: Inequalities<'a>) -> Self {
+        Self { inequalities: Some(inequalities), requirements: Vec::new() }
+    }
+}
+
+impl<'a> Constraints<'a> {
+    /// Adds a constraint in words, such as `a + 2*b <= 1` or `0 <= a <= b`. A name stands for its weight.
+    #[must_use]
+    pub fn require(mut self, text: impl Into<String>) -> Self {
+        self.requirements.push(text.into());
+        self
+    }
+
+    pub(crate) fn over(self, columns: &Columns) -> Result<Stack<'a>> {
+        let mut stack = match self.inequalities {
+            Some(inequalities) => inequalities.over(columns)?,
+            None => {
+                Inequalities::new(Matrix::dense(0, columns.count(), vec![])?, vec![], vec![]).over(columns)?
+            }
+        };
+        if !self.requirements.is_empty() {
+            let mut all: Vec<_> = entries(&stack.matrix).collect();
+            for text in &self.requirements {
+                for Requirement { text, terms, lower, upper } in require::parse(text, columns)? {
+                    all.extend(terms.into_iter().map(|(column, value)| (stack.lower.len(), column, value)));
+                    stack.lower.push(lower);
+                    stack.upper.push(upper);
+                    stack.requirements.push(text);
+                }
+            }
+            stack.matrix = Matrix::from_triplets(stack.lower.len(), columns.count(), all)?;
+        }
+        Ok(Stack { matrix: stack.matrix.compact(), ..stack })
+    }
+}
+
+impl Stack<'_> {
+    pub fn polytope(&self) -> Result<Polytope<'_>> {
+        Polytope::new(self.matrix.view(), self.lower.clone(), self.upper.clone()).map_err(|error| match error
+        {
+            // Left as it is, the row would be taken for one of the data.
+            oneproj::Error::Row { row, cause } => {
+                Error::Invalid(format!("constraint row {}: {cause}", row + 1))
+            }
+            other => other.into(),
+        })
+    }
+
+    /// A row as its author would know it: a requirement's own words, or `row 3: a - 2*b <= 1`, counted from 1.
+    pub fn describe(&self, row: usize, columns: &Columns) -> String {
+        if let Some(requirement) = (row + self.requirements.len()).checked_sub(self.matrix.rows()) {
+            return self.requirements[requirement].clone();
+        }
+        let name = self.row_names.get(row).map(|name| format!(" ({name})")).unwrap_or_default();
+        let sum = sum(self.matrix.row(row).entries().filter(|term| term.1 != 0.0).collect(), columns);
+        let relation = match (self.lower[row], self.upper[row]) {
+            (lower, upper) if lower == upper => format!("{sum} = {}", rounded(upper)),
+            (f64::NEG_INFINITY, upper) => format!("{sum} <= {}", rounded(upper)),
+            (lower, f64::INFINITY) => format!("{sum} >= {}", rounded(lower)),
+            (lower, upper) => format!("{} <= {sum} <= {}", rounded(lower), rounded(upper)),
+        };
+        format!("row {}{name}: {relation}", row + 1)
+    }
+}
+
+/// `a - 2*b`. Of a long sum, the terms with the largest coefficients.
+fn sum(mut terms: Vec<(usize, f64)>, columns: &Columns) -> String {
+    let hidden = terms.len().saturating_sub(TERMS_SHOWN);
+    terms.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
+    terms.truncate(TERMS_SHOWN);
+    terms.sort_by_key(|term| term.0);
+    let mut text = String::new();
+    for (column, value) in terms {
+        text += match (text.is_empty(), value < 0.0) {
+            (true, false) => "",
+            (true, true) => "-",
+            (false, false) => " + ",
+            (false, true) => " - ",
+        };
+        if value.abs() != 1.0 {
+            text += &format!("{}*", rounded(value.abs()));
+        }
+        text += &spelt(&columns.name(column));
+    }
+    match hidden {
+        0 if text.is_empty() => "0".into(),
+        0 => text,
+        _ => format!("{text} + ({hidden} more)"),
+    }
+}
+
+/// `value` to six significant digits, in the shorter of its two notations.
+fn rounded(value: f64) -> String {
+    let value: f64 = format!("{:.5e}", value + 0.0).parse().unwrap_or(value);
+    let (plain, scientific) = (value.to_string(), format!("{value:e}"));
+    if plain.len() <= scientific.len() + 2 { plain } else { scientific }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_are_described_by_their_features() {
+        let columns = Columns::Named(["a", "b c", "d", "e", "f", "g", "h"].map(String::from).into());
+        let mut entries = vec![(0, 0, -1.0), (0, 1, 1.0 / 3.0), (1, 2, 2e-9)];
+        entries.extend((0..7).map(|column| (3, column, column as f64 + 1.0)));
+        let matrix = Matrix::from_triplets(4, 7, entries).unwrap();
+        let lower = vec![f64::NEG_INFINITY, 1000.0, 1.0, -0.0];
+        let upper = vec![0.5, 1000.0, f64::INFINITY, 1e12];
+        let constraints = Constraints::from(Inequalities::new(matrix, lower, upper)).require("a <= d <= e");
+        let stack = constraints.over(&columns).unwrap();
+        assert_eq!(
+            (0..6).map(|row| stack.describe(row, &columns)).collect::<Vec<_>>(),
+            [
+                "row 1: -a + 0.333333*`b c` <= 0.5",
+                "row 2: 2e-9*d = 1000",
+                "row 3: 0 >= 1",
+                "row 4: 0 <= 3*d + 4*e + 5*f + 6*g + 7*h + (2 more) <= 1e12",
+                "a <= d",
+                "d <= e",
+            ]
+        );
+    }
+}

@@ -1,0 +1,130 @@
+//! From data and constraints to the solver's problem, and from its solution to a model.
+
+use std::time::{Duration, Instant};
+
+use oneproj::{Linear, Matrix, Observer, Settings, Solution, solve};
+
+use super::model::{LinearModel, check_width};
+use super::{Features, LinearOptions};
+use crate::binding::Multipliers;
+use crate::columns::Columns;
+use crate::constraints::{Constraints, Stack};
+use crate::error::{Result, ensure};
+use crate::fit::Fit;
+use crate::memory;
+use crate::quality::Quality;
+use crate::response::{Encoded, Response, Roles};
+
+/// About how many vectors, each as long as the weights, the solver and the model hold at once.
+const WORKING_VECTORS: usize = 32;
+
+/// A linear fit that is ready to run. Each step of building it checks one input, so that a front end
+/// knows which of them an error is about, and hears of it before any long work.
+pub struct LinearProblem<'a> {
+    features: Features<'a>,
+    response: Encoded<'a>,
+    roles: Roles,
+    options: LinearOptions,
+    constraints: Stack<'a>,
+    held_out: Option<(Matrix<'a>, Encoded<'a>)>,
+    /// The time that building has taken, which counts toward the fit's.
+    building: Duration,
+}
+
+impl<'a> LinearProblem<'a> {
+    /// A fit without constraints.
+    pub fn new(features: Features<'a>, response: Response<'a>, options: LinearOptions) -> Result<Self> {
+        let clock = Instant::now();
+        options.validate()?;
+        let Features { values, columns } = features;
+        let roles = response.roles();
+        let response = response.encode(values.rows(), options.loss, &roles, None)?;
+        ensure!(values.cols() > 0 || options.intercept, "there are no features and no intercept to fit");
+        let bytes = values.cols() as f64 * (WORKING_VECTORS * size_of::<f64>()) as f64;
+        memory::check(bytes, format_args!("a model of {} features", values.cols()))?;
+        let constraints = Constraints::default().over(&columns)?;
+        let features = Features { values: values.compact(), columns };
+        Ok(Self {
+            features,
+            response,
+            roles,
+            options,
+            constraints,
+            held_out: None,
+            building: clock.elapsed(),
+        })
+    }
+
+    /// The same fit under `constraints`, in place of any earlier ones.
+    pub fn subject_to(self, constraints: Constraints<'a>) -> Result<Self> {
+        let clock = Instant::now();
+        let constraints = constraints.over(self.columns())?;
+        Ok(Self { constraints, building: self.building + clock.elapsed(), ..self })
+    }
+
+    /// The same fit, which then also measures its quality on these rows. They have no effect on the model.
+    pub fn held_out(self, features: Matrix<'a>, response: Response<'a>) -> Result<Self> {
+        let clock = Instant::now();
+        check_width(&features, self.columns())?;
+        let classes = self.response.classes.as_ref();
+        let response = response.encode(features.rows(), self.options.loss, &self.roles, classes)?;
+        Ok(Self { held_out: Some((features, response)), building: self.building + clock.elapsed(), ..self })
+    }
+
+    fn columns(&self) -> &Columns {
+        &self.features.columns
+    }
+
+    /// Runs the solver. [`Settings::start`] holds the weights, and then the intercept if there is one.
+    pub fn fit(&self, settings: &Settings, observer: &mut dyn Observer) -> Result<Fit<LinearModel>> {
+        let clock = Instant::now();
+        let mut objective = self.objective()?;
+        let mut set = self.constraints.polytope()?.with_free_coordinates(self.options.intercept.into());
+        let Solution { point, multipliers, conflict, warnings, mut report, .. } =
+            solve(&mut objective, &mut set, settings, observer)?;
+
+        let describe = |row| self.constraints.describe(row, self.columns());
+        let mut model = report.status.has_solution().then(|| {
+            let (weights, intercept) = objective.coefficients(&point);
+            LinearModel {
+                weights,
+                intercept,
+                multipliers: Multipliers::new(multipliers, describe),
+                columns: self.columns().clone(),
+                roles: self.roles.clone(),
+                classes: self.response.classes.clone(),
+                options: self.options,
+                settings: settings.clone(),
+                report: report.clone(),
+            }
+        });
+        let held_out = model.as_ref().zip(self.held_out.as_ref()).map(|(model, (features, response))| {
+            Quality::of(
+                &model.scores_from(features, response.offsets.as_deref()),
+                response,
+                self.options.loss,
+            )
+        });
+
+        let seconds = (self.building + clock.elapsed()).as_secs_f64();
+        report.phases.other += seconds - report.seconds;
+        report.seconds = seconds;
+        if let Some(model) = &mut model {
+            model.report = report.clone();
+        }
+        Ok(Fit { model, report, conflict: conflict.into_iter().map(describe).collect(), warnings, held_out })
+    }
+
+    fn objective(&self) -> Result<Linear<'_>> {
+        let (Encoded { targets, weights, offsets, .. }, options) = (&self.response, self.options);
+        let mut objective =
+            Linear::new(self.features.values.view(), targets, options.loss)?.with_l2(options.l2)?;
+        if let Some(weights) = weights {
+            objective = objective.with_weights(weights)?;
+        }
+        if let Some(offsets) = offsets {
+            objective = objective.with_offsets(offsets)?;
+        }
+        Ok(if options.intercept { objective.with_intercept() } else { objective })
+    }
+}

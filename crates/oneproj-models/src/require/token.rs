@@ -1,0 +1,119 @@
+//! The words of a requirement, and how to write a name so that it reads back as one word.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+const QUOTES: [char; 3] = ['`', '"', '\''];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Relation {
+    AtMost,
+    AtLeast,
+    Equal,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Token {
+    Number(f64),
+    Name(String),
+    Relation(Relation),
+    Plus,
+    Minus,
+    Times,
+    Over,
+    Open,
+    Close,
+}
+
+/// Longer spellings come before their prefixes.
+const SYMBOLS: [(&str, Token); 13] = [
+    ("<=", Token::Relation(Relation::AtMost)),
+    ("≤", Token::Relation(Relation::AtMost)),
+    (">=", Token::Relation(Relation::AtLeast)),
+    ("≥", Token::Relation(Relation::AtLeast)),
+    ("==", Token::Relation(Relation::Equal)),
+    ("=", Token::Relation(Relation::Equal)),
+    ("+", Token::Plus),
+    ("-", Token::Minus),
+    ("−", Token::Minus),
+    ("*", Token::Times),
+    ("/", Token::Over),
+    ("(", Token::Open),
+    (")", Token::Close),
+];
+
+/// Each token of `text`, with the bytes that spell it.
+pub(super) fn tokens(text: &str) -> Result<Vec<(Token, Range<usize>)>, String> {
+    let mut tokens = Vec::new();
+    let mut rest = text.trim_start();
+    while let Some(first) = rest.chars().next() {
+        let (token, length) = leading_token(rest, first)?;
+        let start = text.len() - rest.len();
+        tokens.push((token, start..start + length));
+        rest = rest[length..].trim_start();
+    }
+    Ok(tokens)
+}
+
+fn leading_token(text: &str, first: char) -> Result<(Token, usize), String> {
+    if let Some((spelling, token)) = SYMBOLS.iter().find(|symbol| text.starts_with(symbol.0)) {
+        return Ok((token.clone(), spelling.len()));
+    }
+    match first {
+        '<' | '>' => Err(format!("a strict inequality has no best solution; write {first}=")),
+        ',' | ';' => {
+            Err(format!("\"{first}\" is out of place; give one requirement at a time, with decimal points"))
+        }
+        _ if QUOTES.contains(&first) => quoted_name(text, first),
+        _ if starts_name(first) => {
+            let length = text.find(|letter| !continues_name(letter)).unwrap_or(text.len());
+            Ok((Token::Name(text[..length].to_owned()), length))
+        }
+        '0'..='9' | '.' => number(text),
+        _ => Err(format!("\"{first}\" is out of place")),
+    }
+}
+
+/// A name between quotes. Inside it, a doubled quote stands for one.
+fn quoted_name(text: &str, quote: char) -> Result<(Token, usize), String> {
+    let mut name = String::new();
+    let mut rest = &text[1..];
+    loop {
+        let (part, after) = rest.split_once(quote).ok_or_else(|| format!("a {quote} is never closed"))?;
+        name.push_str(part);
+        let Some(more) = after.strip_prefix(quote) else {
+            return Ok((Token::Name(name), text.len() - after.len()));
+        };
+        name.push(quote);
+        rest = more;
+    }
+}
+
+fn number(text: &str) -> Result<(Token, usize), String> {
+    // The whole word is taken, so that `2020_sales` or `2e` is an error and never a silent product.
+    let word_end = |from: usize| text[from..].find(|c| !continues_name(c)).map_or(text.len(), |at| from + at);
+    let mut length = word_end(0);
+    if text[..length].ends_with(['e', 'E']) && text[length..].starts_with(['+', '-']) {
+        length = word_end(length + 1);
+    }
+    let word = &text[..length];
+    let value = word.parse().map_err(|_| format!("\"{word}\" is not a number; write a product as 2*a"))?;
+    Ok((Token::Number(value), length))
+}
+
+fn starts_name(letter: char) -> bool {
+    letter.is_alphabetic() || letter == '_'
+}
+
+fn continues_name(letter: char) -> bool {
+    letter.is_alphanumeric() || matches!(letter, '_' | '.')
+}
+
+/// `name` as a requirement must spell it.
+pub(crate) fn spelt(name: &str) -> Cow<'_, str> {
+    if name.starts_with(starts_name) && name.chars().all(continues_name) {
+        Cow::Borrowed(name)
+    } else {
+        Cow::Owned(format!("`{}`", name.replace('`', "``")))
+    }
+}
