@@ -1,3 +1,50 @@
-//! The `oneproj` command line.
+//! The `oneproj` command line: arguments, files, progress and reports. It holds no numerics.
 
-fn main() {}
+mod commands;
+mod failure;
+mod fitting;
+mod input;
+mod output;
+mod text;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::commands::{apply, demo, linear, show};
+
+/// Convex learning under hard constraints, with only one projection.
+#[derive(Parser)]
+#[command(name = "oneproj", version, after_help = EXIT_CODES)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the main job on embedded data
+    Demo,
+    /// Fit a linear model whose weights obey linear constraints
+    Linear(Box<linear::Arguments>),
+    /// Predict with a model
+    Apply(apply::Arguments),
+    /// Describe a model, and list the constraints that bind
+    Show(show::Arguments),
+}
+
+const EXIT_CODES: &str = "Exit codes: 0 success, or a limit was reached; 1 diverged; 2 bad usage or input; \
+                          3 infeasible; 4 unbounded; 130 interrupted.";
+
+fn main() -> ExitCode {
+    let outcome = match Arguments::parse().command {
+        Command::Demo => demo::run(),
+        Command::Linear(arguments) => linear::run(&arguments),
+        Command::Apply(arguments) => apply::run(&arguments),
+        Command::Show(arguments) => show::run(&arguments),
+    };
+    outcome.unwrap_or_else(|failure| {
+        output::say(format_args!("error: {failure}"));
+        ExitCode::from(failure::BAD_INPUT)
+    })
+}

@@ -1,0 +1,95 @@
+//! `oneproj apply`: a model's predictions for new rows.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::Args;
+use oneproj_io::{csv_text, write_npy};
+use oneproj_models::{Model, Predictions, write_atomically};
+
+use crate::failure::{Result, bail};
+use crate::input::ReadFlags;
+use crate::output;
+use crate::text::exact;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The model file
+    model: PathBuf,
+    /// The rows to predict; a table's columns are matched by name
+    data: PathBuf,
+    /// A .csv or .npy file to write [default: CSV on standard output]
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    reading: ReadFlags,
+}
+
+type Format = fn(&mut dyn Write, &Predictions) -> io::Result<()>;
+
+pub fn run(Arguments { model, data, output, reading }: &Arguments) -> Result<ExitCode> {
+    let output = output.as_deref().filter(|path| path.as_os_str() != "-");
+    let write = format_of(output)?;
+    output::check_paths(output.as_slice(), &[model, data])?;
+    let model = Model::load(model)?;
+    let predictions = match &model {
+        Model::Linear(model) => {
+            let input = reading.read(data, Some(model.columns()))?;
+            let (features, offsets) = (input.features_like(model.columns())?, input.offsets(model.roles())?);
+            model.predict(&features, &offsets).map_err(|error| input.blame(error))?
+        }
+    };
+    match output {
+        Some(path) => write_atomically(path, |file| write(file, &predictions))?,
+        None => output::print(|out| write(out, &predictions))?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn format_of(output: Option<&Path>) -> Result<Format> {
+    match output.and_then(|path| Some((path, path.extension()?))) {
+        None => Ok(write_table),
+        Some((_, extension)) if extension.eq_ignore_ascii_case("csv") => Ok(write_table),
+        Some((_, extension)) if extension.eq_ignore_ascii_case("npy") => Ok(write_array),
+        Some((path, _)) => bail!("cannot write {}: name a .csv or .npy file", path.display()),
+    }
+}
+
+fn write_table(out: &mut dyn Write, predictions: &Predictions) -> io::Result<()> {
+    match predictions {
+        Predictions::Values(values) => {
+            writeln!(out, "prediction")?;
+            values.iter().try_for_each(|&value| writeln!(out, "{}", exact(value)))
+        }
+        Predictions::Labels { classes, is_positive, probabilities } => {
+            let labels = [csv_text(&classes.negative), csv_text(&classes.positive)];
+            let mut labels = is_positive.iter().map(|&is_positive| &labels[usize::from(is_positive)]);
+            let Some(probabilities) = probabilities else {
+                writeln!(out, "prediction")?;
+                return labels.try_for_each(|label| writeln!(out, "{label}"));
+            };
+            writeln!(out, "prediction,probability")?;
+            labels
+                .zip(probabilities)
+                .try_for_each(|(label, &chance)| writeln!(out, "{label},{}", exact(chance)))
+        }
+    }
+}
+
+/// The table's columns as numbers. Labels that are words become 0 and 1.
+fn write_array(out: &mut dyn Write, predictions: &Predictions) -> io::Result<()> {
+    match predictions {
+        Predictions::Values(values) => write_npy(out, &[values.len()], values),
+        Predictions::Labels { classes, is_positive, probabilities } => {
+            let labels = classes.as_numbers().unwrap_or([0.0, 1.0]);
+            let labels = is_positive.iter().map(|&is_positive| labels[usize::from(is_positive)]);
+            let Some(probabilities) = probabilities else {
+                return write_npy(out, &[labels.len()], &labels.collect::<Vec<_>>());
+            };
+            let rows: Vec<[f64; 2]> =
+                labels.zip(probabilities).map(|(label, &chance)| [label, chance]).collect();
+            write_npy(out, &[rows.len(), 2], rows.as_flattened())
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! One module a command. Each has a `run`, and the `Arguments` that it takes.
+
+pub mod apply;
+pub mod demo;
+pub mod linear;
+pub mod show;

@@ -1,0 +1,125 @@
+//! `oneproj show`: what a model is, how its fit went, and which constraints hold it back.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Args;
+use oneproj::Loss;
+use oneproj_io::csv_text;
+use oneproj_models::linear::LinearModel;
+use oneproj_models::{Binding, Model, write_atomically};
+
+use crate::failure::Result;
+use crate::fitting::report;
+use crate::output;
+use crate::text::{counted, exact, rounded, write_pairs};
+
+/// The entries of a list that are shown without `--all`.
+const LISTED: usize = 20;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The model file
+    model: PathBuf,
+    /// List every weight and every binding constraint
+    #[arg(long)]
+    all: bool,
+    /// Also write the weights to a CSV file, with all their digits
+    #[arg(long, value_name = "FILE")]
+    csv: Option<PathBuf>,
+}
+
+pub fn run(Arguments { model, all, csv }: &Arguments) -> Result<ExitCode> {
+    output::check_paths(csv.as_deref().as_slice(), &[model])?;
+    let listed = if *all { usize::MAX } else { LISTED };
+    match Model::load(model)? {
+        Model::Linear(model) => {
+            if let Some(path) = csv {
+                write_atomically(path, |file| write_weights(file, &model))?;
+            }
+            output::print(|out| write_linear(out, &model, listed))?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The intercept, if there is one, and the weights.
+fn terms(model: &LinearModel) -> impl Iterator<Item = (Cow<'_, str>, f64)> {
+    let intercept = model.options().intercept.then(|| ("(intercept)".into(), model.intercept()));
+    let weights =
+        model.weights().iter().enumerate().map(|(column, &weight)| (model.columns().name(column), weight));
+    intercept.into_iter().chain(weights)
+}
+
+fn write_weights(out: &mut dyn Write, model: &LinearModel) -> io::Result<()> {
+    writeln!(out, "feature,weight")?;
+    terms(model).try_for_each(|(name, weight)| writeln!(out, "{},{}", csv_text(&name), exact(weight)))
+}
+
+fn write_linear(out: &mut dyn Write, model: &LinearModel, listed: usize) -> io::Result<()> {
+    let (options, roles) = (model.options(), model.roles());
+    let facts = [
+        ("model", Some(format!("linear, of {}", counted(model.weights().len(), "feature")))),
+        ("loss", Some(describe(options.loss))),
+        ("l2", Some(exact(options.l2))),
+        ("target", roles.target.clone()),
+        (
+            "labels",
+            model.classes().map(|classes| format!("{} (-1), {} (+1)", classes.negative, classes.positive)),
+        ),
+        ("weight", roles.weight.clone()),
+        ("offset", roles.offset.clone()),
+        ("exposure", roles.exposure.clone()),
+        ("method", Some(model.settings().method.to_string())),
+    ];
+    let facts = facts.into_iter().filter_map(|(label, text)| Some((label, text?)));
+    write_pairs(out, "", &facts.chain(report::lines(model.report())).collect::<Vec<_>>())?;
+
+    writeln!(out, "\nWeights:")?;
+    write_list(
+        out,
+        terms(model).map(|(name, weight)| (name, format!("{:>12}", rounded(weight, 6)))),
+        listed,
+    )?;
+    write_binding(out, model.binding(), model.multipliers().len(), listed)
+}
+
+fn write_binding(out: &mut dyn Write, binding: Vec<Binding>, rows: usize, listed: usize) -> io::Result<()> {
+    let constraints = counted(rows, "constraint");
+    match binding.len() {
+        0 if rows == 0 => writeln!(out, "\nThere are no constraints."),
+        0 => writeln!(out, "\n0 of {constraints} bind."),
+        count => {
+            let verb = if count == 1 { "binds" } else { "bind" };
+            writeln!(
+                out,
+                "\n{count} of {constraints} {verb}. By multiplier (+ at an upper limit, - at a lower):"
+            )?;
+            let line = |binding: Binding| (format!("{:>12}", rounded(binding.multiplier, 4)), binding.text);
+            write_list(out, binding.into_iter().map(line), listed)
+        }
+    }
+}
+
+fn write_list(
+    out: &mut dyn Write,
+    mut lines: impl Iterator<Item = (impl AsRef<str>, String)>,
+    listed: usize,
+) -> io::Result<()> {
+    write_pairs(out, "  ", &lines.by_ref().take(listed).collect::<Vec<_>>())?;
+    match lines.count() {
+        0 => Ok(()),
+        more => writeln!(out, "  and {more} more, which --all lists"),
+    }
+}
+
+fn describe(loss: Loss) -> String {
+    match loss {
+        Loss::Huber { delta } => format!("huber, delta {delta}"),
+        Loss::Quantile { level } => format!("quantile {level}"),
+        Loss::Tweedie { power } => format!("tweedie, power {power}"),
+        other => other.name().into(),
+    }
+}

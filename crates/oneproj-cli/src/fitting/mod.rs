@@ -1,0 +1,137 @@
+//! What every fitting command shares: its flags, the watch over the run, the report and the exit code.
+
+mod loss;
+mod monitor;
+pub mod report;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+pub use loss::LossFlags;
+use monitor::Monitor;
+use oneproj::{Method, Observer, Settings, Status};
+use oneproj_models::{Fit, Model};
+
+use crate::failure::Result;
+use crate::output;
+
+/// What a shell reports of a process that Ctrl-C ended.
+const INTERRUPTED: u8 = 130;
+
+#[derive(Args)]
+pub struct FitFlags {
+    /// The model file to write
+    #[arg(short, long, value_name = "MODEL")]
+    output: PathBuf,
+    /// Print the report as one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Write a CSV file of the run, one line a step
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+    /// Show no progress bar
+    #[arg(short, long)]
+    quiet: bool,
+    #[command(flatten)]
+    search: SearchFlags,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Search (none of these is needed)")]
+struct SearchFlags {
+    /// How to step
+    #[arg(long, value_name = "M", default_value_t,
+          value_parser = PossibleValuesParser::new(Method::NAMES).try_map(|name| name.parse::<Method>()))]
+    method: Method,
+    /// The relative gap to aim for [default: 1e-6]
+    #[arg(long, value_name = "T", allow_hyphen_values = true)]
+    tol: Option<f64>,
+    /// The most steps to take; primal-dual and smoothed take exactly this many
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    steps: Option<u64>,
+    /// The rows that one stochastic step reads
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    batch: Option<usize>,
+    /// Stop stepping after this many seconds, then project and save
+    #[arg(long, value_name = "S", allow_hyphen_values = true)]
+    max_time: Option<f64>,
+    /// The radius of the ball that primal-dual and smoothed stay in
+    #[arg(long, value_name = "R", allow_hyphen_values = true)]
+    radius: Option<f64>,
+    /// The same seed, thread count and machine give the same bits
+    #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
+    seed: u64,
+    /// The threads to use [default: one a core]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    threads: Option<u16>,
+}
+
+/// A fit whose flags and output files have been checked.
+pub struct Job<'a> {
+    flags: &'a FitFlags,
+    settings: Settings,
+}
+
+impl FitFlags {
+    /// Finds what can be found wrong before `inputs` are read. `settings` are the command's defaults.
+    pub fn check(&self, mut settings: Settings, inputs: &[&Path]) -> Result<Job<'_>> {
+        let SearchFlags { method, tol, steps, batch, max_time, radius, seed, threads } = self.search;
+        settings.method = method;
+        settings.tol = tol.unwrap_or(settings.tol);
+        settings.steps = steps;
+        settings.batch = batch;
+        settings.max_time = max_time;
+        settings.radius = radius;
+        settings.seed = seed;
+        settings.threads = threads.map_or(settings.threads, usize::from);
+        settings.validate()?;
+        let outputs: Vec<&Path> =
+            [Some(&*self.output), self.trace.as_deref()].into_iter().flatten().collect();
+        output::check_paths(&outputs, inputs)?;
+        Ok(Job { flags: self, settings })
+    }
+}
+
+impl Job<'_> {
+    /// Runs `fit`, saves its model if it has one, and reports. `if_unbounded` is the way out of that status.
+    pub fn run<M: Into<Model>>(
+        self,
+        reading_time: Duration,
+        if_unbounded: &str,
+        fit: impl FnOnce(&Settings, &mut dyn Observer) -> oneproj_models::Result<Fit<M>>,
+    ) -> Result<ExitCode> {
+        let FitFlags { output, json, trace, quiet, .. } = self.flags;
+        let mut monitor = Monitor::start(self.settings.tol, !quiet, trace.is_some())?;
+        let fit = fit(&self.settings, &mut monitor);
+        monitor.hide();
+        let mut fit = fit?;
+
+        let model: Option<Model> = fit.model.take().map(Into::into);
+        if let Some(model) = &model {
+            model.save(output)?;
+        }
+        if let Some(path) = trace {
+            oneproj_models::write_atomically(path, |file| monitor.write_trace(file, &fit.report))?;
+        }
+        let saved = model.is_some().then_some(output.as_path());
+        output::print(|out| match json {
+            true => report::write_json(out, &fit, reading_time.as_secs_f64()),
+            false => report::write_text(out, &fit, saved),
+        })?;
+        report::explain(&fit, if_unbounded);
+        Ok(exit_code(fit.report.status))
+    }
+}
+
+fn exit_code(status: Status) -> ExitCode {
+    ExitCode::from(match status {
+        Status::Interrupted => INTERRUPTED,
+        Status::Infeasible => 3,
+        Status::Unbounded => 4,
+        _ if status.has_solution() => 0,
+        _ => 1,
+    })
+}

@@ -1,0 +1,93 @@
+//! How a fit ended, for programs and for people.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use oneproj::{Report, Status};
+use oneproj_models::{Fit, Quality};
+use serde::Serialize;
+
+use crate::output::say;
+use crate::text::{counted, rounded, write_pairs};
+
+/// The conflicting constraints that a message names. The JSON report has them all.
+const CONFLICTS_SHOWN: usize = 10;
+
+#[derive(Serialize)]
+struct Json<'a> {
+    #[serde(flatten)]
+    report: &'a Report,
+    read_seconds: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    test: Option<&'a Quality>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    conflict: &'a [String],
+    warnings: &'a [String],
+}
+
+pub fn write_json<M>(out: &mut dyn Write, fit: &Fit<M>, read_seconds: f64) -> io::Result<()> {
+    let Fit { report, conflict, warnings, held_out, .. } = fit;
+    serde_json::to_writer(
+        &mut *out,
+        &Json { report, read_seconds, test: held_out.as_ref(), conflict, warnings },
+    )?;
+    writeln!(out)
+}
+
+pub fn write_text<M>(out: &mut dyn Write, fit: &Fit<M>, saved: Option<&Path>) -> io::Result<()> {
+    let mut lines = lines(&fit.report);
+    lines.extend(fit.held_out.as_ref().map(|quality| ("held out", describe(quality))));
+    lines.extend(saved.map(|path| ("saved", path.display().to_string())));
+    write_pairs(out, "", &lines)
+}
+
+/// The figures that a report has, as labelled lines.
+pub fn lines(report: &Report) -> Vec<(&'static str, String)> {
+    let figure = |value: Option<f64>, digits| value.map(|value| rounded(value, digits));
+    let lines = [
+        ("status", Some(report.status.to_string())),
+        ("objective", figure(report.objective, 10)),
+        ("lower bound", figure(report.lower_bound, 10)),
+        ("violation", figure(report.violation, 2)),
+        ("projections", Some(report.projections.to_string())),
+        ("steps", Some(report.steps.to_string())),
+        ("passes", figure(Some(report.passes), 4)),
+        ("seconds", figure(Some(report.seconds), 3)),
+    ];
+    lines.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
+}
+
+fn describe(quality: &Quality) -> String {
+    let Quality { rows, loss, rmse, mae, accuracy, auc, .. } = *quality;
+    let figures = [("loss", Some(loss)), ("RMSE", rmse), ("MAE", mae), ("accuracy", accuracy), ("AUC", auc)];
+    let figures = figures.iter().filter_map(|&(name, value)| Some(format!("{name} {}", rounded(value?, 5))));
+    format!("{} ({})", figures.collect::<Vec<_>>().join(", "), counted(rows, "row"))
+}
+
+/// Says on standard error what the user must not miss, whatever reads standard output.
+pub fn explain<M>(fit: &Fit<M>, if_unbounded: &str) {
+    fit.warnings.iter().for_each(|warning| say(format_args!("warning: {warning}")));
+    match fit.report.status {
+        Status::Converged => {}
+        status if status.has_solution() => say(format_args!(
+            "warning: the run ended with {status}: the model is feasible, but may be further than --tol from the optimum"
+        )),
+        Status::Infeasible => {
+            say(
+                "error: the constraints are infeasible, so no model was written. Remove or loosen one of these:",
+            );
+            fit.conflict
+                .iter()
+                .take(CONFLICTS_SHOWN)
+                .for_each(|constraint| say(format_args!("  {constraint}")));
+            if fit.conflict.len() > CONFLICTS_SHOWN {
+                say(format_args!("  and {} more, which --json lists", fit.conflict.len() - CONFLICTS_SHOWN));
+            }
+        }
+        Status::Unbounded => say(format_args!(
+            "error: the problem is unbounded, so no model was written: the loss falls for ever as the weights grow. \
+             {if_unbounded}"
+        )),
+        status => say(format_args!("error: the run {status}, so no model was written")),
+    }
+}

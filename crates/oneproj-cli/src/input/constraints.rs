@@ -1,0 +1,92 @@
+//! `--constraints`, `--lower`, `--upper` and `--require`.
+
+use std::path::{Path, PathBuf};
+
+use clap::{ArgGroup, Args};
+use oneproj_io::NamedMatrix;
+use oneproj_models::{Constraints, Error, Inequalities};
+
+use super::ReadFlags;
+use crate::failure::{Failure, Result, bail};
+use crate::text::counted;
+
+#[derive(Args)]
+#[command(next_help_heading = "Constraints", group = ArgGroup::new("limits").multiple(true).requires("constraints"))]
+pub struct ConstraintFlags {
+    /// A constraint on the weights, by column name: "a + 2*b <= 1", "0 <= a <= b"; may be repeated
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    require: Vec<String>,
+    /// The matrix of lower <= A w <= upper: Matrix Market, .npy, .npz or CSV
+    #[arg(long, value_name = "A", requires = "limits")]
+    constraints: Option<PathBuf>,
+    /// A number, or a file of one for each row of A [default: -inf]
+    #[arg(long, value_name = "L", allow_hyphen_values = true, group = "limits")]
+    lower: Option<PathBuf>,
+    /// A number, or a file of one for each row of A [default: inf]
+    #[arg(long, value_name = "U", allow_hyphen_values = true, group = "limits")]
+    upper: Option<PathBuf>,
+}
+
+impl ConstraintFlags {
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        let limits =
+            [&self.lower, &self.upper].into_iter().flatten().filter(|limit| as_number(limit).is_none());
+        self.constraints.iter().chain(limits).map(PathBuf::as_path)
+    }
+
+    /// The constraints, and the number of features that their matrix is for, if its columns have no names.
+    pub fn read(&self, reading: &ReadFlags) -> Result<(Constraints<'static>, Option<usize>)> {
+        let (mut constraints, mut width) = (Constraints::default(), None);
+        if let Some(path) = &self.constraints {
+            let NamedMatrix { matrix, row_names, column_names, .. } =
+                oneproj_io::read_matrix(path, &reading.options())?;
+            let lower = limits("--lower", self.lower.as_deref(), f64::NEG_INFINITY, matrix.rows(), reading)?;
+            let upper = limits("--upper", self.upper.as_deref(), f64::INFINITY, matrix.rows(), reading)?;
+            width = column_names.is_none().then_some(matrix.cols());
+            let mut inequalities = Inequalities::new(matrix, lower, upper);
+            (inequalities.row_names, inequalities.column_names) = (row_names, column_names);
+            constraints = inequalities.into();
+        }
+        Ok((self.require.iter().fold(constraints, Constraints::require), width))
+    }
+
+    /// Words an error about the constraints with the matrix's file, unless it is about a requirement.
+    pub fn blame(&self, error: Error) -> Failure {
+        match (&self.constraints, &error) {
+            (Some(path), Error::Invalid(cause)) => Failure(format!("{}: {cause}", path.display())),
+            _ => error.into(),
+        }
+    }
+}
+
+fn as_number(limit: &Path) -> Option<f64> {
+    limit.to_str()?.trim().parse().ok()
+}
+
+fn limits(
+    flag: &str,
+    limit: Option<&Path>,
+    absent: f64,
+    rows: usize,
+    reading: &ReadFlags,
+) -> Result<Vec<f64>> {
+    let Some(path) = limit else { return Ok(vec![absent]) };
+    if let Some(number) = as_number(path) {
+        if number.is_nan() {
+            bail!("{flag} is NaN; for no limit, leave it out");
+        }
+        return Ok(vec![number]);
+    }
+    if path.as_os_str() != "-" && !path.exists() {
+        bail!("{flag} takes a number such as -0.5 or a file, and {} is neither", path.display());
+    }
+    let limits = oneproj_io::read_vector(path, &reading.options())?;
+    if limits.len() != rows {
+        let (found, rows) = (counted(limits.len(), "number"), counted(rows, "row"));
+        bail!(
+            "{}: it holds {found}, but the constraint matrix has {rows}; give one for each",
+            path.display()
+        );
+    }
+    Ok(limits)
+}

@@ -1,0 +1,94 @@
+//! The numeric features of a data file: chosen for a fit, or matched to a model's.
+
+use std::collections::HashMap;
+
+use oneproj::Matrix;
+use oneproj_io::{Arrays, Data, Table};
+use oneproj_models::linear::Features;
+use oneproj_models::{Columns, Roles};
+
+use super::{Input, columns_without};
+use crate::failure::{Result, bail};
+
+impl Input {
+    /// Whether the file leaves its number of columns open, as LIBSVM does.
+    pub fn has_open_width(&self) -> bool {
+        matches!(&self.0, Data::Arrays(arrays) if arrays.first_index.is_some())
+    }
+
+    /// The `chosen` columns, or else all that have no role. `width` closes an open width.
+    pub fn features(&self, roles: &Roles, chosen: &[String], width: Option<usize>) -> Result<Features<'_>> {
+        let file = self.origin().file();
+        let (values, columns) = match &self.0 {
+            Data::Table(table) => {
+                let available = columns_without(table, roles)?;
+                let indices = if chosen.is_empty() { available } else { choose(table, &available, chosen)? };
+                let names = indices.iter().map(|&index| table.names()[index].clone()).collect();
+                (table.matrix(&indices)?, Columns::Named(names))
+            }
+            Data::Arrays(_) if !chosen.is_empty() => {
+                bail!("{file}: --features needs a table with named columns, such as CSV")
+            }
+            Data::Arrays(arrays) => {
+                let values =
+                    widened(arrays, width, "--width or the constraint matrix allows", "correct one of them")?;
+                let columns = Columns::Numbered { first: arrays.first_index, count: values.cols() };
+                (values, columns)
+            }
+        };
+        Ok(Features::new(values, columns)?)
+    }
+
+    /// The values of a model's `columns`: by name from a table, and by position from an array.
+    pub fn features_like(&self, columns: &Columns) -> Result<Matrix<'_>> {
+        let table = match &self.0 {
+            Data::Table(table) => table,
+            Data::Arrays(arrays) => {
+                return widened(arrays, Some(columns.count()), "the model has", "fit with a larger --width");
+            }
+        };
+        let has_no_names =
+            matches!(columns, Columns::Numbered { .. }) && table.find(&columns.name(0)).is_err();
+        if has_no_names && table.names().len() == columns.count() {
+            return Ok(table.matrix(&(0..columns.count()).collect::<Vec<_>>())?);
+        }
+        // A search for each name would take the square of a wide table's width.
+        let mut unique = HashMap::new();
+        for (index, name) in table.names().iter().enumerate() {
+            unique.entry(name.as_str()).and_modify(|place| *place = None).or_insert(Some(index));
+        }
+        let indices = (0..columns.count()).map(|column| {
+            let name = columns.name(column);
+            unique.get(&*name).copied().flatten().map_or_else(|| table.find(&name), Ok)
+        });
+        Ok(table.matrix(&indices.collect::<Result<Vec<_>, _>>()?)?)
+    }
+}
+
+fn choose(table: &Table, available: &[usize], chosen: &[String]) -> Result<Vec<usize>> {
+    let mut indices = Vec::new();
+    for name in chosen {
+        let index = table.find(name)?;
+        if available.binary_search(&index).is_err() || indices.contains(&index) {
+            bail!("{}: --features names {name:?}, which is in use already", table.origin().file());
+        }
+        indices.push(index);
+    }
+    Ok(indices)
+}
+
+/// The features of a LIBSVM file at the `width` that `source` gives. Other arrays know their own.
+fn widened<'a>(arrays: &'a Arrays, width: Option<usize>, source: &str, way_out: &str) -> Result<Matrix<'a>> {
+    let features = arrays.features.view();
+    let (Some(first), Some(width)) = (arrays.first_index, width) else { return Ok(features) };
+    if features.cols() <= width {
+        return Ok(features.widen(width)?);
+    }
+    // The reader may have dropped the one entry that set the width, if that was a zero.
+    let beyond = |row| features.row(row).entries().find(|&(column, value)| column >= width && value != 0.0);
+    let (place, column) = match (0..features.rows()).find_map(|row| Some((row, beyond(row)?.0))) {
+        Some((row, column)) => (arrays.origin.locate(row), column),
+        None => (arrays.origin.file().to_owned(), features.cols() - 1),
+    };
+    bail!("{place}: index {} is beyond the {width} features that {source}; {way_out}", column + first)
+}

@@ -1,0 +1,182 @@
+//! From a data file to the arrays that models take, with errors that point back into the file.
+
+mod constraints;
+mod features;
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use clap::{Args, ValueEnum};
+pub use constraints::ConstraintFlags;
+use oneproj_io::{Column, Data, Origin, ReadOptions, Table};
+use oneproj_models::{Columns, Error, Offsets, Response, Roles, Series, Targets};
+
+use crate::failure::{Failure, Result, bail};
+use crate::output::say;
+
+#[derive(Args)]
+pub struct ReadFlags {
+    /// The decimal mark, for a file that leaves it open whether 1,234 is over a thousand
+    #[arg(long, value_name = "MARK")]
+    decimal: Option<Mark>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Mark {
+    #[value(alias = ".")]
+    Point,
+    #[value(alias = ",")]
+    Comma,
+}
+
+#[derive(Args)]
+pub struct RoleFlags {
+    /// The column to predict; LIBSVM and .npz files carry their own
+    #[arg(long, value_name = "COL")]
+    target: Option<String>,
+    /// The column of row weights
+    #[arg(long, value_name = "COL")]
+    weight: Option<String>,
+    /// A column to add to the score
+    #[arg(long, value_name = "COL")]
+    offset: Option<String>,
+    /// A column whose logarithm is added to the score
+    #[arg(long, value_name = "COL")]
+    exposure: Option<String>,
+}
+
+/// A data file that has been read.
+pub struct Input(Data);
+
+impl ReadFlags {
+    fn options(&self) -> ReadOptions {
+        let mut options = ReadOptions::default();
+        options.decimal = self.decimal.map(|mark| match mark {
+            Mark::Point => '.',
+            Mark::Comma => ',',
+        });
+        options
+    }
+
+    /// Reads rows to fit, or rows for a model that already has these `columns`.
+    pub fn read(&self, path: &Path, columns: Option<&Columns>) -> Result<Input> {
+        let mut options = self.options();
+        if let Some(&Columns::Numbered { first, .. }) = columns {
+            options.first_index = first;
+        }
+        Ok(Input(oneproj_io::read_data(path, &options)?))
+    }
+}
+
+impl RoleFlags {
+    /// The columns that the flags name, as the file spells them.
+    pub fn find(&self, input: &Input) -> Result<Roles> {
+        let mut roles = Roles::default();
+        let flags = [
+            ("--target", &self.target, &mut roles.target),
+            ("--weight", &self.weight, &mut roles.weight),
+            ("--offset", &self.offset, &mut roles.offset),
+            ("--exposure", &self.exposure, &mut roles.exposure),
+        ];
+        let (file, mut taken) = (input.origin().file(), Vec::new());
+        for (flag, name, role) in flags {
+            match (name, &input.0) {
+                (None, _) => {}
+                (Some(name), Data::Table(table)) => {
+                    let name = &table.names()[table.find(name)?];
+                    if let Some((other, _)) = taken.iter().find(|(_, taken)| *taken == name) {
+                        bail!("{file}: {other} and {flag} both name {name:?}; a column can have one role");
+                    }
+                    taken.push((flag, name));
+                    *role = Some(name.clone());
+                }
+                (Some(_), Data::Arrays(arrays)) if flag == "--target" && arrays.labels.is_some() => {
+                    say(format_args!("warning: {file} carries its own targets, so --target is not used"));
+                }
+                (Some(_), Data::Arrays(_)) => {
+                    bail!("{file}: {flag} needs a table with named columns, such as CSV")
+                }
+            }
+        }
+        Ok(roles)
+    }
+}
+
+impl Input {
+    fn origin(&self) -> &Origin {
+        match &self.0 {
+            Data::Table(table) => table.origin(),
+            Data::Arrays(arrays) => &arrays.origin,
+        }
+    }
+
+    /// Words an error about these rows with their file, and the line if it is about one of them.
+    pub fn blame(&self, error: Error) -> Failure {
+        Failure(match error {
+            Error::Row { row, cause } => format!("{}: {cause}", self.origin().locate(row)),
+            other => format!("{}: {other}", self.origin().file()),
+        })
+    }
+
+    /// Targets, weights and offsets. Only labels may mix numbers and words.
+    pub fn response(&self, roles: &Roles, has_labels: bool) -> Result<Response<'_>> {
+        let file = self.origin().file();
+        let column = match (&self.0, &roles.target) {
+            (Data::Table(table), Some(name)) => {
+                let index = table.find(name)?;
+                if !has_labels {
+                    table.column(index)?;
+                }
+                table.labels(index)?
+            }
+            (Data::Table(table), None) => {
+                let last = table.names().last().map_or("COL", String::as_str);
+                bail!("{file}: say which column to predict, for instance with --target {last:?}")
+            }
+            (Data::Arrays(arrays), _) => arrays.labels.as_ref().ok_or_else(|| {
+                Failure(format!(
+                    "{file}: there are no targets; use a table, LIBSVM, or an .npz file of X and y"
+                ))
+            })?,
+        };
+        let mut response = Response::new(match column {
+            Column::Numbers(numbers) => Targets::Numbers(numbers.into()),
+            Column::Text { levels, codes } => {
+                Targets::Text { levels: levels.into(), codes: codes.iter().flatten().copied().collect() }
+            }
+        });
+        response.target_name = roles.target.clone();
+        response.weights = self.series(&roles.weight)?;
+        response.offsets = self.offsets(roles)?;
+        Ok(response)
+    }
+
+    pub fn offsets(&self, roles: &Roles) -> Result<Offsets<'_>> {
+        let mut offsets = Offsets::default();
+        offsets.offset = self.series(&roles.offset)?;
+        offsets.exposure = self.series(&roles.exposure)?;
+        Ok(offsets)
+    }
+
+    /// Arrays have no such columns, and the model says so if it needs one.
+    fn series(&self, name: &Option<String>) -> Result<Option<Series<'_>>> {
+        let (Data::Table(table), Some(name)) = (&self.0, name) else { return Ok(None) };
+        Ok(Some(Series::new(name, table.numbers(table.find(name)?)?)))
+    }
+}
+
+/// The columns of `table` that have none of the `roles`.
+fn columns_without(table: &Table, roles: &Roles) -> Result<Vec<usize>> {
+    let taken = [&roles.target, &roles.weight, &roles.offset, &roles.exposure];
+    let (mut columns, mut seen) = (Vec::new(), HashSet::new());
+    for (index, name) in table.names().iter().enumerate() {
+        if !seen.insert(name) {
+            // Fails unless the two are copies: no later file could be matched to them by name.
+            table.find(name)?;
+        }
+        if !taken.iter().any(|role| role.as_ref() == Some(name)) {
+            columns.push(index);
+        }
+    }
+    Ok(columns)
+}

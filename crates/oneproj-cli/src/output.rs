@@ -1,0 +1,59 @@
+//! Where results go: the standard streams, which may close early, and files, which must harm no input.
+
+use std::fmt::Display;
+use std::fs;
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use crate::failure::{Result, bail};
+
+/// Writes to standard output. A reader that has gone, as `head` does, is no failure.
+pub fn print(fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    match fill(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => bail!("cannot write standard output: {error}"),
+        _ => Ok(()),
+    }
+}
+
+/// Writes a line to standard error. If that fails, there is nowhere left to say so.
+pub fn say(message: impl Display) {
+    let _ = writeln!(io::stderr(), "{message}");
+}
+
+/// Fails unless each of `outputs` can be written, and is neither an input nor another output.
+pub fn check_paths(outputs: &[&Path], inputs: &[&Path]) -> Result<()> {
+    if inputs.iter().filter(|input| input.as_os_str() == "-").count() > 1 {
+        bail!("standard input (-) can be read only once; put the others in files");
+    }
+    for (at, &output) in outputs.iter().enumerate() {
+        if output.as_os_str() == "-" {
+            bail!("- is not a file name; to write a file of that name, say ./-");
+        }
+        oneproj_models::check_writable(output)?;
+        let Some(place) = place(output) else { continue };
+        let is_here = |other: &&&Path| self::place(other).as_ref() == Some(&place);
+        if let Some(input) = inputs.iter().find(is_here) {
+            bail!(
+                "writing {} would overwrite the input {}; choose another name",
+                output.display(),
+                input.display()
+            );
+        }
+        if outputs[..at].iter().any(|earlier| is_here(&earlier)) {
+            bail!("{} is named for two outputs; choose another name for one", output.display());
+        }
+    }
+    Ok(())
+}
+
+/// The one name of a file that may not exist yet. None for a pipe or a device, which holds nothing to lose.
+///
+/// Hard links may differ: an output replaces its own name only, and leaves the others their contents.
+fn place(path: &Path) -> Option<PathBuf> {
+    if let Ok(metadata) = fs::metadata(path) {
+        return fs::canonicalize(path).ok().filter(|_| metadata.is_file());
+    }
+    let path = std::path::absolute(path).ok()?;
+    Some(fs::canonicalize(path.parent()?).ok()?.join(path.file_name()?))
+}

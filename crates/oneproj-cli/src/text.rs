@@ -1,0 +1,48 @@
+//! Numbers and lists as people read them.
+
+use std::io::{self, Write};
+
+/// The shortest text that reads back as exactly `value`.
+pub fn exact(value: f64) -> String {
+    if value == 0.0 || (1e-5..1e16).contains(&value.abs()) { value.to_string() } else { format!("{value:e}") }
+}
+
+/// `value` to so many significant `digits`.
+pub fn rounded(value: f64, digits: usize) -> String {
+    exact(format!("{:.*e}", digits - 1, value + 0.0).parse().unwrap_or(value))
+}
+
+/// `1 row`, `2 rows`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Two aligned columns. Names come from files, so control characters are shown, not sent to the terminal.
+pub fn write_pairs(out: &mut dyn Write, indent: &str, pairs: &[(impl AsRef<str>, String)]) -> io::Result<()> {
+    // Formatting pads to at most 65,535, and one long name should not push every line off the screen.
+    const WIDEST: usize = 40;
+    let width = pairs.iter().map(|pair| pair.0.as_ref().chars().count()).max().unwrap_or(0).min(WIDEST);
+    pairs.iter().try_for_each(|(left, right)| {
+        writeln!(out, "{indent}{:width$}  {}", printable(left.as_ref()), printable(right))
+    })
+}
+
+fn printable(text: &str) -> String {
+    let shown =
+        |letter: char| if letter.is_control() { letter.escape_debug().to_string() } else { letter.into() };
+    text.chars().map(shown).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_are_short_and_read_back() {
+        for value in [0.0, 0.1 + 0.2, -1e300, 5e-324, 123_456_789.125, f64::INFINITY] {
+            assert_eq!(exact(value).parse::<f64>(), Ok(value));
+            assert!(exact(value).len() <= 24);
+        }
+        assert_eq!([2.0 / 3.0, -0.0, 1.234_56e-9].map(|value| rounded(value, 3)), ["0.667", "0", "1.23e-9"]);
+    }
+}

@@ -1,0 +1,13 @@
+//! The command line from end to end: each test runs the binary in a folder of its own.
+
+mod apply;
+mod awkward;
+mod constraints;
+mod formats;
+mod losses;
+mod model_file;
+#[cfg(unix)]
+mod process;
+mod refusals;
+mod report;
+mod support;
