@@ -1,10 +1,11 @@
 //! Methods: what happens in one step. The loop around them is in [`crate::solve`].
 
+mod block;
 mod problem;
 
 pub(crate) use problem::{Problem, timed};
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::report::{Progress, Status};
 use crate::settings::Settings;
 
@@ -43,9 +44,9 @@ pub(crate) struct Review {
 
 /// Starts the method that the settings name.
 pub(crate) fn stepper(
-    _problem: &mut Problem,
+    problem: &mut Problem,
     settings: &Settings,
-    _start: Vec<f64>,
+    start: Vec<f64>,
 ) -> Result<Box<dyn Stepper>> {
-    Err(Error::Invalid(format!("the method {} is not available", settings.method)))
+    block::stepper(problem, settings, start)
 }

@@ -1,0 +1,98 @@
+//! A large monotone lattice: how many plain gradient passes is a whole solve worth?
+//!
+//! 612,587 rows of 12 correlated, skewed features are interpolated on the 2^12 corners of a cube.
+//! The logistic model must rise along all 24,576 edges. The labels follow a function that does
+//! not quite, so that thousands of constraints bind.
+
+use std::time::Instant;
+
+use oneproj::{Context, Linear, Loss, Matrix, Polytope, Report, Result, Settings, solve};
+
+const ROWS: usize = 612_587;
+const AXES: usize = 12;
+const CORNERS: usize = 1 << AXES;
+const L2: f64 = 1e-6;
+const REPEATS: usize = 5;
+
+struct Data {
+    starts: Vec<usize>,
+    indices: Vec<u32>,
+    values: Vec<f64>,
+    labels: Vec<f64>,
+}
+
+fn sigmoid(score: f64) -> f64 {
+    1.0 / (1.0 + (-score).exp())
+}
+
+fn generate(seed: u64) -> Result<Data> {
+    let mut random = Context::new(seed, 1)?;
+    let effects: [f64; AXES] = std::array::from_fn(|_| 1.5 * random.uniform());
+    let skews: [f64; AXES] = std::array::from_fn(|_| 0.5 * random.normal());
+    let entries = ROWS * (AXES + 1);
+    let starts = (0..=ROWS).map(|row| row * (AXES + 1)).collect();
+    let mut data = Data { starts, indices: Vec::with_capacity(entries), values: Vec::with_capacity(entries), labels: Vec::new() };
+    for _ in 0..ROWS {
+        let shared = 0.7 * random.normal();
+        let mut x = skews.map(|skew| sigmoid(skew + shared + 1.4 * random.normal()));
+        if std::env::var("UNI").is_ok() { x = x.map(|_| random.uniform()); }
+        let additive: f64 = x.iter().zip(effects).map(|(x, effect)| effect * (x - 0.5)).sum();
+        let score = additive + 2.0 * x[0] * x[1] - x[2].max(x[3]) + 0.5 * (6.0 * x[4]).sin();
+        data.labels.push(if random.uniform() < sigmoid(score) { 1.0 } else { -1.0 });
+
+        // Simplex interpolation climbs from the bottom corner along the axes, largest feature first.
+        let mut axes: [usize; AXES] = std::array::from_fn(|axis| axis);
+        axes.sort_by(|&a, &b| x[b].total_cmp(&x[a]));
+        let (mut corner, mut level) = (0, 1.0);
+        for axis in axes {
+            data.indices.push(corner);
+            data.values.push(level - x[axis]);
+            (corner, level) = (corner | 1 << axis, x[axis]);
+        }
+        data.indices.push(corner);
+        data.values.push(level);
+    }
+    Ok(data)
+}
+
+fn edges() -> impl Iterator<Item = (usize, usize)> {
+    let along = |axis: usize| (0..CORNERS).filter(move |low| low >> axis & 1 == 0).map(move |low| (low, low | 1 << axis));
+    (0..AXES).flat_map(along)
+}
+
+/// The yardstick: the objective and its gradient, in the loop that anyone would write.
+fn plain_pass(data: &Data, weights: &[f64], gradient: &mut [f64]) {
+    gradient.fill(0.0);
+    for (span, label) in data.starts.windows(2).zip(&data.labels) {
+        let row = || data.indices[span[0]..span[1]].iter().zip(&data.values[span[0]..span[1]]);
+        let score: f64 = row().map(|(&col, value)| value * weights[col as usize]).sum();
+        let slope = -label * sigmoid(-label * score) / ROWS as f64;
+        row().for_each(|(&col, value)| gradient[col as usize] += slope * value);
+    }
+}
+
+/// Solves, and returns the weights, the report, and the seconds from arrays to answer.
+fn fit(data: &Data, threads: usize, tol: f64) -> Result<(Vec<f64>, Report, f64)> {
+    let features = Matrix::sparse(CORNERS, &data.starts[..], &data.indices[..], &data.values[..])?;
+    let entries = edges().enumerate().flat_map(|(row, (low, high))| [(row, low, 1.0), (row, high, -1.0)]);
+    let rows = Matrix::from_triplets(edges().count(), CORNERS, entries.collect())?;
+    let mut settings = Settings::default();
+    (settings.threads, settings.tol) = (threads, tol);
+
+    let clock = Instant::now();
+    let (lower, upper) = (vec![f64::NEG_INFINITY; rows.rows()], vec![0.0; rows.rows()]);
+    let l2 = std::env::var("L2").map_or(L2, |v| v.parse().unwrap());
+    let mut objective = Linear::new(features, &data.labels, Loss::Logistic)?.with_l2(l2)?;
+    let solution = solve(&mut objective, &mut Polytope::new(rows, lower, upper)?, &settings, &mut ())?;
+    Ok((solution.point, solution.report, clock.elapsed().as_secs_f64()))
+}
+
+fn main() -> Result<()> {
+    let data = generate(1)?;
+    let threads = std::env::args().nth(1).map_or(1, |v| v.parse().unwrap());
+    let (weights, report, seconds) = fit(&data, threads, 1e-6)?;
+    let clock = Instant::now();
+    plain_pass(&data, &weights, &mut vec![0.0; CORNERS]);
+    println!("{report:.4?} {:?} {seconds} pass {:?} {REPEATS}", report.objective, clock.elapsed());
+    Ok(())
+}

@@ -1,0 +1,173 @@
+//! Which metric to step in, and how many rows to estimate it from.
+//!
+//! Costs are counted, never timed, so a run is repeatable. The unit is one multiplication in a loop
+//! over a sparse row.
+
+use crate::objective::Survey;
+use crate::set::polytope::sweeps::knob;
+
+/// The cost of a multiplication inside GEMM, and inside a dense vector kernel.
+const BLOCKED: f64 = 0.12;
+const VECTOR: f64 = 0.4;
+/// The largest dense metric, in coordinates. With its factor and a basis it takes 1.6 GB.
+const MOST_DENSE: usize = 8192;
+/// The steps that a diagonal metric takes on a well-conditioned problem.
+const DIAGONAL_STEPS: f64 = 200.0;
+/// The scans of the constraints that one step in a diagonal metric is worth.
+const SCANS_PER_STEP: f64 = 8.0;
+/// Work too small to be worth saving: a few milliseconds.
+const TRIVIAL: f64 = 5e6;
+/// The rows a column from which a dense Hessian gains about two digits of the gap in each pass.
+const DENSE_ROWS_PER_COLUMN: usize = 200;
+/// The passes that an inexact Hessian adds to a run.
+const PASSES_FOR_SAMPLING: f64 = 5.0;
+
+/// The metric of the steps, from the cheapest to the most telling.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tier {
+    /// A diagonal that bounds the Hessian. Many accelerated steps share one quadratic model.
+    Diagonal,
+    /// The Hessian, factored. One step minimises the model.
+    Dense,
+    /// The Hessian, sparse. Only an exact projection can step in it, so each step counts as one.
+    Sparse,
+}
+
+pub struct Plan {
+    pub tier: Tier,
+    /// The rows behind each Hessian.
+    pub rows: usize,
+    survey: Survey,
+    dim: usize,
+    constraints: usize,
+    /// The work of the diagonal steps so far.
+    spent: f64,
+    /// The cost of one projection in the sparse metric, once it has been asked for.
+    sparse_projection: Option<f64>,
+}
+
+impl Plan {
+    pub fn new(
+        survey: Survey,
+        dim: usize,
+        (constraints, scan): (usize, usize),
+        batch: Option<usize>,
+    ) -> Self {
+        let mut plan = Self {
+            tier: Tier::Diagonal,
+            rows: survey.rows,
+            survey,
+            dim,
+            constraints,
+            spent: 0.0,
+            sparse_projection: None,
+        };
+        let rows = plan.rows_for_diagonal();
+        let step = plan.pass() * plan.share(rows) + SCANS_PER_STEP * scan as f64;
+        // Kinks sharpen the Hessian without limit, and a diagonal metric pays for that in steps.
+        let steps = DIAGONAL_STEPS * if survey.is_kinked { 100.0 } else { 1.0 };
+        if plan.dense_cost() <= TRIVIAL.max(steps * step) {
+            (plan.tier, plan.rows) = (Tier::Dense, plan.rows_for_dense());
+        } else {
+            plan.rows = rows;
+        }
+        plan.rows = batch.unwrap_or(plan.rows).min(survey.rows);
+        plan
+    }
+
+    /// Whether the quadratic model is the objective itself.
+    pub fn is_exact(&self) -> bool {
+        self.survey.is_quadratic && !self.is_sampled()
+    }
+
+    pub fn is_sampled(&self) -> bool {
+        self.rows < self.survey.rows
+    }
+
+    /// Answers a model that was too noisy with a larger sample.
+    pub fn grow_sample(&mut self) {
+        self.rows = if 4 * self.rows > self.survey.rows { self.survey.rows } else { 2 * self.rows };
+    }
+
+    pub fn spend(&mut self, work: f64) {
+        self.spent += work;
+    }
+
+    /// Leaves the diagonal metric once it has cost as much as a better one would, which at worst
+    /// doubles the work. `price` gives the cost of a sparse projection. Returns whether it left.
+    pub fn escalate(&mut self, steps: u64, price: impl FnOnce() -> f64) -> bool {
+        if self.tier != Tier::Diagonal {
+            return false;
+        }
+        // Pricing orders a sparse matrix, which a run that is about to finish should not wait for.
+        if self.sparse_projection.is_none() && steps as f64 >= 2.0 * DIAGONAL_STEPS {
+            self.sparse_projection = Some(if self.survey.is_sparse { price() } else { f64::INFINITY });
+        }
+        let sparse = self.models()
+            * (self.sparse_projection.unwrap_or(f64::INFINITY) + 2.0 * self.survey.hessian_products);
+        // The dense metric keeps to one projection, which is worth some time.
+        let dense = self.dense_cost();
+        if self.spent >= dense.min(sparse) * knob("ESC", 1.0) {
+            (self.tier, self.rows) = if dense <= 2.0 * sparse {
+                (Tier::Dense, self.rows_for_dense())
+            } else {
+                (Tier::Sparse, self.survey.rows)
+            };
+        }
+        self.tier != Tier::Diagonal
+    }
+
+    /// Whether a better metric is still within reach of diagonal steps that go on as they have.
+    pub fn can_escalate(&self) -> bool {
+        self.tier == Tier::Diagonal
+            && (self.dim <= MOST_DENSE || self.sparse_projection.is_none_or(|cost| cost < 10.0 * self.spent))
+    }
+
+    /// The Hessians that Newton's method needs.
+    fn models(&self) -> f64 {
+        match self.survey {
+            Survey { is_quadratic: true, .. } => 1.0,
+            Survey { is_kinked: true, .. } => 30.0,
+            _ => 5.0,
+        }
+    }
+
+    fn share(&self, rows: usize) -> f64 {
+        if rows >= self.survey.rows { 1.0 } else { rows as f64 / self.survey.rows as f64 }
+    }
+
+    fn pass(&self) -> f64 {
+        2.0 * self.survey.entries * if self.survey.is_sparse { 1.0 } else { VECTOR }
+    }
+
+    fn gram(&self) -> f64 {
+        self.survey.hessian_products * if self.survey.is_sparse { 1.5 } else { BLOCKED }
+    }
+
+    fn dense_cost(&self) -> f64 {
+        if self.dim > MOST_DENSE {
+            return f64::INFINITY;
+        }
+        // About half of the rows that could be held will be.
+        let (dim, held) = (self.dim as f64, self.dim.min(self.constraints) as f64 / 2.0);
+        let factors = BLOCKED * (dim.powi(3) / 6.0 + dim * dim * held / 2.0 + 2.0 * dim * held * held)
+            + 4.0 * dim * dim;
+        let pivots = VECTOR * held * (dim * dim + 4.0 * dim * held);
+        self.models() * (self.gram() * self.share(self.rows_for_dense()) + factors + self.pass()) + pivots
+    }
+
+    /// A sample cannot see the few rows that sit on a kink, and they are the whole Hessian.
+    fn rows_for_dense(&self) -> usize {
+        let rows = DENSE_ROWS_PER_COLUMN * self.dim;
+        // Rows are nearly free until they cost as much as the pass that goes with them.
+        let rows = rows.max((self.survey.rows as f64 * self.pass() / self.gram()) as usize);
+        let saving = self.models() * self.gram() * (1.0 - self.share(rows));
+        let pays = !self.survey.is_kinked && saving > TRIVIAL.max(PASSES_FOR_SAMPLING * self.pass());
+        if pays { rows } else { self.survey.rows }
+    }
+
+    fn rows_for_diagonal(&self) -> usize {
+        let rows = knob("RPC", 12.0) as usize * self.dim;
+        if !self.survey.is_kinked && 3 * rows < self.survey.rows { rows } else { self.survey.rows }
+    }
+}
