@@ -22,6 +22,7 @@
 //!
 //! This crate opens no file and prints nothing.
 
+mod constants;
 mod context;
 mod error;
 mod linalg;
@@ -33,6 +34,7 @@ mod set;
 mod settings;
 mod solve;
 
+pub use constants::{Constants, Parameters};
 pub use context::Context;
 pub use error::{Error, Result};
 pub use linalg::{Direction, Matrix, Row};

@@ -5,6 +5,8 @@ use std::ops::ControlFlow;
 
 use serde::{Deserialize, Serialize};
 
+use crate::constants::Parameters;
+
 /// How a run ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -86,6 +88,9 @@ pub struct Report {
     pub seconds: f64,
     /// That time by phase.
     pub phases: Phases,
+    /// The parameters and the error bound of a method that takes them from a theorem.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parameters: Option<Parameters>,
 }
 
 /// The outcome of a run.
@@ -125,6 +130,8 @@ pub struct Progress {
     pub gap: Option<f64>,
     /// The last violation that the method measured.
     pub violation: Option<f64>,
+    /// The weight on the subgradient of `g`, in a method that has just one.
+    pub multiplier: Option<f64>,
 }
 
 /// Watches a run, and may interrupt it. A closure is an observer, and `()` is one that does nothing.

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::constants::Constants;
 use crate::error::{Error, Result, ensure};
 
 /// How a run steps.
@@ -62,6 +63,10 @@ pub struct Settings {
     pub max_time: Option<f64>,
     /// The radius of the ball around the start, which the paper's methods never leave.
     pub radius: Option<f64>,
+    /// What is known of the problem, from which the paper's methods take their parameters.
+    pub constants: Constants,
+    /// The `c` of the step sizes `c / (beta t)` in `smoothed`. It is 2 unless given.
+    pub step_factor: Option<f64>,
     /// The same seed, thread count and machine give the same bits.
     pub seed: u64,
     /// The threads to use. Zero means one a core.
@@ -80,6 +85,8 @@ impl Default for Settings {
             batch: None,
             max_time: None,
             radius: None,
+            constants: Constants::default(),
+            step_factor: None,
             seed: 0,
             threads: 0,
             start: None,
@@ -100,6 +107,12 @@ impl Settings {
             ensure!(radius > 0.0 && radius.is_finite(), "radius must be positive and finite, not {radius}");
         }
         ensure!(self.start.iter().flatten().all(|value| value.is_finite()), "the start must be finite");
-        Ok(())
+        if let Some(factor) = self.step_factor {
+            ensure!(
+                factor > 0.0 && factor.is_finite(),
+                "step_factor must be positive and finite, not {factor}"
+            );
+        }
+        self.constants.validate()
     }
 }

@@ -113,7 +113,12 @@ impl Run<'_> {
     fn into_solution(mut self, status: Status, review: Review, point: Vec<f64>) -> Result<Solution> {
         let is_finite = point.iter().all(|value| value.is_finite());
         let violation = if is_finite { Some(self.problem.violation(&point)?) } else { None };
-        let Problem { objective, mut phases, projections, conflict, warnings, .. } = self.problem;
+        let Problem { objective, mut phases, projections, conflict, warnings, mut parameters, .. } =
+            self.problem;
+        if let Some(parameters) = &mut parameters {
+            let is_complete = status.has_solution() && self.stepper.planned_steps() == Some(self.steps);
+            parameters.error_bound.take_if(|_| !is_complete);
+        }
         let seconds = self.clock.elapsed().as_secs_f64();
         phases.other = seconds - phases.gradient - phases.preconditioner - phases.repair - phases.projection;
         let report = Report {
@@ -126,6 +131,7 @@ impl Run<'_> {
             passes: objective.passes(),
             seconds,
             phases,
+            parameters,
         };
         Ok(Solution { point, multipliers: review.multipliers, conflict, warnings, report })
     }

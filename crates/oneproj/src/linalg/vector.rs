@@ -67,6 +67,15 @@ pub fn norm(vector: &[f64]) -> f64 {
     dot(vector, vector).sqrt()
 }
 
+/// `|a - b|`, even where its square overflows.
+pub fn distance(a: &[f64], b: &[f64]) -> f64 {
+    let gaps = || a.iter().zip(b).map(|(a, b)| a - b);
+    match gaps().map(|gap| gap * gap).sum::<f64>() {
+        f64::INFINITY => gaps().fold(0.0, f64::hypot),
+        squares => squares.sqrt(),
+    }
+}
+
 /// The largest magnitude, or zero.
 pub fn max_abs(values: impl IntoIterator<Item = impl std::borrow::Borrow<f64>>) -> f64 {
     values

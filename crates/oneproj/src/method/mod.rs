@@ -1,13 +1,18 @@
 //! Methods: what happens in one step. The loop around them is in [`crate::solve`].
 
+mod ball;
 mod block;
+mod pilot;
+mod plan;
+mod primal_dual;
 mod problem;
+mod smoothed;
 
 pub(crate) use problem::{Problem, timed};
 
 use crate::error::Result;
 use crate::report::{Progress, Status};
-use crate::settings::Settings;
+use crate::settings::{Method, Settings};
 
 /// A method in mid-run.
 pub(crate) trait Stepper {
@@ -48,5 +53,9 @@ pub(crate) fn stepper(
     settings: &Settings,
     start: Vec<f64>,
 ) -> Result<Box<dyn Stepper>> {
-    block::stepper(problem, settings, start)
+    match settings.method {
+        Method::Block => block::stepper(problem, settings, start),
+        Method::PrimalDual => primal_dual::stepper(problem, settings, start),
+        Method::Smoothed => smoothed::stepper(problem, settings, start),
+    }
 }

@@ -3,11 +3,12 @@
 use std::time::Instant;
 
 use super::Review;
+use crate::constants::Parameters;
 use crate::context::Context;
 use crate::error::Result;
 use crate::linalg::Direction;
 use crate::objective::Objective;
-use crate::report::Phases;
+use crate::report::{Phases, Status};
 use crate::set::{Cut, Projection, Set};
 
 pub(crate) struct Problem<'a> {
@@ -19,6 +20,7 @@ pub(crate) struct Problem<'a> {
     /// The proof of emptiness, once a projection has found one.
     pub conflict: Vec<usize>,
     pub warnings: Vec<String>,
+    pub parameters: Option<Parameters>,
 }
 
 /// Runs `work`, and adds its time to `seconds`.
@@ -35,11 +37,37 @@ impl<'a> Problem<'a> {
             set.reset();
         }
         let phases = Phases::default();
-        Self { objective, set, context, phases, projections: 0, conflict: Vec::new(), warnings: Vec::new() }
+        Self {
+            objective,
+            set,
+            context,
+            phases,
+            projections: 0,
+            conflict: Vec::new(),
+            warnings: Vec::new(),
+            parameters: None,
+        }
     }
 
     pub fn sample_gradient(&mut self, point: &[f64], batch: usize) -> Result<Direction<'_>> {
-        timed(&mut self.phases.gradient, || self.objective.sample_gradient(point, batch, &mut self.context))
+        let gradient = timed(&mut self.phases.gradient, || {
+            self.objective.sample_gradient(point, batch, &mut self.context)
+        })?;
+        gradient.check(point.len(), "gradient")?;
+        Ok(gradient)
+    }
+
+    /// [`sample_gradient`](Self::sample_gradient), written out in full.
+    pub fn write_gradient(&mut self, point: &[f64], batch: usize, gradient: &mut [f64]) -> Result<()> {
+        gradient.fill(0.0);
+        self.sample_gradient(point, batch)?.add_to(1.0, gradient);
+        Ok(())
+    }
+
+    /// Gives up on the run, and says why.
+    pub fn diverge(&mut self, cause: &str) -> Option<Status> {
+        self.warnings.push(cause.into());
+        Some(Status::Diverged)
     }
 
     pub fn value(&mut self, point: &[f64]) -> Result<Option<f64>> {
@@ -47,7 +75,9 @@ impl<'a> Problem<'a> {
     }
 
     pub fn oracle(&mut self, point: &[f64]) -> Result<Cut<'_>> {
-        timed(&mut self.phases.repair, || self.set.oracle(point, &mut self.context))
+        let cut = timed(&mut self.phases.repair, || self.set.oracle(point, &mut self.context))?;
+        cut.subgradient.check(point.len(), "subgradient")?;
+        Ok(cut)
     }
 
     pub fn repair(&mut self, point: &mut [f64]) -> Result<()> {

@@ -1,0 +1,3 @@
+//! The paper's algorithms and claims, the methods built on them, and the contract of a set.
+
+mod defaults;
