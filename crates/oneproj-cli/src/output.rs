@@ -51,6 +51,8 @@ pub fn check_paths(outputs: &[&Path], inputs: &[&Path]) -> Result<()> {
 ///
 /// Hard links may differ: an output replaces its own name only, and leaves the others their contents.
 fn place(path: &Path) -> Option<PathBuf> {
+    // Where the system tells, this leads to the file that standard input was redirected from.
+    let path = if path.as_os_str() == "-" { Path::new("/dev/stdin") } else { path };
     if let Ok(metadata) = fs::metadata(path) {
         return fs::canonicalize(path).ok().filter(|_| metadata.is_file());
     }

@@ -31,11 +31,11 @@ impl<'a> Key<'a> {
 impl Classes {
     /// The first two labels among the rows that have any weight. There must be such a row.
     pub(crate) fn of(targets: &Targets, weights: Option<&[f64]>) -> Result<Self> {
-        let keys = keys(targets);
-        let mut rows = (0..keys.len()).filter(|&row| weights.is_none_or(|weights| weights[row] > 0.0));
+        let key = keys(targets);
+        let mut rows = (0..targets.rows()).filter(|&row| weights.is_none_or(|weights| weights[row] > 0.0));
         let first = rows.next().unwrap_or_default();
         let one = targets.label(first);
-        let Some(other) = rows.find(|&row| keys[row] != keys[first]).map(|row| targets.label(row)) else {
+        let Some(other) = rows.find(|&row| key(row) != key(first)).map(|row| targets.label(row)) else {
             return Err(Error::Invalid(format!(
                 "there is one class only, \"{one}\"; a classifier needs two"
             )));
@@ -51,9 +51,10 @@ impl Classes {
     /// -1 or +1 for each row.
     pub(crate) fn encode(&self, targets: &Targets) -> Result<Vec<f64>> {
         let (negative, positive) = (Key::of(&self.negative), Key::of(&self.positive));
-        let sign = |(row, key)| match key {
-            _ if key == positive => Ok(1.0),
-            _ if key == negative => Ok(-1.0),
+        let key = keys(targets);
+        let sign = |row| match key(row) {
+            key if key == positive => Ok(1.0),
+            key if key == negative => Ok(-1.0),
             _ => {
                 let (label, Self { negative, positive }) = (targets.label(row), self);
                 let cause = format!(
@@ -62,7 +63,7 @@ impl Classes {
                 Err(Error::Row { row, cause })
             }
         };
-        keys(targets).into_iter().enumerate().map(sign).collect()
+        (0..targets.rows()).map(sign).collect()
     }
 
     /// Both labels as numbers, the negative first, if both are.
@@ -74,13 +75,15 @@ impl Classes {
     }
 }
 
-fn keys<'a>(targets: &'a Targets) -> Vec<Key<'a>> {
-    match targets {
-        Targets::Numbers(numbers) => numbers.iter().copied().map(Key::Number).collect(),
-        Targets::Text { levels, codes } => {
-            let levels: Vec<Key> = levels.iter().map(|level| Key::of(level)).collect();
-            codes.iter().map(|&code| levels[code as usize]).collect()
-        }
+/// The key of any row. Each level is parsed once.
+fn keys<'a>(targets: &'a Targets) -> impl Fn(usize) -> Key<'a> {
+    let levels: Vec<Key> = match targets {
+        Targets::Numbers(_) => Vec::new(),
+        Targets::Text { levels, .. } => levels.iter().map(|level| Key::of(level)).collect(),
+    };
+    move |row| match targets {
+        Targets::Numbers(numbers) => Key::Number(numbers[row]),
+        Targets::Text { codes, .. } => levels[codes[row] as usize],
     }
 }
 

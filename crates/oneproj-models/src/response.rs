@@ -77,6 +77,13 @@ pub(crate) struct Encoded<'a> {
 }
 
 impl Targets<'_> {
+    pub(crate) fn rows(&self) -> usize {
+        match self {
+            Self::Numbers(numbers) => numbers.len(),
+            Self::Text { codes, .. } => codes.len(),
+        }
+    }
+
     pub(crate) fn label(&self, row: usize) -> String {
         match self {
             Self::Numbers(numbers) => numbers[row].to_string(),

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use oneproj::Matrix;
-use oneproj_io::{Arrays, Data, Table};
+use oneproj_io::{Arrays, Column, Data, Table};
 use oneproj_models::linear::Features;
 use oneproj_models::{Columns, Roles};
 
 use super::{Input, columns_without};
-use crate::failure::{Result, bail};
+use crate::failure::{Failure, Result, bail};
 
 impl Input {
     /// Whether the file leaves its number of columns open, as LIBSVM does.
@@ -24,7 +24,13 @@ impl Input {
                 let available = columns_without(table, roles)?;
                 let indices = if chosen.is_empty() { available } else { choose(table, &available, chosen)? };
                 let names = indices.iter().map(|&index| table.names()[index].clone()).collect();
-                (table.matrix(&indices)?, Columns::Named(names))
+                let has_text =
+                    || indices.iter().any(|&index| matches!(table.column(index), Ok(Column::Text { .. })));
+                let values = table.matrix(&indices).map_err(|error| {
+                    let advice = if has_text() { " (--features chooses the columns)" } else { "" };
+                    Failure(format!("{error}{advice}"))
+                })?;
+                (values, Columns::Named(names))
             }
             Data::Arrays(_) if !chosen.is_empty() => {
                 bail!("{file}: --features needs a table with named columns, such as CSV")

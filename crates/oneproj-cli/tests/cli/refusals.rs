@@ -11,7 +11,7 @@ fn bad_data_is_located() {
         ("x,y\n1,a\n2,\n3,b\n", "--loss logistic", &["line 3", "y", "missing"]),
         ("x,y\n1,1\n2,2\ninf,3\n", "", &["line 4", "x"]),
         ("x,y\n1,1\n2,2\n3,3\n4,4\n5o,5\n6,6\n", "", &["line 6", "5o"]),
-        ("x,town,y\n1,Ely,1\n2,Rye,2\n", "", &["town", "Ely"]),
+        ("x,town,y\n1,Ely,1\n2,Rye,2\n", "", &["town", "Ely", "--features"]),
         ("x,y\n1,no\n2,yes\n", "", &["\"no\"", "logistic"]),
         ("x,y,w\n1,1,1\n\n2,2,-1\n", "--weight w", &["line 4", "weight", "-1"]),
         ("x,y,w\n1,1,0\n2,2,0\n", "--weight w", &["every weight is zero"]),
@@ -113,6 +113,11 @@ fn no_output_may_overwrite_an_input() {
     {
         std::os::unix::fs::symlink("data.csv", folder.path("link")).unwrap();
         folder.refuse("linear data.csv --target y -o link", &["would overwrite the input"]);
+    }
+    if cfg!(target_os = "linux") {
+        let data = std::fs::File::open(folder.path("data.csv")).unwrap();
+        let run = folder.command("linear - --target y -o data.csv").stdin(data).output().unwrap();
+        assert_eq!((run.status.code(), folder.text("data.csv")), (Some(2), UNIT.into()));
     }
 }
 
