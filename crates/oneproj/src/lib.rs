@@ -41,6 +41,6 @@ pub use linalg::{Direction, Matrix, Row};
 pub use loss::Loss;
 pub use objective::{Linear, Objective};
 pub use report::{Observer, Phases, Progress, Report, Solution, Status};
-pub use set::{Cut, Polytope, Projection, Set};
+pub use set::{Cut, Polytope, Projection, Psd, Set};
 pub use settings::{Method, Settings};
 pub use solve::solve;

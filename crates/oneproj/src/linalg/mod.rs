@@ -1,6 +1,7 @@
 //! Matrices, metrics and the kernels under them.
 
 mod direction;
+pub(crate) mod eigen;
 pub(crate) mod elementary;
 mod hessian;
 mod matrix;

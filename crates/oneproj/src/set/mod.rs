@@ -1,8 +1,10 @@
 //! Sets: closed convex constraints, `{x : g(x) <= 0}`.
 
 pub(crate) mod polytope;
+mod psd;
 
 pub use polytope::Polytope;
+pub use psd::Psd;
 
 use crate::context::Context;
 use crate::error::Result;
@@ -38,6 +40,11 @@ pub trait Set {
     fn violation(&mut self, point: &[f64], context: &mut Context) -> Result<f64> {
         let value = self.oracle(point, context)?.value;
         Ok(if value < 0.0 { 0.0 } else { value })
+    }
+
+    /// Whether a projection costs no more than a repair. If so, `block` projects at every step, and counts each.
+    fn is_cheap_to_project(&self) -> bool {
+        false
     }
 
     #[doc(hidden)]

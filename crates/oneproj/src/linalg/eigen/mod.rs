@@ -1,0 +1,36 @@
+//! Eigenvalues of symmetric matrices: all of them, the lowest one, or many of the negative ones.
+
+mod dense;
+mod krylov;
+mod lanczos;
+
+pub(crate) use dense::{Eigen, is_positive_definite};
+pub(crate) use krylov::Krylov;
+pub(crate) use lanczos::Lanczos;
+
+/// `f32` or `f64`.
+pub(crate) trait Real: faer::traits::RealField + Copy + Into<f64> {
+    /// The relative spacing of the numbers.
+    const ROUNDING: f64;
+
+    /// The nearest number to `value`.
+    fn of(value: f64) -> Self;
+}
+
+impl Real for f32 {
+    const ROUNDING: f64 = f32::EPSILON as f64;
+
+    #[inline(always)]
+    fn of(value: f64) -> Self {
+        value as f32
+    }
+}
+
+impl Real for f64 {
+    const ROUNDING: f64 = f64::EPSILON;
+
+    #[inline(always)]
+    fn of(value: f64) -> Self {
+        value
+    }
+}

@@ -1,0 +1,54 @@
+//! Square matrices that lie in a flat slice, row after row.
+
+use faer::linalg::matmul::triangular::{BlockStructure, matmul};
+use faer::{Accum, MatMut, MatRef};
+
+use crate::linalg::Threads;
+use crate::linalg::vector::{add_scaled, dot};
+
+/// The side of the tiles in which a matrix meets its transpose, so that both stay in cache.
+const TILE: usize = 16;
+
+/// Visits the places of entries `(i, j)` and `(j, i)`, for every `i >= j`.
+#[inline(always)]
+pub fn for_each_pair(side: usize, mut visit: impl FnMut(usize, usize)) {
+    for top in (0..side).step_by(TILE) {
+        for left in (0..=top).step_by(TILE) {
+            for row in top..side.min(top + TILE) {
+                for col in left..(row + 1).min(left + TILE) {
+                    visit(row * side + col, col * side + row);
+                }
+            }
+        }
+    }
+}
+
+/// `product = (matrix + matrix') vector / 2`, in one pass over the matrix.
+pub fn multiply_symmetric(matrix: &[f64], vector: &[f64], product: &mut [f64]) {
+    product.fill(0.0);
+    for (at, row) in matrix.chunks_exact(vector.len()).enumerate() {
+        product[at] += 0.5 * dot(row, vector);
+        add_scaled(product, 0.5 * vector[at], row);
+    }
+}
+
+/// Adds `factor factor'` to a symmetric matrix, which stays symmetric bit for bit.
+pub fn add_gram(matrix: &mut [f64], factor: MatRef<f64>, threads: &Threads) {
+    let (side, whole) = (factor.nrows(), BlockStructure::Rectangular);
+    // Read by columns, the lower triangle is the upper one of the rows.
+    let columns = MatMut::from_column_major_slice_mut(matrix, side, side);
+    threads.faer((side * side * factor.ncols()) as f64 / 2.0, |par| {
+        matmul(
+            columns,
+            BlockStructure::TriangularLower,
+            Accum::Add,
+            factor,
+            whole,
+            factor.transpose(),
+            whole,
+            1.0,
+            par,
+        );
+    });
+    for_each_pair(side, |lower, upper| matrix[lower] = matrix[upper]);
+}
