@@ -13,6 +13,8 @@ mod market;
 mod number;
 mod numpy;
 mod origin;
+#[cfg_attr(not(feature = "parquet"), path = "no_parquet.rs")]
+mod parquet;
 mod read;
 mod source;
 mod table;

@@ -11,8 +11,9 @@ use crate::table::Column;
 /// The largest index that leaves the number of columns within what a matrix can have.
 const LARGEST_INDEX: usize = u32::MAX as usize - 2;
 
-/// Whether the first line that has more than a label goes on with `index:value`.
-pub(crate) fn recognises(prefix: &[u8]) -> bool {
+/// Whether the first line that has more than a label goes on with `index:value`. The extension
+/// speaks for a file that starts with a label and is then bare or broken.
+pub(crate) fn recognises(prefix: &[u8], extension: &str) -> bool {
     let is_entry =
         |word: &[u8]| matches!(leading_integer(word), Some((_, [b':', ..]))) || word.starts_with(b"qid:");
     let is_label = |word: &[u8]| word.split(|&byte| byte == b',').all(|part| plain(part).is_some());
@@ -23,6 +24,11 @@ pub(crate) fn recognises(prefix: &[u8]) -> bool {
         let mut words = uncommented(line).split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
         match (words.next(), words.next()) {
             (None, _) => {}
+            (Some(first), _)
+                if matches!(extension, "svm" | "libsvm" | "svmlight") && plain(first).is_some() =>
+            {
+                return true;
+            }
             (Some(first), None) if plain(first).is_some() => {}
             (Some(first), None) => return is_sound(first),
             (Some(first), Some(second)) => return is_entry(second) && (is_label(first) || is_sound(second)),

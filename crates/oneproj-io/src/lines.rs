@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
 use encoding_rs::{Decoder, Encoding, WINDOWS_1252};
+use unicode_normalization::UnicodeNormalization;
 
 /// Bytes asked for at a time: few enough to stay in the cache.
 const BLOCK: usize = 1 << 16;
@@ -75,6 +76,16 @@ impl<'a> Lines<'a> {
 /// UTF-8 if the bytes are that, else Windows-1252. Deciding cell by cell needs no look ahead.
 pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
     str::from_utf8(bytes).map_or_else(|_| WINDOWS_1252.decode_without_bom_handling(bytes).0, Cow::Borrowed)
+}
+
+/// A cell as text, without the spaces, visible or not, that come with pasting. Accents are composed,
+/// since `é` is typed as one character or as two.
+pub(crate) fn clean(cell: &[u8]) -> Cow<'_, str> {
+    let is_padding = |c: char| c.is_whitespace() || matches!(c, '\u{200B}' | '\u{FEFF}');
+    match decode(cell) {
+        Cow::Borrowed(text) if text.is_ascii() => text.trim().into(),
+        text => text.trim_matches(is_padding).nfc().collect(),
+    }
 }
 
 /// Reads text in another encoding as UTF-8.

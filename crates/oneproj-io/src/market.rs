@@ -5,7 +5,12 @@ use crate::error::{Error, Result, bail, quote};
 use crate::lines::{Lines, decode};
 use crate::number::{integer, plain};
 
-pub(crate) fn recognises(prefix: &[u8]) -> bool {
+pub(crate) fn recognises(prefix: &[u8], extension: &str) -> bool {
+    // Entries that have lost their banner would pass for a dense matrix of three columns.
+    if extension == "mtx" && !prefix.trim_ascii().is_empty() && memchr::memchr2(b',', b';', prefix).is_none()
+    {
+        return true;
+    }
     let text = prefix.trim_ascii_start();
     let banner = text.strip_prefix(b"%%").or(text.strip_prefix(b"%"));
     banner.and_then(|text| text.get(..12)).is_some_and(|word| word.eq_ignore_ascii_case(b"MatrixMarket"))
@@ -46,7 +51,9 @@ impl Banner {
         let wrong = |what: &str| {
             format!("{what}; the banner should be like \"%%MatrixMarket matrix coordinate real general\"")
         };
-        let [_, "matrix", layout, field, symmetry] = banner.split_whitespace().collect::<Vec<_>>()[..] else {
+        let ["%%matrixmarket" | "%matrixmarket", "matrix", layout, field, symmetry] =
+            banner.split_whitespace().collect::<Vec<_>>()[..]
+        else {
             return Err(wrong("this does not describe a matrix"));
         };
         let is_coordinate = match layout {

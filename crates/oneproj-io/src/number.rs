@@ -1,5 +1,9 @@
 //! Numbers as programs print them and as spreadsheets show them.
 
+use std::ops::RangeInclusive;
+
+use unicode_normalization::UnicodeNormalization;
+
 /// What separates a number's whole part from its fraction.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Mark {
@@ -9,6 +13,8 @@ pub(crate) enum Mark {
 
 /// Characters that group digits under either mark.
 const GROUPERS: [char; 6] = [' ', '\u{A0}', '\u{202F}', '\u{2009}', '\'', '’'];
+/// The digits that East Asian keyboards type.
+const FULL_WIDTH: RangeInclusive<char> = '０'..='９';
 const UNITS: [char; 6] = ['%', '$', '€', '£', '¥', '₹'];
 
 /// A cell's value under each decimal mark. At least one of the two exists.
@@ -23,8 +29,13 @@ pub(crate) struct Readings {
 impl Readings {
     /// Reads `-1.5e3`, `1.234,5`, `1 234`, `$1,200`, `(35)`, `12%` and their like.
     pub fn of(text: &str) -> Option<Self> {
-        let bracketed = text.strip_prefix('(').and_then(|inner| inner.strip_suffix(')'));
-        let (outer_sign, text) = bracketed.map_or_else(|| split_sign(text), |inner| (Some(-1.0), inner));
+        if text.contains(|c| FULL_WIDTH.contains(&c)) {
+            return Self::of(&text.nfkc().collect::<String>());
+        }
+        // Accounts write a negative number in brackets, and mainframes with the sign last.
+        let negated =
+            text.strip_prefix('(').and_then(|inner| inner.strip_suffix(')')).or(text.strip_suffix('-'));
+        let (outer_sign, text) = negated.map_or_else(|| split_sign(text), |inner| (Some(-1.0), inner));
         let unit = UNITS.into_iter().find(|&unit| text.starts_with(unit) || text.ends_with(unit));
         let text =
             unit.and_then(|unit| text.strip_prefix(unit).or(text.strip_suffix(unit))).map_or(text, str::trim);

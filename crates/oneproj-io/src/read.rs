@@ -10,9 +10,9 @@ use crate::error::{Result, bail};
 use crate::number::Mark;
 use crate::numpy::{Npy, Npz};
 use crate::origin::Origin;
-use crate::source::{self, Source, Whole};
+use crate::source::{self, Source};
 use crate::table::{Column, Table};
-use crate::{libsvm, market};
+use crate::{libsvm, market, parquet};
 
 /// What a file may leave open.
 #[derive(Clone, Debug, Default)]
@@ -80,7 +80,7 @@ pub fn read_data(path: &Path, options: &ReadOptions) -> Result<Data> {
         Source::Delimited(lines) => {
             return delimited::read(&file, lines, Purpose::Table, mark).map(Data::Table);
         }
-        Source::Parquet(whole) => return parquet(&file, whole, mark).map(Data::Table),
+        Source::Parquet(whole) => return parquet::read(&file, whole, mark).map(Data::Table),
         Source::Libsvm(lines) => return libsvm::read(&file, lines, options.first_index).map(Data::Arrays),
         Source::Market(lines) => (market::read(&file, lines, false)?, None),
         Source::Npy(reader, length) => (npy(&file, reader, length)?.array()?, None),
@@ -101,7 +101,7 @@ pub fn read_matrix(path: &Path, options: &ReadOptions) -> Result<NamedMatrix> {
         Source::Delimited(lines) => {
             return delimited::read(&file, lines, Purpose::Matrix, mark)?.into_matrix();
         }
-        Source::Parquet(whole) => return parquet(&file, whole, mark)?.into_matrix(),
+        Source::Parquet(whole) => return parquet::read(&file, whole, mark)?.into_matrix(),
         Source::Libsvm(_) => {
             bail!(file, "this is LIBSVM data, not a matrix; use Matrix Market, NumPy or CSV")
         }
@@ -118,7 +118,7 @@ pub fn read_vector(path: &Path, options: &ReadOptions) -> Result<Vec<f64>> {
     let (file, source) = source::open(path)?;
     match source {
         Source::Delimited(lines) => delimited::read(&file, lines, Purpose::Vector, mark)?.into_vector(),
-        Source::Parquet(whole) => parquet(&file, whole, mark)?.into_vector(),
+        Source::Parquet(whole) => parquet::read(&file, whole, mark)?.into_vector(),
         Source::Libsvm(_) => {
             bail!(file, "this is LIBSVM data, not a list of numbers; give one number a line")
         }
@@ -130,8 +130,4 @@ pub fn read_vector(path: &Path, options: &ReadOptions) -> Result<Vec<f64>> {
 
 fn npy<R: Read>(file: &str, reader: R, length: Option<u64>) -> Result<Npy<R>> {
     Npy::open(file, reader, length, length.unwrap_or(0))
-}
-
-fn parquet(file: &str, _: Whole, _: Option<Mark>) -> Result<Table> {
-    bail!(file, "this build reads no Parquet; build with the feature `parquet`, or save the table as CSV")
 }

@@ -50,10 +50,14 @@ pub(crate) fn open(path: &Path) -> Result<(String, Source)> {
     if let Some((_, what, way_out)) = FOREIGN.iter().find(|foreign| stream.head.starts_with(foreign.0)) {
         bail!(name, "this is {what}, which cannot be read; {way_out}");
     }
-    match stream.recognise().map_err(|error| Error::unreadable(&name, error))? {
+    let extension = name.trim_end_matches(".gz").rsplit('.').next().unwrap_or("").to_lowercase();
+    match stream.recognise(&extension).map_err(|error| Error::unreadable(&name, error))? {
         Some(source) => Ok((name, source)),
         None => {
-            bail!(name, "this is neither text nor a NumPy or Parquet file; save the data as one of those")
+            bail!(
+                name,
+                "this is no NumPy or Parquet file, and NUL bytes show that it is no text; save it again as one of those"
+            )
         }
     }
 }
@@ -101,7 +105,8 @@ impl Stream {
         Ok(Whole::Memory(bytes))
     }
 
-    fn recognise(mut self) -> io::Result<Option<Source>> {
+    /// The extension decides only between formats that the content leaves open.
+    fn recognise(mut self, extension: &str) -> io::Result<Option<Source>> {
         if self.head.starts_with(numpy::MAGIC) {
             let length = self.file.as_ref().map(File::metadata).transpose()?.map(|about| about.len());
             return Ok(Some(Source::Npy(Box::new(self.reader()), length)));
@@ -126,9 +131,9 @@ impl Stream {
         let prefix = lines.prefix()?;
         Ok(if prefix.contains(&0) {
             None
-        } else if market::recognises(prefix) {
+        } else if market::recognises(prefix, extension) {
             Some(Source::Market(lines))
-        } else if libsvm::recognises(prefix) {
+        } else if libsvm::recognises(prefix, extension) {
             Some(Source::Libsvm(lines))
         } else {
             Some(Source::Delimited(lines))

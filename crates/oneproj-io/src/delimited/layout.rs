@@ -6,9 +6,8 @@ use super::Purpose;
 use super::record::Delimiter;
 use super::sample::{Kind, Row, Sample};
 use crate::error::{Error, Result};
-use crate::lines::decode;
-use crate::number::{Mark, integer};
-use crate::table::trim;
+use crate::lines::clean;
+use crate::number::{Mark, Readings, integer};
 
 /// All that is needed to parse the rows.
 pub(super) struct Layout {
@@ -105,7 +104,10 @@ impl<'a> Top<'a> {
     fn is_plain_title(&self, row: &Row) -> bool {
         let is_lone_word = row.extent() == 1 && row.has(Kind::Word) && self.used.len() > 1;
         let is_r_header = row.record.opens_with_quote && self.sample.width == 2 && row.kinds.len() == 1;
-        is_lone_word && !is_r_header || row.is_comment() && (row.has(Kind::Number) || !self.is_complete(row))
+        let may_be_names = !row.has(Kind::Number)
+            && self.is_complete(row)
+            && (self.purpose == Purpose::Table || self.sample.width > 1);
+        is_lone_word && !is_r_header || row.is_comment() && !may_be_names
     }
 
     /// Whether a row fills every column, but perhaps that of the row names.
@@ -120,8 +122,7 @@ impl<'a> Top<'a> {
         let [row, next, ..] = &self.sample.rows[at..] else { return false };
         let stands_apart =
             row.has(Kind::Number) || row.is_comment() || next.record.line > row.record.line + 1;
-        let is_title =
-            row.has(Kind::Word) && (stands_apart || self.sample.width == 1 && self.purpose == Purpose::Table);
+        let is_title = row.has(Kind::Word) && (stands_apart || self.sample.width == 1);
         is_title && self.is_complete(next) && !next.has(Kind::Number) && self.heads_numbers(at + 1)
     }
 
@@ -138,7 +139,8 @@ impl<'a> Top<'a> {
     fn is_header(&self, at: usize) -> bool {
         let row = &self.sample.rows[at];
         if !row.has(Kind::Number) {
-            return row.has(Kind::Word);
+            let needs_name = self.purpose != Purpose::Table && row.kinds.len() == 1;
+            return row.has(Kind::Word) && (!needs_name || row.record.cells().all(is_name));
         }
         // Numbers as names: pandas' 0, 1, 2 or years, after the empty corner above an index.
         let mut after_corner = row.record.cells().take(row.extent()).skip(1).map(integer);
@@ -166,8 +168,18 @@ fn counts_from_zero(row: &Row) -> bool {
     row.kinds.len() > 2 && row.record.cells().enumerate().all(|(col, cell)| integer(cell) == Some(col))
 }
 
+/// Whether the word above a list of numbers is its name, and no spoilt number such as `n/a` or `about 5`.
+fn is_name(cell: &[u8]) -> bool {
+    let text = clean(cell);
+    let text = text.trim_start_matches("# ");
+    text.starts_with(char::is_alphabetic)
+        && !text.eq_ignore_ascii_case("n/a")
+        && !text.eq_ignore_ascii_case("none")
+        && text.split([' ', '=']).all(|word| Readings::of(word).is_none())
+}
+
 fn names(row: &Row) -> Vec<String> {
-    let mut names: Vec<String> = row.record.cells().map(|cell| trim(&decode(cell)).into()).collect();
+    let mut names: Vec<String> = row.record.cells().map(|cell| clean(cell).into()).collect();
     // numpy.savetxt writes its header as a comment.
     if let Some(name) = names[0].strip_prefix("# ").filter(|name| !name.starts_with("of ")) {
         names[0] = name.trim_start().into();

@@ -28,7 +28,12 @@ pub(crate) fn read(file: &str, mut lines: Lines, purpose: Purpose, asked: Option
     let mut record = Record::default();
     let Some(layout) = Layout::sniff(file, lines.prefix().map_err(unreadable)?, purpose, asked)? else {
         // A quote that is never closed also leaves nothing to see, and is the better explanation.
-        record.read(file, &mut lines, Delimiter::None)?;
+        if record.read(file, &mut lines, Delimiter::None)? {
+            bail!(
+                file,
+                "there are no rows near the top, only titles or comments; delete what is above the table"
+            );
+        }
         bail!(file, "there are no rows; check that this is the right file")
     };
     let Layout { delimiter, first_line, width, .. } = layout;

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::record::{Delimiter, Record};
-use crate::lines::{Lines, decode};
+use crate::lines::{Lines, clean};
 use crate::number::{Readings, is_missing, plain};
-use crate::table::trim;
 
 /// Rows looked at: enough to outnumber any titles.
 const MOST_ROWS: usize = 100;
@@ -31,7 +30,7 @@ impl Kind {
         if plain(cell).is_some() {
             return Self::Number;
         }
-        match trim(&decode(cell)) {
+        match &*clean(cell) {
             "" => Self::Empty,
             text if is_missing(text) => Self::Missing,
             text if Readings::of(text).is_some() => Self::Number,
@@ -59,8 +58,13 @@ impl Row {
         self.kinds.iter().rposition(|&kind| kind != Kind::Empty).map_or(0, |last| last + 1)
     }
 
+    /// `#DIV/0!` or `#1` before numbers starts a row, and no comment.
     pub fn is_comment(&self) -> bool {
-        self.record.cells().next().is_some_and(|cell| cell.starts_with(b"#"))
+        match self.record.cells().next() {
+            Some([b'#'] | [b'#', b' ', ..]) => true,
+            Some([b'#', ..]) => !self.has(Kind::Number) && self.kinds.len() > 1,
+            _ => false,
+        }
     }
 }
 
@@ -76,12 +80,14 @@ impl Sample {
     pub fn new(prefix: &[u8], delimiter: Delimiter) -> Self {
         let (mut lines, mut rows) = (Lines::new(prefix), Vec::new());
         let mut cells_at_width = BTreeMap::new();
-        while rows.len() < MOST_ROWS {
+        let mut room = MOST_ROWS;
+        while room > 0 {
             let mut record = Record::default();
             // A fault ends the sample. If the delimiter is right, it is met again and reported.
             let Ok(true) = record.read("", &mut lines, delimiter) else { break };
             let row = Row { kinds: record.cells().map(Kind::of).collect(), record };
             if !row.is_comment() {
+                room -= 1;
                 *cells_at_width.entry(row.kinds.len()).or_insert(0) += row.kinds.len();
             }
             rows.push(row);
@@ -105,8 +111,11 @@ impl Sample {
             }
             let sample = Self::new(prefix, delimiter);
             let (regular, numbers) = (sample.regular().count() as f64 / lines, sample.share_of_numbers());
-            // Spaces occur in any text, so they separate cells only where many of those are numbers.
-            let is_plausible = sample.width > 1 && (delimiter != Delimiter::Spaces || numbers > 1.0 / 3.0);
+            // Spaces occur in any text, so they separate cells only in rows of numbers below any title.
+            let splits_body =
+                sample.regular().count() > 1 || sample.rows.last().is_some_and(|row| row.kinds.len() > 1);
+            let is_plausible =
+                sample.width > 1 && (delimiter != Delimiter::Spaces || numbers > 1.0 / 3.0 && splits_body);
             if is_plausible && best.as_ref().is_none_or(|best| regular + numbers > best.0) {
                 best = Some((regular + numbers, sample));
             }

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 
 use super::{Column, Flaw, Levels, Slot};
 use crate::error::quote;
-use crate::lines::decode;
+use crate::lines::clean;
 use crate::number::{Mark, Readings, is_missing, plain, plain_with_comma};
 
 /// Bytes kept of the first cells, so that `01` stays `01` if the column turns out to be text.
@@ -42,7 +42,10 @@ impl ColumnBuilder {
                 }
             }
             Self::Text(text) => {
-                text.push(trim(&decode(cell)));
+                if text.levels.push_known(cell) {
+                    return;
+                }
+                text.push(&clean(cell));
                 if text.numeric_levels > MOST_NUMERIC_LEVELS && text.has_more_numeric_levels() {
                     *self = Self::Failed(text.flaw.clone());
                 }
@@ -76,11 +79,6 @@ impl ColumnBuilder {
     }
 }
 
-/// A cell without the spaces, visible or not, that come with pasted text.
-pub(crate) fn trim(cell: &str) -> &str {
-    cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{200B}' | '\u{FEFF}'))
-}
-
 #[derive(Default)]
 pub(crate) struct Numbers {
     values: Vec<f64>,
@@ -105,14 +103,19 @@ impl Numbers {
     #[inline]
     fn push(&mut self, cell: &[u8]) -> Result<(), String> {
         let quick = match self.mark {
-            _ if self.unit != Some(None) => None,
+            _ if matches!(self.unit, Some(Some(_))) => None,
             Some(Mark::Point) => plain(cell),
             Some(Mark::Comma) => plain_with_comma(cell),
             None if cell.contains(&b'.') => None,
             None => plain(cell),
         };
         let (value, with_comma) = match quick {
-            Some(value) => (value, value),
+            Some(value) => {
+                if value != 0.0 {
+                    self.unit = Some(None);
+                }
+                (value, value)
+            }
             None => self.read(cell)?,
         };
         self.values.push(value);
@@ -128,21 +131,16 @@ impl Numbers {
 
     /// Any cell's value, and its value under a decimal comma while the mark is in doubt.
     fn read(&mut self, cell: &[u8]) -> Result<(f64, f64), String> {
-        // These two spare a column of zeros, or one that is printed with three decimals, the full parse.
-        match (cell, &self.doubt) {
-            (b"0", _) => return Ok((0.0, 0.0)),
-            (
-                [b'1'..=b'9', .., b'.', _, _, b'0'..=b'9'] | [b'-', b'1'..=b'9', .., b'.', _, _, b'0'..=b'9'],
-                Some(_),
-            ) if self.unit == Some(None) && !cell.iter().any(u8::is_ascii_alphabetic) => {
-                if let Some(value) = plain(cell).filter(|value| value.abs() < 1e3) {
-                    return Ok((value, (value * 1e3).round()));
-                }
-            }
-            _ => {}
+        // A column that is printed with three decimals may stay in doubt to its end, so this is quick.
+        if self.doubt.is_some()
+            && self.unit == Some(None)
+            && let [b'1'..=b'9', .., b'.', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9'] =
+                cell.strip_prefix(b"-").unwrap_or(cell)
+            && let Some(value) = plain(cell).filter(|value| value.abs() < 1e3)
+        {
+            return Ok((value, (value * 1e3).round()));
         }
-        let text = decode(cell);
-        let text = trim(&text);
+        let text = &*clean(cell);
         if is_missing(text) {
             return Ok((f64::NAN, f64::NAN));
         }
@@ -208,7 +206,7 @@ impl Numbers {
         kept.next_back();
         let mut spelling_of = HashMap::new();
         for value in self.values {
-            match kept.next().map(|cell| trim(&decode(cell)).to_owned()) {
+            match kept.next().map(|cell| clean(cell).into_owned()) {
                 Some(cell) => {
                     text.push(&cell);
                     spelling_of.insert(value.to_bits(), cell);

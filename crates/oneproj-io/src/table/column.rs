@@ -1,6 +1,6 @@
 //! A column's values.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 /// One value for each row.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,17 +46,24 @@ impl Column {
 /// Builds [`Column::Text`], keeping each distinct text once.
 #[derive(Default)]
 pub(crate) struct Levels {
-    code_of: HashMap<String, u32>,
+    /// Keyed by UTF-8, so that a cell can be looked up before it is decoded.
+    code_of: HashMap<Box<[u8]>, u32>,
     pub codes: Vec<Option<u32>>,
 }
 
 impl Levels {
+    /// Adds a row if its cell is, byte for byte, a level that has been seen.
+    #[inline]
+    pub fn push_known(&mut self, cell: &[u8]) -> bool {
+        self.code_of.get(cell).map(|&code| self.codes.push(Some(code))).is_some()
+    }
+
     pub fn push(&mut self, text: Option<&str>) {
-        let code = text.map(|text| match self.code_of.get(text) {
+        let code = text.map(|text| match self.code_of.get(text.as_bytes()) {
             Some(&code) => code,
             None => {
                 let code = self.code_of.len() as u32;
-                self.code_of.insert(text.into(), code);
+                self.code_of.insert(text.as_bytes().into(), code);
                 code
             }
         });
@@ -66,7 +73,7 @@ impl Levels {
     pub fn into_column(self) -> Column {
         let mut levels = vec![String::new(); self.code_of.len()];
         for (text, code) in self.code_of {
-            levels[code as usize] = text;
+            levels[code as usize] = String::from_utf8_lossy(&text).into();
         }
         Column::Text { levels, codes: self.codes }
     }

@@ -5,12 +5,14 @@ mod column;
 
 use oneproj::Matrix;
 
-pub(crate) use builder::{ColumnBuilder, trim};
+pub(crate) use builder::ColumnBuilder;
 pub use column::Column;
 pub(crate) use column::Levels;
 
 use crate::array::{Array, Entries, check_vector, interleave};
 use crate::error::{Error, Result, bail, quote};
+use crate::lines::clean;
+use crate::number::Readings;
 use crate::origin::Origin;
 use crate::read::NamedMatrix;
 
@@ -48,9 +50,14 @@ impl Table {
         let has_header = header.is_some();
         let mut table = Self { rows, names: Vec::new(), slots: Vec::new(), index: None, has_header, origin };
         let has_room_for_index = has_header && slots.len() > 1;
-        for (name, slot) in header.unwrap_or_else(|| vec![String::new(); slots.len()]).into_iter().zip(slots)
+        let is_blank = |slot: &Slot| matches!(slot, Slot::Sound(column) if column.is_blank());
+        // Without a header, an empty column between others is data that is missing, and no margin.
+        let inner = slots.iter().position(|slot| !is_blank(slot)).unwrap_or(0)
+            ..slots.iter().rposition(|slot| !is_blank(slot)).unwrap_or(slots.len());
+        for (at, (name, slot)) in
+            header.unwrap_or_else(|| vec![String::new(); slots.len()]).into_iter().zip(slots).enumerate()
         {
-            if name.is_empty() && matches!(&slot, Slot::Sound(column) if column.is_blank()) {
+            if name.is_empty() && is_blank(&slot) && (has_header || !inner.contains(&at)) {
                 continue;
             }
             // "Unnamed: 0" is what becomes of an index that pandas has read and written again.
@@ -178,12 +185,12 @@ impl Table {
         match self.column(index)? {
             Column::Numbers(values) => Ok(values),
             Column::Text { levels, codes } => {
-                let is_word = |text: &str| crate::number::Readings::of(text).is_none();
-                let cells = codes
+                let is_word = |text: &str| Readings::of(text).is_none();
+                let mut cells = codes
                     .iter()
                     .enumerate()
                     .filter_map(|(row, code)| Some((row, levels[(*code)? as usize].as_str())));
-                let (row, text) = cells.into_iter().find(|cell| is_word(cell.1)).unwrap_or_default();
+                let (row, text) = cells.find(|cell| is_word(cell.1)).unwrap_or_default();
                 let cause = format!(
                     "{} is text, where a number is needed; give numbers or leave the column out",
                     quote(text)
@@ -199,7 +206,9 @@ impl Table {
     }
 
     fn fault(&self, row: usize, index: usize, cause: &str) -> Error {
-        Error::at(format_args!("{}, column {}", self.origin.locate(row), quote(&self.names[index])), cause)
+        let name = &self.names[index];
+        let column = if self.has_header { quote(name) } else { name.replace("column", "") };
+        Error::at(format_args!("{}, column {column}", self.origin.locate(row)), cause)
     }
 
     /// What to try instead of a name that is not there.
@@ -228,5 +237,5 @@ impl Table {
 
 /// A name without its letter case and stray spaces.
 fn fold(name: &str) -> String {
-    trim(name).split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
+    clean(name.as_bytes()).split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
 }
