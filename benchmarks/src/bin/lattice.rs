@@ -31,11 +31,18 @@ fn generate(seed: u64) -> Result<Data> {
     let skews: [f64; AXES] = std::array::from_fn(|_| 0.5 * random.normal());
     let entries = ROWS * (AXES + 1);
     let starts = (0..=ROWS).map(|row| row * (AXES + 1)).collect();
-    let mut data = Data { starts, indices: Vec::with_capacity(entries), values: Vec::with_capacity(entries), labels: Vec::new() };
+    let mut data = Data {
+        starts,
+        indices: Vec::with_capacity(entries),
+        values: Vec::with_capacity(entries),
+        labels: Vec::new(),
+    };
     for _ in 0..ROWS {
         let shared = 0.7 * random.normal();
         let mut x = skews.map(|skew| sigmoid(skew + shared + 1.4 * random.normal()));
-        if std::env::var("UNI").is_ok() { x = x.map(|_| random.uniform()); }
+        if std::env::var("UNI").is_ok() {
+            x = x.map(|_| random.uniform());
+        }
         let additive: f64 = x.iter().zip(effects).map(|(x, effect)| effect * (x - 0.5)).sum();
         let score = additive + 2.0 * x[0] * x[1] - x[2].max(x[3]) + 0.5 * (6.0 * x[4]).sin();
         data.labels.push(if random.uniform() < sigmoid(score) { 1.0 } else { -1.0 });
@@ -56,7 +63,9 @@ fn generate(seed: u64) -> Result<Data> {
 }
 
 fn edges() -> impl Iterator<Item = (usize, usize)> {
-    let along = |axis: usize| (0..CORNERS).filter(move |low| low >> axis & 1 == 0).map(move |low| (low, low | 1 << axis));
+    let along = |axis: usize| {
+        (0..CORNERS).filter(move |low| low >> axis & 1 == 0).map(move |low| (low, low | 1 << axis))
+    };
     (0..AXES).flat_map(along)
 }
 

@@ -65,18 +65,14 @@ impl Hessian {
             Self::Sparse(matrix) => {
                 let length = dim.div_ceil(threads.share(matrix.stored() as f64));
                 threads.for_each(out.chunks_mut(length).enumerate(), |(part, out)| {
-                    out.iter_mut()
-                        .zip(part * length..)
-                        .for_each(|(out, row)| *out = matrix.row(row).dot(vector));
+                    matrix.dot_rows(part * length..part * length + out.len(), vector, out);
                 });
             }
             Self::Root { parts, shift } => {
                 spare.resize(dim * parts.len(), 0.0);
                 threads.for_each(parts.iter().zip(spare.chunks_exact_mut(dim)), |(part, sum)| {
                     sum.fill(0.0);
-                    (0..part.rows())
-                        .map(|row| part.row(row))
-                        .for_each(|row| row.add_to(row.dot(vector), sum));
+                    part.add_gram_product(vector, sum);
                 });
                 out.iter_mut().zip(shift).zip(vector).for_each(|((out, shift), value)| *out = shift * value);
                 spare.chunks_exact(dim).for_each(|sum| add_scaled(out, 1.0, sum));

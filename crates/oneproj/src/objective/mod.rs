@@ -59,8 +59,8 @@ pub trait Curved {
     /// The value at `point`, and the gradient of the function smoothed over `width`.
     fn evaluate(&mut self, point: &[f64], width: f64, gradient: &mut [f64], context: &Context) -> Evaluation;
 
-    /// The Hessian at the point last evaluated, estimated from about `rows` rows if those are fewer than all.
-    fn hessian(&mut self, dense: bool, rows: usize, context: &mut Context) -> Hessian;
+    /// The Hessian at the point last evaluated, from all rows or from a sample of at most about `rows`.
+    fn hessian(&mut self, dense: bool, rows: Option<usize>, context: &mut Context) -> Hessian;
 
     /// How far `f + <c, .>` can fall from a point where its gradient is `residual`, by strong convexity.
     fn possible_fall(&self, residual: &[f64]) -> f64;

@@ -93,11 +93,14 @@ pub trait Preconditioned {
     /// Forgets the multipliers, and returns to the Euclidean metric.
     fn reset(&mut self);
 
-    /// The number of constraints, and the numbers that one scan of them reads.
-    fn size(&self) -> (usize, usize);
+    /// How large the set is.
+    fn size(&self) -> Size;
 
     /// The multiplications of a projection in a sparse metric with the pattern of `hessian`.
     fn sparse_projection_cost(&self, hessian: &Matrix) -> f64;
+
+    /// Raises those entries of a diagonal metric that would make repairs crawl.
+    fn even_out(&mut self, diagonal: &mut [f64]);
 
     /// Makes the steps measure distance in `metric`.
     fn set_metric(&mut self, metric: Metric);
@@ -105,8 +108,15 @@ pub trait Preconditioned {
     /// The metric in force.
     fn metric(&self) -> &Metric;
 
-    /// Takes a gradient step and repairs it, by a fixed number of sweeps over the constraints.
-    fn repair_step(&mut self, point: &mut [f64], gradient: &[f64], context: &Context) -> Repair;
+    /// Takes a gradient step and repairs it, by a small, fixed number of sweeps over the constraints.
+    /// An `effort` above one multiplies that number.
+    fn repair_step(
+        &mut self,
+        point: &mut [f64],
+        gradient: &[f64],
+        effort: usize,
+        context: &Context,
+    ) -> Repair;
 
     /// Takes a gradient step and projects it exactly.
     fn project_step(&mut self, point: &mut [f64], gradient: &[f64], context: &Context) -> Projection;
@@ -122,6 +132,17 @@ pub trait Preconditioned {
 
     /// The multipliers on the constraints that are tight at `point` which best cancel `gradient`.
     fn estimate_multipliers(&mut self, point: &[f64], gradient: &[f64]) -> Vec<f64>;
+}
+
+/// The counts that a method plans by.
+#[derive(Clone, Copy, Debug)]
+pub struct Size {
+    /// The constraints.
+    pub constraints: usize,
+    /// The numbers that one scan of them reads.
+    pub entries: usize,
+    /// The coordinates, at the end of a point, that no constraint touches.
+    pub free: usize,
 }
 
 /// What a repair saw.

@@ -19,8 +19,8 @@ const PANEL: usize = 256;
 const COPIES_BUDGET: usize = 1 << 24;
 
 impl Linear<'_> {
-    /// The terms of about `count` rows, at the point last evaluated.
-    pub(super) fn hessian_terms(&mut self, count: usize, context: &mut Context) -> Vec<Term> {
+    /// The terms of all rows or of a sample, at the point last evaluated.
+    pub(super) fn hessian_terms(&mut self, count: Option<usize>, context: &mut Context) -> Vec<Term> {
         let mut terms = self.weighted_rows(count, context);
         if let Some(kinked) = self.loss.kinked(self.width) {
             self.predictions.resize(self.rows(), Prediction::default());
@@ -30,17 +30,20 @@ impl Linear<'_> {
             }
             return terms;
         }
-        let (mut block, mut scores, mut targets) = (Block::new(), [0.0; BLOCK], [0.0; BLOCK]);
-        for terms in terms.chunks_mut(BLOCK) {
-            for (at, &(row, _)) in terms.iter().enumerate() {
-                (scores[at], targets[at]) = (self.scores[row], self.targets[row]);
+        let length = terms.len().div_ceil(context.threads.share(20.0 * terms.len() as f64));
+        context.threads.for_each(terms.chunks_mut(length.max(1)), |terms| {
+            let (mut block, mut scores, mut targets) = (Block::new(), [0.0; BLOCK], [0.0; BLOCK]);
+            for terms in terms.chunks_mut(BLOCK) {
+                for (at, &(row, _)) in terms.iter().enumerate() {
+                    (scores[at], targets[at]) = (self.scores[row], self.targets[row]);
+                }
+                self.loss.at_block(&scores[..terms.len()], &targets, 0.0, &mut block);
+                terms
+                    .iter_mut()
+                    .zip(block.curvature)
+                    .for_each(|(term, curvature)| term.1 = (term.1 * curvature).sqrt());
             }
-            self.loss.at_block(&scores[..terms.len()], &targets, 0.0, &mut block);
-            terms
-                .iter_mut()
-                .zip(block.curvature)
-                .for_each(|(term, curvature)| term.1 = (term.1 * curvature).sqrt());
-        }
+        });
         terms
     }
 

@@ -267,7 +267,7 @@ impl Curved for Linear<'_> {
         self.pass(point, width, Some(gradient), &context.threads)
     }
 
-    fn hessian(&mut self, dense: bool, rows: usize, context: &mut Context) -> Hessian {
+    fn hessian(&mut self, dense: bool, rows: Option<usize>, context: &mut Context) -> Hessian {
         let terms = self.hessian_terms(rows, context);
         self.rows_read += terms.len();
         if dense { self.gram(&terms, &context.threads) } else { self.root(&terms, &context.threads) }

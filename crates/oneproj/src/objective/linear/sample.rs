@@ -12,6 +12,7 @@ pub(super) struct Sample {
     cumulative: Vec<f64>,
     /// Each row's share of the columns that it holds, `weight_i sum_j x_ij^2 / sum_k weight_k x_kj^2`.
     importance: Vec<f32>,
+    total: f64,
 }
 
 impl Sample {
@@ -30,28 +31,28 @@ impl Sample {
 }
 
 impl Linear<'_> {
-    /// About `count` rows for an unbiased Hessian, each with its weight over its chance of being taken.
+    /// All rows, or at most about `count`, for an unbiased Hessian, each with its weight over its chance of being taken.
     ///
     /// Chances follow importance, so every column is seen about equally often, and a row that alone
     /// holds a column is always taken.
-    pub(super) fn weighted_rows(&mut self, count: usize, context: &mut Context) -> Vec<(usize, f64)> {
-        let rows = 0..self.rows();
-        if count >= self.rows() {
-            return rows.map(|row| (row, self.weight(row))).filter(|term| term.1 > 0.0).collect();
-        }
+    pub(super) fn weighted_rows(&mut self, count: Option<usize>, context: &mut Context) -> Vec<(usize, f64)> {
+        let Some(count) = count else {
+            return (0..self.rows()).map(|row| (row, self.weight(row))).filter(|term| term.1 > 0.0).collect();
+        };
+        let Context { rng, threads } = context;
         if self.sample.importance.is_empty() {
-            self.sample.importance = self.importance(&context.threads);
+            self.sample.importance = self.importance(threads);
+            self.sample.total = self.sample.importance.iter().map(|&share| f64::from(share)).sum();
             self.rows_read += self.rows();
         }
-        let rate = count as f64 / self.sample.importance.iter().map(|&share| f64::from(share)).sum::<f64>();
-        let mut taken = Vec::with_capacity(count + count / 8);
-        for (row, &share) in rows.zip(&self.sample.importance) {
-            let chance = rate * f64::from(share);
-            if context.uniform() < chance {
-                taken.push((row, self.weight(row) / chance.min(1.0)));
-            }
-        }
-        taken
+        let rate = count as f64 / self.sample.total;
+        let parts = threads.ranges(self.rows(), 4.0 * self.rows() as f64).map(|rows| (rows, rng.fork()));
+        let taken = threads.map(parts, |(rows, mut rng)| {
+            let chances = rows.map(|row| (row, rate * f64::from(self.sample.importance[row])));
+            let taken = chances.filter(|&(_, chance)| rng.f64() < chance);
+            taken.map(|(row, chance)| (row, self.weight(row) / chance.min(1.0))).collect::<Vec<_>>()
+        });
+        taken.concat()
     }
 
     fn importance(&self, threads: &Threads) -> Vec<f32> {

@@ -55,7 +55,7 @@ pub struct Step<'a> {
 }
 
 impl ActiveSet {
-    /// Holds the rows that have a multiplier, and clears the multipliers of dependent ones.
+    /// Holds the equalities and the rows that have a multiplier, and clears the multipliers of dependent ones.
     pub fn new(
         constraints: &Constraints,
         metric: &Metric,
@@ -64,8 +64,17 @@ impl ActiveSet {
     ) -> Self {
         let dim = metric.scales.len();
         let inverse_norms = constraints.inverse_norms_in(&metric.scales);
-        let mut rows: Vec<usize> = (0..constraints.len()).filter(|&row| multipliers[row] != 0.0).collect();
-        let force = |row: usize| multipliers[row].abs() / inverse_norms[row];
+        let is_held = |&row: &usize| {
+            multipliers[row] != 0.0 || (is_equality(constraints, row) && constraints.restricts(row))
+        };
+        let mut rows: Vec<usize> = (0..constraints.len()).filter(is_held).collect();
+        let force = |row: usize| {
+            if is_equality(constraints, row) {
+                f64::INFINITY
+            } else {
+                multipliers[row].abs() / inverse_norms[row]
+            }
+        };
         rows.sort_by(|&a, &b| force(b).total_cmp(&force(a)));
         rows.drain(rows.len().min(dim)..).for_each(|row| multipliers[row] = 0.0);
 

@@ -8,13 +8,15 @@ mod basis;
 mod conflict;
 mod constraints;
 mod interior;
+mod peers;
 mod projector;
 pub(crate) mod sweeps;
 
 use self::constraints::Constraints;
+use self::peers::Peers;
 use self::projector::Projector;
 use self::sweeps::Sweeps;
-use super::{Cut, Preconditioned, Projection, Repair, Set, Support};
+use super::{Cut, Preconditioned, Projection, Repair, Set, Size, Support};
 use crate::context::Context;
 use crate::error::{Error, Result, ensure};
 use crate::linalg::vector::{dot, max_abs};
@@ -22,8 +24,8 @@ use crate::linalg::{Matrix, Metric, Row};
 
 /// A row within this share of the point's scale from its limit is tight.
 const TIGHT: f64 = 1e-8;
-/// The sweeps that estimate multipliers for a method that keeps none.
-const ESTIMATE_SWEEPS: usize = 100;
+/// The rounds of sweeps that estimate multipliers for a method that keeps none.
+const ESTIMATE_ROUNDS: usize = 20;
 
 /// The points that keep `lower <= rows * x <= upper`.
 ///
@@ -35,6 +37,7 @@ pub struct Polytope<'a> {
     projector: Projector,
     /// Whether the projector is in a method's metric, not the Euclidean one.
     is_preconditioned: bool,
+    peers: Option<Peers>,
     zeros: Vec<f64>,
     subgradient: Vec<f64>,
 }
@@ -70,6 +73,7 @@ impl<'a> Polytope<'a> {
             constraints,
             dim,
             is_preconditioned: false,
+            peers: None,
             zeros: Vec::new(),
             subgradient: Vec::new(),
         })
@@ -152,7 +156,7 @@ impl Set for Polytope<'_> {
     fn repair(&mut self, point: &mut [f64], context: &mut Context) -> Result<()> {
         self.warm_start(point)?;
         if self.impossible_row.is_none() {
-            self.projector.repair(&self.constraints, point, &self.zeros, &context.threads);
+            self.projector.repair(&self.constraints, point, &self.zeros, 1, &context.threads);
         }
         Ok(())
     }
@@ -174,12 +178,17 @@ impl Preconditioned for Polytope<'_> {
         self.is_preconditioned = false;
     }
 
-    fn size(&self) -> (usize, usize) {
-        (self.constraints.len(), self.constraints.rows.stored())
+    fn size(&self) -> Size {
+        let rows = &self.constraints.rows;
+        Size { constraints: rows.rows(), entries: rows.stored(), free: self.dim - rows.cols() }
     }
 
     fn sparse_projection_cost(&self, hessian: &Matrix) -> f64 {
         interior::cost(&self.constraints, hessian)
+    }
+
+    fn even_out(&mut self, diagonal: &mut [f64]) {
+        self.peers.get_or_insert_with(|| Peers::of(&self.constraints)).even_out(diagonal);
     }
 
     fn set_metric(&mut self, metric: Metric) {
@@ -191,10 +200,16 @@ impl Preconditioned for Polytope<'_> {
         &self.projector.metric
     }
 
-    fn repair_step(&mut self, point: &mut [f64], gradient: &[f64], context: &Context) -> Repair {
+    fn repair_step(
+        &mut self,
+        point: &mut [f64],
+        gradient: &[f64],
+        effort: usize,
+        context: &Context,
+    ) -> Repair {
         match self.impossible_row {
             Some(_) => Repair { is_contradicted: true, ..Repair::default() },
-            None => self.projector.repair(&self.constraints, point, gradient, &context.threads),
+            None => self.projector.repair(&self.constraints, point, gradient, effort, &context.threads),
         }
     }
 
@@ -237,8 +252,10 @@ impl Preconditioned for Polytope<'_> {
         let (metric, mut multipliers) = (Metric::diagonal(&vec![1.0; self.dim]), vec![0.0; cone.len()]);
         let mut sweeps = Sweeps::new(&cone, &metric, &multipliers);
         sweeps.begin(&metric, &vec![0.0; self.dim], gradient);
-        sweeps.renew(f64::MAX);
-        (0..ESTIMATE_SWEEPS).for_each(|_| _ = sweeps.sweep());
+        for _ in 0..ESTIMATE_ROUNDS {
+            sweeps.admit();
+            sweeps.sweep_with_momentum(5);
+        }
         sweeps.write_multipliers(&mut multipliers);
         multipliers
     }

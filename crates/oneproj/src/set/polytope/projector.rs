@@ -34,7 +34,6 @@ pub struct Projector {
     pub metric: Metric,
     engine: Engine,
     multipliers: Vec<f64>,
-    last: f64,
 }
 
 impl Projector {
@@ -43,7 +42,6 @@ impl Projector {
             metric: Metric::diagonal(&vec![1.0; dim]),
             engine: Engine::Idle,
             multipliers: vec![0.0; constraints.len()],
-            last: 0.0,
         }
     }
 
@@ -115,6 +113,7 @@ impl Projector {
         constraints: &Constraints,
         point: &mut [f64],
         gradient: &[f64],
+        effort: usize,
         threads: &Threads,
     ) -> Repair {
         if !self.prefers_sweeps(constraints) {
@@ -124,18 +123,19 @@ impl Projector {
         }
         let mut sweeps = self.take_sweeps(constraints);
         sweeps.begin(&self.metric, point, gradient);
-        let count = knob("SWEEPS", 8.0) as usize;
-        let mut distance = 0.0;
-        for _ in 0..knob("PRE", 1.0) as usize {
-            sweeps.sweep();
+        let count = knob("SWEEPS", 2.0) as usize * effort;
+        sweeps.sweep(false);
+        if knob("DISMISS", 1.0) > 0.0 {
+            sweeps.dismiss();
         }
-        sweeps.renew(knob("MARGIN", 0.0) * self.last);
-        for _ in 0..count {
-            distance = sweeps.sweep();
-        }
-        self.last = distance;
+        sweeps.admit();
+        let distance = if effort as f64 >= knob("ACC", 2.0) {
+            sweeps.sweep_with_momentum(count)
+        } else {
+            (0..2 * count).fold(0.0, |_, at| sweeps.sweep(knob("BACK", 0.0) > 0.0 && at % 2 == 0))
+        };
         sweeps.end(&self.metric, point);
-        let work = (count + 3) as f64 * sweeps.sweep_cost() + 2.0 * constraints.rows.stored() as f64;
+        let work = (2 * count + 3) as f64 * sweeps.sweep_cost() + 2.0 * constraints.rows.stored() as f64;
         self.engine = Engine::Sweeps(sweeps);
         Repair { distance, is_contradicted: false, work }
     }
@@ -238,17 +238,16 @@ impl Projector {
         gradient: &[f64],
         reach: f64,
     ) -> bool {
-        const ROUND: usize = 16;
+        const ROUND: usize = 4;
         /// The rounds within which the steps must halve.
-        const PATIENCE: usize = 40;
+        const PATIENCE: usize = 80;
         let mut sweeps = self.take_sweeps(constraints);
         sweeps.begin(&self.metric, point, gradient);
         let (mut best, mut waited, mut settled) = (f64::INFINITY, 0, SETTLED);
         let mut total = 0;
         let is_exact = loop {
-            sweeps.renew(self.last);
-            let distance = sweeps.sweep();
-            self.last = distance;
+            sweeps.admit();
+            let distance = sweeps.sweep_with_momentum(ROUND);
             sweeps.end(&self.metric, point);
             if distance <= (settled * constraints.scale_in(&self.metric.scales, point)).max(ROUNDING * reach)
             {
@@ -261,8 +260,8 @@ impl Projector {
             if waited > PATIENCE {
                 break false;
             }
-            (1..ROUND).for_each(|_| _ = sweeps.sweep());
-            total += ROUND;
+
+            total += 2 * ROUND;
             if knob("TRACE", 0.0) > 1.0 {
                 eprintln!("proj {total} {distance:e} {:e}", constraints.violation(point));
             }

@@ -74,11 +74,13 @@ struct Slabs<N> {
     /// The row that each slab stands for, and the factor that scaled it.
     sources: Vec<(usize, f64)>,
     working: usize,
+    /// The working multipliers before the last pair of sweeps.
+    earlier: Vec<f64>,
 }
 
 impl<N: Normal> Slabs<N> {
     fn new() -> Self {
-        Self { slabs: Vec::new(), sources: Vec::new(), working: 0 }
+        Self { slabs: Vec::new(), sources: Vec::new(), working: 0, earlier: Vec::new() }
     }
 
     fn push(&mut self, normal: N, constraints: &Constraints, row: usize, factor: f64, multiplier: f64) {
@@ -96,30 +98,45 @@ impl<N: Normal> Slabs<N> {
         self.working += 1;
     }
 
-    /// Keeps the rows that hold a multiplier, and admits those within `margin` of being violated.
-    fn renew(&mut self, long: &Matrix, point: &[f64], margin: f64) {
-        self.working = 0;
-        for at in 0..self.slabs.len() {
+    /// Admits the violated rows to the working set.
+    fn admit_violated(&mut self, long: &Matrix, point: &[f64]) {
+        for at in self.working..self.slabs.len() {
             let slab = &self.slabs[at];
             let value = slab.normal.dot(long, point);
-            if (slab.multiplier != 0.0) | (value + margin > slab.upper) | (value - margin < slab.lower) {
+            if (value > slab.upper) | (value < slab.lower) {
+                self.admit(at);
+            }
+        }
+    }
+
+    /// Dismisses the rows that hold no multiplier.
+    fn dismiss_idle(&mut self) {
+        for at in 0..std::mem::take(&mut self.working) {
+            if self.slabs[at].multiplier != 0.0 {
                 self.admit(at);
             }
         }
     }
 
     /// Returns the largest change of a multiplier.
-    fn sweep(&mut self, long: &Matrix, point: &mut [f64]) -> f64 {
-        let mut largest = 0.0;
-        for slab in &mut self.slabs[..self.working] {
+    fn sweep(&mut self, long: &Matrix, point: &mut [f64], backwards: bool) -> f64 {
+        let step = |largest: f64, slab: &mut Slab<N>| {
             let pressed = slab.multiplier + slab.normal.dot(long, point);
             let multiplier = pressed - clamp(pressed, slab.lower, slab.upper);
             let release = slab.multiplier - multiplier;
             slab.normal.add_to(long, release, point);
             slab.multiplier = multiplier;
-            largest = if release.abs() > largest { release.abs() } else { largest };
+            if release.abs() > largest { release.abs() } else { largest }
+        };
+        let working = self.slabs[..self.working].iter_mut();
+        if backwards { working.rfold(0.0, step) } else { working.fold(0.0, step) }
+    }
+
+    fn extrapolate(&mut self, momentum: f64) {
+        self.earlier.resize(self.working, 0.0);
+        for (slab, earlier) in self.slabs.iter_mut().zip(&mut self.earlier) {
+            slab.multiplier += momentum * (slab.multiplier - std::mem::replace(earlier, slab.multiplier));
         }
-        largest
     }
 
     fn add_normals(&self, long: &Matrix, factor: f64, sum: &mut [f64]) {
@@ -155,13 +172,18 @@ pub struct Sweeps {
     long: Matrix<'static>,
     /// The point being repaired, in the metric's coordinates.
     point: Vec<f64>,
+    /// The point before the last pair of sweeps, and where momentum had carried it.
+    earlier: Vec<f64>,
+    ahead: Vec<f64>,
+    /// The pairs of sweeps since momentum last restarted.
+    streak: f64,
 }
 
 impl Sweeps {
     pub fn new(constraints: &Constraints, metric: &Metric, multipliers: &[f64]) -> Self {
         let (mut pairs, mut others, mut long) = (Slabs::new(), Slabs::new(), SparseRows::default());
         let units: Vec<f64> = metric.scales.iter().map(|scale| scale.recip()).collect();
-        let length = knob("OMEGA", 1.5).sqrt();
+        let length = knob("OMEGA", 1.3).sqrt();
         for row in (0..constraints.len()).filter(|&row| constraints.restricts(row)) {
             let entries = constraints.rows.row(row);
             let factor = length / entries.scaled_norm(&units);
@@ -180,7 +202,16 @@ impl Sweeps {
                 others.push(Long(others.slabs.len()), constraints, row, factor, multipliers[row]);
             }
         }
-        Self { pairs, others, long: long.finish(units.len()).compact(), point: vec![0.0; units.len()] }
+        let zeros = || vec![0.0; units.len()];
+        Self {
+            pairs,
+            others,
+            long: long.finish(units.len()).compact(),
+            point: zeros(),
+            earlier: zeros(),
+            ahead: zeros(),
+            streak: 0.0,
+        }
     }
 
     /// Takes the gradient step from `point`, and applies the multipliers that the last step left.
@@ -190,6 +221,7 @@ impl Sweeps {
         {
             *out = value * scale - slope / scale;
         }
+        self.streak = 0.0;
         self.pairs.add_normals(&self.long, -1.0, &mut self.point);
         self.others.add_normals(&self.long, -1.0, &mut self.point);
     }
@@ -200,15 +232,49 @@ impl Sweeps {
         self.others.slabs[..self.others.working].iter_mut().for_each(|slab| slab.multiplier = 0.0);
     }
 
-    /// Scans every row, and chooses the working set.
-    pub fn renew(&mut self, margin: f64) {
-        self.pairs.renew(&self.long, &self.point, margin);
-        self.others.renew(&self.long, &self.point, margin);
+    /// Scans the rows outside the working set, and admits the violated ones.
+    pub fn admit(&mut self) {
+        self.pairs.admit_violated(&self.long, &self.point);
+        self.others.admit_violated(&self.long, &self.point);
+    }
+
+    /// Shrinks the working set to the rows that hold a multiplier.
+    pub fn dismiss(&mut self) {
+        self.pairs.dismiss_idle();
+        self.others.dismiss_idle();
+        self.streak = 0.0;
     }
 
     /// One sweep of the working set. Returns the longest step that a row took.
-    pub fn sweep(&mut self) -> f64 {
-        self.pairs.sweep(&self.long, &mut self.point).max(self.others.sweep(&self.long, &mut self.point))
+    pub fn sweep(&mut self, backwards: bool) -> f64 {
+        let Self { pairs, others, long, point, .. } = self;
+        match backwards {
+            false => pairs.sweep(long, point, false).max(others.sweep(long, point, false)),
+            true => others.sweep(long, point, true).max(pairs.sweep(long, point, true)),
+        }
+    }
+
+    /// Sweeps there and back `count` times. Such a pair is a symmetric step on the dual, so it can take
+    /// Nesterov's momentum: a chain of `k` tight rows then settles in about `k` sweeps, not `k^2`.
+    /// Returns the longest step of the last pair.
+    pub fn sweep_with_momentum(&mut self, count: usize) -> f64 {
+        let mut longest = 0.0;
+        for _ in 0..count {
+            let momentum = (self.streak - 1.0).max(0.0) / (self.streak + 2.0);
+            self.pairs.extrapolate(momentum);
+            self.others.extrapolate(momentum);
+            for ((value, earlier), ahead) in self.point.iter_mut().zip(&mut self.earlier).zip(&mut self.ahead)
+            {
+                *value += momentum * (*value - std::mem::replace(earlier, *value));
+                *ahead = *value;
+            }
+            longest = self.sweep(false).max(self.sweep(true));
+            let moves = self.point.iter().zip(&self.earlier).zip(&self.ahead);
+            let agreement: f64 =
+                moves.map(|((value, earlier), ahead)| (value - ahead) * (value - earlier)).sum();
+            self.streak = if agreement < 0.0 { 0.0 } else { self.streak + 1.0 };
+        }
+        longest
     }
 
     /// The multiplications of one sweep.

@@ -9,22 +9,25 @@
 //! variance-reduced mini-batch step: its noise vanishes as the anchors close in on the optimum.
 //! Momentum restarts when it points uphill (O'Donoghue and Candes), and outlives a change of anchor.
 
+use super::gap::Gap;
+use super::model::Model;
 use super::oracles::{Anchor, Oracles};
-use crate::context::Context;
-use crate::linalg::vector::{dot, norm, scale};
+use crate::linalg::vector::{add_scaled, scale};
 use crate::linalg::{Hessian, Metric};
 use crate::method::timed;
 use crate::set::Repair;
 use crate::set::polytope::sweeps::knob;
 
-/// Power steps that estimate how far the diagonal must be raised. Steps that find more curvature raise it further.
-const POWER_STEPS: usize = 6;
 /// The margin by which the metric exceeds the curvature that was seen.
 const HEADROOM: f64 = 1.1;
 
 pub struct Accelerated {
-    pub hessian: Hessian,
+    pub model: Model,
     diagonal: Vec<f64>,
+    /// The multiple of the Hessian's own diagonal that bounds it.
+    multiple: f64,
+    /// How hard each repair works.
+    effort: usize,
     pub point: Vec<f64>,
     /// The model's gradient at `point`.
     pub gradient: Vec<f64>,
@@ -36,34 +39,56 @@ pub struct Accelerated {
     ahead: Vec<f64>,
     gradient_ahead: Vec<f64>,
     next: Vec<f64>,
-    spare: Vec<f64>,
 }
 
 impl Accelerated {
-    /// Starts at the anchor, and gives the set its metric.
-    pub fn new(oracles: &mut Oracles, hessian: Hessian, anchor: &Anchor) -> Self {
-        let zeros = || vec![0.0; anchor.point.len()];
-        let diagonal = timed(&mut oracles.phases.preconditioner, || bound(&hessian, oracles.context));
-        oracles.set.set_metric(Metric::diagonal(&diagonal));
-        Self {
-            hessian,
-            diagonal,
-            point: anchor.point.clone(),
-            gradient: anchor.gradient.clone(),
-            velocity: zeros(),
-            acceleration: zeros(),
-            streak: 0.0,
-            ahead: zeros(),
-            gradient_ahead: zeros(),
-            next: zeros(),
-            spare: Vec::new(),
-        }
+    /// Starts at the anchor, with what the steps on an `earlier` model had learnt, and gives the set its metric.
+    pub fn new(oracles: &mut Oracles, hessian: Hessian, anchor: &Anchor, earlier: Option<Self>) -> Self {
+        let Oracles { set, context, phases, .. } = oracles;
+        timed(&mut phases.preconditioner, || {
+            let zeros = || vec![0.0; anchor.point.len()];
+            let mut model = Model::new(hessian, anchor.point.len(), set.size().free > 0, context);
+            let mut diagonal = model.diagonal();
+            set.even_out(&mut diagonal);
+            let (multiple, effort, mut velocity, streak) = match earlier {
+                Some(earlier) => (earlier.multiple, earlier.effort, earlier.velocity, earlier.streak),
+                None => (HEADROOM * model.largest_eigenvalue(&diagonal, context).max(0.5), 1, zeros(), 0.0),
+            };
+            scale(&mut diagonal, multiple);
+            set.set_metric(Metric::diagonal(&diagonal));
+            let mut acceleration = zeros();
+            if streak > 0.0 {
+                model.multiply(&mut velocity, &mut acceleration, context);
+            }
+            let (point, gradient) = (anchor.point.clone(), zeros());
+            let (ahead, gradient_ahead, next) = (zeros(), zeros(), zeros());
+            let mut steps = Self {
+                model,
+                diagonal,
+                multiple,
+                effort,
+                point,
+                gradient,
+                velocity,
+                acceleration,
+                streak,
+                ahead,
+                gradient_ahead,
+                next,
+            };
+            steps.move_to(anchor);
+            steps
+        })
     }
 
-    /// Takes over the momentum of steps on an earlier model.
-    pub fn inherit(&mut self, earlier: Self, context: &Context) {
-        (self.velocity, self.streak) = (earlier.velocity, earlier.streak);
-        self.hessian.multiply(&self.velocity, &mut self.acceleration, &mut self.spare, &context.threads);
+    /// Sweeps more while the repairs lag behind the steps, and less while they wait for them.
+    pub fn balance(&mut self, gap: &Gap) {
+        let share = gap.unsettled / gap.of_steps;
+        if share > knob("LAG", 0.7) {
+            self.effort = (2 * self.effort).min(knob("EFFORT", 16.0) as usize);
+        } else if share < knob("WAIT", 0.1) {
+            self.effort = self.effort.div_ceil(2);
+        }
     }
 
     /// Moves to a new anchor. Momentum only makes sense if that is where the steps had got to.
@@ -73,6 +98,9 @@ impl Accelerated {
             self.streak = 0.0;
         }
         self.gradient.clone_from(&anchor.gradient);
+        if let (Some(intercept), Some(last)) = (&self.model.intercept, self.point.last_mut()) {
+            *last += intercept.minimise(&mut self.gradient).0;
+        }
     }
 
     pub fn step(&mut self, oracles: &mut Oracles) -> Repair {
@@ -82,8 +110,8 @@ impl Accelerated {
             self.gradient_ahead[at] = self.gradient[at] + momentum * self.acceleration[at];
         }
         self.next.clone_from(&self.ahead);
-        let mut repair = oracles.repair_step(&mut self.next, &self.gradient_ahead);
-        repair.work += (self.hessian.product_cost() + 10 * self.point.len()) as f64;
+        let mut repair = oracles.repair_step(&mut self.next, &self.gradient_ahead, self.effort);
+        repair.work += (self.model.hessian.product_cost() + 10 * self.point.len()) as f64;
 
         self.velocity
             .iter_mut()
@@ -91,19 +119,14 @@ impl Accelerated {
             .zip(&self.point)
             .for_each(|((velocity, next), point)| *velocity = next - point);
         timed(&mut oracles.phases.gradient, || {
-            self.hessian.multiply(
-                &self.velocity,
-                &mut self.acceleration,
-                &mut self.spare,
-                &oracles.context.threads,
-            );
+            self.model.multiply(&mut self.velocity, &mut self.acceleration, oracles.context)
         });
-        std::mem::swap(&mut self.point, &mut self.next);
+        add_scaled(&mut self.point, 1.0, &self.velocity);
 
         let (mut length, mut curvature, mut along_momentum) = (0.0, 0.0, 0.0);
         for at in 0..self.point.len() {
             self.gradient[at] += self.acceleration[at];
-            let stride = self.point[at] - self.ahead[at];
+            let stride = self.next[at] - self.ahead[at];
             length += self.diagonal[at] * stride * stride;
             curvature += stride * (self.gradient[at] - self.gradient_ahead[at]);
             along_momentum += self.diagonal[at] * stride * self.velocity[at];
@@ -112,6 +135,7 @@ impl Accelerated {
         // Momentum is stable up to 4/3 of the bound. The margin also keeps rounding from raising it.
         if curvature > 1.2 * length && self.is_beyond_rounding(length) {
             scale(&mut self.diagonal, HEADROOM * curvature / length);
+            self.multiple *= HEADROOM * curvature / length;
             oracles.set.set_metric(Metric::diagonal(&self.diagonal));
             if knob("TRACE", 0.0) > 0.0 {
                 eprintln!("raise {}", curvature / length);
@@ -128,50 +152,4 @@ impl Accelerated {
                     .map(|((value, slope), entry)| entry * value * value + slope * slope / entry)
                     .sum::<f64>()
     }
-}
-
-/// The Hessian's diagonal. A coordinate without curvature still needs a unit, and borrows a small one.
-pub fn positive_diagonal(hessian: &Hessian) -> Vec<f64> {
-    let mut diagonal = hessian.diagonal();
-    let mut positive: Vec<f64> = diagonal.iter().copied().filter(|&entry| entry > 1e-290).collect();
-    let decile = positive.len() / 10;
-    let small =
-        if positive.is_empty() { 1.0 } else { *positive.select_nth_unstable_by(decile, f64::total_cmp).1 };
-    diagonal.iter_mut().filter(|entry| **entry <= 1e-290).for_each(|entry| *entry = small);
-    diagonal
-}
-
-/// A multiple of the Hessian's diagonal that bounds the Hessian.
-fn bound(hessian: &Hessian, context: &mut Context) -> Vec<f64> {
-    let mut diagonal = positive_diagonal(hessian);
-    let (mut product, mut spare) = (vec![0.0; diagonal.len()], Vec::new());
-    let lump = knob("LUMP", 0.0);
-    if lump > 0.0 {
-        let v: Vec<f64> = diagonal.iter().map(|d| if lump == 1.0 { 1.0 } else { d.sqrt().recip() }).collect();
-        hessian.multiply(&v, &mut product, &mut spare, &context.threads);
-        for j in 0..v.len() {
-            diagonal[j] = diagonal[j].max(product[j] / v[j]);
-        }
-    }
-    // Data are often positive, and then so is the top eigenvector.
-    let mut vector: Vec<f64> = diagonal.iter().map(|_| 0.5 + context.uniform()).collect();
-    let mut largest = 0.0;
-    for _ in 0..POWER_STEPS {
-        let length = norm(&vector).max(f64::MIN_POSITIVE);
-        vector.iter_mut().zip(&diagonal).for_each(|(value, entry)| *value /= length * entry.sqrt());
-        hessian.multiply(&vector, &mut product, &mut spare, &context.threads);
-        largest = dot(&vector, &product);
-        vector
-            .iter_mut()
-            .zip(&product)
-            .zip(&diagonal)
-            .for_each(|((value, product), entry)| *value = product / entry.sqrt());
-    }
-    if knob("TRACE", 0.0) > 0.0 {
-        eprintln!("largest {largest}");
-    }
-    scale(&mut diagonal, HEADROOM * largest.max(0.5));
-    let floor = knob("FLOOR", 0.0) * diagonal.iter().sum::<f64>() / diagonal.len() as f64;
-    diagonal.iter_mut().for_each(|d| *d = d.max(floor));
-    diagonal
 }

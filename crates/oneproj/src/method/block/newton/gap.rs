@@ -8,6 +8,7 @@
 //! - about `r' H^-1 r / 2`, the Newton decrement, where the Hessian has been factored.
 //! - at most `|r| |x - x*|`, with the distance still to go taken from the distance already come.
 
+use super::model::Intercept;
 use super::oracles::{Anchor, Oracles};
 use crate::linalg::Coupling;
 use crate::linalg::vector::dot;
@@ -24,12 +25,16 @@ const ROUNDING: f64 = 1e-10;
 pub struct Gap {
     /// The fall and the miss of complementarity: what more steps can remove.
     pub of_steps: f64,
+    /// The miss of complementarity alone: what better repairs can remove.
+    pub unsettled: f64,
     /// The whole gap, smoothing included.
     pub total: f64,
     /// The denominator of the relative gap.
     pub scale: f64,
     /// The length of `r`, in the diagonal of the metric.
     pub residual: f64,
+    /// The estimate of `min L`, and its proven counterpart.
+    pub lower_estimate: f64,
     pub lower_bound: Option<f64>,
 }
 
@@ -44,8 +49,8 @@ impl Gauge {
         Self { survey, start: start.to_vec(), residual: vec![0.0; start.len()] }
     }
 
-    pub fn at(&mut self, oracles: &mut Oracles, anchor: &Anchor) -> Gap {
-        self.measure(oracles, &anchor.point, &anchor.gradient, anchor.evaluation)
+    pub fn at(&mut self, oracles: &mut Oracles, anchor: &Anchor, intercept: Option<&Intercept>) -> Gap {
+        self.measure(oracles, &anchor.point, &anchor.gradient, anchor.evaluation, intercept)
     }
 
     /// The gap of `point` under the set's multipliers.
@@ -55,11 +60,17 @@ impl Gauge {
         point: &[f64],
         gradient: &[f64],
         evaluation: Evaluation,
+        intercept: Option<&Intercept>,
     ) -> Gap {
         let Evaluation { value, slack, .. } = evaluation;
         let scale = value.abs().max(1e-6 * self.survey.value_at_zero);
         let support = oracles.residual(point, gradient, &mut self.residual);
         let proven = oracles.objective.possible_fall(&self.residual);
+
+        // With the intercept at its best, a penalty on the other coordinates bounds the fall too.
+        let of_intercept = intercept.map_or(0.0, |intercept| intercept.minimise(&mut self.residual).1);
+        let penalised =
+            if intercept.is_some() { oracles.objective.possible_fall(&self.residual) } else { proven };
 
         let metric = oracles.set.metric();
         let (mut residual, mut travelled) = (0.0, 0.0);
@@ -69,7 +80,7 @@ impl Gauge {
             residual += (slope / unit).powi(2);
             travelled += ((value - start) * unit).powi(2);
         }
-        let residual = residual.sqrt();
+        let residual = (residual + 2.0 * of_intercept).sqrt();
         let estimated = if let Coupling::Factored(_) = metric.coupling {
             // Twice the decrement, since the Hessian is that of the point before.
             metric.whiten(&mut self.residual);
@@ -78,14 +89,17 @@ impl Gauge {
             DISTANCE_LEFT * residual * (travelled.sqrt() + (2.0 * scale).sqrt())
         };
 
-        let of_steps = proven.min(estimated) + support.unsettled;
+        let fall = (penalised + of_intercept).min(estimated);
+        let of_steps = fall + support.unsettled;
         let bound = value - slack - support.slack - proven - ROUNDING * scale;
         Gap {
             of_steps,
+            unsettled: support.unsettled,
             total: (of_steps + slack)
                 .min(value - self.survey.floor + support.unsettled.min(-support.slack).max(0.0)),
             scale,
             residual,
+            lower_estimate: value - slack - support.slack - fall,
             lower_bound: bound.is_finite().then(|| bound.max(self.survey.floor)),
         }
     }

@@ -10,12 +10,14 @@
 
 mod accelerated;
 mod gap;
+mod model;
 mod oracles;
 mod plan;
 mod search;
 
-use self::accelerated::{Accelerated, positive_diagonal};
+use self::accelerated::Accelerated;
 use self::gap::{Gap, Gauge};
+use self::model::positive_diagonal;
 use self::oracles::Anchor;
 pub use self::oracles::Oracles;
 use self::plan::{Plan, Tier};
@@ -58,6 +60,7 @@ pub struct Newton {
     steps: u64,
     round_start: u64,
     is_claiming: bool,
+    is_trusted: bool,
     /// The gap when it last halved, and the rounds and the projections since.
     best: f64,
     idle_rounds: u32,
@@ -89,6 +92,7 @@ impl Newton {
             steps: 0,
             round_start: 0,
             is_claiming: false,
+            is_trusted: false,
             best: f64::INFINITY,
             idle_rounds: 0,
             misses: 0,
@@ -103,7 +107,7 @@ impl Newton {
             // Rows with few entries share so many of their pairs that the Hessian is smaller than they are.
             let most = match self.plan.tier {
                 Tier::Diagonal
-                    if self.survey.hessian_products <= knob("COMPACT", 4.0) * self.survey.entries =>
+                    if self.plan.is_exact() && self.survey.hessian_products <= 4.0 * self.survey.entries =>
                 {
                     hessian.product_cost() / 2
                 }
@@ -125,14 +129,12 @@ impl Newton {
         match metric {
             Some(metric) => set.set_metric(metric),
             None if self.plan.tier == Tier::Diagonal => {
-                let mut accelerated = Accelerated::new(oracles, hessian, &self.anchor);
-                earlier.into_iter().for_each(|earlier| accelerated.inherit(earlier, oracles.context));
-                self.accelerated = Some(accelerated);
+                self.accelerated = Some(Accelerated::new(oracles, hessian, &self.anchor, earlier));
             }
             None => return false,
         }
         self.is_stale = false;
-        self.gap = Some(self.gauge.at(oracles, &self.anchor));
+        self.gap = Some(self.gauge.at(oracles, &self.anchor, intercept(&self.accelerated)));
         true
     }
 
@@ -166,7 +168,13 @@ impl Newton {
         } else {
             0.1 * evaluation.value
         });
-        let modelled = self.gauge.measure(oracles, &accelerated.point, &accelerated.gradient, evaluation);
+        let modelled = self.gauge.measure(
+            oracles,
+            &accelerated.point,
+            &accelerated.gradient,
+            evaluation,
+            accelerated.model.intercept.as_ref(),
+        );
         if knob("TRACE", 0.0) > 1.0 {
             eprintln!(
                 "  {} res {:.2e} gap {:.2e} dist {:.2e} f {:.12}",
@@ -177,10 +185,12 @@ impl Newton {
                 evaluation.value
             );
         }
+        accelerated.balance(&modelled);
         let is_spent = !self.plan.is_exact()
             && self.gap.is_some_and(|gap| modelled.residual <= self.forcing * gap.residual);
         let is_done = modelled.of_steps.min(modelled.total) <= 0.8 * self.goal(&modelled);
-        (is_spent || is_done || taken >= LONGEST_ROUND || modelled.residual.is_nan()).then_some(modelled)
+        (is_spent || is_done || self.plan.is_due() || taken >= LONGEST_ROUND || modelled.residual.is_nan())
+            .then_some(modelled)
     }
 
     /// Ends a round at `full`, or short of it, and judges the model by what the data say there.
@@ -194,7 +204,7 @@ impl Newton {
             ends.map(|((to, slope_to), (from, slope_from))| (slope_to - slope_from) * (to - from)).sum()
         });
         let (anchor, share) = search::backtrack(oracles, &self.anchor, full, bend, self.width);
-        let gap = self.gauge.at(oracles, &anchor);
+        let gap = self.gauge.at(oracles, &anchor, intercept(&self.accelerated));
         let before = self.gap.replace(gap).unwrap_or(gap);
         let moved = (anchor.evaluation.value - self.anchor.evaluation.value).abs() / gap.scale;
 
@@ -213,13 +223,14 @@ impl Newton {
             self.plan.grow_sample();
             self.is_stale = true;
         }
-        let tolerated = if self.plan.tier == Tier::Diagonal { knob("STALE", 0.3) } else { 0.03 };
+        let tolerated =
+            if self.plan.tier == Tier::Diagonal { knob("STALE", 0.3) } else { self.plan.tolerated_error() };
         self.is_stale |= !self.survey.is_quadratic
             && (self.survey.is_kinked || is_poor || error > tolerated && moved > knob("MOVED", 0.0));
         self.forcing = error.clamp(knob("FMIN", 0.03), knob("FORCE", 0.3));
         if knob("TRACE", 0.0) > 0.0 {
             eprintln!(
-                "{:?} step {} rows {} f {:.12} gap {:.2e} steps {:.2e} res {:.2e} error {error:.2e} share {share:.2e} width {:.1e} dist {:.1e} stale {}",
+                "{:?} step {} rows {:?} f {:.12} gap {:.2e} steps {:.2e} res {:.2e} error {error:.2e} share {share:.2e} width {:.1e} dist {:.1e} stale {}",
                 self.plan.tier,
                 self.steps,
                 self.plan.rows,
@@ -287,16 +298,17 @@ impl Newton {
         if self.is_unbounded(oracles, &step) {
             return Some(Status::Unbounded);
         }
-        if self.is_near(&gap, before) {
+        self.is_trusted = self.is_near(&gap, before);
+        if self.is_trusted {
             self.is_claiming = true;
             return Some(Status::Converged);
         }
         self.sharpen(oracles, &gap);
-        let price = || {
-            let hessian = self.accelerated.as_ref().and_then(|model| model.hessian.to_sparse(50_000_000));
+        let price = |most| {
+            let hessian = self.accelerated.as_ref().and_then(|model| model.model.hessian.to_sparse(most));
             hessian.map_or(f64::INFINITY, |hessian| oracles.set.sparse_projection_cost(&hessian))
         };
-        if self.plan.escalate(self.steps, price) {
+        if self.plan.escalate(price) {
             (self.is_stale, self.idle_rounds) = (true, 0);
         }
         None
@@ -307,6 +319,10 @@ impl Newton {
             if self.plan.tier == Tier::Sparse && !self.survey.is_quadratic { PATIENCE } else { MOST_MISSES };
         self.misses >= most_misses || (self.idle_rounds >= PATIENCE && !self.plan.can_escalate())
     }
+}
+
+fn intercept(accelerated: &Option<Accelerated>) -> Option<&model::Intercept> {
+    accelerated.as_ref()?.model.intercept.as_ref()
 }
 
 fn oracles<'a>(problem: &'a mut Problem) -> Result<Oracles<'a>> {
@@ -338,7 +354,7 @@ impl Stepper for Newton {
             }
             Tier::Dense if !self.plan.is_exact() => {
                 let mut point = self.anchor.point.clone();
-                self.repair = oracles.repair_step(&mut point, &self.anchor.gradient);
+                self.repair = oracles.repair_step(&mut point, &self.anchor.gradient, 1);
                 (Some(point), None)
             }
             // In the metric of an exact model, the one projection is the whole solve.
@@ -383,18 +399,29 @@ impl Stepper for Newton {
         }
         let oracles = &mut oracles(problem)?;
         let full = oracles.evaluate(point.to_vec(), self.width);
-        let gap = self.gauge.at(oracles, &full);
+        let gap = self.gauge.at(oracles, &full, intercept(&self.accelerated));
+        // The bounds of the point that was claimed still stand, and a projection's move blurs a residual.
+        let claimed = self.gap.filter(|_| self.is_trusted);
+        let from_claim = claimed.map_or(f64::INFINITY, |claimed| {
+            (full.evaluation.value - claimed.lower_estimate).max(0.0) + gap.unsettled
+        });
         let review = Review {
             objective: Some(full.evaluation.value),
-            lower_bound: gap.lower_bound,
+            lower_bound: self
+                .gap
+                .and_then(|gap| gap.lower_bound)
+                .into_iter()
+                .chain(gap.lower_bound)
+                .reduce(f64::max),
             multipliers: oracles.set.multipliers().to_vec(),
-            is_converged: gap.total <= self.tol * gap.scale,
+            is_converged: gap.total.min(from_claim) <= self.tol * gap.scale,
         };
         if knob("TRACE", 0.0) > 0.0 {
             eprintln!("review {:?} {:?}", gap, review.objective);
         }
         if !review.is_converged {
             self.misses += 1;
+            self.is_trusted = false;
             self.repair = Repair::default();
             let gap = self.advance(oracles, full, None);
             self.sharpen(oracles, &gap);

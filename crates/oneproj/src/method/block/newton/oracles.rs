@@ -43,8 +43,8 @@ impl<'a> Oracles<'a> {
         Anchor { point, gradient, evaluation }
     }
 
-    pub fn repair_step(&mut self, point: &mut [f64], gradient: &[f64]) -> Repair {
-        timed(&mut self.phases.repair, || self.set.repair_step(point, gradient, self.context))
+    pub fn repair_step(&mut self, point: &mut [f64], gradient: &[f64], effort: usize) -> Repair {
+        timed(&mut self.phases.repair, || self.set.repair_step(point, gradient, effort, self.context))
     }
 
     /// Writes the gradient of the Lagrangian at `point`, where the objective's is `gradient`.

@@ -4,6 +4,7 @@
 //! over a sparse row.
 
 use crate::objective::Survey;
+use crate::set::Size;
 use crate::set::polytope::sweeps::knob;
 
 /// The cost of a multiplication inside GEMM, and inside a dense vector kernel.
@@ -15,6 +16,10 @@ const MOST_DENSE: usize = 8192;
 const DIAGONAL_STEPS: f64 = 200.0;
 /// The scans of the constraints that one step in a diagonal metric is worth.
 const SCANS_PER_STEP: f64 = 8.0;
+/// The entries a row of a Hessian may have, on average, before its factor is sure to be dense.
+const MOST_NEIGHBOURS: usize = 64;
+/// A few times the cost of ordering a sparse matrix, for each of its entries.
+const PRICING: f64 = 600.0;
 /// Work too small to be worth saving: a few milliseconds.
 const TRIVIAL: f64 = 5e6;
 /// The rows a column from which a dense Hessian gains about two digits of the gap in each pass.
@@ -35,11 +40,11 @@ pub enum Tier {
 
 pub struct Plan {
     pub tier: Tier,
-    /// The rows behind each Hessian.
-    pub rows: usize,
+    /// The size of the sample behind each Hessian, unless all rows are.
+    pub rows: Option<usize>,
     survey: Survey,
     dim: usize,
-    constraints: usize,
+    size: Size,
     /// The work of the diagonal steps so far.
     spent: f64,
     /// The cost of one projection in the sparse metric, once it has been asked for.
@@ -47,23 +52,11 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(
-        survey: Survey,
-        dim: usize,
-        (constraints, scan): (usize, usize),
-        batch: Option<usize>,
-    ) -> Self {
-        let mut plan = Self {
-            tier: Tier::Diagonal,
-            rows: survey.rows,
-            survey,
-            dim,
-            constraints,
-            spent: 0.0,
-            sparse_projection: None,
-        };
+    pub fn new(survey: Survey, dim: usize, size: Size, batch: Option<usize>) -> Self {
+        let mut plan =
+            Self { tier: Tier::Diagonal, rows: None, survey, dim, size, spent: 0.0, sparse_projection: None };
         let rows = plan.rows_for_diagonal();
-        let step = plan.pass() * plan.share(rows) + SCANS_PER_STEP * scan as f64;
+        let step = plan.pass() * plan.share(rows) + SCANS_PER_STEP * size.entries as f64;
         // Kinks sharpen the Hessian without limit, and a diagonal metric pays for that in steps.
         let steps = DIAGONAL_STEPS * if survey.is_kinked { 100.0 } else { 1.0 };
         if plan.dense_cost() <= TRIVIAL.max(steps * step) {
@@ -71,7 +64,7 @@ impl Plan {
         } else {
             plan.rows = rows;
         }
-        plan.rows = batch.unwrap_or(plan.rows).min(survey.rows);
+        plan.rows = batch.map_or(plan.rows, |batch| (batch < survey.rows).then_some(batch));
         plan
     }
 
@@ -81,12 +74,18 @@ impl Plan {
     }
 
     pub fn is_sampled(&self) -> bool {
-        self.rows < self.survey.rows
+        self.rows.is_some()
     }
 
     /// Answers a model that was too noisy with a larger sample.
     pub fn grow_sample(&mut self) {
-        self.rows = if 4 * self.rows > self.survey.rows { self.survey.rows } else { 2 * self.rows };
+        self.rows = self.rows.map(|rows| (2 * rows).max(self.dim)).filter(|&rows| rows < self.survey.rows);
+    }
+
+    /// The share of the residual that a round in a factored metric may leave before the factor is
+    /// renewed. The dearer that is beside a pass, the more passes it is worth.
+    pub fn tolerated_error(&self) -> f64 {
+        (0.04 * self.dense_model() / self.pass()).clamp(0.03, 0.3)
     }
 
     pub fn spend(&mut self, work: f64) {
@@ -95,26 +94,38 @@ impl Plan {
 
     /// Leaves the diagonal metric once it has cost as much as a better one would, which at worst
     /// doubles the work. `price` gives the cost of a sparse projection. Returns whether it left.
-    pub fn escalate(&mut self, steps: u64, price: impl FnOnce() -> f64) -> bool {
-        if self.tier != Tier::Diagonal {
+    pub fn escalate(&mut self, price: impl FnOnce(usize) -> f64) -> bool {
+        if !self.is_due() {
             return false;
         }
-        // Pricing orders a sparse matrix, which a run that is about to finish should not wait for.
-        if self.sparse_projection.is_none() && steps as f64 >= 2.0 * DIAGONAL_STEPS {
-            self.sparse_projection = Some(if self.survey.is_sparse { price() } else { f64::INFINITY });
+        if self.sparse_projection.is_none() && self.spent >= self.pricing_cost() {
+            self.sparse_projection =
+                Some(if self.survey.is_sparse { price(MOST_NEIGHBOURS * self.dim) } else { f64::INFINITY });
         }
-        let sparse = self.models()
-            * (self.sparse_projection.unwrap_or(f64::INFINITY) + 2.0 * self.survey.hessian_products);
-        // The dense metric keeps to one projection, which is worth some time.
-        let dense = self.dense_cost();
-        if self.spent >= dense.min(sparse) * knob("ESC", 1.0) {
-            (self.tier, self.rows) = if dense <= 2.0 * sparse {
-                (Tier::Dense, self.rows_for_dense())
-            } else {
-                (Tier::Sparse, self.survey.rows)
-            };
+        let (dense, sparse) = (self.dense_cost(), self.sparse_cost());
+        if self.spent >= dense.min(sparse) {
+            (self.tier, self.rows) =
+                if dense <= sparse { (Tier::Dense, self.rows_for_dense()) } else { (Tier::Sparse, None) };
         }
         self.tier != Tier::Diagonal
+    }
+
+    /// Whether the diagonal steps have cost enough for [`escalate`](Self::escalate) to have something to do.
+    pub fn is_due(&self) -> bool {
+        let sparse = if self.sparse_projection.is_some() { self.sparse_cost() } else { self.pricing_cost() };
+        self.tier == Tier::Diagonal && self.spent >= self.dense_cost().min(sparse)
+    }
+
+    /// Pricing orders a sparse matrix, which a run that is about to finish should not wait for.
+    fn pricing_cost(&self) -> f64 {
+        PRICING
+            * (self.size.entries as f64 + self.survey.entries.min((MOST_NEIGHBOURS * self.dim) as f64) / 4.0)
+    }
+
+    fn sparse_cost(&self) -> f64 {
+        let step = self.sparse_projection.unwrap_or(f64::INFINITY) + 2.0 * self.survey.hessian_products;
+        // Keeping to one projection is worth some time.
+        self.models() * step * if self.survey.is_quadratic { 1.0 } else { 4.0 }
     }
 
     /// Whether a better metric is still within reach of diagonal steps that go on as they have.
@@ -132,8 +143,8 @@ impl Plan {
         }
     }
 
-    fn share(&self, rows: usize) -> f64 {
-        if rows >= self.survey.rows { 1.0 } else { rows as f64 / self.survey.rows as f64 }
+    fn share(&self, rows: Option<usize>) -> f64 {
+        rows.map_or(1.0, |rows| (rows as f64 / self.survey.rows as f64).min(1.0))
     }
 
     fn pass(&self) -> f64 {
@@ -144,30 +155,44 @@ impl Plan {
         self.survey.hessian_products * if self.survey.is_sparse { 1.5 } else { BLOCKED }
     }
 
-    fn dense_cost(&self) -> f64 {
-        if self.dim > MOST_DENSE {
-            return f64::INFINITY;
-        }
-        // About half of the rows that could be held will be.
-        let (dim, held) = (self.dim as f64, self.dim.min(self.constraints) as f64 / 2.0);
+    /// About half of the rows that could be held will be.
+    fn held(&self) -> f64 {
+        self.dim.min(self.size.constraints) as f64 / 2.0
+    }
+
+    /// The Hessian, its factor, and the basis of the held rows.
+    fn dense_model(&self) -> f64 {
+        let (dim, held) = (self.dim as f64, self.held());
         let factors = BLOCKED * (dim.powi(3) / 6.0 + dim * dim * held / 2.0 + 2.0 * dim * held * held)
             + 4.0 * dim * dim;
+        self.gram() * self.share(self.rows_for_dense()) + factors
+    }
+
+    fn dense_cost(&self) -> f64 {
+        let (dim, held) = (self.dim as f64, self.held());
         let pivots = VECTOR * held * (dim * dim + 4.0 * dim * held);
-        self.models() * (self.gram() * self.share(self.rows_for_dense()) + factors + self.pass()) + pivots
+        if self.dim > MOST_DENSE {
+            f64::INFINITY
+        } else {
+            self.models() * (self.dense_model() + self.pass()) + pivots
+        }
     }
 
     /// A sample cannot see the few rows that sit on a kink, and they are the whole Hessian.
-    fn rows_for_dense(&self) -> usize {
+    fn rows_for_dense(&self) -> Option<usize> {
         let rows = DENSE_ROWS_PER_COLUMN * self.dim;
         // Rows are nearly free until they cost as much as the pass that goes with them.
         let rows = rows.max((self.survey.rows as f64 * self.pass() / self.gram()) as usize);
-        let saving = self.models() * self.gram() * (1.0 - self.share(rows));
+        let saving = self.models() * self.gram() * (1.0 - self.share(Some(rows)));
         let pays = !self.survey.is_kinked && saving > TRIVIAL.max(PASSES_FOR_SAMPLING * self.pass());
-        if pays { rows } else { self.survey.rows }
+        pays.then_some(rows)
     }
 
-    fn rows_for_diagonal(&self) -> usize {
+    fn rows_for_diagonal(&self) -> Option<usize> {
         let rows = knob("RPC", 12.0) as usize * self.dim;
-        if !self.survey.is_kinked && 3 * rows < self.survey.rows { rows } else { self.survey.rows }
+        // A sample stays well below its nominal size where columns are unevenly filled, as they mostly are.
+        // An exact model, though, saves a quadratic all its passes but two.
+        let worthwhile = if self.survey.is_quadratic { 0.3 } else { knob("WORTH", 2.0) };
+        (!self.survey.is_kinked && (rows as f64) < worthwhile * self.survey.rows as f64).then_some(rows)
     }
 }

@@ -1,7 +1,8 @@
 //! A matrix that is read by rows, dense or compressed, owned or borrowed.
 
+mod products;
+
 use std::borrow::Cow;
-use std::ops::Range;
 
 use super::Direction;
 use super::vector::{add_scaled, dot};
@@ -78,6 +79,7 @@ impl<'a> Matrix<'a> {
 
     /// A compressed matrix from `(row, column, value)` entries in any order. Repeats are summed.
     pub fn from_triplets(rows: usize, cols: usize, mut entries: Vec<(usize, usize, f64)>) -> Result<Self> {
+        ensure!(cols < u32::MAX as usize, "{cols} columns are too many: the limit is 2^32 - 2");
         entries.sort_by_key(|&(row, col, _)| (row, col));
         let mut builder = SparseRows::default();
         for repeats in entries.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
@@ -174,16 +176,6 @@ impl<'a> Matrix<'a> {
             }
         }
         Self { values: values.into(), pattern: None, ..self }
-    }
-
-    /// `out[i] = <row i, vector>` for `rows`.
-    pub(crate) fn dot_rows(&self, rows: Range<usize>, vector: &[f64], out: &mut [f64]) {
-        rows.zip(out).for_each(|(row, out)| *out = self.row(row).dot(vector));
-    }
-
-    /// `sum += factors[i] * row i` for `rows`.
-    pub(crate) fn add_rows(&self, rows: Range<usize>, factors: &[f64], sum: &mut [f64]) {
-        rows.zip(factors).for_each(|(row, &factor)| self.row(row).add_to(factor, sum));
     }
 
     /// The transpose, compressed.
@@ -324,6 +316,8 @@ impl SparseRows {
     }
 
     pub fn finish(self, cols: usize) -> Matrix<'static> {
+        // The unchecked products rest on this.
+        assert!(self.indices.iter().copied().max().is_none_or(|last| (last as usize) < cols));
         let rows = self.starts.len() - 1;
         let pattern = Pattern { starts: self.starts.into(), indices: self.indices.into() };
         Matrix { rows, cols, values: self.values.into(), pattern: Some(pattern) }

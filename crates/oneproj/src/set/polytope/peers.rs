@@ -1,0 +1,63 @@
+//! Evening out a diagonal metric among the coordinates that constraints compare.
+//!
+//! In a metric, a row moves its lightest coordinate most. Two rows that share a very light one are
+//! thus nearly parallel, and force crosses it at a crawl: on a lattice, a corner that the data never
+//! reach can cost thousands of sweeps. Making it heavier only shortens its own gradient steps.
+
+use super::constraints::Constraints;
+use super::sweeps::knob;
+
+/// A row with at most this many entries, within this ratio of each other, compares like with like.
+const MOST_ENTRIES: usize = 4;
+const MOST_RATIO: f64 = 4.0;
+
+/// Groups of coordinates that share a unit, because chains of such rows link them.
+pub struct Peers {
+    /// Each coordinate's group, as one member of it. `None` if fewer than two rows pass through it.
+    groups: Vec<Option<usize>>,
+}
+
+impl Peers {
+    pub fn of(constraints: &Constraints) -> Self {
+        let cols = constraints.rows.cols();
+        let (mut parents, mut degrees): (Vec<usize>, _) = ((0..cols).collect(), vec![0u32; cols]);
+        for row in (0..constraints.len()).map(|row| constraints.rows.row(row)) {
+            let entries = row.entries().filter(|entry| entry.1 != 0.0);
+            let sizes = entries.clone().take(MOST_ENTRIES + 1).map(|entry| entry.1.abs());
+            let (count, least, most) = sizes.fold((0, f64::MAX, 0f64), |(count, least, most), size| {
+                (count + 1, least.min(size), most.max(size))
+            });
+            if (2..=MOST_ENTRIES).contains(&count) && most <= MOST_RATIO * least {
+                let mut group = None;
+                for (col, _) in entries {
+                    degrees[col] += 1;
+                    let own = root(&mut parents, col);
+                    parents[own] = *group.get_or_insert(own);
+                }
+            }
+        }
+        Self { groups: (0..cols).map(|col| (degrees[col] > 1).then(|| root(&mut parents, col))).collect() }
+    }
+
+    /// Raises each entry to a share of its group's mean.
+    pub fn even_out(&self, diagonal: &mut [f64]) {
+        let mut totals = vec![(0.0, 0.0); self.groups.len()];
+        let members = || self.groups.iter().enumerate().filter_map(|(col, group)| Some((col, (*group)?)));
+        members().for_each(|(col, group)| {
+            totals[group] = (totals[group].0 + diagonal[col], totals[group].1 + 1.0)
+        });
+        let share = knob("FLOOR", 0.15);
+        members().for_each(|(col, group)| {
+            diagonal[col] = diagonal[col].max(share * totals[group].0 / totals[group].1)
+        });
+    }
+}
+
+/// Union-find with path halving.
+fn root(parents: &mut [usize], mut col: usize) -> usize {
+    while parents[col] != col {
+        parents[col] = parents[parents[col]];
+        col = parents[col];
+    }
+    col
+}

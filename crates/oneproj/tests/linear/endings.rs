@@ -1,0 +1,140 @@
+//! Runs that end in something other than an ordinary optimum.
+
+use std::ops::ControlFlow;
+
+use oneproj::{Context, Linear, Loss, Matrix, Polytope, Progress, Settings, Solution, Status, solve};
+
+const NONE: f64 = f64::INFINITY;
+
+/// Rows of three features, and the label that the first two decide.
+fn separable() -> (Matrix<'static>, Vec<f64>) {
+    let mut random = Context::new(3, 1).unwrap();
+    let values: Vec<f64> = (0..600).map(|_| random.normal()).collect();
+    let labels = values.chunks(3).map(|row| (row[0] - row[1] + 0.3).signum()).collect();
+    (Matrix::dense(200, 3, values).unwrap(), labels)
+}
+
+/// A polytope over three weights and an intercept, from `(lower, row, upper)`.
+fn set(rows: &[(f64, [f64; 3], f64)]) -> Polytope<'static> {
+    let matrix = Matrix::dense(rows.len(), 3, rows.iter().flat_map(|row| row.1).collect::<Vec<_>>()).unwrap();
+    let (lower, upper) = rows.iter().map(|row| (row.0, row.2)).unzip();
+    Polytope::new(matrix, lower, upper).unwrap().with_free_coordinates(1)
+}
+
+fn fit(features: &Matrix, targets: &[f64], loss: Loss, l2: f64, rows: &[(f64, [f64; 3], f64)]) -> Solution {
+    let mut objective =
+        Linear::new(features.view(), targets, loss).unwrap().with_l2(l2).unwrap().with_intercept();
+    solve(&mut objective, &mut set(rows), &Settings::default(), &mut ()).unwrap()
+}
+
+#[test]
+fn separable_classes_are_unbounded_unless_something_holds_the_weights() {
+    let (features, labels) = separable();
+    let status = |loss, l2, rows: &[_]| fit(&features, &labels, loss, l2, rows).report.status;
+    assert_eq!(status(Loss::Logistic, 0.0, &[]), Status::Unbounded);
+    assert_eq!(
+        status(Loss::Logistic, 0.0, &[(2.0, [1.0, 0.0, 0.0], NONE), (0.5, [0.0, 0.0, 1.0], 0.5)]),
+        Status::Unbounded
+    );
+    assert_eq!(status(Loss::Logistic, 1e-8, &[]), Status::Converged);
+    assert_eq!(status(Loss::Logistic, 0.0, &[(-NONE, [1.0, 0.0, 0.0], 50.0)]), Status::Converged);
+    assert_eq!(status(Loss::Logistic, 0.0, &[(0.0, [0.0, 1.0, 0.0], NONE)]), Status::Converged);
+    assert_eq!(status(Loss::Hinge, 0.0, &[]), Status::Converged);
+}
+
+#[test]
+fn counts_that_are_all_zero_are_unbounded_even_under_a_penalty() {
+    assert_eq!(fit(&separable().0, &[0.0; 200], Loss::Poisson, 1.0, &[]).report.status, Status::Unbounded);
+}
+
+#[test]
+fn contradictions_are_named() {
+    let (features, labels) = separable();
+    let harmless = (-NONE, [0.0, 0.0, 1.0], 5.0);
+    for loss in [Loss::Squared, Loss::Logistic, Loss::Hinge] {
+        let cases: [(&[_], &[usize]); 4] = [
+            (
+                &[
+                    (1.0, [1.0, 0.0, 0.0], NONE),
+                    harmless,
+                    (1.0, [0.0, 1.0, 0.0], NONE),
+                    (-NONE, [1.0, 1.0, 0.0], 1.999),
+                ],
+                &[0, 2, 3],
+            ),
+            (&[harmless, (1.0, [1.0, 2.0, 0.0], 1.0), (3.0, [2.0, 4.0, 0.0], 3.0)], &[1, 2]),
+            (&[harmless, (1e-3, [0.0; 3], NONE)], &[1]),
+            (&[(2.0, [1.0, 0.0, 0.0], 1.0), harmless], &[0]),
+        ];
+        for (rows, conflict) in cases {
+            let solution = fit(&features, &labels, loss, 0.0, rows);
+            assert_eq!(
+                (solution.report.status, &solution.conflict[..]),
+                (Status::Infeasible, conflict),
+                "{loss:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_perfect_fit_converges_under_every_regression_loss() {
+    let features = separable().0;
+    for loss in crate::planted::LOSSES.into_iter().filter(|loss| !loss.is_classification()) {
+        for truth in [[0.5, -0.25, 0.0], [0.0; 3]] {
+            let targets: Vec<f64> = (0..200).map(|row| loss.mean(features.row(row).dot(&truth))).collect();
+            let solution = fit(&features, &targets, loss, 0.0, &[(0.0, [0.0, 0.0, 1.0], NONE)]);
+            assert_eq!(solution.report.status, Status::Converged, "{loss:?} {truth:?}");
+            assert!(
+                solution.point.iter().zip(truth).all(|(found, truth)| (found - truth).abs() < 1e-5),
+                "{loss:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn constant_repeated_and_far_off_columns_fit_as_the_clean_one_does() {
+    let (features, labels) = separable();
+    let with = |columns: fn(f64) -> [f64; 3]| {
+        let values: Vec<f64> =
+            (0..200).flat_map(|row| columns(features.row(row).dot(&[1.0, 0.0, 0.0]))).collect();
+        [Loss::Squared, Loss::Logistic, Loss::Hinge].map(|loss| {
+            let report = fit(&Matrix::dense(200, 3, &values[..]).unwrap(), &labels, loss, 0.0, &[]).report;
+            assert_eq!(report.status, Status::Converged, "{loss:?}");
+            report.objective.unwrap()
+        })
+    };
+    let clean = with(|x| [x, 0.0, 0.0]);
+    for messy in
+        [with(|x| [x, x, 0.1]), with(|x| [x + 1e8, 3.0, 0.0]), with(|x| [0.1 * x + 1.0, 1e6 * x, x - 7.0])]
+    {
+        assert!(
+            messy.iter().zip(clean).all(|(messy, clean)| (messy / clean - 1.0).abs() < 1e-6),
+            "{messy:?} {clean:?}"
+        );
+    }
+}
+
+#[test]
+fn an_interrupted_or_late_run_still_projects() {
+    let (features, labels) = separable();
+    let mut objective =
+        Linear::new(features, &labels, Loss::Logistic).unwrap().with_l2(1e-6).unwrap().with_intercept();
+    let mut set = set(&[(3.0, [0.0, 0.0, 1.0], NONE)]);
+    let mut stop = |progress: &Progress| {
+        if progress.steps == 2 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    let interrupted = solve(&mut objective, &mut set, &Settings::default(), &mut stop).unwrap();
+    let mut settings = Settings::default();
+    settings.max_time = Some(0.0);
+    let late = solve(&mut objective, &mut set, &settings, &mut ()).unwrap();
+    for (solution, status, steps) in [(interrupted, Status::Interrupted, 2), (late, Status::TimeLimit, 1)] {
+        assert_eq!(
+            (solution.report.status, solution.report.steps, solution.report.projections),
+            (status, steps, 1)
+        );
+        assert!(solution.point[2] >= 3.0);
+        assert!(solution.report.passes < 20.0);
+    }
+}

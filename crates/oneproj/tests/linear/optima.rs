@@ -1,0 +1,168 @@
+//! `block` finds planted optima, and tells the truth about them.
+
+use oneproj::{Context, Loss, Report, Settings, Status};
+
+use crate::planted::{Family, LOSSES, Planted, Recipe, relative_violation};
+use crate::seeds;
+
+/// Solves one problem and checks every figure of its report. Returns the report.
+fn check(recipe: Recipe, random: &mut Context, settings: &Settings) -> Result<Report, String> {
+    let planted = Planted::new(recipe, random);
+    let (solution, weights, intercept) = planted.solve(settings);
+    let report = solution.report;
+    let value = planted.value(&weights, intercept);
+    let scale = planted.optimum.max(1e-6 * planted.value(&vec![0.0; recipe.cols], 0.0));
+    let gap = (value - planted.optimum).abs() / scale;
+    let is_smooth = !matches!(recipe.loss, Loss::Hinge | Loss::Quantile { .. });
+    let mut signs = solution.multipliers.iter().zip(&planted.constraints);
+    let checks = [
+        ("status", report.status == Status::Converged || (!is_smooth && report.status == Status::StepLimit)),
+        ("gap", gap <= if report.status == Status::Converged { settings.tol } else { 1e-3 }),
+        ("feasibility", relative_violation(&planted.constraints, &weights) <= 1e-9),
+        ("objective", report.objective.is_some_and(|reported| (reported - value).abs() <= 1e-9 * scale)),
+        ("lower bound", report.lower_bound.is_none_or(|bound| bound <= planted.optimum)),
+        (
+            "multipliers",
+            signs.all(|(&y, row)| (y <= 0.0 || row.upper.is_finite()) && (y >= 0.0 || row.lower.is_finite())),
+        ),
+    ];
+    if std::env::var("LOUD").is_ok()
+        && (report.status != Status::Converged || report.projections > 1 || report.seconds > 1.0)
+    {
+        eprintln!(
+            "~ {} gap {gap:.1e} proj {} steps {} s {:.2} {recipe:?}",
+            report.status, report.projections, report.steps, report.seconds
+        );
+    }
+    match checks.into_iter().find(|check| !check.1) {
+        Some((what, _)) => Err(format!(
+            "wrong {what}: {} with a gap of {gap:.1e} {:?}, on {recipe:?}",
+            report.status, solution.warnings
+        )),
+        None => Ok(report),
+    }
+}
+
+/// Checks `count` problems for each loss, and returns the share that converged with one projection.
+fn check_many(count: u64, adapt: impl Fn(Recipe, &mut Settings, &mut Context) -> Recipe) -> f64 {
+    let (mut failures, mut ideal) = (Vec::new(), 0);
+    for seed in seeds(count * LOSSES.len() as u64) {
+        let (mut random, mut settings) = (Context::new(seed, 1).unwrap(), Settings::default());
+        settings.threads = 1;
+        let recipe = adapt(
+            Recipe::draw(LOSSES[seed as usize % LOSSES.len()], &mut random),
+            &mut settings,
+            &mut random,
+        );
+        match check(recipe, &mut random, &settings) {
+            Ok(report) => ideal += u32::from(report.status == Status::Converged && report.projections == 1),
+            Err(failure) => failures.push(format!("seed {seed}: {failure}")),
+        }
+    }
+    assert!(failures.is_empty(), "{} failures:\n{}", failures.len(), failures.join("\n"));
+    f64::from(ideal) / seeds(count * LOSSES.len() as u64).count() as f64
+}
+
+#[test]
+fn small_problems_of_every_kind() {
+    let share = check_many(150, |recipe, _, _| recipe);
+    assert!(share > 0.99, "only {share} converged with one projection");
+}
+
+#[test]
+fn other_tolerances() {
+    check_many(40, |recipe, settings, random| {
+        settings.tol = [1e-2, 1e-4, 1e-8][random.index(3)];
+        recipe
+    });
+}
+
+/// These are too wide for a dense metric to pay.
+#[test]
+fn wide_sparse_problems() {
+    let share = check_many(4, |recipe, _, random| {
+        let cols = 600 + random.index(600);
+        Recipe {
+            cols,
+            rows: [2, 10, 50][random.index(3)] * cols,
+            entries: Some(4),
+            correlation: recipe.correlation.min(1.0),
+            ..recipe
+        }
+    });
+    assert!(share > 0.8, "only {share} converged with one projection");
+}
+
+#[test]
+fn hessians_from_too_few_rows() {
+    check_many(10, |recipe, settings, random| {
+        settings.batch = Some(1 + random.index(100));
+        Recipe { rows: 2000, ..recipe }
+    });
+}
+
+fn tall(loss: Loss, cols: usize, entries: Option<usize>) -> Recipe {
+    let recipe = Recipe::draw(loss, &mut Context::new(0, 1).unwrap());
+    Recipe {
+        rows: 60_000,
+        cols,
+        entries,
+        family: Family::Grid,
+        correlation: 1.0,
+        l2: 1e-6,
+        decades: 0.0,
+        is_degenerate: false,
+        ..recipe
+    }
+}
+
+#[test]
+fn threads_find_the_same_optimum_and_repeat_their_bits() {
+    for recipe in
+        [tall(Loss::Logistic, 40, None), tall(Loss::Squared, 150, None), tall(Loss::Poisson, 1500, Some(6))]
+    {
+        let mut settings = Settings::default();
+        for threads in [1, 3] {
+            settings.threads = threads;
+            assert_eq!(check(recipe, &mut Context::new(5, 1).unwrap(), &settings).unwrap().projections, 1);
+        }
+        let planted = Planted::new(recipe, &mut Context::new(5, 1).unwrap());
+        assert_eq!(planted.solve(&settings).1, planted.solve(&settings).1);
+    }
+}
+
+#[test]
+fn multipliers_are_the_planted_ones_where_those_are_unique() {
+    for (seed, loss) in [Loss::Squared, Loss::Logistic, Loss::Gamma].into_iter().enumerate() {
+        let mut random = Context::new(seed as u64, 1).unwrap();
+        let planted =
+            Planted::new(Recipe { rows: 500, family: Family::Monotone, ..tall(loss, 30, None) }, &mut random);
+        let found = planted.solve(&Settings::default()).0.multipliers;
+        assert!(planted.constraints.iter().any(|row| row.multiplier.abs() > 1e-3));
+        for (found, row) in found.iter().zip(&planted.constraints) {
+            assert!((found - row.multiplier).abs() < 1e-5, "{found} for {} under {loss:?}", row.multiplier);
+        }
+    }
+}
+
+#[test]
+fn a_step_limit_still_gives_a_feasible_point() {
+    for (seed, loss) in LOSSES.into_iter().enumerate().skip(1) {
+        for recipe in
+            [Recipe { rows: 300, ..tall(loss, 20, None) }, Recipe { rows: 5000, ..tall(loss, 3000, Some(4)) }]
+        {
+            let planted = Planted::new(recipe, &mut Context::new(seed as u64, 1).unwrap());
+            let mut settings = Settings::default();
+            settings.steps = Some(1);
+            let (solution, weights, intercept) = planted.solve(&settings);
+            assert_eq!(
+                (solution.report.status, solution.report.steps, solution.report.projections),
+                (Status::StepLimit, 1, 1)
+            );
+            assert!(relative_violation(&planted.constraints, &weights) <= 1e-9);
+            assert!(
+                (solution.report.objective.unwrap() / planted.value(&weights, intercept) - 1.0).abs() < 1e-9
+            );
+        }
+    }
+}

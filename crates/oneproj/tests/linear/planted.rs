@@ -1,0 +1,330 @@
+//! Problems built around a chosen optimum, by arithmetic that shares nothing with the solver.
+//!
+//! Scores, slopes, tight rows and multipliers are drawn first. One extra data row for each column
+//! then cancels what is left of the Lagrangian's gradient, and offsets make the scores come true.
+
+use oneproj::{Context, Linear, Loss, Matrix, Polytope, Settings, Solution, solve};
+
+pub const LOSSES: [Loss; 8] = [
+    Loss::Squared,
+    Loss::Huber { delta: 0.5 },
+    Loss::Quantile { level: 0.7 },
+    Loss::Logistic,
+    Loss::Hinge,
+    Loss::Poisson,
+    Loss::Gamma,
+    Loss::Tweedie { power: 1.4 },
+];
+
+pub type Entries = Vec<(usize, f64)>;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Family {
+    Dense,
+    Sparse,
+    Bounds,
+    Monotone,
+    Convex,
+    Grid,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Recipe {
+    pub loss: Loss,
+    pub rows: usize,
+    pub cols: usize,
+    /// The entries of a data row, or `None` for dense data.
+    pub entries: Option<usize>,
+    /// The part that all of a row's features have in common, beside a spread of one.
+    pub correlation: f64,
+    pub family: Family,
+    pub l2: f64,
+    pub has_intercept: bool,
+    pub has_equalities: bool,
+    /// Adds repeated, dependent, zero and unlimited constraints, and tight ones without a multiplier.
+    pub is_degenerate: bool,
+    /// Columns, constraints, targets and weights are scaled by up to ten to this power, either way.
+    pub decades: f64,
+}
+
+pub struct Constraint {
+    pub entries: Entries,
+    pub lower: f64,
+    pub upper: f64,
+    pub multiplier: f64,
+}
+
+pub struct Planted {
+    recipe: Recipe,
+    features: Vec<Entries>,
+    targets: Vec<f64>,
+    weights: Vec<f64>,
+    offsets: Vec<f64>,
+    pub constraints: Vec<Constraint>,
+    pub optimum: f64,
+}
+
+pub fn dot(entries: &[(usize, f64)], point: &[f64]) -> f64 {
+    entries.iter().map(|&(col, value)| value * point[col]).sum()
+}
+
+fn matrix<'a>(rows: impl ExactSizeIterator<Item = &'a Entries>, cols: usize) -> Matrix<'static> {
+    let count = rows.len();
+    let entries = rows
+        .enumerate()
+        .flat_map(|(row, entries)| entries.iter().map(move |&(col, value)| (row, col, value)));
+    Matrix::from_triplets(count, cols, entries.collect()).unwrap().compact()
+}
+
+pub fn polytope(constraints: &[Constraint], cols: usize) -> Polytope<'static> {
+    let (lower, upper) = constraints.iter().map(|row| (row.lower, row.upper)).unzip();
+    Polytope::new(matrix(constraints.iter().map(|row| &row.entries), cols), lower, upper).unwrap()
+}
+
+/// The largest distance to a half-space, over the largest coordinate.
+pub fn relative_violation(constraints: &[Constraint], point: &[f64]) -> f64 {
+    let distance = |row: &Constraint| {
+        let (value, norm) =
+            (dot(&row.entries, point), row.entries.iter().map(|entry| entry.1.powi(2)).sum::<f64>().sqrt());
+        (value - row.upper).max(row.lower - value) / norm.max(1e-300)
+    };
+    constraints.iter().map(distance).fold(0.0, f64::max)
+        / point.iter().fold(1e-300, |most, value| value.abs().max(most))
+}
+
+/// The loss and a slope, from the textbook. At a kink, `blend` picks among the slopes.
+fn textbook(loss: Loss, z: f64, y: f64, blend: f64) -> (f64, f64) {
+    let between = |left: f64, right: f64| {
+        if z == y {
+            left + blend * (right - left)
+        } else if z < y {
+            left
+        } else {
+            right
+        }
+    };
+    let mean = z.exp();
+    match loss {
+        Loss::Squared => ((z - y).powi(2) / 2.0, z - y),
+        Loss::Huber { delta } => {
+            let slope = (z - y).clamp(-delta, delta);
+            (slope * (z - y) - slope * slope / 2.0, slope)
+        }
+        Loss::Quantile { level } => (between(-level, 1.0 - level) * (z - y), between(-level, 1.0 - level)),
+        Loss::Hinge => ((1.0 - y * z).max(0.0), between(-y.max(0.0), -y.min(0.0))),
+        Loss::Logistic => ((-y * z).exp().ln_1p(), -y / (1.0 + (y * z).exp())),
+        Loss::Poisson => (if y > 0.0 { y * (y / mean).ln() } else { 0.0 } - y + mean, mean - y),
+        Loss::Gamma => ((mean / y).ln() + y / mean - 1.0, 1.0 - y / mean),
+        Loss::Tweedie { power: p } => (
+            y.powf(2.0 - p) / ((1.0 - p) * (2.0 - p)) - y * mean.powf(1.0 - p) / (1.0 - p)
+                + mean.powf(2.0 - p) / (2.0 - p),
+            mean.powf(2.0 - p) - y * mean.powf(1.0 - p),
+        ),
+        _ => unreachable!("{loss:?} is not in LOSSES"),
+    }
+}
+
+fn scattered(count: usize, cols: usize, shift: f64, random: &mut Context) -> Entries {
+    let mut columns: Vec<usize> = (0..count).map(|_| random.index(cols)).collect();
+    columns.sort_unstable();
+    columns.dedup();
+    columns.into_iter().map(|col| (col, shift + random.normal())).collect()
+}
+
+/// Constraints that `point` keeps, some of them tightly and with a multiplier of size `force`.
+pub fn constraints(recipe: &Recipe, point: &[f64], force: f64, random: &mut Context) -> Vec<Constraint> {
+    let cols = recipe.cols;
+    let differences = |gap: usize| (gap..cols).map(move |col| vec![(col - gap, 1.0), (col, -1.0)]);
+    let mut rows: Vec<Entries> = match recipe.family {
+        Family::Dense => {
+            (0..(3 * cols).min(100)).map(|_| (0..cols).map(|col| (col, random.normal())).collect()).collect()
+        }
+        Family::Sparse => (0..2 * cols).map(|_| scattered(3, cols, 0.0, random)).collect(),
+        Family::Bounds => (0..cols).map(|col| vec![(col, 1.0)]).collect(),
+        Family::Monotone => differences(1).collect(),
+        Family::Convex => (2..cols).map(|col| vec![(col - 2, -1.0), (col - 1, 2.0), (col, -1.0)]).collect(),
+        Family::Grid => differences(1).chain(differences(cols.isqrt() + 1)).collect(),
+    };
+    if recipe.is_degenerate {
+        for at in (1..rows.len()).step_by(4) {
+            rows.extend([rows[at].clone(), [rows[at - 1].clone(), rows[at].clone()].concat(), Vec::new()]);
+        }
+    }
+    let tightness = if recipe.is_degenerate { 0.9 } else { 0.6 } * random.uniform();
+    let to_constraint = |entries: Entries| {
+        let value = if entries.is_empty() { 0.0 } else { dot(&entries, point) };
+        let room = |random: &mut Context| {
+            if random.uniform() < 0.5 { f64::INFINITY } else { 0.1 * random.uniform() }
+        };
+        let (mut lower, mut upper, mut multiplier) = (value - room(random), value + room(random), 0.0);
+        if random.uniform() < tightness {
+            let is_idle = recipe.is_degenerate && random.uniform() < 0.3;
+            multiplier = if is_idle { 0.0 } else { force * random.normal() };
+            let is_equality = recipe.has_equalities && random.uniform() < 0.4;
+            lower = if multiplier < 0.0 || is_equality { value } else { lower };
+            upper = if multiplier >= 0.0 || is_equality { value } else { upper };
+        }
+        Constraint { entries, lower, upper, multiplier }
+    };
+    rows.into_iter().map(to_constraint).collect()
+}
+
+impl Planted {
+    pub fn new(mut recipe: Recipe, random: &mut Context) -> Self {
+        let Recipe { rows, cols, decades, .. } = recipe;
+        let unit = |random: &mut Context| 10f64.powf(decades * (2.0 * random.uniform() - 1.0));
+        let total = rows + cols;
+
+        // The scale of the scores, and of the targets under a log link.
+        let (stretch, level) = match recipe.loss {
+            loss if loss.is_classification() => (1.0, 1.0),
+            loss if loss.has_log_link() => (1.0, unit(random)),
+            _ => (unit(random), 1.0),
+        };
+        let (mut scores, mut targets, mut slopes) = (Vec::new(), Vec::new(), Vec::new());
+        for row in 0..total {
+            // Alternate signs, so that the slopes can balance for an intercept.
+            let (sign, size) = (if row % 2 == 0 { 1.0 } else { -1.0 }, random.uniform());
+            let is_ordinary = row >= 2 && row < rows;
+            let miss = sign * if is_ordinary { 2.0 * size } else { 0.5 + size };
+            let (score, target) = match recipe.loss {
+                loss if loss.is_classification() => (miss - sign, -sign),
+                Loss::Poisson | Loss::Tweedie { .. } if row % 6 == 2 => (level.ln() + miss, 0.0),
+                loss if loss.has_log_link() => (level.ln() + size + miss, level * size.exp()),
+                _ => (stretch * (size + miss), stretch * size),
+            };
+            let has_kink = matches!(recipe.loss, Loss::Hinge | Loss::Quantile { .. });
+            let score = if has_kink && is_ordinary && row < cols / 2 { target } else { score };
+            // Some rows lie beyond the hinge, on the flat.
+            let score = if recipe.loss == Loss::Hinge && is_ordinary && row % 3 == 0 {
+                target * (1.0 + size)
+            } else {
+                score
+            };
+            slopes.push(textbook(recipe.loss, score, target, random.uniform()).1);
+            scores.push(score);
+            targets.push(target);
+        }
+        let mut weights: Vec<f64> = (0..total)
+            .map(|row| if row > 1 && row < rows && row % 17 == 0 { 0.0 } else { 0.5 + random.uniform() })
+            .collect();
+        let pull = |sign: f64| {
+            weights.iter().zip(&slopes).map(|(weight, slope)| (sign * weight * slope).max(0.0)).sum::<f64>()
+        };
+        let balance = pull(-1.0) / pull(1.0);
+        weights
+            .iter_mut()
+            .zip(&slopes)
+            .filter(|(_, slope)| **slope > 0.0)
+            .for_each(|(weight, _)| *weight *= balance);
+        let total_weight: f64 = weights.iter().sum();
+
+        let mut features: Vec<Entries> = (0..rows)
+            .map(|_| {
+                let shift = recipe.correlation * (1.0 + random.normal());
+                match recipe.entries {
+                    Some(count) => scattered(count, cols, shift, random),
+                    None => (0..cols).map(|col| (col, shift + random.normal())).collect(),
+                }
+            })
+            .collect();
+        let length = recipe.entries.unwrap_or(cols) as f64;
+        let spread = stretch / (length.sqrt() * (1.0 + recipe.correlation));
+        let mut point: Vec<f64> = (0..cols).map(|_| 0.5 * spread * random.normal()).collect();
+        let force = slopes[0].abs() * (length / (cols * total) as f64).sqrt() / 3.0;
+        let mut constraints = constraints(
+            &recipe,
+            &point.iter().map(|value| value / stretch).collect::<Vec<_>>(),
+            force,
+            random,
+        );
+
+        // A penalty ties the columns to one unit.
+        let shared = unit(random);
+        let units: Vec<f64> =
+            (0..cols).map(|_| if recipe.l2 > 0.0 { shared } else { unit(random) }).collect();
+        recipe.l2 *= shared * shared * slopes[0].abs() / stretch;
+        point.iter_mut().zip(&units).for_each(|(value, unit)| *value /= unit);
+        features.iter_mut().flatten().for_each(|(col, value)| *value *= units[*col]);
+        for row in &mut constraints {
+            let factor = unit(random);
+            row.entries.iter_mut().for_each(|(col, value)| *value *= factor * units[*col]);
+            (row.lower, row.upper, row.multiplier) =
+                (row.lower * factor * stretch, row.upper * factor * stretch, row.multiplier / factor);
+        }
+
+        let mut residual: Vec<f64> = point.iter().map(|value| recipe.l2 * value).collect();
+        let of_data = features
+            .iter()
+            .enumerate()
+            .map(|(row, entries)| (entries, weights[row] * slopes[row] / total_weight));
+        for (entries, factor) in of_data.chain(constraints.iter().map(|row| (&row.entries, row.multiplier))) {
+            entries.iter().for_each(|&(col, value)| residual[col] += factor * value);
+        }
+        features.extend((0..cols).map(|col| {
+            vec![(col, -residual[col] * total_weight / (weights[rows + col] * slopes[rows + col]))]
+        }));
+
+        let intercept = if recipe.has_intercept { level.ln() + stretch * random.normal() } else { 0.0 };
+        let offsets = features
+            .iter()
+            .zip(&scores)
+            .map(|(entries, score)| score - dot(entries, &point) - intercept)
+            .collect();
+        let factor = unit(random);
+        weights.iter_mut().for_each(|weight| *weight *= factor);
+        let mut planted = Self { recipe, features, targets, weights, offsets, constraints, optimum: 0.0 };
+        planted.optimum = planted.value(&point, intercept);
+        planted
+    }
+
+    pub fn value(&self, point: &[f64], intercept: f64) -> f64 {
+        let loss = |row: usize| {
+            let score = dot(&self.features[row], point) + intercept + self.offsets[row];
+            self.weights[row] * textbook(self.recipe.loss, score, self.targets[row], 0.0).0
+        };
+        let total: f64 = (0..self.targets.len()).filter(|&row| self.weights[row] > 0.0).map(loss).sum();
+        total / self.weights.iter().sum::<f64>()
+            + self.recipe.l2 / 2.0 * point.iter().map(|value| value * value).sum::<f64>()
+    }
+
+    /// The solution, with its weights and intercept.
+    pub fn solve(&self, settings: &Settings) -> (Solution, Vec<f64>, f64) {
+        let Recipe { loss, cols, l2, has_intercept, .. } = self.recipe;
+        let objective = Linear::new(matrix(self.features.iter(), cols), &self.targets, loss).unwrap();
+        let objective = objective
+            .with_weights(&self.weights)
+            .unwrap()
+            .with_offsets(&self.offsets[..])
+            .unwrap()
+            .with_l2(l2)
+            .unwrap();
+        let mut objective = if has_intercept { objective.with_intercept() } else { objective };
+        let mut set = polytope(&self.constraints, cols).with_free_coordinates(usize::from(has_intercept));
+        let solution = solve(&mut objective, &mut set, settings, &mut ()).unwrap();
+        let (weights, intercept) = objective.coefficients(&solution.point);
+        (solution, weights, intercept)
+    }
+}
+
+impl Recipe {
+    /// A small problem, with every option drawn at random.
+    pub fn draw(loss: Loss, random: &mut Context) -> Self {
+        let families =
+            [Family::Dense, Family::Sparse, Family::Bounds, Family::Monotone, Family::Convex, Family::Grid];
+        let cols = 1 + random.index(40);
+        Self {
+            loss,
+            rows: [2 + cols / 2, 3 * cols, 400][random.index(3)],
+            cols,
+            entries: [None, Some(3)][random.index(2)],
+            correlation: [0.0, 1.0, 30.0][random.index(3)],
+            family: families[random.index(families.len())],
+            l2: [0.0, 0.0, 1e-6, 1e-2][random.index(4)],
+            has_intercept: random.index(2) == 0,
+            has_equalities: random.index(2) == 0,
+            is_degenerate: random.index(2) == 0,
+            decades: [0.0, 6.0][random.index(2)],
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! The polytope's exact projection, by each of its three means.
+
+use oneproj::{Context, Loss, Projection, Set};
+
+use crate::planted::{Constraint, Family, Recipe, constraints, polytope, relative_violation};
+use crate::seeds;
+
+/// Pushes a point of the polytope out along a normal, and expects the projection to bring it back.
+fn check(rows: &[Constraint], nearest: &[f64], accuracy: f64, label: &str) {
+    let mut point = nearest.to_vec();
+    rows.iter()
+        .for_each(|row| row.entries.iter().for_each(|&(col, value)| point[col] += row.multiplier * value));
+    let outcome = polytope(rows, point.len()).project(&mut point, &mut Context::new(0, 1).unwrap()).unwrap();
+    assert_eq!(outcome, Projection::Exact, "{label}");
+    assert!(relative_violation(rows, &point) <= 1e-9, "{label}");
+    let error = point.iter().zip(nearest).map(|(found, nearest)| (found - nearest).abs()).fold(0.0, f64::max);
+    assert!(error <= accuracy, "{label}: off by {error:e}");
+}
+
+#[test]
+fn planted_projections_are_found() {
+    for seed in seeds(300) {
+        let mut random = Context::new(seed, 1).unwrap();
+        let mut recipe = Recipe::draw(Loss::Squared, &mut random);
+        recipe.cols *= if seed % 5 == 0 { 30 } else { 1 };
+        let nearest: Vec<f64> = (0..recipe.cols).map(|_| random.normal()).collect();
+        check(
+            &constraints(&recipe, &nearest, 1.0, &mut random),
+            &nearest,
+            1e-5,
+            &format!("seed {seed}, {recipe:?}"),
+        );
+    }
+}
+
+/// Sweeps crawl on these, so this is the interior-point fallback.
+#[test]
+fn a_long_chain_of_second_differences_is_projected() {
+    let cols = 3000;
+    let nearest: Vec<f64> = (0..cols).map(|col| (col as f64 / 1000.0 - 1.0).abs()).collect();
+    let row = |col: usize| Constraint {
+        entries: vec![(col - 1, -1.0), (col, 2.0), (col + 1, -1.0)],
+        lower: f64::NEG_INFINITY,
+        upper: 0.0,
+        multiplier: 1e4 * (col as f64 * std::f64::consts::PI / 1000.0).sin().powi(2) * f64::from(col != 1000),
+    };
+    check(&(1..cols - 1).map(row).collect::<Vec<_>>(), &nearest, 1e-5, "a V of 3,000 points");
+}
+
+#[test]
+fn the_apex_of_a_cone_is_exactly_zero() {
+    for (seed, cols) in [(1, 5), (2, 30), (3, 2000)] {
+        let mut random = Context::new(seed, 1).unwrap();
+        let row = |entries| Constraint {
+            entries,
+            lower: f64::NEG_INFINITY,
+            upper: 0.0,
+            multiplier: 0.5 + random.uniform(),
+        };
+        let rows: Vec<_> = (0..cols).map(|col| vec![(col, 0.3), ((col + 1) % cols, 0.1)]).map(row).collect();
+        check(&rows, &vec![0.0; cols], 0.0, "the apex");
+    }
+}
+
+#[test]
+fn a_contradiction_is_proved_and_narrowed_to_its_rows() {
+    for seed in seeds(60) {
+        let mut random = Context::new(seed, 1).unwrap();
+        let mut recipe = Recipe::draw(Loss::Squared, &mut random);
+        recipe.cols =
+            if seed % 6 == 0 && !matches!(recipe.family, Family::Dense) { 1500 } else { recipe.cols + 3 };
+        let mut point: Vec<f64> = (0..recipe.cols).map(|_| random.normal()).collect();
+        let mut rows = constraints(&recipe, &point, 1.0, &mut random);
+        // Each of three coordinates must exceed the next, around a cycle.
+        let cycle = (0..3).map(|col| vec![(col, 1.0), ((col + 1) % 3, -1.0)]);
+        rows.extend(cycle.map(|entries| Constraint {
+            entries,
+            lower: 0.01,
+            upper: f64::INFINITY,
+            multiplier: 0.0,
+        }));
+
+        let outcome = polytope(&rows, recipe.cols).project(&mut point, &mut random).unwrap();
+        let Projection::Empty { conflict } = outcome else {
+            panic!("seed {seed}: {outcome:?} on {recipe:?}")
+        };
+        assert!(conflict.len() <= 100, "seed {seed}: {} rows", conflict.len());
+        let named: Vec<_> =
+            rows.into_iter().enumerate().filter(|(at, _)| conflict.contains(at)).map(|row| row.1).collect();
+        let again = polytope(&named, recipe.cols).project(&mut vec![0.0; recipe.cols], &mut random).unwrap();
+        assert!(matches!(again, Projection::Empty { .. }), "seed {seed}: the named rows can all hold");
+    }
+}
