@@ -141,12 +141,12 @@ impl<'a> Constraints<'a> {
 }
 
 impl Stack<'_> {
-    pub fn polytope(&self) -> Result<Polytope<'_>> {
+    pub fn polytope(&self, columns: &Columns) -> Result<Polytope<'_>> {
         Polytope::new(self.matrix.view(), self.lower.clone(), self.upper.clone()).map_err(|error| match error
         {
             // Left as it is, the row would be taken for one of the data.
             oneproj::Error::Row { row, cause } => {
-                Error::Invalid(format!("constraint row {}: {cause}", row + 1))
+                Error::Invalid(format!("{}: {cause}", self.describe(row, columns)))
             }
             other => other.into(),
         })

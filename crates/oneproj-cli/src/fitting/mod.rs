@@ -21,6 +21,9 @@ use crate::output;
 /// What a shell reports of a process that Ctrl-C ended.
 const INTERRUPTED: u8 = 130;
 
+/// A larger count is a slip, and starting that many threads would stall the machine.
+const MOST_THREADS: i64 = 1024;
+
 #[derive(Args)]
 pub struct FitFlags {
     /// The model file to write
@@ -65,7 +68,8 @@ struct SearchFlags {
     #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
     seed: u64,
     /// The threads to use [default: one a core]
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    #[arg(long, value_name = "N", allow_negative_numbers = true,
+          value_parser = clap::value_parser!(u16).range(..=MOST_THREADS))]
     threads: Option<u16>,
 }
 

@@ -125,6 +125,7 @@ fn constraints_that_do_not_fit_the_data_are_refused() {
         ("--require 'heigth >= 0'", &["did you mean \"height\"?"][..]),
         ("--require 'y >= 0'", &["no feature is named \"y\""]),
         ("--require 'b * c >= 0'", &["b * c >= 0", "not linear"]),
+        ("--require '1e-200*b >= 1'", &["1e-200*b >= 1", "rescale"]),
         ("--constraints A.csv", &["--lower", "--upper"]),
         ("--upper 1", &["--constraints"]),
         ("--constraints wide.csv --upper 0", &["wide.csv", "4 columns", "3 features"]),

@@ -71,6 +71,7 @@ fn bad_flags_are_refused_first() {
         ("--steps 0", "at least 1"),
         ("--steps -1", "--steps"),
         ("--max-time -1", "time limit"),
+        ("--threads 5000", "--threads"),
         ("--method newton", "primal-dual"),
     ] {
         folder.refuse(&format!("linear absent.csv --target y -o model {flags}"), &[words]);

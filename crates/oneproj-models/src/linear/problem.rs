@@ -79,7 +79,8 @@ impl<'a> LinearProblem<'a> {
     pub fn fit(&self, settings: &Settings, observer: &mut dyn Observer) -> Result<Fit<LinearModel>> {
         let clock = Instant::now();
         let mut objective = self.objective()?;
-        let mut set = self.constraints.polytope()?.with_free_coordinates(self.options.intercept.into());
+        let mut set =
+            self.constraints.polytope(self.columns())?.with_free_coordinates(self.options.intercept.into());
         let Solution { point, multipliers, conflict, warnings, mut report, .. } =
             solve(&mut objective, &mut set, settings, observer)?;
 
