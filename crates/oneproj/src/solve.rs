@@ -88,7 +88,15 @@ impl Run<'_> {
             return failed(status);
         }
         // An unbounded run projects too: its direction of escape means nothing if the set is empty.
-        match self.problem.project(point, gradient)? {
+        let candidate = gradient.map(|_| point.to_vec());
+        let mut projection = self.problem.project(point, gradient)?;
+        // A metric can be too ill-conditioned to project in. A feasible answer is still owed.
+        let fallback = candidate.filter(|_| projection == Projection::Inexact);
+        if let Some(candidate) = &fallback {
+            point.copy_from_slice(candidate);
+            projection = self.problem.project(point, None)?;
+        }
+        match projection {
             Projection::Empty { .. } => return failed(Status::Infeasible),
             _ if status == Status::Unbounded => return failed(status),
             Projection::Exact => {}
@@ -97,7 +105,18 @@ impl Run<'_> {
                 return failed(Status::Diverged);
             }
         }
-        let review = self.stepper.review(&mut self.problem, point)?;
+        let (status, review) = match fallback {
+            None => (status, self.stepper.review(&mut self.problem, point)?),
+            Some(_) => {
+                self.problem
+                    .warnings
+                    .push("the problem is too ill-conditioned to confirm the tolerance".into());
+                (
+                    if status == Status::Converged { Status::StepLimit } else { status },
+                    self.problem.describe(point)?,
+                )
+            }
+        };
         if review.objective.is_some_and(|value| !value.is_finite()) {
             self.problem.warnings.push("the objective is not finite at the projected point".into());
             return failed(Status::Diverged);

@@ -34,10 +34,16 @@ impl Metric {
     }
 
     /// The metric of a positive semidefinite matrix, given by its lower triangle and by its
-    /// `diagonal` with the zeros filled in. `None` if it is not finite, or is clearly indefinite.
-    pub(crate) fn factored(matrix: &Mat<f64>, diagonal: &[f64], threads: &Threads) -> Option<Self> {
+    /// `diagonal` with the zeros filled in, plus `damping` times that diagonal.
+    /// `None` if it is not finite, or is clearly indefinite.
+    pub(crate) fn factored(
+        matrix: &Mat<f64>,
+        diagonal: &[f64],
+        damping: f64,
+        threads: &Threads,
+    ) -> Option<Self> {
         let (dim, scales) = (diagonal.len(), Self::diagonal(diagonal).scales);
-        let ridges = (0..4).map(|attempt| RIDGE * 100f64.powi(attempt));
+        let ridges = (0..4).map(|attempt| damping + RIDGE * 100f64.powi(attempt));
         let factor = ridges.into_iter().find_map(|ridge| {
             let mut factor = Mat::from_fn(dim, dim, |row, col| {
                 let entry = if row >= col { matrix[(row, col)] / (scales[row] * scales[col]) } else { 0.0 };

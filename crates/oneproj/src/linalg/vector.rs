@@ -57,6 +57,11 @@ pub fn add_scaled(sum: &mut [f64], factor: f64, term: &[f64]) {
     if is_short { body() } else { vectorised(body) }
 }
 
+/// `a - b`.
+pub fn difference(a: &[f64], b: &[f64]) -> Vec<f64> {
+    a.iter().zip(b).map(|(a, b)| a - b).collect()
+}
+
 /// `vector *= factor`.
 pub fn scale(vector: &mut [f64], factor: f64) {
     vector.iter_mut().for_each(|value| *value *= factor);

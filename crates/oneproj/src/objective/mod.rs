@@ -67,6 +67,11 @@ pub trait Curved {
 
     /// Whether the objective falls for ever along `direction`, and so has no minimum.
     fn escapes(&mut self, direction: &[f64]) -> bool;
+
+    /// Whether `step` lets some terms fall for ever, by a stride that is not small, and leaves the rest alone.
+    fn drifts(&self, _step: &[f64]) -> bool {
+        false
+    }
 }
 
 /// What a method needs to know of an objective in order to plan.

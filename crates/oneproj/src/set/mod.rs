@@ -1,6 +1,6 @@
 //! Sets: closed convex constraints, `{x : g(x) <= 0}`.
 
-pub(crate) mod polytope;
+mod polytope;
 mod psd;
 
 pub use polytope::Polytope;

@@ -43,6 +43,37 @@ fn separable_classes_are_unbounded_unless_something_holds_the_weights() {
 }
 
 #[test]
+fn a_level_with_one_class_converges_to_the_infimum_with_a_warning() {
+    let features = Matrix::dense(3, 3, vec![0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0]).unwrap();
+    let solution = fit(&features, &[-1.0, 1.0, 1.0], Loss::Logistic, 0.0, &[]);
+    assert_eq!(solution.report.status, Status::Converged);
+    assert!((solution.report.objective.unwrap() * 1.5 / 2f64.ln() - 1.0).abs() < 1e-6);
+    assert!(solution.warnings[0].contains("without limit"));
+    assert!(fit(&features, &[-1.0, 1.0, 1.0], Loss::Logistic, 1e-3, &[]).warnings.is_empty());
+}
+
+#[test]
+fn a_contradiction_in_a_wide_problem_is_found_by_the_sweeps() {
+    let cols = 5000;
+    let features = Matrix::from_triplets(cols, cols, (0..cols).map(|col| (col, col, 1.0)).collect()).unwrap();
+    let labels: Vec<f64> = (0..cols).map(|row| if row % 3 == 0 { 1.0 } else { -1.0 }).collect();
+    // A grid that must rise along both axes, and one square of it that must fall.
+    let pairs: Vec<_> =
+        (70..cols).flat_map(|col| [(col - 1, col), (col - 70, col)]).chain([(1071, 1000)]).collect();
+    let entries =
+        pairs.iter().enumerate().flat_map(|(row, &(low, high))| [(row, low, 1.0), (row, high, -1.0)]);
+    let mut upper = vec![0.0; pairs.len()];
+    upper[pairs.len() - 1] = -0.5;
+    let rows = Matrix::from_triplets(pairs.len(), cols, entries.collect()).unwrap();
+    let mut set = Polytope::new(rows, vec![-NONE; pairs.len()], upper).unwrap();
+    let mut objective = Linear::new(features, &labels, Loss::Logistic).unwrap().with_l2(1e-4).unwrap();
+    let solution = solve(&mut objective, &mut set, &Settings::default(), &mut ()).unwrap();
+    assert_eq!(solution.report.status, Status::Infeasible);
+    assert_eq!((solution.conflict.len(), solution.conflict.last()), (3, Some(&(pairs.len() - 1))));
+    assert!(solution.report.steps < 500);
+}
+
+#[test]
 fn counts_that_are_all_zero_are_unbounded_even_under_a_penalty() {
     assert_eq!(fit(&separable().0, &[0.0; 200], Loss::Poisson, 1.0, &[]).report.status, Status::Unbounded);
 }

@@ -231,7 +231,9 @@ impl Planted {
         let length = recipe.entries.unwrap_or(cols) as f64;
         let spread = stretch / (length.sqrt() * (1.0 + recipe.correlation));
         let mut point: Vec<f64> = (0..cols).map(|_| 0.5 * spread * random.normal()).collect();
-        let force = slopes[0].abs() * (length / (cols * total) as f64).sqrt() / 3.0;
+        // Multipliers pull on a column about as hard as the data do, so the extra rows stay moderate.
+        let crowd = if matches!(recipe.family, Family::Dense) { 5.0 } else { 1.0 };
+        let force = slopes[0].abs() * (length / (cols * total) as f64).sqrt() / (3.0 * crowd);
         let mut constraints = constraints(
             &recipe,
             &point.iter().map(|value| value / stretch).collect::<Vec<_>>(),

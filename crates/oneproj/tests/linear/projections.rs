@@ -10,9 +10,17 @@ fn check(rows: &[Constraint], nearest: &[f64], accuracy: f64, label: &str) {
     let mut point = nearest.to_vec();
     rows.iter()
         .for_each(|row| row.entries.iter().for_each(|&(col, value)| point[col] += row.multiplier * value));
+    let start = point.clone();
     let outcome = polytope(rows, point.len()).project(&mut point, &mut Context::new(0, 1).unwrap()).unwrap();
     assert_eq!(outcome, Projection::Exact, "{label}");
     assert!(relative_violation(rows, &point) <= 1e-9, "{label}");
+    let distance =
+        |point: &[f64]| point.iter().zip(&start).map(|(to, from)| (to - from).powi(2)).sum::<f64>().sqrt();
+    assert!(
+        (distance(&point) - distance(nearest)).abs() <= 1e-8 * distance(nearest).max(1.0),
+        "{label}: not the nearest point"
+    );
+    // Where a tight row has no multiplier, the point is only as sure as the root of its distance's error.
     let error = point.iter().zip(nearest).map(|(found, nearest)| (found - nearest).abs()).fold(0.0, f64::max);
     assert!(error <= accuracy, "{label}: off by {error:e}");
 }
@@ -27,7 +35,7 @@ fn planted_projections_are_found() {
         check(
             &constraints(&recipe, &nearest, 1.0, &mut random),
             &nearest,
-            1e-5,
+            if recipe.is_degenerate { 1e-4 } else { 1e-5 },
             &format!("seed {seed}, {recipe:?}"),
         );
     }

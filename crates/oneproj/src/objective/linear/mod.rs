@@ -207,6 +207,12 @@ impl Objective for Linear<'_> {
         let mut gradient = std::mem::take(&mut self.gradient);
         gradient.clear();
         gradient.resize(self.dim(), 0.0);
+        if batch > self.rows() {
+            // The exact gradient is cheaper, and the best of unbiased estimates.
+            self.pass(point, 0.0, Some(&mut gradient), &context.threads);
+            self.gradient = gradient;
+            return Ok(Direction::Dense(&self.gradient));
+        }
         let (weights, intercept) = self.split(point);
         let mut total_slope = 0.0;
         for _ in 0..batch {
@@ -279,6 +285,16 @@ impl Curved for Linear<'_> {
             return f64::INFINITY;
         }
         dot(of_weights, of_weights) / (2.0 * self.l2)
+    }
+
+    fn drifts(&self, step: &[f64]) -> bool {
+        // Newton's step on an exponential tail moves the score by one, however small the loss.
+        let (weights, intercept) = self.split(step);
+        let is_running = |row: usize| {
+            let change = self.features.row(row).dot(weights) + intercept;
+            self.weight(row) > 0.0 && self.loss.escape(self.targets[row]) * change > 0.5
+        };
+        self.l2 == 0.0 && (0..self.rows()).any(is_running)
     }
 
     fn escapes(&mut self, direction: &[f64]) -> bool {

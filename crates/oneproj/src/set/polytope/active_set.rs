@@ -32,7 +32,7 @@ struct Held {
 pub struct Sweep {
     /// The rows that it made tight.
     pub entered: usize,
-    /// The distance to the furthest half-space before it, in the diagonal of the metric.
+    /// The distance to the furthest of them, in the diagonal of the metric.
     pub distance: f64,
     /// Weights on rows that cannot all hold, if it met such rows.
     pub contradiction: Option<Vec<(usize, f64)>>,
@@ -114,10 +114,23 @@ impl ActiveSet {
         self.basis.clear();
     }
 
+    /// Writes the step into `point`, and sweeps `count` times or until nothing is left to do. Returns the last sweep.
+    pub fn sweeps(&mut self, step: &mut Step, point: &mut [f64], count: usize) -> Sweep {
+        self.settle(step, point);
+        let mut last = Sweep::default();
+        for _ in 0..count {
+            last = self.sweep(step, point);
+            if last.entered == 0 || last.contradiction.is_some() {
+                break;
+            }
+        }
+        last
+    }
+
     /// Writes the projection onto the held rows alone, after releasing those that it would pull on.
     ///
     /// This solves for the change of the multipliers, so calling it again refines its rounding.
-    pub fn settle(&mut self, step: &mut Step, point: &mut [f64]) {
+    fn settle(&mut self, step: &mut Step, point: &mut [f64]) {
         loop {
             // With c the whitened residual, the whitened move v keeps N'v = slack and v + c in span N.
             point.copy_from_slice(step.gradient);
@@ -171,9 +184,9 @@ impl ActiveSet {
     }
 
     /// Scans the rows once, and steps onto those that it found violated, furthest first and each at most once.
-    pub fn sweep(&mut self, step: &mut Step, point: &mut [f64]) -> Sweep {
+    fn sweep(&mut self, step: &mut Step, point: &mut [f64]) -> Sweep {
         let constraints = step.constraints;
-        let mut sweep = Sweep::default();
+        let (mut sweep, mut is_unsettled) = (Sweep::default(), false);
         let mut violated: Vec<usize> =
             (0..constraints.len()).filter(|&row| step.multipliers[row] == 0.0).collect();
         loop {
@@ -198,18 +211,18 @@ impl ActiveSet {
                 break;
             }
             violated.retain(|&other| other != row);
-            sweep.distance = sweep.distance.max(distance);
+            is_unsettled = true;
             let is_slight = relative(row, excess) <= DEPENDENT_ROUNDING;
             match self.enter(step, row, excess, is_slight, point) {
-                Ok(()) => sweep.entered += 1,
-                Err(weights) if proves_empty(constraints, &weights) => {
+                Ok(()) => (sweep.entered, sweep.distance) = (sweep.entered + 1, sweep.distance.max(distance)),
+                Err(weights) if proves_empty(constraints, &step.metric.scales, &weights) => {
                     sweep.contradiction = Some(weights);
                     break;
                 }
                 Err(_) => {}
             }
         }
-        if sweep.distance > 0.0 {
+        if is_unsettled {
             self.settle(step, point);
         }
         sweep

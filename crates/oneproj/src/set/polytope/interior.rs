@@ -27,8 +27,8 @@ const ITERATIONS: f64 = 25.0;
 
 pub enum Outcome {
     Solved,
-    /// Weights on rows that cannot all hold.
-    Empty(Vec<(usize, f64)>),
+    /// A weight for each row, which together prove that.
+    Empty(Vec<f64>),
     Failed,
 }
 
@@ -96,15 +96,10 @@ pub fn project(step: &mut Step, point: &mut [f64]) -> Outcome {
                 .for_each(|((value, change), scale)| *value += unit * change / scale);
             return Outcome::Solved;
         }
-        let weights: Vec<_> = step
-            .multipliers
-            .iter_mut()
-            .map(std::mem::take)
-            .enumerate()
-            .filter(|weight| weight.1 != 0.0)
-            .collect();
+        let weights: Vec<f64> = step.multipliers.iter_mut().map(std::mem::take).collect();
+        let proof: Vec<_> = weights.iter().copied().enumerate().filter(|weight| weight.1 != 0.0).collect();
         if matches!(solution.status, SolverStatus::PrimalInfeasible | SolverStatus::AlmostPrimalInfeasible)
-            && proves_empty(constraints, &weights)
+            && proves_empty(constraints, scales, &proof)
         {
             return Outcome::Empty(weights);
         }

@@ -10,7 +10,7 @@ mod constraints;
 mod interior;
 mod peers;
 mod projector;
-pub(crate) mod sweeps;
+mod sweeps;
 
 use self::constraints::Constraints;
 use self::peers::Peers;
@@ -33,7 +33,7 @@ const ESTIMATE_ROUNDS: usize = 20;
 pub struct Polytope<'a> {
     constraints: Constraints<'a>,
     dim: usize,
-    impossible_row: Option<usize>,
+
     projector: Projector,
     /// Whether the projector is in a method's metric, not the Euclidean one.
     is_preconditioned: bool,
@@ -68,7 +68,6 @@ impl<'a> Polytope<'a> {
         }
         let dim = constraints.rows.cols();
         Ok(Self {
-            impossible_row: constraints.impossible_row(),
             projector: Projector::euclidean(&constraints, dim),
             constraints,
             dim,
@@ -155,16 +154,18 @@ impl Set for Polytope<'_> {
 
     fn repair(&mut self, point: &mut [f64], context: &mut Context) -> Result<()> {
         self.warm_start(point)?;
-        if self.impossible_row.is_none() {
-            self.projector.repair(&self.constraints, point, &self.zeros, 1, &context.threads);
-        }
+        self.projector.repair(&self.constraints, point, &self.zeros, 1, &context.threads);
         Ok(())
     }
 
     /// The largest distance to a row's half-space.
     fn violation(&mut self, point: &[f64], _: &mut Context) -> Result<f64> {
         self.check(point)?;
-        Ok(if self.impossible_row.is_some() { f64::INFINITY } else { self.constraints.violation(point) })
+        Ok(if self.constraints.impossible_row().is_some() {
+            f64::INFINITY
+        } else {
+            self.constraints.violation(point)
+        })
     }
 
     fn preconditioned(&mut self) -> Option<&mut dyn Preconditioned> {
@@ -207,17 +208,11 @@ impl Preconditioned for Polytope<'_> {
         effort: usize,
         context: &Context,
     ) -> Repair {
-        match self.impossible_row {
-            Some(_) => Repair { is_contradicted: true, ..Repair::default() },
-            None => self.projector.repair(&self.constraints, point, gradient, effort, &context.threads),
-        }
+        self.projector.repair(&self.constraints, point, gradient, effort, &context.threads)
     }
 
     fn project_step(&mut self, point: &mut [f64], gradient: &[f64], context: &Context) -> Projection {
-        match self.impossible_row {
-            Some(row) => Projection::Empty { conflict: vec![row] },
-            None => self.projector.project(&self.constraints, point, gradient, &context.threads),
-        }
+        self.projector.project(&self.constraints, point, gradient, &context.threads)
     }
 
     fn multipliers(&mut self) -> &[f64] {

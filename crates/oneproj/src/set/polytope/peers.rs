@@ -5,11 +5,12 @@
 //! reach can cost thousands of sweeps. Making it heavier only shortens its own gradient steps.
 
 use super::constraints::Constraints;
-use super::sweeps::knob;
 
 /// A row with at most this many entries, within this ratio of each other, compares like with like.
 const MOST_ENTRIES: usize = 4;
 const MOST_RATIO: f64 = 4.0;
+/// The least entry of a group, as a share of its mean. More means fewer sweeps and more steps.
+const LEAST_SHARE: f64 = 0.15;
 
 /// Groups of coordinates that share a unit, because chains of such rows link them.
 pub struct Peers {
@@ -46,9 +47,9 @@ impl Peers {
         members().for_each(|(col, group)| {
             totals[group] = (totals[group].0 + diagonal[col], totals[group].1 + 1.0)
         });
-        let share = knob("FLOOR", 0.15);
+
         members().for_each(|(col, group)| {
-            diagonal[col] = diagonal[col].max(share * totals[group].0 / totals[group].1)
+            diagonal[col] = diagonal[col].max(LEAST_SHARE * totals[group].0 / totals[group].1)
         });
     }
 }

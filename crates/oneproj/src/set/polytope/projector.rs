@@ -1,32 +1,35 @@
-//! Repairs and exact projections in one metric, each by the cheapest means that works.
+//! Repairs and exact projections in one metric, each by the cheapest means that works:
+//! Hildreth's [sweeps](super::sweeps), then an [active set](super::active_set), then an
+//! [interior point](super::interior).
 
-use super::active_set::{ActiveSet, Step};
-use super::conflict::{rows_of, weightiest};
+use super::active_set::{ActiveSet, Step, Sweep};
+use super::conflict::{self, rows_of};
 use super::constraints::Constraints;
 use super::interior::{self, Outcome};
-use super::sweeps::{Sweeps, knob};
-use crate::linalg::vector::max_abs;
+use super::sweeps::Sweeps;
+use crate::linalg::vector::{difference, max_abs};
 use crate::linalg::{Coupling, Metric, Threads};
 use crate::set::{Projection, Repair, Support};
 
+/// The pairs of Hildreth's sweeps in a repair of least effort.
+const SWEEP_PAIRS: usize = 3;
 /// The active-set sweeps of one repair. Each brings in the rows that the one before made violated.
 const ACTIVE_SWEEPS: usize = 3;
 /// A basis that takes fewer multiplications than this to build is always the best tool.
 const TRIVIAL_BASIS: f64 = 1e6;
-/// A basis is worth building if it takes no more multiplications than this many scans of the rows.
-const SCANS_PER_BASIS: f64 = 5e3;
-/// The step of a row, as a share of the point's scale, at which Hildreth's sweeps have converged.
-const SETTLED: f64 = 2e-10;
-/// The rounding of the numbers that a projection is computed from.
-const ROUNDING: f64 = 1e-14;
-/// The rows of an interior point's proof among which a smaller one is sought.
-const SUSPECTS: usize = 1000;
+/// The scans of the rows that a basis may cost, as the first choice and as the second.
+const SCANS_FOR_A_BASIS: [f64; 2] = [1e2, 5e3];
+/// The work of sweeps after which their multipliers are first searched for a contradiction.
+/// Each search costs about a quarter of the work so far, and the next waits four times as long.
+const FIRST_SEARCH: f64 = 5e7;
+/// The most rows among which a contradiction is sought.
+const MOST_SUSPECTS: usize = 1000;
 
 /// The state that lets one step start from the last.
 enum Engine {
     Idle,
     /// These keep the multipliers themselves, in their own units.
-    Sweeps(Sweeps),
+    Sweeps(Box<Sweeps>),
     ActiveSet(ActiveSet),
 }
 
@@ -34,6 +37,11 @@ pub struct Projector {
     pub metric: Metric,
     engine: Engine,
     multipliers: Vec<f64>,
+    /// The work of all sweeps, and that at which they are next searched.
+    swept: f64,
+    next_search: f64,
+    /// Rows that are proven unable to all hold.
+    conflict: Option<Vec<usize>>,
 }
 
 impl Projector {
@@ -42,6 +50,9 @@ impl Projector {
             metric: Metric::diagonal(&vec![1.0; dim]),
             engine: Engine::Idle,
             multipliers: vec![0.0; constraints.len()],
+            swept: 0.0,
+            next_search: FIRST_SEARCH,
+            conflict: constraints.impossible_row().map(|row| vec![row]),
         }
     }
 
@@ -67,9 +78,10 @@ impl Projector {
         }
     }
 
-    fn idle(&mut self) {
+    /// Takes the engine out, and leaves its multipliers behind.
+    fn idle(&mut self) -> Engine {
         self.multipliers();
-        self.engine = Engine::Idle;
+        std::mem::replace(&mut self.engine, Engine::Idle)
     }
 
     pub fn support(&mut self, constraints: &Constraints, point: &[f64], normal: &mut [f64]) -> Support {
@@ -87,23 +99,26 @@ impl Projector {
         support
     }
 
-    /// The multiplications that build the largest basis there can be.
-    fn basis_cost(&self, constraints: &Constraints) -> f64 {
+    /// Whether an active set can work in this metric, and its largest basis costs at most these `scans`.
+    fn affords_basis(&self, constraints: &Constraints, scans: f64) -> bool {
         let dim = self.metric.scales.len();
-        dim as f64 * (dim.min(constraints.len()) as f64).powi(2)
+        let cost = dim as f64 * (dim.min(constraints.len()) as f64).powi(2);
+        match self.metric.coupling {
+            Coupling::Identity => cost <= TRIVIAL_BASIS.max(scans * constraints.rows.stored() as f64),
+            Coupling::Factored(_) => true,
+            Coupling::Sparse(_) => false,
+        }
     }
 
     fn prefers_sweeps(&self, constraints: &Constraints) -> bool {
-        let scans = self.basis_cost(constraints) / constraints.rows.stored() as f64;
         matches!(self.metric.coupling, Coupling::Identity)
-            && self.basis_cost(constraints) > TRIVIAL_BASIS
-            && scans > 100.0
+            && !self.affords_basis(constraints, SCANS_FOR_A_BASIS[0])
     }
 
-    fn take_sweeps(&mut self, constraints: &Constraints) -> Sweeps {
+    fn take_sweeps(&mut self, constraints: &Constraints) -> Box<Sweeps> {
         match std::mem::replace(&mut self.engine, Engine::Idle) {
             Engine::Sweeps(sweeps) => sweeps,
-            _ => Sweeps::new(constraints, &self.metric, &self.multipliers),
+            _ => Box::new(Sweeps::new(constraints, &self.metric, &self.multipliers)),
         }
     }
 
@@ -116,28 +131,46 @@ impl Projector {
         effort: usize,
         threads: &Threads,
     ) -> Repair {
-        if !self.prefers_sweeps(constraints) {
-            let (distance, contradiction) = self.pivot(constraints, point, gradient, ACTIVE_SWEEPS, threads);
-            let work = (ACTIVE_SWEEPS * constraints.rows.stored()) as f64;
-            return Repair { distance, is_contradicted: contradiction.is_some(), work };
-        }
-        let mut sweeps = self.take_sweeps(constraints);
-        sweeps.begin(&self.metric, point, gradient);
-        let count = knob("SWEEPS", 2.0) as usize * effort;
-        sweeps.sweep(false);
-        if knob("DISMISS", 1.0) > 0.0 {
-            sweeps.dismiss();
-        }
-        sweeps.admit();
-        let distance = if effort as f64 >= knob("ACC", 2.0) {
-            sweeps.sweep_with_momentum(count)
+        let scan = constraints.rows.stored() as f64;
+        let (distance, work) = if self.conflict.is_some() {
+            (0.0, 0.0)
+        } else if self.prefers_sweeps(constraints) {
+            let mut sweeps = self.take_sweeps(constraints);
+            sweeps.begin(&self.metric, point, gradient);
+            let (distance, work) = sweeps.repair(SWEEP_PAIRS * effort, effort > 1);
+            sweeps.end(&self.metric, point);
+            self.swept += work;
+            if self.swept >= self.next_search {
+                self.next_search *= 4.0;
+                self.search(constraints, &mut sweeps, threads);
+            }
+            self.engine = Engine::Sweeps(sweeps);
+            (distance, work + 2.0 * scan)
         } else {
-            (0..2 * count).fold(0.0, |_, at| sweeps.sweep(knob("BACK", 0.0) > 0.0 && at % 2 == 0))
+            (
+                self.pivot(constraints, point, gradient, ACTIVE_SWEEPS, threads).distance,
+                ACTIVE_SWEEPS as f64 * scan,
+            )
         };
-        sweeps.end(&self.metric, point);
-        let work = (2 * count + 3) as f64 * sweeps.sweep_cost() + 2.0 * constraints.rows.stored() as f64;
-        self.engine = Engine::Sweeps(sweeps);
-        Repair { distance, is_contradicted: false, work }
+        Repair { distance, is_contradicted: self.conflict.is_some(), work }
+    }
+
+    /// Where rows contradict each other their multipliers grow without end, while the others settle.
+    fn search(&mut self, constraints: &Constraints, sweeps: &mut Sweeps, threads: &Threads) {
+        sweeps.write_multipliers(&mut self.multipliers);
+        let before = self.multipliers.clone();
+        sweeps.repair(SWEEP_PAIRS, false);
+        sweeps.write_multipliers(&mut self.multipliers);
+        let (budget, length) =
+            (self.swept.max(FIRST_SEARCH) / 4.0, constraints.rows.stored() as f64 / constraints.len() as f64);
+        let count = ((budget / length).cbrt() as usize).min(MOST_SUSPECTS);
+        self.conflict = conflict::search(
+            constraints,
+            &self.metric.scales,
+            &difference(&self.multipliers, &before),
+            count,
+            threads,
+        );
     }
 
     /// Steps from `point` along `gradient`, and projects the result exactly.
@@ -148,32 +181,44 @@ impl Projector {
         gradient: &[f64],
         threads: &Threads,
     ) -> Projection {
-        let start = point.to_vec();
-        let scales = &self.metric.scales;
-        let pull = gradient[..constraints.rows.cols()].iter().zip(scales).map(|(slope, scale)| slope / scale);
-        let reach = constraints.scale_in(scales, point).max(max_abs(pull));
-
-        if self.prefers_sweeps(constraints) && self.sweep_to_the_end(constraints, point, gradient, reach) {
-            return Projection::Exact;
+        let is_exact = self.conflict.is_none() && self.try_to_project(constraints, point, gradient, threads);
+        match &self.conflict {
+            Some(conflict) => Projection::Empty { conflict: conflict.clone() },
+            None if is_exact => Projection::Exact,
+            None => Projection::Inexact,
         }
-        let can_pivot = match self.metric.coupling {
-            Coupling::Identity => {
-                self.basis_cost(constraints)
-                    <= TRIVIAL_BASIS.max(SCANS_PER_BASIS * constraints.rows.stored() as f64)
+    }
+
+    fn try_to_project(
+        &mut self,
+        constraints: &Constraints,
+        point: &mut [f64],
+        gradient: &[f64],
+        threads: &Threads,
+    ) -> bool {
+        let (start, scales) = (point.to_vec(), self.metric.scales.clone());
+        let pull =
+            gradient[..constraints.rows.cols()].iter().zip(&scales).map(|(slope, scale)| slope / scale);
+        let reach = constraints.scale_in(&scales, point).max(max_abs(pull));
+
+        if self.prefers_sweeps(constraints) {
+            let mut sweeps = self.take_sweeps(constraints);
+            sweeps.begin(&self.metric, point, gradient);
+            let is_exact = sweeps.project(constraints, &self.metric, point, reach);
+            if !is_exact {
+                self.search(constraints, &mut sweeps, threads);
             }
-            Coupling::Factored(_) => true,
-            Coupling::Sparse(_) => false,
-        };
-        if can_pivot {
+            self.engine = Engine::Sweeps(sweeps);
+            if is_exact || self.conflict.is_some() {
+                return is_exact;
+            }
+        }
+        if self.affords_basis(constraints, SCANS_FOR_A_BASIS[1]) {
             point.copy_from_slice(&start);
             // Rounding can make degenerate rows take turns for ever.
-            let most_sweeps = 100 + 2 * point.len();
-            match self.pivot(constraints, point, gradient, most_sweeps, threads) {
-                (_, Some(weights)) => return Projection::Empty { conflict: rows_of(&weights) },
-                (0.0, _) if constraints.finish(point, &self.metric.scales, reach) => {
-                    return Projection::Exact;
-                }
-                _ => {}
+            let last = self.pivot(constraints, point, gradient, 100 + 2 * point.len(), threads);
+            if self.conflict.is_some() || (last.entered == 0 && constraints.finish(point, &scales, reach)) {
+                return true;
             }
         }
 
@@ -186,26 +231,37 @@ impl Projector {
             multipliers: &mut self.multipliers,
         };
         match interior::project(&mut step, point) {
-            Outcome::Solved if self.clean(constraints, point, reach) => Projection::Exact,
-            Outcome::Empty(mut weights) => {
-                Projection::Empty { conflict: few_rows(constraints, &mut weights, threads) }
+            Outcome::Solved if constraints.finish(point, &scales, reach) => true,
+            // A few sweeps may remove what an interior point leaves of violation.
+            Outcome::Solved => {
+                let metric = Metric { scales, coupling: Coupling::Identity };
+                let mut sweeps = Sweeps::new(constraints, &metric, &vec![0.0; constraints.len()]);
+                sweeps.begin(&metric, point, &vec![0.0; point.len()]);
+                sweeps.project(constraints, &metric, point, reach)
             }
-            _ => Projection::Inexact,
+            // Its proof spreads over every row that could play a part.
+            Outcome::Empty(weights) => {
+                let all = || (0..weights.len()).filter(|&row| weights[row] != 0.0).collect();
+                self.conflict = Some(
+                    conflict::search(constraints, &scales, &weights, MOST_SUSPECTS, threads)
+                        .unwrap_or_else(all),
+                );
+                false
+            }
+            Outcome::Failed => false,
         }
     }
 
-    /// Makes up to `sweeps` active-set sweeps. Returns the distance that the last one had to
-    /// cover, which is zero if it found nothing to do, and any contradiction.
+    /// Makes up to `count` active-set sweeps, and returns the last.
     fn pivot(
         &mut self,
         constraints: &Constraints,
         point: &mut [f64],
         gradient: &[f64],
-        sweeps: usize,
+        count: usize,
         threads: &Threads,
-    ) -> (f64, Option<Vec<(usize, f64)>>) {
-        self.multipliers();
-        let mut active = match std::mem::replace(&mut self.engine, Engine::Idle) {
+    ) -> Sweep {
+        let mut active = match self.idle() {
             Engine::ActiveSet(active) => active,
             _ => ActiveSet::new(constraints, &self.metric, &mut self.multipliers, threads),
         };
@@ -217,86 +273,9 @@ impl Projector {
             gradient,
             multipliers: &mut self.multipliers,
         };
-        active.settle(&mut step, point);
-        let mut outcome = (0.0, None);
-        for _ in 0..sweeps {
-            let sweep = active.sweep(&mut step, point);
-            outcome = (if sweep.entered > 0 { sweep.distance } else { 0.0 }, sweep.contradiction);
-            if sweep.entered == 0 || outcome.1.is_some() {
-                break;
-            }
-        }
+        let last = active.sweeps(&mut step, point, count);
+        self.conflict = last.contradiction.as_deref().map(rows_of);
         self.engine = Engine::ActiveSet(active);
-        outcome
-    }
-
-    /// Sweeps until no row moves. Gives up, and returns false, once they stop gaining.
-    fn sweep_to_the_end(
-        &mut self,
-        constraints: &Constraints,
-        point: &mut [f64],
-        gradient: &[f64],
-        reach: f64,
-    ) -> bool {
-        const ROUND: usize = 4;
-        /// The rounds within which the steps must halve.
-        const PATIENCE: usize = 80;
-        let mut sweeps = self.take_sweeps(constraints);
-        sweeps.begin(&self.metric, point, gradient);
-        let (mut best, mut waited, mut settled) = (f64::INFINITY, 0, SETTLED);
-        let mut total = 0;
-        let is_exact = loop {
-            sweeps.admit();
-            let distance = sweeps.sweep_with_momentum(ROUND);
-            sweeps.end(&self.metric, point);
-            if distance <= (settled * constraints.scale_in(&self.metric.scales, point)).max(ROUNDING * reach)
-            {
-                if constraints.finish(point, &self.metric.scales, reach) {
-                    break true;
-                }
-                settled /= 4.0;
-            }
-            (best, waited) = if distance < 0.5 * best { (distance, 0) } else { (best, waited + 1) };
-            if waited > PATIENCE {
-                break false;
-            }
-
-            total += 2 * ROUND;
-            if knob("TRACE", 0.0) > 1.0 {
-                eprintln!("proj {total} {distance:e} {:e}", constraints.violation(point));
-            }
-        };
-        if knob("TRACE", 0.0) > 0.0 {
-            eprintln!("projection: {total} sweeps {is_exact}");
-        }
-        self.engine = Engine::Sweeps(sweeps);
-        is_exact
-    }
-
-    /// Sweeps away what an interior point leaves of violation, and says whether `point` is then feasible.
-    fn clean(&self, constraints: &Constraints, point: &mut [f64], reach: f64) -> bool {
-        if constraints.finish(point, &self.metric.scales, reach) {
-            return true;
-        }
-        let mut cleaner = Self::euclidean(constraints, point.len());
-        cleaner.metric.scales.clone_from(&self.metric.scales);
-        cleaner.sweep_to_the_end(constraints, point, &vec![0.0; point.len()], reach)
-    }
-}
-
-/// An interior point's proof spreads over every row that could play a part. Pivoting among the
-/// weightiest finds one from which no row can be spared.
-fn few_rows(constraints: &Constraints, weights: &mut [(usize, f64)], threads: &Threads) -> Vec<usize> {
-    let (rows, suspects) = weightiest(constraints, weights, SUSPECTS);
-    let origin = vec![0.0; suspects.rows.cols()];
-    match Projector::euclidean(&suspects, origin.len()).pivot(
-        &suspects,
-        &mut origin.clone(),
-        &origin,
-        SUSPECTS,
-        threads,
-    ) {
-        (_, Some(proof)) => rows_of(&proof).into_iter().map(|at| rows[at]).collect(),
-        _ => rows_of(weights),
+        last
     }
 }

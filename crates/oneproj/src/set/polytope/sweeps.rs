@@ -14,9 +14,16 @@ use super::constraints::{Constraints, clamp};
 use crate::linalg::{Matrix, Metric, SparseRows};
 use crate::set::Support;
 
-pub fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).ok().map_or(default, |v| v.parse().unwrap())
-}
+/// How far past its half-space a row steps. More gains on long chains, but upsets the steps' momentum.
+const RELAXATION: f64 = 1.3;
+/// The step of a row, as a share of the point's scale, at which the sweeps have converged.
+const SETTLED: f64 = 2e-11;
+/// The rounding of the numbers that a projection is computed from.
+const ROUNDING: f64 = 1e-14;
+/// A projection scans all rows after every so many pairs of sweeps.
+const PAIRS_PER_SCAN: usize = 4;
+/// It gives up when its steps have not halved in this many scans.
+const PATIENCE: usize = 50;
 
 /// A row's normal, in the form that is quickest for its length.
 trait Normal: Copy {
@@ -183,7 +190,7 @@ impl Sweeps {
     pub fn new(constraints: &Constraints, metric: &Metric, multipliers: &[f64]) -> Self {
         let (mut pairs, mut others, mut long) = (Slabs::new(), Slabs::new(), SparseRows::default());
         let units: Vec<f64> = metric.scales.iter().map(|scale| scale.recip()).collect();
-        let length = knob("OMEGA", 1.3).sqrt();
+        let length = RELAXATION.sqrt();
         for row in (0..constraints.len()).filter(|&row| constraints.restricts(row)) {
             let entries = constraints.rows.row(row);
             let factor = length / entries.scaled_norm(&units);
@@ -238,15 +245,50 @@ impl Sweeps {
         self.others.admit_violated(&self.long, &self.point);
     }
 
-    /// Shrinks the working set to the rows that hold a multiplier.
-    pub fn dismiss(&mut self) {
+    /// Renews the working set, and makes `count` pairs of sweeps. Returns the longest step of the last,
+    /// and the multiplications of all.
+    pub fn repair(&mut self, count: usize, with_momentum: bool) -> (f64, f64) {
+        self.sweep(false);
         self.pairs.dismiss_idle();
         self.others.dismiss_idle();
         self.streak = 0.0;
+        self.admit();
+        let longest = if with_momentum {
+            self.sweep_with_momentum(count)
+        } else {
+            (1..2 * count).fold(0.0, |_, _| self.sweep(false))
+        };
+        let length = self.long.stored() as f64 / self.long.rows().max(1) as f64;
+        let cost = 4.0 * self.pairs.working as f64 + 2.0 * length * self.others.working as f64;
+        (longest, (2 * count + 2) as f64 * cost)
+    }
+
+    /// Sweeps until no row moves and `point`, which it writes, is feasible. Returns false if it stops gaining first.
+    pub fn project(
+        &mut self,
+        constraints: &Constraints,
+        metric: &Metric,
+        point: &mut [f64],
+        reach: f64,
+    ) -> bool {
+        let (mut best, mut waited, mut settled) = (f64::INFINITY, 0, SETTLED);
+        while waited <= PATIENCE {
+            self.admit();
+            let longest = self.sweep_with_momentum(PAIRS_PER_SCAN);
+            self.end(metric, point);
+            if longest <= (settled * constraints.scale_in(&metric.scales, point)).max(ROUNDING * reach) {
+                if constraints.finish(point, &metric.scales, reach) {
+                    return true;
+                }
+                settled /= 4.0;
+            }
+            (best, waited) = if longest < 0.5 * best { (longest, 0) } else { (best, waited + 1) };
+        }
+        false
     }
 
     /// One sweep of the working set. Returns the longest step that a row took.
-    pub fn sweep(&mut self, backwards: bool) -> f64 {
+    fn sweep(&mut self, backwards: bool) -> f64 {
         let Self { pairs, others, long, point, .. } = self;
         match backwards {
             false => pairs.sweep(long, point, false).max(others.sweep(long, point, false)),
@@ -275,12 +317,6 @@ impl Sweeps {
             self.streak = if agreement < 0.0 { 0.0 } else { self.streak + 1.0 };
         }
         longest
-    }
-
-    /// The multiplications of one sweep.
-    pub fn sweep_cost(&self) -> f64 {
-        let length = self.long.stored() as f64 / self.long.rows().max(1) as f64;
-        4.0 * self.pairs.working as f64 + 2.0 * length * self.others.working as f64
     }
 
     pub fn end(&self, metric: &Metric, point: &mut [f64]) {

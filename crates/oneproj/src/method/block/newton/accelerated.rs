@@ -16,10 +16,14 @@ use crate::linalg::vector::{add_scaled, scale};
 use crate::linalg::{Hessian, Metric};
 use crate::method::timed;
 use crate::set::Repair;
-use crate::set::polytope::sweeps::knob;
 
 /// The margin by which the metric exceeds the curvature that was seen.
 const HEADROOM: f64 = 1.1;
+/// The shares of the gap that, owed to the repairs, mean they lag behind the steps or wait for them.
+const LAGGING: f64 = 0.7;
+const WAITING: f64 = 0.1;
+/// Keeps a repair cheap and bounded. Constraints that need more need another metric.
+const MOST_EFFORT: usize = 8;
 
 pub struct Accelerated {
     pub model: Model,
@@ -84,9 +88,9 @@ impl Accelerated {
     /// Sweeps more while the repairs lag behind the steps, and less while they wait for them.
     pub fn balance(&mut self, gap: &Gap) {
         let share = gap.unsettled / gap.of_steps;
-        if share > knob("LAG", 0.7) {
-            self.effort = (2 * self.effort).min(knob("EFFORT", 16.0) as usize);
-        } else if share < knob("WAIT", 0.1) {
+        if share > LAGGING {
+            self.effort = (2 * self.effort).min(MOST_EFFORT);
+        } else if share < WAITING {
             self.effort = self.effort.div_ceil(2);
         }
     }
@@ -103,8 +107,17 @@ impl Accelerated {
         }
     }
 
+    /// The change of the model's value from `anchor`, and `s' H s` for that step `s`.
+    pub fn change_from(&self, anchor: &Anchor) -> (f64, f64) {
+        (0..self.point.len()).fold((0.0, 0.0), |(change, bend), at| {
+            let (step, from, to) =
+                (self.point[at] - anchor.point[at], anchor.gradient[at], self.gradient[at]);
+            (change + 0.5 * (to + from) * step, bend + (to - from) * step)
+        })
+    }
+
     pub fn step(&mut self, oracles: &mut Oracles) -> Repair {
-        let momentum = (self.streak / (self.streak + knob("MOM", 3.0))).min(knob("BETA", 1.0));
+        let momentum = self.streak / (self.streak + 3.0);
         for at in 0..self.point.len() {
             self.ahead[at] = self.point[at] + momentum * self.velocity[at];
             self.gradient_ahead[at] = self.gradient[at] + momentum * self.acceleration[at];
@@ -137,9 +150,6 @@ impl Accelerated {
             scale(&mut self.diagonal, HEADROOM * curvature / length);
             self.multiple *= HEADROOM * curvature / length;
             oracles.set.set_metric(Metric::diagonal(&self.diagonal));
-            if knob("TRACE", 0.0) > 0.0 {
-                eprintln!("raise {}", curvature / length);
-            }
         }
         repair
     }

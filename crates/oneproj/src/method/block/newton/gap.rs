@@ -9,9 +9,9 @@
 //! - at most `|r| |x - x*|`, with the distance still to go taken from the distance already come.
 
 use super::model::Intercept;
-use super::oracles::{Anchor, Oracles};
+use super::oracles::Oracles;
 use crate::linalg::Coupling;
-use crate::linalg::vector::dot;
+use crate::linalg::vector::{difference, dot};
 use crate::objective::{Evaluation, Survey};
 
 /// The distance still to go, as a share of the distance from the start. Even if the two are equal,
@@ -38,6 +38,13 @@ pub struct Gap {
     pub lower_bound: Option<f64>,
 }
 
+impl Gap {
+    /// Whether the value is so near the least that the objective can take that this is the better bound.
+    pub fn is_at_floor(&self) -> bool {
+        self.total < self.of_steps
+    }
+}
+
 pub struct Gauge {
     survey: Survey,
     start: Vec<f64>,
@@ -47,10 +54,6 @@ pub struct Gauge {
 impl Gauge {
     pub fn new(survey: Survey, start: &[f64]) -> Self {
         Self { survey, start: start.to_vec(), residual: vec![0.0; start.len()] }
-    }
-
-    pub fn at(&mut self, oracles: &mut Oracles, anchor: &Anchor, intercept: Option<&Intercept>) -> Gap {
-        self.measure(oracles, &anchor.point, &anchor.gradient, anchor.evaluation, intercept)
     }
 
     /// The gap of `point` under the set's multipliers.
@@ -99,13 +102,13 @@ impl Gauge {
                 .min(value - self.survey.floor + support.unsettled.min(-support.slack).max(0.0)),
             scale,
             residual,
-            lower_estimate: value - slack - support.slack - fall,
+            lower_estimate: (value - slack - support.slack - fall).max(self.survey.floor),
             lower_bound: bound.is_finite().then(|| bound.max(self.survey.floor)),
         }
     }
 
     /// The way that `point` has come.
     pub fn journey(&self, point: &[f64]) -> Vec<f64> {
-        point.iter().zip(&self.start).map(|(value, start)| value - start).collect()
+        difference(point, &self.start)
     }
 }

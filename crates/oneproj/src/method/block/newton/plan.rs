@@ -5,7 +5,6 @@
 
 use crate::objective::Survey;
 use crate::set::Size;
-use crate::set::polytope::sweeps::knob;
 
 /// The cost of a multiplication inside GEMM, and inside a dense vector kernel.
 const BLOCKED: f64 = 0.12;
@@ -24,6 +23,8 @@ const PRICING: f64 = 600.0;
 const TRIVIAL: f64 = 5e6;
 /// The rows a column from which a dense Hessian gains about two digits of the gap in each pass.
 const DENSE_ROWS_PER_COLUMN: usize = 200;
+/// The rows a column from which a sampled model gains about a digit of the gap in each pass.
+const DIAGONAL_ROWS_PER_COLUMN: usize = 10;
 /// The passes that an inexact Hessian adds to a run.
 const PASSES_FOR_SAMPLING: f64 = 5.0;
 
@@ -42,7 +43,7 @@ pub struct Plan {
     pub tier: Tier,
     /// The size of the sample behind each Hessian, unless all rows are.
     pub rows: Option<usize>,
-    survey: Survey,
+    pub survey: Survey,
     dim: usize,
     size: Size,
     /// The work of the diagonal steps so far.
@@ -82,10 +83,14 @@ impl Plan {
         self.rows = self.rows.map(|rows| (2 * rows).max(self.dim)).filter(|&rows| rows < self.survey.rows);
     }
 
-    /// The share of the residual that a round in a factored metric may leave before the factor is
+    /// The share of the residual that a round may leave before the Hessian is
     /// renewed. The dearer that is beside a pass, the more passes it is worth.
     pub fn tolerated_error(&self) -> f64 {
-        (0.04 * self.dense_model() / self.pass()).clamp(0.03, 0.3)
+        if self.tier == Tier::Diagonal {
+            0.4
+        } else {
+            (0.04 * self.dense_model() / self.pass()).clamp(0.03, 0.3)
+        }
     }
 
     pub fn spend(&mut self, work: f64) {
@@ -128,10 +133,18 @@ impl Plan {
         self.models() * step * if self.survey.is_quadratic { 1.0 } else { 4.0 }
     }
 
-    /// Whether a better metric is still within reach of diagonal steps that go on as they have.
-    pub fn can_escalate(&self) -> bool {
-        self.tier == Tier::Diagonal
-            && (self.dim <= MOST_DENSE || self.sparse_projection.is_none_or(|cost| cost < 10.0 * self.spent))
+    /// Whether a better metric will come before the diagonal steps have cost `factor` times what they have.
+    pub fn escalates_within(&self, factor: f64) -> bool {
+        // A sparse factor has no limit on its size but this one.
+        let is_sparse_near =
+            self.sparse_projection.is_none() || self.sparse_cost() < factor.min(10.0) * self.spent;
+        self.tier == Tier::Diagonal && (is_sparse_near || self.dense_cost() / factor < self.spent)
+    }
+
+    /// Short rows share so many of their pairs that the Hessian is smaller than they are. Assembling
+    /// it costs some twenty products, so that pays only for one that is never renewed.
+    pub fn pays_to_assemble(&self) -> bool {
+        self.is_exact() && self.survey.hessian_products <= 4.0 * self.survey.entries
     }
 
     /// The Hessians that Newton's method needs.
@@ -189,10 +202,10 @@ impl Plan {
     }
 
     fn rows_for_diagonal(&self) -> Option<usize> {
-        let rows = knob("RPC", 12.0) as usize * self.dim;
+        let rows = DIAGONAL_ROWS_PER_COLUMN * self.dim;
         // A sample stays well below its nominal size where columns are unevenly filled, as they mostly are.
         // An exact model, though, saves a quadratic all its passes but two.
-        let worthwhile = if self.survey.is_quadratic { 0.3 } else { knob("WORTH", 2.0) };
+        let worthwhile = if self.survey.is_quadratic { 0.3 } else { 1.5 };
         (!self.survey.is_kinked && (rows as f64) < worthwhile * self.survey.rows as f64).then_some(rows)
     }
 }

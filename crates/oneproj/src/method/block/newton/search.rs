@@ -5,7 +5,7 @@
 //! multipliers `y`, and that must fall.
 
 use super::oracles::{Anchor, Oracles};
-use crate::linalg::vector::dot;
+use crate::linalg::vector::{difference, dot};
 
 /// The share of the fall that its slope promises which the Lagrangian must deliver.
 const SUFFICIENT: f64 = 0.05;
@@ -23,7 +23,7 @@ pub fn backtrack(
     bend: f64,
     width: f64,
 ) -> (Anchor, f64) {
-    let step: Vec<f64> = full.point.iter().zip(&anchor.point).map(|(to, from)| to - from).collect();
+    let step = difference(&full.point, &anchor.point);
     let mut residual = vec![0.0; step.len()];
     oracles.residual(&anchor.point, &anchor.gradient, &mut residual);
     let promised = bend.max(-dot(&residual, &step));
