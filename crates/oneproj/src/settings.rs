@@ -20,13 +20,17 @@ pub enum Method {
     PrimalDual,
     /// The paper's Algorithm 2: descent on a smoothed penalty, for strongly convex objectives.
     Smoothed,
+    /// Descent on a penalty, in epochs that double and each end in a projection. For strongly convex objectives.
+    Epoch,
+    /// The usual way: gradient steps, with an exact projection every [`Settings::project_every`] of them.
+    Projected,
 }
 
 impl Method {
-    const ALL: &[Self] = &[Self::Block, Self::PrimalDual, Self::Smoothed];
+    const ALL: &[Self] = &[Self::Block, Self::PrimalDual, Self::Smoothed, Self::Epoch, Self::Projected];
 
     /// The names that [`FromStr`] accepts.
-    pub const NAMES: &[&str] = &["block", "primal-dual", "smoothed"];
+    pub const NAMES: &[&str] = &["block", "primal-dual", "smoothed", "epoch", "projected"];
 }
 
 impl fmt::Display for Method {
@@ -53,10 +57,12 @@ impl FromStr for Method {
 pub struct Settings {
     /// How to step.
     pub method: Method,
-    /// The gap `|f - f*| / max(|f*|, 1e-6 f(0))` to aim for. The paper's methods ignore it.
+    /// The gap `|f - f*| / max(|f*|, 1e-6 f(0))` to aim for. The paper's methods and `epoch` ignore it.
     pub tol: f64,
-    /// The most steps to take. The paper's methods take exactly this many.
+    /// The most steps to take. The paper's methods and `epoch` take exactly this many.
     pub steps: Option<u64>,
+    /// The steps between two projections of `projected`. It is 1 unless given.
+    pub project_every: Option<u64>,
     /// The rows that one stochastic step reads.
     pub batch: Option<usize>,
     /// The seconds after which the run stops stepping and projects.
@@ -65,7 +71,7 @@ pub struct Settings {
     pub radius: Option<f64>,
     /// What is known of the problem, from which the paper's methods take their parameters.
     pub constants: Constants,
-    /// The `c` of the step sizes `c / (beta t)` in `smoothed`. It is 2 unless given.
+    /// The `c` of the step sizes `c / (beta t)` in `smoothed` and `epoch`. It is 2 unless given.
     pub step_factor: Option<f64>,
     /// The same seed, thread count and machine give the same bits.
     pub seed: u64,
@@ -82,6 +88,7 @@ impl Default for Settings {
             method: Method::default(),
             tol: 1e-6,
             steps: None,
+            project_every: None,
             batch: None,
             max_time: None,
             radius: None,
@@ -99,6 +106,12 @@ impl Settings {
     pub fn validate(&self) -> Result<()> {
         ensure!(self.tol > 0.0 && self.tol < 1.0, "tol must lie between 0 and 1, not {}", self.tol);
         ensure!(self.steps != Some(0), "steps must be at least 1");
+        ensure!(self.project_every != Some(0), "project_every must be at least 1");
+        ensure!(
+            self.project_every.is_none() || self.method == Method::Projected,
+            "only the method projected can project every so many steps, and this is {}",
+            self.method
+        );
         ensure!(self.batch != Some(0), "batch must be at least 1");
         if let Some(seconds) = self.max_time {
             ensure!(seconds >= 0.0, "the time limit must be 0 seconds or more, not {seconds}");

@@ -65,6 +65,13 @@ impl Walk {
         Ok(None)
     }
 
+    /// Goes on from `point`, with a new mean.
+    pub fn restart(&mut self, point: &[f64]) {
+        self.point.copy_from_slice(point);
+        self.sum.fill(0.0);
+        self.count = 0;
+    }
+
     pub fn progress(&self) -> Progress {
         Progress { violation: Some(self.constraint.max(0.0)), ..Progress::default() }
     }

@@ -2,6 +2,8 @@
 
 mod ball;
 mod block;
+mod descent;
+mod epoch;
 mod pilot;
 mod plan;
 mod primal_dual;
@@ -57,5 +59,10 @@ pub(crate) fn stepper(
         Method::Block => block::stepper(problem, settings, start),
         Method::PrimalDual => primal_dual::stepper(problem, settings, start),
         Method::Smoothed => smoothed::stepper(problem, settings, start),
+        Method::Epoch => epoch::stepper(problem, settings, start),
+        Method::Projected => {
+            let every = settings.project_every.unwrap_or(1);
+            descent::stepper(problem, settings, start, descent::Restore::Project { every })
+        }
     }
 }

@@ -98,7 +98,17 @@ impl<'a> Problem<'a> {
         if let Projection::Empty { conflict } = &outcome {
             self.conflict.clone_from(conflict);
         }
-        Ok(outcome)
+        let is_broken = outcome == Projection::Exact && !point.iter().all(|value| value.is_finite());
+        Ok(if is_broken { Projection::Inexact } else { outcome })
+    }
+
+    /// A projection in mid-run, which need not be exact. Returns a status if the run cannot go on from it.
+    pub fn project_on_the_way(&mut self, point: &mut [f64]) -> Result<Option<Status>> {
+        Ok(match self.project(point, None)? {
+            Projection::Empty { .. } => Some(Status::Infeasible),
+            _ if point.iter().all(|value| value.is_finite()) => None,
+            _ => self.diverge("a projection returned a point that is not finite"),
+        })
     }
 
     /// Describes a feasible point for a method that keeps no multiplier per row and proves no bound.

@@ -1,11 +1,15 @@
 //! Objectives: convex functions of a point, reached through their gradients.
 
+mod custom;
 mod linear;
+mod quadratic;
 
+pub use custom::CustomObjective;
 pub use linear::Linear;
+pub use quadratic::Quadratic;
 
 use crate::context::Context;
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::linalg::{Direction, Hessian};
 
 /// A convex function, known through unbiased estimates of its gradient.
@@ -22,6 +26,12 @@ pub trait Objective {
         batch: usize,
         context: &mut Context,
     ) -> Result<Direction<'_>>;
+
+    /// The batch from which [`sample_gradient`](Self::sample_gradient) returns the true gradient, if
+    /// there is one: 1 for an oracle without noise, or the number of terms of a sum that it then reads whole.
+    fn exact_batch(&self) -> Option<usize> {
+        None
+    }
 
     /// The exact value at `point`, if it can be had.
     fn value(&mut self, _point: &[f64], _context: &mut Context) -> Result<Option<f64>> {
@@ -47,6 +57,11 @@ pub trait Objective {
     fn curved(&mut self) -> Option<&mut dyn Curved> {
         None
     }
+}
+
+fn check_length(point: &[f64], dim: usize) -> Result<()> {
+    ensure!(point.len() == dim, "the objective has {dim} coordinates, but the point has {}", point.len());
+    Ok(())
 }
 
 /// An objective with exact gradients and a Hessian, from which `block` builds its metric.

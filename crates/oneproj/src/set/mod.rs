@@ -1,13 +1,15 @@
 //! Sets: closed convex constraints, `{x : g(x) <= 0}`.
 
+mod custom;
 mod polytope;
 mod psd;
 
+pub use custom::CustomSet;
 pub use polytope::Polytope;
 pub use psd::Psd;
 
 use crate::context::Context;
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::linalg::{Direction, Matrix, Metric};
 
 /// A closed convex set `{x : g(x) <= 0}`, with `g` convex.
@@ -30,6 +32,7 @@ pub trait Set {
         let Cut { value, subgradient } = self.oracle(point, context)?;
         subgradient.check(point.len(), "subgradient")?;
         let squared_norm = subgradient.squared_norm();
+        ensure!((value + squared_norm).is_finite(), "the set's oracle returned a number that is not finite");
         if value > 0.0 && squared_norm > 0.0 {
             subgradient.add_to(-value / squared_norm, point);
         }

@@ -3,7 +3,7 @@
 use oneproj::{Context, Linear, Loss, Matrix, Method, Objective, Polytope, Settings, Solution, solve};
 
 const ROWS: usize = 400;
-const METHODS: [Method; 2] = [Method::PrimalDual, Method::Smoothed];
+const METHODS: [Method; 4] = [Method::PrimalDual, Method::Smoothed, Method::Epoch, Method::Projected];
 
 /// A regression on three columns of these scales, under `w0 <= w1` and `w2 >= floor`, which both bind.
 struct Regression {

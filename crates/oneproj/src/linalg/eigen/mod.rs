@@ -3,6 +3,8 @@
 mod dense;
 mod krylov;
 mod lanczos;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use dense::{Eigen, is_positive_definite};
 pub(crate) use krylov::Krylov;

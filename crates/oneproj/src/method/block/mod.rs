@@ -2,8 +2,9 @@
 
 mod newton;
 
+use super::descent::{self, Restore};
 use super::{Problem, Stepper};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::settings::Settings;
 
 /// Starts the form of `block` that this objective and set allow.
@@ -12,8 +13,10 @@ pub(crate) fn stepper(
     settings: &Settings,
     start: Vec<f64>,
 ) -> Result<Box<dyn Stepper>> {
-    match newton::Oracles::of(problem) {
-        Some(mut oracles) => Ok(Box::new(newton::Newton::new(&mut oracles, settings, start))),
-        None => Err(Error::Invalid("block needs an objective with a Hessian and a polytope".into())),
+    if let Some(mut oracles) = newton::Oracles::of(problem) {
+        return Ok(Box::new(newton::Newton::new(&mut oracles, settings, start)));
     }
+    let restore =
+        if problem.set.is_cheap_to_project() { Restore::Project { every: 1 } } else { Restore::Repair };
+    descent::stepper(problem, settings, start, restore)
 }

@@ -1,0 +1,222 @@
+//! Steps for exact gradients of a smooth objective: Nesterov's, restarted when they turn uphill.
+//!
+//! ```text
+//! z = y - grad f(y) / H,   x' = restore(z),   y' = x' + momentum (x' - x)
+//! ```
+//!
+//! `H` follows the curvature between successive gradients. `H (y - x')` is the *residual*: what is
+//! left of the gradient once the set has pushed back. Momentum also piles up errors, so these steps
+//! hand over to averaged ones when they meet a kink, or once the repair's errors rival the residual.
+
+use super::evidence::Evidence;
+use super::gradients::Gradients;
+use super::{Restore, give_up};
+use crate::error::Result;
+use crate::linalg::vector::{add_scaled, distance, norm};
+use crate::method::{Problem, Review};
+use crate::report::{Progress, Status};
+use crate::settings::Settings;
+
+/// The steps between two looks at the gap, each of which costs a value and two repairs.
+const STEPS_PER_LOOK: u64 = 8;
+/// How `H` falls in a step that meets less curvature: fast until it first meets more, then gently.
+const FIRST_RELAXATION: f64 = 0.7;
+const RELAXATION: f64 = 0.98;
+/// A step that meets this many times the curvature that it allowed for is taken again, so much shorter.
+const OVERSHOOT: f64 = 4.0;
+/// The share of the tolerance that the steps aim for. The rest is for the projection to spend.
+const AIM: f64 = 0.1;
+/// The projections that may refute a claim before the run gives up.
+const MOST_MISSES: i32 = 3;
+/// A step shorter than this share of the point has stalled.
+const STALLED: f64 = 1e-13;
+/// A stall with more than this share of the largest gradient left is a kink's doing, not rounding's.
+const KINKED: f64 = 1e-6;
+/// The error of a repair, as a share of the move, that momentum can bear.
+const BEARABLE: f64 = 0.2;
+
+pub enum Turn {
+    Continue,
+    Stop(Status),
+    /// The steps are too rough for momentum. Averaged ones should go on, with this reach.
+    Rough {
+        reach: f64,
+    },
+}
+
+pub struct Accelerated {
+    evidence: Evidence,
+    /// `x`, the `z` that it was restored from, and the `y` that the next step starts from.
+    point: Vec<f64>,
+    target: Vec<f64>,
+    ahead: Vec<f64>,
+    /// The `y` that the last step started from, and its gradient.
+    base: Vec<f64>,
+    gradient: Vec<f64>,
+    spare: Vec<f64>,
+    /// `H`.
+    curvature: f64,
+    relaxation: f64,
+    steps: u64,
+    steps_since_restart: f64,
+    is_claiming: bool,
+    misses: i32,
+    progress: Progress,
+}
+
+impl Accelerated {
+    pub fn new(
+        problem: &mut Problem,
+        gradients: &Gradients,
+        settings: &Settings,
+        start: &[f64],
+        point: Vec<f64>,
+        reach: f64,
+    ) -> Result<Self> {
+        let [target, ahead, base, mut gradient, spare] = std::array::from_fn(|_| point.clone());
+        gradients.write(problem, &point, &mut gradient)?;
+        Ok(Self {
+            evidence: Evidence::new(problem, settings, start)?,
+            curvature: Some(norm(&gradient) / reach).filter(|curvature| curvature.is_normal()).unwrap_or(1.0),
+            point,
+            target,
+            ahead,
+            base,
+            gradient,
+            spare,
+            relaxation: FIRST_RELAXATION,
+            steps: 0,
+            steps_since_restart: 0.0,
+            is_claiming: false,
+            misses: 0,
+            progress: Progress::default(),
+        })
+    }
+
+    pub fn point(&self) -> &[f64] {
+        &self.point
+    }
+
+    pub fn progress(&self) -> Progress {
+        self.progress
+    }
+
+    /// A claim projects the whole last step, since that projection yields the normal which proves it.
+    pub fn candidate(&self) -> &[f64] {
+        if self.is_claiming { &self.target } else { &self.point }
+    }
+
+    pub fn step(&mut self, problem: &mut Problem, gradients: &Gradients, restore: Restore) -> Result<Turn> {
+        if self.steps > 0 {
+            gradients.write(problem, &self.ahead, &mut self.spare)?;
+            // A built-in loss gives NaN only by overflow, which a shorter step cures.
+            if norm(&self.spare).is_nan() && problem.objective.curved().is_none() {
+                problem.diverge("a gradient was not finite");
+                return Ok(Turn::Stop(Status::Diverged));
+            }
+            self.move_base();
+        }
+        self.steps += 1;
+        self.evidence.notice(&self.gradient);
+        self.target.copy_from_slice(&self.base);
+        add_scaled(&mut self.target, -1.0 / self.curvature, &self.gradient);
+        self.spare.copy_from_slice(&self.target);
+        if let Some(status) = restore.apply(problem, &mut self.spare, self.steps)? {
+            return Ok(Turn::Stop(status));
+        }
+
+        let moves = self.base.iter().zip(&self.spare).zip(&self.point);
+        let is_uphill = moves.map(|((base, new), old)| (base - new) * (new - old)).sum::<f64>() > 0.0;
+        self.steps_since_restart = if is_uphill { 0.0 } else { self.steps_since_restart };
+        let momentum = self.steps_since_restart / (self.steps_since_restart + 3.0);
+        self.steps_since_restart += 1.0;
+        for ((ahead, new), old) in self.ahead.iter_mut().zip(&self.spare).zip(&self.point) {
+            *ahead = new + momentum * (new - old);
+        }
+        std::mem::swap(&mut self.point, &mut self.spare);
+        if self.steps.is_multiple_of(STEPS_PER_LOOK) {
+            self.look(problem, restore)
+        } else {
+            Ok(Turn::Continue)
+        }
+    }
+
+    /// Moves the base to the point ahead, whose gradient is in `spare`, unless that has overshot.
+    fn move_base(&mut self) {
+        let moved = distance(&self.ahead, &self.base);
+        let is_measurable = moved > STALLED * norm(&self.base);
+        let met = if is_measurable { distance(&self.spare, &self.gradient) / moved } else { self.curvature };
+        if met <= OVERSHOOT * self.curvature {
+            self.relaxation = if met > self.curvature { RELAXATION } else { self.relaxation };
+            self.curvature = met.max(self.relaxation * self.curvature);
+            std::mem::swap(&mut self.gradient, &mut self.spare);
+            self.base.copy_from_slice(&self.ahead);
+        } else {
+            (self.curvature, self.steps_since_restart) = (OVERSHOOT * self.curvature, 0.0);
+        }
+    }
+
+    /// How far the last repair was from a projection: the larger of what a second repair still finds
+    /// to do, and how differently the same one turns out when it is made again.
+    fn repair_error(&mut self, problem: &mut Problem) -> Result<f64> {
+        let mut error = 0.0f64;
+        for from in [&self.point, &self.target] {
+            self.spare.copy_from_slice(from);
+            problem.repair(&mut self.spare)?;
+            error = error.max(distance(&self.spare, &self.point));
+        }
+        Ok(error)
+    }
+
+    /// Measures the gap, and decides how to go on.
+    fn look(&mut self, problem: &mut Problem, restore: Restore) -> Result<Turn> {
+        let error = if restore == Restore::Repair { self.repair_error(problem)? } else { 0.0 };
+        let moved = distance(&self.base, &self.point);
+        for ((residual, base), value) in self.spare.iter_mut().zip(&self.base).zip(&self.point) {
+            *residual = self.curvature * (base - value);
+        }
+        let value = problem.value(&self.point)?;
+        let gauge = self.evidence.gauge(&self.point, value, &self.spare);
+        self.progress =
+            Progress { objective: value, gap: Some(gauge.gap / gauge.scale), ..Progress::default() };
+        if self.steps.is_power_of_two() && self.evidence.is_unbounded(problem, &self.point) {
+            return Ok(Turn::Stop(Status::Unbounded));
+        }
+
+        let rounding = STALLED * norm(&self.point);
+        if error > (BEARABLE * moved).max(rounding) {
+            return Ok(Turn::Rough { reach: distance(&self.target, &self.base) });
+        }
+        let goal = AIM.powi(1 + self.misses) * self.evidence.tol * gauge.scale;
+        if gauge.is_trusted && gauge.gap <= goal && self.misses < MOST_MISSES {
+            self.is_claiming = true;
+            return Ok(Turn::Stop(Status::Converged));
+        }
+        if moved > rounding && self.misses < MOST_MISSES {
+            return Ok(Turn::Continue);
+        }
+        let is_kinked = moved <= rounding && self.curvature * moved > KINKED * self.evidence.steepest();
+        Ok(if is_kinked {
+            Turn::Rough { reach: self.evidence.size(&self.point) }
+        } else {
+            Turn::Stop(give_up(problem))
+        })
+    }
+
+    /// `H (z - point)` is normal to the set at the projection of `z`, so adding it to the gradient
+    /// there gives a true residual, whatever the repairs did.
+    pub fn review(&mut self, problem: &mut Problem, gradients: &Gradients, point: &[f64]) -> Result<Review> {
+        let mut review = problem.describe(point)?;
+        if std::mem::take(&mut self.is_claiming) {
+            gradients.write(problem, point, &mut self.spare)?;
+            for ((residual, target), value) in self.spare.iter_mut().zip(&self.target).zip(point) {
+                *residual += self.curvature * (target - value);
+            }
+            let gauge = self.evidence.gauge(point, review.objective, &self.spare);
+            review.lower_bound = gauge.lower_bound;
+            review.is_converged = gauge.is_trusted && gauge.gap <= self.evidence.tol * gauge.scale;
+            self.misses += 1;
+        }
+        Ok(review)
+    }
+}
