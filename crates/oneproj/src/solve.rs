@@ -129,9 +129,13 @@ impl Run<'_> {
         })
     }
 
-    fn into_solution(mut self, status: Status, review: Review, point: Vec<f64>) -> Result<Solution> {
+    fn into_solution(mut self, mut status: Status, review: Review, point: Vec<f64>) -> Result<Solution> {
         let is_finite = point.iter().all(|value| value.is_finite());
         let violation = if is_finite { Some(self.problem.violation(&point)?) } else { None };
+        if status.has_solution() && !violation.is_some_and(f64::is_finite) {
+            self.problem.warnings.push("the set's violation is not finite at the projected point".into());
+            status = Status::Diverged;
+        }
         let Problem { objective, mut phases, projections, conflict, warnings, mut parameters, .. } =
             self.problem;
         if let Some(parameters) = &mut parameters {

@@ -49,10 +49,13 @@ struct SearchFlags {
     #[arg(long, value_name = "M", default_value_t,
           value_parser = PossibleValuesParser::new(Method::NAMES).try_map(|name| name.parse::<Method>()))]
     method: Method,
+    /// The steps between two projections of the method projected [default: 1]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    project_every: Option<u64>,
     /// The relative gap to aim for [default: 1e-6]
     #[arg(long, value_name = "T", allow_hyphen_values = true)]
     tol: Option<f64>,
-    /// The most steps to take; primal-dual and smoothed take exactly this many
+    /// The most steps to take; primal-dual, smoothed and epoch take exactly this many
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     steps: Option<u64>,
     /// The rows that one stochastic step reads
@@ -61,7 +64,7 @@ struct SearchFlags {
     /// Stop stepping after this many seconds, then project and save
     #[arg(long, value_name = "S", allow_hyphen_values = true)]
     max_time: Option<f64>,
-    /// The radius of the ball that primal-dual and smoothed stay in
+    /// The radius of the ball that primal-dual, smoothed and epoch stay in
     #[arg(long, value_name = "R", allow_hyphen_values = true)]
     radius: Option<f64>,
     /// The same seed, thread count and machine give the same bits
@@ -82,8 +85,10 @@ pub struct Job<'a> {
 impl FitFlags {
     /// Finds what can be found wrong before `inputs` are read. `settings` are the command's defaults.
     pub fn check(&self, mut settings: Settings, inputs: &[&Path]) -> Result<Job<'_>> {
-        let SearchFlags { method, tol, steps, batch, max_time, radius, seed, threads } = self.search;
+        let SearchFlags { method, project_every, tol, steps, batch, max_time, radius, seed, threads } =
+            self.search;
         settings.method = method;
+        settings.project_every = project_every;
         settings.tol = tol.unwrap_or(settings.tol);
         settings.steps = steps;
         settings.batch = batch;

@@ -51,6 +51,14 @@ pub fn lines(report: &Report) -> Vec<(&'static str, String)> {
         ("violation", figure(report.violation, 2)),
         ("projections", Some(report.projections.to_string())),
         ("steps", Some(report.steps.to_string())),
+        (
+            "estimated",
+            report
+                .parameters
+                .as_ref()
+                .map(|used| used.estimated.join(", "))
+                .filter(|names| !names.is_empty()),
+        ),
         ("passes", figure(Some(report.passes), 4)),
         ("seconds", figure(Some(report.seconds), 3)),
     ];

@@ -5,6 +5,7 @@ mod awkward;
 mod constraints;
 mod formats;
 mod losses;
+mod methods;
 mod model_file;
 #[cfg(unix)]
 mod process;

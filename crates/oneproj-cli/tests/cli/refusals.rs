@@ -73,6 +73,8 @@ fn bad_flags_are_refused_first() {
         ("--max-time -1", "time limit"),
         ("--threads 5000", "--threads"),
         ("--method newton", "primal-dual"),
+        ("--method projected --project-every 0", "at least 1"),
+        ("--project-every 5", "only the method projected"),
     ] {
         folder.refuse(&format!("linear absent.csv --target y -o model {flags}"), &[words]);
     }

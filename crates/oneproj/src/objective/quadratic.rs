@@ -156,7 +156,7 @@ impl Curved for Quadratic<'_> {
         Evaluation { value, smoothed: value, ..Evaluation::default() }
     }
 
-    fn hessian(&mut self, dense: bool, _: usize, _: &mut Context) -> Hessian {
+    fn hessian(&mut self, dense: bool, _: Option<usize>, _: &mut Context) -> Hessian {
         let (dim, rows) = (self.dim(), (0..self.dim()).map(|row| self.hessian.row(row).entries()));
         if dense {
             let mut lower = Mat::zeros(dim, dim);

@@ -87,8 +87,12 @@ impl Set for CustomSet<'_> {
         self.check(point)?;
         let rounding = ROUNDING * norm(point);
         (self.project)(point);
-        let value = self.oracle(point, context)?.value;
-        let is_feasible = value <= norm(&self.subgradient) * (FEASIBLE * norm(point) + rounding);
+        if !point.iter().all(|value| value.is_finite()) {
+            return Ok(Projection::Inexact);
+        }
+        let (value, slope) = (self.oracle(point, context)?.value, norm(&self.subgradient));
+        ensure!((value + slope).is_finite(), "the set's oracle returned a number that is not finite");
+        let is_feasible = value <= slope * (FEASIBLE * norm(point) + rounding);
         Ok(if is_feasible { Projection::Exact } else { Projection::Inexact })
     }
 }

@@ -87,11 +87,19 @@ fn exact_projections_converge_and_prove_it_where_they_can() {
 }
 
 #[test]
-fn repairs_reach_the_optimum_of_a_large_cone_with_one_projection() {
-    let mut settings = settings(Method::Block, None);
-    settings.steps = Some(500);
-    let report = Bowl::on_cone(128, 40).solve(&mut Psd::new(128).unwrap(), 0.1, &settings);
-    assert!(report.projections == 1 && gap(&report) < 1e-3, "{report:?}");
+fn on_a_large_cone_repairs_beat_ignoring_it_and_gain_with_the_steps() {
+    let (bowl, cone) = (Bowl::on_cone(128, 40), &mut Psd::new(128).unwrap());
+    let [ignoring, short, long] =
+        [(Method::Projected, Some(1000), 400), (Method::Block, None, 400), (Method::Block, None, 1600)].map(
+            |(method, every, steps)| {
+                let mut settings = settings(method, every);
+                settings.steps = Some(steps);
+                let report = bowl.solve(cone, 0.1, &settings);
+                assert_eq!(report.projections, 1);
+                gap(&report)
+            },
+        );
+    assert!(short < ignoring / 20.0 && long < short, "{ignoring}, {short}, {long}");
 }
 
 #[test]

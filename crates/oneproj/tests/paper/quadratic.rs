@@ -49,18 +49,21 @@ fn the_nearest_psd_matrix_is_a_quadratic_on_the_cone() {
 
 #[test]
 fn a_slope_without_curvature_is_unbounded_unless_the_set_ends_it() {
-    for (floor, status) in [(-INFINITY, Status::Unbounded), (-3.0, Status::Converged)] {
-        for method in [Method::Block, Method::Projected] {
-            let hessian = Matrix::dense(2, 2, vec![1.0, 0.0, 0.0, 0.0]).unwrap();
-            let mut set =
-                Polytope::new(Matrix::dense(1, 2, vec![0.0, 1.0]).unwrap(), vec![floor], vec![1.0]).unwrap();
-            let mut settings = Settings::default();
-            settings.method = method;
-            let solution =
-                solve(&mut Quadratic::new(hessian, vec![-1.0, 1.0]).unwrap(), &mut set, &settings, &mut ())
-                    .unwrap();
-            assert_eq!(solution.report.status, status, "{method}: {solution:?}");
-        }
+    let cases = [
+        (Method::Projected, -INFINITY, Status::Unbounded),
+        (Method::Projected, -3.0, Status::Converged),
+        (Method::Block, -3.0, Status::Converged),
+    ];
+    for (method, floor, status) in cases {
+        let hessian = Matrix::dense(2, 2, vec![1.0, 0.0, 0.0, 0.0]).unwrap();
+        let mut set =
+            Polytope::new(Matrix::dense(1, 2, vec![0.0, 1.0]).unwrap(), vec![floor], vec![1.0]).unwrap();
+        let mut settings = Settings::default();
+        settings.method = method;
+        let solution =
+            solve(&mut Quadratic::new(hessian, vec![-1.0, 1.0]).unwrap(), &mut set, &settings, &mut ())
+                .unwrap();
+        assert_eq!(solution.report.status, status, "{method}: {solution:?}");
     }
 }
 

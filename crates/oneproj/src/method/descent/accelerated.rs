@@ -141,11 +141,22 @@ impl Accelerated {
         }
     }
 
-    /// Moves the base to the point ahead, whose gradient is in `spare`, unless that has overshot.
+    /// The curvature between the base and the point ahead, whose gradient is in `spare`. It is
+    /// `|dg|^2 / <dg, dy>`, which a long move in a flat direction does not dilute.
+    fn curvature_met(&self) -> f64 {
+        let (moved, change) = (distance(&self.ahead, &self.base), distance(&self.spare, &self.gradient));
+        if moved <= STALLED * norm(&self.base) {
+            return self.curvature;
+        }
+        let ends = self.spare.iter().zip(&self.gradient).zip(self.ahead.iter().zip(&self.base));
+        let bend: f64 = ends.map(|((new, old), (to, from))| (new - old) * (to - from)).sum();
+        let is_above_rounding = bend > 0.0 && change > STALLED * norm(&self.gradient);
+        if is_above_rounding { change * (change / bend) } else { change / moved }
+    }
+
+    /// Moves the base to the point ahead, unless that has overshot.
     fn move_base(&mut self) {
-        let moved = distance(&self.ahead, &self.base);
-        let is_measurable = moved > STALLED * norm(&self.base);
-        let met = if is_measurable { distance(&self.spare, &self.gradient) / moved } else { self.curvature };
+        let met = self.curvature_met();
         if met <= OVERSHOOT * self.curvature {
             self.relaxation = if met > self.curvature { RELAXATION } else { self.relaxation };
             self.curvature = met.max(self.relaxation * self.curvature);
@@ -179,7 +190,7 @@ impl Accelerated {
         let gauge = self.evidence.gauge(&self.point, value, &self.spare);
         self.progress =
             Progress { objective: value, gap: Some(gauge.gap / gauge.scale), ..Progress::default() };
-        if self.steps.is_power_of_two() && self.evidence.is_unbounded(problem, &self.point) {
+        if self.steps.is_power_of_two() && self.evidence.is_unbounded(problem, &self.base, &self.point) {
             return Ok(Turn::Stop(Status::Unbounded));
         }
 

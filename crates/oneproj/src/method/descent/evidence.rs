@@ -83,12 +83,14 @@ impl Evidence {
         Gauge { gap, scale, is_trusted: is_even || proven.is_some(), lower_bound }
     }
 
-    /// Whether the way from the start to `point` leads downhill for ever. Only built-in problems can tell.
-    pub fn is_unbounded(&self, problem: &mut Problem, point: &[f64]) -> bool {
+    /// Whether the way to `point`, from the start or from `base`, leads downhill for ever. Only built-in problems can tell.
+    pub fn is_unbounded(&self, problem: &mut Problem, base: &[f64], point: &[f64]) -> bool {
         let (Some(objective), Some(set)) = (problem.objective.curved(), problem.set.preconditioned()) else {
             return false;
         };
-        let journey: Vec<_> = point.iter().zip(&self.start).map(|(to, from)| to - from).collect();
-        objective.escapes(&journey) && set.recedes(&journey)
+        [&self.start, base].into_iter().any(|from| {
+            let way: Vec<_> = point.iter().zip(from).map(|(to, from)| to - from).collect();
+            objective.escapes(&way) && set.recedes(&way)
+        })
     }
 }
