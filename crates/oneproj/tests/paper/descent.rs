@@ -99,7 +99,7 @@ fn on_a_large_cone_repairs_beat_ignoring_it_and_gain_with_the_steps() {
                 gap(&report)
             },
         );
-    assert!(short < ignoring / 20.0 && long < short, "{ignoring}, {short}, {long}");
+    assert!(short < ignoring / 100.0 && long < 0.75 * short, "{ignoring}, {short}, {long}");
 }
 
 #[test]

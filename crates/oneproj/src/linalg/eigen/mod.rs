@@ -5,6 +5,7 @@ mod krylov;
 mod lanczos;
 #[cfg(test)]
 mod tests;
+mod tridiagonal;
 
 pub(crate) use dense::{Eigen, is_positive_definite};
 pub(crate) use krylov::Krylov;

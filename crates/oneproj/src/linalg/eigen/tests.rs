@@ -2,6 +2,7 @@ use faer::{Mat, Par};
 
 use super::{Eigen, Krylov, Lanczos, Real};
 use crate::context::Context;
+use crate::linalg::vector::dot;
 
 /// `scale * G G'`, for a `G` of this rank in which only a `share` of the rows is not zero.
 fn gram<T: Real>(side: usize, rank: usize, share: f64, scale: f64, seed: u64) -> Mat<T> {
@@ -39,7 +40,6 @@ fn low_rank_matrices_with_zero_rows_are_decomposed() {
     let shapes = || [(1, 0.3), (5, 0.3), (20, 0.3), (1, 0.05), (5, 0.05)].into_iter();
     let single = faults(shapes().map(|(rank, share)| gram::<f32>(384, rank, share, 1.0, 1)));
     let double = faults(shapes().map(|(rank, share)| gram::<f64>(384, rank, share, 1.0, 1)));
-    println!("{single} {double}");
     assert!(single + double > 0, "faer no longer has this fault, so the shift can go");
 }
 
@@ -47,8 +47,7 @@ fn low_rank_matrices_with_zero_rows_are_decomposed() {
 fn matrices_far_from_unit_norm_are_decomposed() {
     let single = faults([1e-9, 1e9].into_iter().map(|scale| gram::<f32>(200, 200, 1.0, scale, 2)));
     let double = faults([1e-200, 1e-15, 1e200].into_iter().map(|scale| gram::<f64>(200, 200, 1.0, scale, 2)));
-    println!("{single} {double}");
-    assert!(single > 0, "faer no longer has this fault, so the scaling can go");
+    assert!(single + double > 0, "faer no longer has this fault, so the scaling can go");
 }
 
 #[test]
@@ -63,6 +62,25 @@ fn a_matrix_that_is_not_finite_has_no_decomposition() {
     let threads = Context::new(0, 1).unwrap().threads;
     for bad in [f64::NAN, f64::INFINITY] {
         assert!(Eigen::new(faer::mat![[1.0, bad], [bad, 1.0]].as_ref(), &threads).is_none());
+    }
+}
+
+#[test]
+fn lanczos_agrees_with_the_decomposition() {
+    let mut context = Context::new(0, 1).unwrap();
+    for (side, rank, scale) in
+        [(1, 1, 1.0), (3, 0, 1.0), (7, 7, -1e-100), (60, 2, 1e100), (60, 2, -1.0), (90, 90, -1.0)]
+    {
+        let matrix = gram::<f64>(side, rank, 1.0, scale, 5);
+        let eigen = Eigen::new(matrix.as_ref(), &context.threads).unwrap();
+        let multiply = |vector: &[f64], product: &mut [f64]| {
+            (0..side).for_each(|at| product[at] = dot(matrix.col_as_slice(at), vector));
+        };
+        let lowest = Lanczos::default().lowest(side, multiply, &mut context);
+        assert!(
+            (lowest - eigen.values[0]).abs() <= 1e-11 * eigen.spectral_norm(),
+            "{side}, {rank}: {lowest}"
+        );
     }
 }
 

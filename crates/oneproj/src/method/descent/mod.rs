@@ -17,7 +17,6 @@ use self::gradients::Gradients;
 use super::pilot::turning_distance;
 use super::{Problem, Review, Stepper};
 use crate::error::Result;
-use crate::linalg::vector::distance;
 use crate::report::{Progress, Status};
 use crate::settings::Settings;
 

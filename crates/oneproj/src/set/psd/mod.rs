@@ -17,13 +17,13 @@ use crate::linalg::{Direction, Matrix};
 
 /// Under this side, a whole decomposition costs no more than a repair.
 const SMALL_SIDE: usize = 128;
-/// The blocks of a repair's basis.
-const DEPTH: usize = 6;
+/// The blocks of a repair's basis. For a given cost, twice the depth leaves less than half the error.
+const DEPTH: usize = 12;
 /// The rows for each column of a block, and the limits on those columns. A repair then costs
 /// a small share of a projection at any size.
-const SIDE_PER_WIDTH: usize = 16;
-const NARROWEST: usize = 8;
-const WIDEST: usize = 64;
+const SIDE_PER_WIDTH: usize = 32;
+const NARROWEST: usize = 4;
+const WIDEST: usize = 32;
 
 /// The positive semidefinite matrices of one size. A point is the whole matrix, row after row.
 ///
