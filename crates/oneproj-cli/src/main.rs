@@ -11,7 +11,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{apply, demo, linear, show};
+use crate::commands::{apply, demo, linear, metric, show};
 
 /// Convex learning under hard constraints, with only one projection.
 #[derive(Parser)]
@@ -27,7 +27,9 @@ enum Command {
     Demo,
     /// Fit a linear model whose weights obey linear constraints
     Linear(Box<linear::Arguments>),
-    /// Predict with a model
+    /// Learn a distance from labels, triplets or pairs
+    Metric(Box<metric::Arguments>),
+    /// Predict with a model, or transform rows with a metric
     Apply(apply::Arguments),
     /// Describe a model, and list the constraints that bind
     Show(show::Arguments),
@@ -40,6 +42,7 @@ fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Demo => demo::run(),
         Command::Linear(arguments) => linear::run(&arguments),
+        Command::Metric(arguments) => metric::run(&arguments),
         Command::Apply(arguments) => apply::run(&arguments),
         Command::Show(arguments) => show::run(&arguments),
     };

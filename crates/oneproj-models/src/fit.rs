@@ -1,6 +1,6 @@
 //! What fitting any kind of model gives, and what a supervised one predicts.
 
-use oneproj::{Loss, Report};
+use oneproj::{Loss, Matrix, Report};
 
 use crate::classes::Classes;
 use crate::quality::Quality;
@@ -26,6 +26,8 @@ pub struct Fit<M> {
 pub enum Predictions<'a> {
     /// Of a regression: the score, or under a log link the mean.
     Values(Vec<f64>),
+    /// Of a metric: the transformed rows, dense.
+    Rows(Matrix<'static>),
     /// Of a classifier.
     Labels {
         /// The two labels.

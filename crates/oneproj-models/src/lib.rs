@@ -34,6 +34,7 @@ mod error;
 mod fit;
 pub mod linear;
 mod memory;
+pub mod metric;
 mod model;
 mod quality;
 mod require;

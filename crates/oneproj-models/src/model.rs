@@ -5,6 +5,7 @@ use std::path::Path;
 use crate::archive::Archive;
 use crate::error::{Error, Result};
 use crate::linear::LinearModel;
+use crate::metric::MetricModel;
 
 /// What a model file can hold.
 ///
@@ -13,6 +14,8 @@ use crate::linear::LinearModel;
 pub enum Model {
     /// A linear model under linear constraints.
     Linear(LinearModel),
+    /// A Mahalanobis metric.
+    Metric(MetricModel),
 }
 
 impl Model {
@@ -21,6 +24,7 @@ impl Model {
         let archive = Archive::read(path)?;
         let model = archive.kind().and_then(|kind| match kind {
             LinearModel::KIND => LinearModel::from_archive(&archive).map(Self::Linear),
+            MetricModel::KIND => MetricModel::from_archive(&archive).map(Self::Metric),
             other => Err(format!("this oneproj knows no \"{other}\" model; upgrade oneproj")),
         });
         model.map_err(|cause| Error::Format { path: path.to_owned(), cause })
@@ -30,6 +34,7 @@ impl Model {
     pub fn save(&self, path: &Path) -> Result<()> {
         let archive = match self {
             Self::Linear(model) => model.to_archive(),
+            Self::Metric(model) => model.to_archive(),
         };
         archive.write(path)
     }

@@ -11,7 +11,7 @@ use crate::response::Encoded;
 pub struct Quality {
     /// The number of rows.
     pub rows: usize,
-    /// The loss of the fit, without the penalty.
+    /// The loss of the fit, without the penalty. For a metric, the share of labels that it gets wrong.
     pub loss: f64,
     /// For a regression, the root of the mean squared error of the prediction.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -19,9 +19,12 @@ pub struct Quality {
     /// For a regression, the mean absolute error of the prediction.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mae: Option<f64>,
-    /// For a classifier, the share of labels that it gets right.
+    /// For a classifier, or a metric's three nearest neighbours, the share of labels that it gets right.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub accuracy: Option<f64>,
+    /// For a metric, that share under the Euclidean distance.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub accuracy_before: Option<f64>,
     /// For a classifier, the area under the ROC curve, if both classes occur.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub auc: Option<f64>,

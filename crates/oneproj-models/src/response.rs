@@ -27,7 +27,7 @@ pub enum Targets<'a> {
 #[derive(Clone, Debug)]
 pub struct Series<'a> {
     name: String,
-    values: Cow<'a, [f64]>,
+    pub(crate) values: Cow<'a, [f64]>,
 }
 
 /// The parts of each row's score that are given, not learned.
@@ -91,7 +91,7 @@ impl Targets<'_> {
         }
     }
 
-    fn check(&self, rows: usize) -> Result<()> {
+    pub(crate) fn check(&self, rows: usize) -> Result<()> {
         match self {
             Self::Numbers(numbers) => check_each(numbers, rows, "target", "finite", f64::is_finite),
             Self::Text { levels, codes } => {

@@ -28,6 +28,7 @@ mod error;
 mod linalg;
 mod loss;
 mod method;
+pub mod metric;
 mod objective;
 mod report;
 mod set;

@@ -34,6 +34,11 @@ pub fn run(Arguments { model, data, output, reading }: &Arguments) -> Result<Exi
     output::check_paths(output.as_slice(), &[model, data])?;
     let model = Model::load(model)?;
     let predictions = match &model {
+        Model::Metric(model) => {
+            let input = reading.read(data, Some(model.columns()))?;
+            let rows = model.transform(&input.features_like(model.columns())?, 0);
+            Predictions::Rows(rows.map_err(|error| input.blame(error))?)
+        }
         Model::Linear(model) => {
             let input = reading.read(data, Some(model.columns()))?;
             let (features, offsets) = (input.features_like(model.columns())?, input.offsets(model.roles())?);
@@ -58,6 +63,14 @@ fn format_of(output: Option<&Path>) -> Result<Format> {
 
 fn write_table(out: &mut dyn Write, predictions: &Predictions) -> io::Result<()> {
     match predictions {
+        Predictions::Rows(rows) => {
+            let names: Vec<_> = (1..=rows.cols()).map(|number| format!("component{number}")).collect();
+            writeln!(out, "{}", names.join(","))?;
+            (0..rows.rows()).try_for_each(|row| {
+                let cells: Vec<_> = rows.row(row).entries().map(|entry| exact(entry.1)).collect();
+                writeln!(out, "{}", cells.join(","))
+            })
+        }
         Predictions::Values(values) => {
             writeln!(out, "prediction")?;
             values.iter().try_for_each(|&value| writeln!(out, "{}", exact(value)))
@@ -80,6 +93,10 @@ fn write_table(out: &mut dyn Write, predictions: &Predictions) -> io::Result<()>
 /// The table's columns as numbers. Labels that are words become 0 and 1.
 fn write_array(out: &mut dyn Write, predictions: &Predictions) -> io::Result<()> {
     match predictions {
+        Predictions::Rows(rows) => {
+            let entries = (0..rows.rows()).flat_map(|row| rows.row(row).entries());
+            write_npy(out, &[rows.rows(), rows.cols()], &entries.map(|entry| entry.1).collect::<Vec<_>>())
+        }
         Predictions::Values(values) => write_npy(out, &[values.len()], values),
         Predictions::Labels { classes, is_positive, probabilities } => {
             let labels = classes.as_numbers().unwrap_or([0.0, 1.0]);

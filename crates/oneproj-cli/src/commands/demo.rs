@@ -40,6 +40,7 @@ pub fn run() -> Result<ExitCode> {
     });
     let (free, rising) = (fit(Constraints::default())?, fit(rising)?);
     output::print(|out| tell(out, &free, &rising, &steps))?;
+    super::metric::demo::run()?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -3,4 +3,5 @@
 pub mod apply;
 pub mod demo;
 pub mod linear;
+pub mod metric;
 pub mod show;

@@ -35,6 +35,7 @@ pub fn run(Arguments { model, all, csv }: &Arguments) -> Result<ExitCode> {
     output::check_paths(csv.as_deref().as_slice(), &[model])?;
     let listed = if *all { usize::MAX } else { LISTED };
     match Model::load(model)? {
+        Model::Metric(model) => super::metric::show::run(&model, csv.as_deref(), listed)?,
         Model::Linear(model) => {
             if let Some(path) = csv {
                 write_atomically(path, |file| write_weights(file, &model))?;
@@ -103,7 +104,7 @@ fn write_binding(out: &mut dyn Write, binding: Vec<Binding>, rows: usize, listed
     }
 }
 
-fn write_list(
+pub(super) fn write_list(
     out: &mut dyn Write,
     mut lines: impl Iterator<Item = (impl AsRef<str>, String)>,
     listed: usize,

@@ -68,7 +68,8 @@ pub fn lines(report: &Report) -> Vec<(&'static str, String)> {
 fn describe(quality: &Quality) -> String {
     let Quality { rows, loss, rmse, mae, accuracy, auc, .. } = *quality;
     let figures = [("loss", Some(loss)), ("RMSE", rmse), ("MAE", mae), ("accuracy", accuracy), ("AUC", auc)];
-    let figures = figures.iter().filter_map(|&(name, value)| Some(format!("{name} {}", rounded(value?, 5))));
+    let figures = figures.iter().copied().chain([("accuracy before", quality.accuracy_before)]);
+    let figures = figures.filter_map(|(name, value)| Some(format!("{name} {}", rounded(value?, 5))));
     format!("{} ({})", figures.collect::<Vec<_>>().join(", "), counted(rows, "row"))
 }
 

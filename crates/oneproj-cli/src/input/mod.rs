@@ -2,6 +2,7 @@
 
 mod constraints;
 mod features;
+mod tuples;
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -10,6 +11,7 @@ use clap::{Args, ValueEnum};
 pub use constraints::ConstraintFlags;
 use oneproj_io::{Column, Data, Origin, ReadOptions, Table};
 use oneproj_models::{Columns, Error, Offsets, Response, Roles, Series, Targets};
+pub use tuples::TupleFlags;
 
 use crate::failure::{Failure, Result, bail};
 use crate::output::say;

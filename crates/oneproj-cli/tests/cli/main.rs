@@ -6,6 +6,7 @@ mod constraints;
 mod formats;
 mod losses;
 mod methods;
+mod metric;
 mod model_file;
 #[cfg(unix)]
 mod process;

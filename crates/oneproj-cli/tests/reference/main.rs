@@ -2,6 +2,8 @@
 //!
 //! They are too large to keep in the repository. ONEPROJ_SHARED names the folder that holds `problems/`.
 
+mod metric;
+
 use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};

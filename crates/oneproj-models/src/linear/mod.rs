@@ -43,8 +43,8 @@ impl LinearOptions {
 /// A matrix of features, and what its columns are called.
 #[derive(Clone, Debug)]
 pub struct Features<'a> {
-    values: Matrix<'a>,
-    columns: Columns,
+    pub(crate) values: Matrix<'a>,
+    pub(crate) columns: Columns,
 }
 
 impl<'a> Features<'a> {

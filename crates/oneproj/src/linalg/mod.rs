@@ -1,5 +1,6 @@
 //! Matrices, metrics and the kernels under them.
 
+pub(crate) mod blocks;
 mod direction;
 pub(crate) mod eigen;
 pub(crate) mod elementary;

@@ -31,6 +31,11 @@ impl Threads {
         Ok(Self { count, pool: OnceLock::new() })
     }
 
+    /// For work that is already one part of many.
+    pub fn one() -> Self {
+        Self { count: 1, pool: OnceLock::new() }
+    }
+
     fn pool(&self) -> Option<&ThreadPool> {
         self.pool.get_or_init(|| ThreadPoolBuilder::new().num_threads(self.count).build().ok()).as_ref()
     }

@@ -10,6 +10,7 @@ mod primal_dual;
 mod problem;
 mod smoothed;
 
+pub(crate) use block::tuples::unconstrained;
 pub(crate) use problem::{Problem, timed};
 
 use crate::error::Result;
@@ -55,7 +56,11 @@ pub(crate) fn stepper(
     settings: &Settings,
     start: Vec<f64>,
 ) -> Result<Box<dyn Stepper>> {
+    let reads_all_tuples = problem.objective.distances().is_some() && settings.batch.is_none();
     match settings.method {
+        Method::Block | Method::Projected if reads_all_tuples => {
+            Ok(Box::new(block::tuples::Momentum::new(problem, settings, start)))
+        }
         Method::Block => block::stepper(problem, settings, start),
         Method::PrimalDual => primal_dual::stepper(problem, settings, start),
         Method::Smoothed => smoothed::stepper(problem, settings, start),

@@ -1,10 +1,12 @@
 //! Objectives: convex functions of a point, reached through their gradients.
 
 mod custom;
+mod distance;
 mod linear;
 mod quadratic;
 
 pub use custom::CustomObjective;
+pub use distance::{Distances, Tuples};
 pub use linear::Linear;
 pub use quadratic::Quadratic;
 
@@ -51,6 +53,11 @@ pub trait Objective {
     /// The rows read so far, in multiples of the data.
     fn passes(&self) -> f64 {
         0.0
+    }
+
+    #[doc(hidden)]
+    fn distances(&mut self) -> Option<&mut Distances> {
+        None
     }
 
     #[doc(hidden)]

@@ -112,7 +112,7 @@ pub(crate) fn is_positive_definite(matrix: &mut Mat<f64>, threads: &Threads) -> 
 }
 
 /// Overwrites the lower triangle with its Cholesky factor, and says whether there is one.
-pub(super) fn factor<T: Real>(matrix: &mut Mat<T>, par: Par) -> bool {
+pub(crate) fn factor<T: Real>(matrix: &mut Mat<T>, par: Par) -> bool {
     let mut scratch = MemBuffer::new(cholesky_in_place_scratch::<T>(matrix.nrows(), par, Default::default()));
     cholesky_in_place(
         matrix.as_mut(),

@@ -7,7 +7,7 @@ mod lanczos;
 mod tests;
 mod tridiagonal;
 
-pub(crate) use dense::{Eigen, is_positive_definite};
+pub(crate) use dense::{Eigen, factor, is_positive_definite};
 pub(crate) use krylov::Krylov;
 pub(crate) use lanczos::Lanczos;
 

@@ -1,6 +1,7 @@
 //! `block`: the paper's scheme, with many violations repaired at each step.
 
 mod newton;
+pub(super) mod tuples;
 
 use super::descent::{self, Restore};
 use super::{Problem, Stepper};

@@ -1,0 +1,43 @@
+//! Any number of labels as class numbers, which training and held-out rows share.
+
+use std::collections::HashMap;
+
+use oneproj::metric::Labels;
+
+use crate::error::{Result, ensure};
+use crate::response::{Response, Targets};
+
+#[derive(Default)]
+pub(super) struct Codes(HashMap<String, u32>);
+
+impl Codes {
+    /// A label that has not been seen gets a number of its own.
+    pub fn encode(&mut self, response: &Response, rows: usize) -> Result<Labels> {
+        let Response { targets, weights, offsets, .. } = response;
+        ensure!(
+            offsets.offset.is_none() && offsets.exposure.is_none(),
+            "a metric takes no offset or exposure"
+        );
+        targets.check(rows)?;
+        let classes = match targets {
+            Targets::Numbers(numbers) => {
+                numbers.iter().map(|number| self.code(&number.to_string())).collect()
+            }
+            Targets::Text { levels, codes } => {
+                let levels: Vec<_> = levels.iter().map(|level| self.code(level)).collect();
+                codes.iter().map(|&code| levels[code as usize]).collect()
+            }
+        };
+        Ok(Labels::new(classes, weights.as_ref().map(|weights| &*weights.values))?)
+    }
+
+    /// `1`, `+1` and `1.0` are one label, and so are `0` and `-0`.
+    fn code(&mut self, label: &str) -> u32 {
+        let number = label.parse::<f64>().ok().filter(|number| number.abs() < 1e15);
+        let next = self.0.len() as u32;
+        *self
+            .0
+            .entry(number.map_or_else(|| label.to_owned(), |number| (number + 0.0).to_string()))
+            .or_insert(next)
+    }
+}

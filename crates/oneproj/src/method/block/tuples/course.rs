@@ -1,0 +1,170 @@
+//! Nesterov's steps on all the tuples, whose size and momentum follow the curvature that they meet.
+//!
+//! ```text
+//! z = y - grad f(y) / H,   x' = restore(z),   y' = x' + momentum (x' - x)
+//! ```
+//!
+//! The caller restores `z`, between [`aim`](Course::aim) and [`advance`](Course::advance).
+
+use std::mem::swap;
+
+use crate::context::Context;
+use crate::objective::{Distances, Evaluation};
+
+/// The first `H`. The objective's coordinates put most curvatures near one, and a few at several times that.
+const FIRST_CURVATURE: f64 = 4.0;
+/// How `H` falls in a step that meets less curvature, and in one that meets `FAR_BELOW` times less.
+const RELAXATION: f64 = 0.95;
+const FAST_RELAXATION: f64 = 0.5;
+const FAR_BELOW: f64 = 6.0;
+/// A step that goes uphill through this many times the curvature that it allowed for is taken again.
+const OVERSHOOT: f64 = 2.0;
+/// The width over which the hinge is smoothed at first.
+const FIRST_WIDTH: f64 = 0.5;
+
+pub struct Course {
+    /// `x`.
+    point: Vec<f64>,
+    /// The last `y` that was evaluated, and its gradient.
+    pub base: Vec<f64>,
+    pub gradient: Vec<f64>,
+    pub at_base: Evaluation,
+    /// In turn `z`, `x'` and `y'`.
+    pub ahead: Vec<f64>,
+    pub spare: Vec<f64>,
+    pub curvature: f64,
+    pub width: f64,
+    /// Whether `gradient` is of the function as it is smoothed now.
+    is_comparable: bool,
+    steps_since_restart: f64,
+}
+
+/// The inner products of one step's change in `y` and in the gradient.
+#[derive(Clone, Copy, Default)]
+pub struct Secant {
+    pub step: f64,
+    pub cross: f64,
+    pub change: f64,
+}
+
+/// What the set left of the gradient: the residual `H (y - x')`.
+#[derive(Clone, Copy)]
+pub struct Residual {
+    /// The gap that it would prove if the restoring were exact.
+    pub fall: f64,
+    /// `|<grad f - residual, y>|`: what the objective gains by `y` being outside the cone.
+    pub trespass: f64,
+}
+
+impl Course {
+    pub fn new(objective: &Distances, start: Vec<f64>) -> Self {
+        Self {
+            gradient: vec![0.0; start.len()],
+            spare: vec![0.0; start.len()],
+            base: vec![0.0; start.len()],
+            ahead: start.clone(),
+            point: start,
+            at_base: Evaluation::default(),
+            curvature: FIRST_CURVATURE,
+            width: if objective.is_kinked() { FIRST_WIDTH } else { 0.0 },
+            is_comparable: false,
+            steps_since_restart: 0.0,
+        }
+    }
+
+    /// Evaluates `y'`, which becomes the base unless the step overshot. Returns the secant of a step that stands.
+    pub fn look(&mut self, objective: &mut Distances, context: &Context) -> Option<Secant> {
+        let here = objective.evaluate(&self.ahead, self.width, &mut self.spare, context);
+        let secant = self.is_comparable.then(|| self.secant()).filter(|secant| secant.step > 0.0);
+        if let Some(Secant { step, cross, change }) = secant {
+            let allowed = self.curvature;
+            // Between the mean curvature along the step and the largest, to which it leans as that grows.
+            let met = (change / step).sqrt();
+            let relaxation = if FAR_BELOW * met < allowed { FAST_RELAXATION } else { RELAXATION };
+            self.curvature =
+                if met.is_finite() { met.max(relaxation * allowed) } else { FAR_BELOW * allowed };
+            if !here.smoothed.is_finite()
+                || (here.smoothed > self.at_base.smoothed && cross > OVERSHOOT * allowed * step)
+            {
+                self.point.copy_from_slice(&self.base);
+                self.steps_since_restart = 0.0;
+                return None;
+            }
+        }
+        swap(&mut self.base, &mut self.ahead);
+        swap(&mut self.gradient, &mut self.spare);
+        (self.at_base, self.is_comparable) = (here, true);
+        secant
+    }
+
+    fn secant(&self) -> Secant {
+        let (points, gradients) = (self.ahead.iter().zip(&self.base), self.spare.iter().zip(&self.gradient));
+        points.zip(gradients).fold(Secant::default(), |sum, ((to, from), (new, old))| Secant {
+            step: sum.step + (to - from) * (to - from),
+            cross: sum.cross + (to - from) * (new - old),
+            change: sum.change + (new - old) * (new - old),
+        })
+    }
+
+    /// Writes `z` for this `H` into `ahead`.
+    pub fn aim(&mut self, curvature: f64) {
+        let size = curvature.recip();
+        for ((target, base), slope) in self.ahead.iter_mut().zip(&self.base).zip(&self.gradient) {
+            *target = base - size * slope;
+        }
+    }
+
+    /// Takes `ahead` as `x'`, and leaves `y'` there.
+    pub fn advance(&mut self, objective: &Distances) -> Residual {
+        let (mut uphill, mut squares, mut trespass) = (0.0, 0.0, 0.0);
+        let points = self.ahead.iter().zip(&self.point).zip(&self.base);
+        for ((((new, old), base), slope), residual) in points.zip(&self.gradient).zip(&mut self.spare) {
+            *residual = self.curvature * (base - new);
+            uphill += *residual * (new - old);
+            squares += *residual * *residual;
+            trespass += (slope - *residual) * base;
+        }
+        let fall = objective.possible_fall(&self.spare);
+        self.steps_since_restart = if uphill > 0.0 { 1.0 } else { self.steps_since_restart + 1.0 };
+        // The penalty's curvature along the residual says how much momentum is of use. More only
+        // amplifies the noise of the repairs.
+        let root = if fall > 0.0 { (squares / (2.0 * fall * self.curvature)).sqrt().min(1.0) } else { 1.0 };
+        let momentum = ((self.steps_since_restart - 1.0) / (self.steps_since_restart + 2.0))
+            .min((1.0 - root) / (1.0 + root));
+        for (new, old) in self.ahead.iter_mut().zip(&mut self.point) {
+            (*new, *old) = (*new + momentum * (*new - *old), *new);
+        }
+        Residual { fall, trespass: trespass.abs() }
+    }
+
+    /// Halves the smoothing, from the next evaluation on.
+    pub fn sharpen(&mut self) {
+        (self.width, self.is_comparable) = (self.width / 2.0, false);
+        self.curvature *= std::f64::consts::SQRT_2;
+    }
+
+    /// Goes on from `point`, whose gradient is in `spare`.
+    pub fn restart(&mut self, point: &[f64], here: Evaluation) {
+        self.point.copy_from_slice(point);
+        self.base.copy_from_slice(point);
+        swap(&mut self.gradient, &mut self.spare);
+        (self.at_base, self.is_comparable, self.steps_since_restart) = (here, true, 0.0);
+    }
+}
+
+/// The point after so many `steps` that ignore the cone. `None` if the time ran out first.
+pub fn unconstrained(
+    objective: &mut Distances,
+    steps: u64,
+    context: &Context,
+    has_time: &mut dyn FnMut() -> bool,
+) -> Option<Vec<f64>> {
+    let mut course = Course::new(objective, crate::Objective::start(objective));
+    for _ in 0..steps {
+        has_time().then_some(())?;
+        course.look(objective, context);
+        course.aim(course.curvature);
+        course.advance(objective);
+    }
+    Some(course.point)
+}

@@ -1,0 +1,141 @@
+//! Class labels, and the triplets that they imply: a row, a near row of its class, and a near row of another.
+
+use super::Tuples;
+use super::cells::{CANDIDATES, Cells};
+use super::neighbours::search;
+use crate::context::Context;
+use crate::error::{Error, Result, ensure};
+use crate::linalg::Matrix;
+use crate::linalg::vector::max_abs;
+
+/// The neighbours of its own class that a row is drawn to, and the impostors that each must beat.
+const TARGETS: usize = 3;
+const IMPOSTORS: usize = 10;
+/// The penalty times the number of rows. The prior then weighs as much as a fixed number of them.
+const PRIOR_WEIGHT: f64 = 20.0;
+
+/// A class and a weight for each row. A row without weight takes no part.
+#[derive(Clone, Debug)]
+pub struct Labels {
+    pub(super) classes: Vec<u32>,
+    /// At most one.
+    pub(super) weights: Vec<f64>,
+}
+
+impl Labels {
+    /// Rows with the same number are of one class. Only the weights' proportions matter.
+    pub fn new(classes: Vec<u32>, weights: Option<&[f64]>) -> Result<Self> {
+        ensure!(!classes.is_empty(), "there are no rows");
+        let mut weights = weights.map_or_else(|| vec![1.0; classes.len()], <[f64]>::to_vec);
+        ensure!(
+            weights.len() == classes.len(),
+            "there are {} weights for {} rows",
+            weights.len(),
+            classes.len()
+        );
+        if let Some(row) = weights.iter().position(|weight| !(*weight >= 0.0 && weight.is_finite())) {
+            let cause = format!("the weight is {}; it must be finite and not negative", weights[row]);
+            return Err(Error::Row { row, cause });
+        }
+        let most = max_abs(&weights);
+        ensure!(most > 0.0, "every weight is zero");
+        weights.iter_mut().for_each(|weight| *weight /= most);
+        Ok(Self { classes, weights })
+    }
+
+    pub(super) fn check(&self, points: &Matrix) -> Result<()> {
+        let (labels, rows) = (self.classes.len(), points.rows());
+        ensure!(labels == rows, "there are {labels} labels for {rows} rows");
+        Ok(())
+    }
+
+    /// Fails unless there is something to learn: two classes, and two rows in one of them.
+    pub fn check_learnable(&self) -> Result<()> {
+        let groups = self.groups(&self.weighty_rows());
+        ensure!(groups.len() > 1, "there is one class only; a metric needs two");
+        ensure!(
+            groups.iter().any(|group| group.len() > 1),
+            "every row is in a class of its own, so none has a neighbour to learn from; check the label column"
+        );
+        Ok(())
+    }
+
+    pub(super) fn weighty_rows(&self) -> Vec<usize> {
+        (0..self.classes.len()).filter(|&row| self.weights[row] > 0.0).collect()
+    }
+
+    /// `rows`, class by class, each in the order given.
+    pub(super) fn groups(&self, rows: &[usize]) -> Vec<Vec<usize>> {
+        let mut rows = rows.to_vec();
+        rows.sort_by_key(|&row| self.classes[row]);
+        rows.chunk_by(|&a, &b| self.classes[a] == self.classes[b]).map(<[usize]>::to_vec).collect()
+    }
+
+    /// The penalty that suits the [`triplets`](Self::triplets) in a calibrated frame.
+    pub fn l2(&self) -> f64 {
+        // Kish's effective number of rows.
+        let squares: f64 = self.weights.iter().map(|weight| weight * weight).sum();
+        PRIOR_WEIGHT * squares / self.weights.iter().sum::<f64>().powi(2)
+    }
+
+    /// Each row with its 3 nearest rows of the same class and its 10 nearest of others, or as many as
+    /// there are. A row's triplets share its weight. Beyond a few thousand rows the search is approximate.
+    pub fn triplets(&self, points: &Matrix, context: &mut Context) -> Result<Tuples> {
+        self.check(points)?;
+        self.check_learnable()?;
+        let (targets, impostors) = (self.targets(points, context), self.impostors(points, context));
+        let (mut triplets, mut weights) = (Vec::new(), Vec::new());
+        for (anchor, (targets, impostors)) in targets.iter().zip(&impostors).enumerate() {
+            for &target in targets {
+                triplets.extend(impostors.iter().map(|&impostor| [anchor, target, impostor]));
+            }
+            weights.resize(triplets.len(), self.weights[anchor] / (targets.len() * impostors.len()) as f64);
+        }
+        Tuples::triplets(points.rows(), &triplets, Some(&weights))
+    }
+
+    fn targets(&self, points: &Matrix, context: &mut Context) -> Vec<Vec<usize>> {
+        let mut targets = vec![Vec::new(); points.rows()];
+        for class in self.groups(&self.weighty_rows()) {
+            let cells = Cells::new(points, &class, context);
+            for (cell, queries) in cells.members.iter().enumerate() {
+                let candidates: Vec<_> = cells.around(cell).take(CANDIDATES).collect();
+                let nearest = search(
+                    (points, queries),
+                    (points, &candidates),
+                    TARGETS,
+                    |a, b| a != b,
+                    &context.threads,
+                );
+                queries
+                    .iter()
+                    .zip(nearest)
+                    .for_each(|(&row, nearest)| targets[row] = nearest.rows().collect());
+            }
+        }
+        targets
+    }
+
+    fn impostors(&self, points: &Matrix, context: &mut Context) -> Vec<Vec<usize>> {
+        let mut impostors = vec![Vec::new(); points.rows()];
+        let cells = Cells::new(points, &self.weighty_rows(), context);
+        let differ = |a: usize, b: usize| self.classes[a] != self.classes[b];
+        for (cell, members) in cells.members.iter().enumerate() {
+            // The cell's main class may fill the cells around it too, so its rows look past their own kind.
+            let main = self.groups(members).into_iter().max_by_key(Vec::len).unwrap_or_default();
+            let others: Vec<_> = members.iter().copied().filter(|&row| differ(row, main[0])).collect();
+            let around = cells.around(cell);
+            let strangers: Vec<_> =
+                around.clone().filter(|&row| differ(row, main[0])).take(CANDIDATES).collect();
+            for (queries, candidates) in [(&main, strangers), (&others, around.take(CANDIDATES).collect())] {
+                let nearest =
+                    search((points, queries), (points, &candidates), IMPOSTORS, differ, &context.threads);
+                queries
+                    .iter()
+                    .zip(nearest)
+                    .for_each(|(&row, nearest)| impostors[row] = nearest.rows().collect());
+            }
+        }
+        impostors
+    }
+}

@@ -1,0 +1,20 @@
+//! Metric learning: the objective, and what turns rows and labels into it.
+//!
+//! A [`Frame`] chooses the coordinates to learn in, [`Tuples`] say which rows should be near each
+//! other, and [`Distances`] is the objective, which [`solve`](crate::solve) minimises over the PSD cone.
+
+mod cells;
+mod discriminant;
+mod frame;
+mod labels;
+mod neighbours;
+mod penalty;
+mod prior;
+
+pub use frame::{Frame, transform};
+pub use labels::Labels;
+pub use neighbours::accuracy;
+pub use penalty::choose_l2;
+pub use prior::Prior;
+
+pub use crate::objective::{Distances, Tuples};

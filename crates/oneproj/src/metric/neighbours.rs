@@ -1,0 +1,137 @@
+//! Nearest neighbours by brute force: one GEMM for each block of distances.
+
+use faer::Mat;
+
+use super::Labels;
+use crate::context::Context;
+use crate::error::{Result, ensure};
+use crate::linalg::blocks::{gather, image, mean_row, remap};
+use crate::linalg::vector::{dot, max_abs};
+use crate::linalg::{Matrix, Threads};
+
+/// The queries and the candidates of one block.
+pub(super) const QUERIES: usize = 256;
+const CANDIDATES: usize = 512;
+/// The most numbers in a block of queries, which is dense even if they are not.
+const LARGEST_BLOCK: usize = 1 << 23;
+
+/// The nearest few rows that one query has been offered, the nearest first. Ties go to the earlier offer.
+#[derive(Clone)]
+pub(super) struct Nearest {
+    found: Vec<(f32, usize)>,
+    wanted: usize,
+}
+
+impl Nearest {
+    pub fn new(wanted: usize) -> Self {
+        Self { found: Vec::with_capacity(wanted + 1), wanted }
+    }
+
+    /// Takes a row, and returns the distance that the next must beat.
+    pub fn offer(&mut self, distance: f32, row: usize) -> f32 {
+        self.found.insert(self.found.partition_point(|known| known.0 <= distance), (distance, row));
+        self.found.truncate(self.wanted);
+        self.found.get(self.wanted - 1).map_or(f32::INFINITY, |last| last.0)
+    }
+
+    pub fn rows(&self) -> impl Iterator<Item = usize> + Clone {
+        self.found.iter().map(|found| found.1)
+    }
+
+    /// The commonest class among the nearest `count`. A tie goes to the class of the nearer row.
+    pub fn vote(&self, count: usize, classes: &[u32]) -> Option<u32> {
+        let voters = self.rows().take(count).map(|row| classes[row]);
+        voters.clone().min_by_key(|&class| voters.clone().filter(|&other| other != class).count())
+    }
+}
+
+/// The running search of a block of queries.
+pub(super) struct Search {
+    pub nearest: Vec<Nearest>,
+    bars: Vec<f32>,
+}
+
+impl Search {
+    pub fn new(queries: usize, wanted: usize) -> Self {
+        Self { nearest: vec![Nearest::new(wanted); queries], bars: vec![f32::INFINITY; queries] }
+    }
+
+    /// Offers `row` to each query that `accepts` it, at one of the `distances`.
+    #[inline]
+    pub fn offer(&mut self, row: usize, distances: &[f32], accepts: impl Fn(usize) -> bool) {
+        // Nearly every offer fails, and a test of many at once vectorises.
+        const LANES: usize = 16;
+        for (chunk, (distances, bars)) in distances.chunks(LANES).zip(self.bars.chunks_mut(LANES)).enumerate()
+        {
+            let whole = <&[f32; LANES]>::try_from(distances).ok().zip(<&[f32; LANES]>::try_from(&*bars).ok());
+            if whole.is_some_and(|(distances, bars)| {
+                !(0..LANES).fold(false, |any, at| any | (distances[at] < bars[at]))
+            }) {
+                continue;
+            }
+            for (query, (&distance, bar)) in (chunk * LANES..).zip(distances.iter().zip(bars)) {
+                if distance < *bar && accepts(query) {
+                    *bar = self.nearest[query].offer(distance, row);
+                }
+            }
+        }
+    }
+}
+
+/// For each of the `queries` of one matrix, the `wanted` nearest of the `candidates` of another that it
+/// `accepts`. The rows should be centred and of a moderate size, since the products are in single precision.
+pub(super) fn search(
+    (asking, queries): (&Matrix, &[usize]),
+    (points, candidates): (&Matrix, &[usize]),
+    wanted: usize,
+    accepts: impl Fn(usize, usize) -> bool + Sync,
+    threads: &Threads,
+) -> Vec<Nearest> {
+    let norm = |&row: &usize| dot(points.row(row).values, points.row(row).values) as f32;
+    let norms: Vec<f32> = candidates.iter().map(norm).collect();
+    let block = (LARGEST_BLOCK / points.cols()).clamp(1, QUERIES);
+    let work = queries.len() as f64 * candidates.len() as f64 * points.cols() as f64 / 30.0;
+    let parts = threads.map(threads.ranges(queries.len(), work), |part| {
+        let (mut nearest, alone) = (Vec::with_capacity(part.len()), Threads::one());
+        for queries in queries[part].chunks(block) {
+            let map: Mat<f32> = gather::<f32>(asking, queries).transpose().to_owned();
+            let mut search = Search::new(queries.len(), wanted);
+            for (rows, norms) in candidates.chunks(CANDIDATES).zip(norms.chunks(CANDIDATES)) {
+                let mut products = image(&map, points, rows, &alone);
+                for (col, (&row, norm)) in rows.iter().zip(norms).enumerate() {
+                    // The query's own norm is the same for every candidate, and is left out.
+                    let distances = products.col_as_slice_mut(col);
+                    distances.iter_mut().for_each(|product| *product = norm - 2.0 * *product);
+                    search.offer(row, distances, |query| accepts(queries[query], row));
+                }
+            }
+            nearest.append(&mut search.nearest);
+        }
+        nearest
+    });
+    parts.into_iter().flatten().collect()
+}
+
+/// The weighted share of the `test` rows that the vote of their three nearest `training` rows labels rightly.
+/// The search is exact, and a three-way tie goes to the nearest.
+pub fn accuracy(training: (&Matrix, &Labels), test: (&Matrix, &Labels), context: &Context) -> Result<f64> {
+    const VOTERS: usize = 3;
+    let ((points, labels), (asking, answers)) = (training, test);
+    let cols = points.cols();
+    ensure!(asking.cols() == cols && cols > 0, "the test rows have {} features, not {cols}", asking.cols());
+    labels.check(points)?;
+    answers.check(asking)?;
+    let mean = if points.is_sparse() || asking.is_sparse() { vec![0.0; cols] } else { mean_row(points) };
+    let entries = (0..points.rows()).flat_map(|row| points.row(row).entries());
+    let size = max_abs(entries.map(|(col, value)| value - mean[col])).max(f64::MIN_POSITIVE);
+    let [points, asking] = [points, asking]
+        .map(|rows| remap(rows, 0..rows.rows(), cols, |col, value| Some((col, (value - mean[col]) / size))));
+    let (queries, candidates) = (answers.weighty_rows(), labels.weighty_rows());
+    let nearest = search((&asking, &queries), (&points, &candidates), VOTERS, |_, _| true, &context.threads);
+    let is_right = |&(&row, nearest): &(&usize, &Nearest)| {
+        nearest.vote(VOTERS, &labels.classes) == Some(answers.classes[row])
+    };
+    let right: f64 =
+        queries.iter().zip(&nearest).filter(is_right).map(|(&row, _)| answers.weights[row]).sum();
+    Ok(right / answers.weights.iter().sum::<f64>())
+}
