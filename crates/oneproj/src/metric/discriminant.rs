@@ -24,13 +24,12 @@ const FAINT: f64 = 0.05;
 /// The least variance within classes, as a share of that between them, so that coincident members divide by no zero.
 const TIGHT: f64 = 1e-8;
 
-/// The ridge on the covariance within classes.
+/// The ridge on the covariance within classes: `size` times its mean variance, shared out among the
+/// features in proportion to a `power` of their own. A half suits word counts, and one suits long tails.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Shrinkage {
-    /// This multiple of its mean diagonal entry.
-    Even(f64),
-    /// This multiple of each diagonal entry, which suits features with long tails.
-    Own(f64),
+pub(super) struct Shrinkage {
+    pub size: f32,
+    pub power: f32,
 }
 
 /// The moments of some labelled rows, divided by the mean variance within classes.
@@ -101,11 +100,11 @@ impl Scatter {
 
     /// The discriminants and the whitening. `None` if rounding defeats so small a ridge.
     pub fn maps(&self, shrinkage: Shrinkage, threads: &Threads) -> Option<[Mat<f32>; 2]> {
-        let ridge = |at: usize| match shrinkage {
-            Shrinkage::Even(share) => share as f32,
-            Shrinkage::Own(share) => share as f32 * self.within[(at, at)].max(1e-6),
-        };
-        let ridge: Vec<_> = (0..self.within.nrows()).map(ridge).collect();
+        let side = self.within.nrows();
+        let shares: Vec<_> =
+            (0..side).map(|at| self.within[(at, at)].max(1e-6).powf(shrinkage.power)).collect();
+        let factor = shrinkage.size * side as f32 / shares.iter().sum::<f32>();
+        let ridge: Vec<_> = shares.iter().map(|share| factor * share).collect();
         Some([self.discriminants(&ridge, threads)?, self.whitening(&ridge, threads)?])
     }
 

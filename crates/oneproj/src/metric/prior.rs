@@ -17,12 +17,13 @@ use crate::linalg::eigen::Eigen;
 use crate::linalg::{Matrix, Threads};
 
 /// In order of preference, since a tie goes to the first.
-const SHRINKAGES: [Shrinkage; 5] = [
-    Shrinkage::Even(1.5),
-    Shrinkage::Even(0.3),
-    Shrinkage::Even(7.5),
-    Shrinkage::Own(0.3),
-    Shrinkage::Even(0.03),
+const SHRINKAGES: [Shrinkage; 6] = [
+    Shrinkage { size: 1.5, power: 0.5 },
+    Shrinkage { size: 1.5, power: 0.0 },
+    Shrinkage { size: 0.3, power: 0.5 },
+    Shrinkage { size: 0.3, power: 1.0 },
+    Shrinkage { size: 7.5, power: 0.0 },
+    Shrinkage { size: 0.03, power: 0.5 },
 ];
 const SHARES: [f32; 4] = [0.3, 0.06, 2.0, 0.0];
 /// The most rows that take part, and the held-out rows after which no further fold is run.
@@ -52,11 +53,8 @@ enum Kind {
 impl fmt::Display for Prior {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
-            Kind::Discriminant(Shrinkage::Even(ridge), share) => {
-                write!(out, "discriminants at shrinkage {ridge}, and {share} of the whitened rows")
-            }
-            Kind::Discriminant(Shrinkage::Own(ridge), share) => {
-                write!(out, "discriminants at diagonal shrinkage {ridge}, and {share} of the whitened rows")
+            Kind::Discriminant(Shrinkage { size, power }, share) => {
+                write!(out, "discriminants + {share} x whitening, at shrinkage {size} with power {power}")
             }
             Kind::WithoutUnits => out.write_str("Euclidean, each feature divided by its range"),
             Kind::WithUnits => out.write_str("Euclidean"),
@@ -146,8 +144,11 @@ fn best_discriminant(
     has_time: &mut dyn FnMut() -> bool,
 ) -> (Kind, Vec<f64>, usize) {
     // The axes of a span are arbitrary, so their own variances mean nothing.
-    let suits = |shrinkage: &Shrinkage| !frame.is_span() || matches!(shrinkage, Shrinkage::Even(_));
-    let shrinkages: Vec<_> = SHRINKAGES.into_iter().filter(suits).collect();
+    let mut shrinkages = SHRINKAGES.to_vec();
+    if frame.is_span() {
+        shrinkages.iter_mut().for_each(|shrinkage| shrinkage.power = 0.0);
+        shrinkages.dedup_by_key(|shrinkage| shrinkage.size);
+    }
     let (mut scores, mut done) = (vec![Vec::new(); shrinkages.len() * SHARES.len()], 0);
     'folds: for fold in folds {
         let scatter = Scatter::new(frame.points(), labels, &fold.known, context);

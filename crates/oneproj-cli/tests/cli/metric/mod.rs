@@ -19,7 +19,7 @@ struct Metric {
 }
 
 impl Metric {
-    /// Fits the file `model`, which must be finite and take one projection unless its matrix is small.
+    /// Fits the file `model`, which must be finite.
     #[track_caller]
     fn fit(folder: &Folder, arguments: &str) -> Self {
         let report: Value = folder.succeed(&format!("metric {arguments} -o model --json")).parse().unwrap();

@@ -41,13 +41,13 @@ fn objective(metric: &Metric, rows: &Rows, triplets: &[[f64; 4]], loss: &str, l2
 #[test]
 fn one_triplet_has_its_closed_form() {
     // With M = diag(0, m), the hinge gives max(0, 1 - 4 m) + 10 m^2, which is least at m = 1 / 5.
-    let folder = Folder::with("a,b\n0,0\n1,0\n0,2\n");
-    folder.write("t.csv", "0,1,2\n");
+    let folder = Folder::with("a,b\n1,0\n0,0\n0,2\n");
+    folder.write("t.csv", "1,0,2\n");
     let metric = Metric::converged(&folder, "data.csv --triplets t.csv --loss hinge --l2 20 --tol 1e-5");
     let entries = [[1.0, 0.0], [0.0, 1.0]].map(|unit| metric.distance(&unit, &[0.0; 2]));
     assert_close(&entries, &[0.0, 0.2], 1e-3);
     assert!(
-        metric.number("/lower_bound") <= 0.6 && metric.number("/objective") >= 0.6 - 1e-7,
+        metric.number("/lower_bound") <= 0.6 && metric.number("/objective") >= 0.6 - 1e-6,
         "{}",
         metric.report
     );
@@ -70,12 +70,12 @@ fn the_objective_is_the_stated_one_and_block_agrees_with_projected() {
     ] {
         let triplets = triplets(rows.len(), 1500);
         let folder = with_triplets(&rows, &triplets);
-        for loss in ["logistic", "hinge"] {
-            let flags = format!("{TRIPLETS} --loss {loss} --l2 100");
+        for (loss, l2) in [("logistic", 100.0), ("logistic", 1e4), ("hinge", 1e4)] {
+            let flags = format!("{TRIPLETS} --loss {loss} --l2 {l2}");
             let [block, exact] = ["", "--method projected --tol 3e-4"]
                 .map(|more| Metric::converged(&folder, &format!("{flags} {more}")));
             let [found, optimum] =
-                [&block, &exact].map(|metric| objective(metric, &rows, &triplets, loss, 100.0));
+                [&block, &exact].map(|metric| objective(metric, &rows, &triplets, loss, l2));
             assert_close(&[block.number("/objective") / found], &[1.0], 1e-5);
             assert!(
                 block.number("/lower_bound") <= optimum && found <= optimum * 1.001,

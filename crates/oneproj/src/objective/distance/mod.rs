@@ -6,6 +6,7 @@
 //! `(i, j)` of `M` has a curvature near `k^2 c_i c_j + l2`. So `T` turns to those axes and divides
 //! each by the root of `k c_i + sqrt(l2)`. Sparse rows keep their own axes, and stay sparse.
 
+mod hinge;
 mod pass;
 mod tuples;
 
@@ -137,8 +138,15 @@ impl Distances {
         Pass::new(graph, points).evaluate(point, self.loss, 0.0, &context.threads).value
     }
 
-    pub(crate) fn is_kinked(&self) -> bool {
-        self.loss.kinked(0.0).is_some()
+    /// Forgets what an earlier run learned about the kinks, and says whether there are any.
+    pub(crate) fn reset_kinks(&mut self) -> bool {
+        self.pass.centres.clear();
+        self.loss == Loss::Hinge
+    }
+
+    /// Makes the smoothing over `width` exact for the slopes at the point last evaluated.
+    pub(crate) fn recentre(&mut self, width: f64) {
+        self.pass.recentre(width);
     }
 
     /// The value at `point`, and the gradient of the function smoothed over `width`.

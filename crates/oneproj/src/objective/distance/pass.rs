@@ -6,6 +6,7 @@
 
 use faer::Mat;
 
+use super::hinge;
 use super::tuples::{Comparison, Edge, FIXED, Tuples};
 use crate::linalg::blocks::{add_lower, add_multiple, for_each_pair, map_sparse, multiply, remap};
 use crate::linalg::vector::vectorised;
@@ -79,6 +80,8 @@ pub(super) struct Pass {
     /// For each edge, its squared length, and the loss's derivative by that.
     distances: Vec<f64>,
     slopes: Vec<f64>,
+    /// For each term, the centre of its smoothed hinge. Empty while all are zero.
+    pub centres: Vec<f64>,
 }
 
 impl Pass {
@@ -88,7 +91,15 @@ impl Pass {
             Points::Sparse(points) => (points.cols(), Mat::new()),
         };
         let distances = vec![Tuples::THRESHOLD; graph.edges.len() + 1];
-        Self { square: Mat::zeros(side, side), images, slopes: distances.clone(), distances, graph, points }
+        Self {
+            square: Mat::zeros(side, side),
+            images,
+            slopes: distances.clone(),
+            distances,
+            centres: Vec::new(),
+            graph,
+            points,
+        }
     }
 
     /// The mean loss under the symmetric part of `point`, with kinks smoothed over `width`.
@@ -102,11 +113,19 @@ impl Pass {
 
         self.slopes.fill(0.0);
         let (mut total, mut block, mut margins) = (Evaluation::default(), Block::new(), [0.0; BLOCK]);
-        for terms in self.graph.terms.chunks(BLOCK) {
+        for (first, terms) in (0..).step_by(BLOCK).zip(self.graph.terms.chunks(BLOCK)) {
             for (margin, &([near, far], _)) in margins.iter_mut().zip(terms) {
                 *margin = self.distances[far as usize] - self.distances[near as usize];
             }
-            loss.at_block(&margins[..terms.len()], &[1.0; BLOCK], width, &mut block);
+            if loss == Loss::Hinge {
+                for (at, &margin) in margins[..terms.len()].iter().enumerate() {
+                    let here = hinge::at(margin, self.centres.get(first + at).copied().unwrap_or(0.0), width);
+                    (block.value[at], block.slope[at]) = (here.value, here.slope);
+                    (block.smoothing[at], block.slack[at]) = (here.smoothing, here.slack);
+                }
+            } else {
+                loss.at_block(&margins[..terms.len()], &[1.0; BLOCK], 0.0, &mut block);
+            }
             for (at, &([near, far], weight)) in terms.iter().enumerate() {
                 total.value += weight * block.value[at];
                 total.smoothed += weight * (block.value[at] + block.smoothing[at]);
@@ -119,6 +138,18 @@ impl Pass {
             self.slopes.iter().zip(&self.distances).map(|(slope, distance)| (slope * distance).abs());
         total.slack += ROUNDING * stakes.sum::<f64>();
         total
+    }
+
+    /// Centres each smoothed hinge on its multiplier at the point last evaluated.
+    pub fn recentre(&mut self, width: f64) {
+        self.centres.resize(self.graph.terms.len(), 0.0);
+        for (centre, &([near, far], _)) in self.centres.iter_mut().zip(&self.graph.terms) {
+            *centre = hinge::multiplier(
+                self.distances[far as usize] - self.distances[near as usize],
+                *centre,
+                width,
+            );
+        }
     }
 
     fn measure(&mut self, threads: &Threads) {

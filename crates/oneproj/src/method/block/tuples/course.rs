@@ -9,7 +9,7 @@
 use std::mem::swap;
 
 use crate::context::Context;
-use crate::objective::{Distances, Evaluation};
+use crate::objective::{Distances, Evaluation, Objective};
 
 /// The first `H`. The objective's coordinates put most curvatures near one, and a few at several times that.
 const FIRST_CURVATURE: f64 = 4.0;
@@ -17,10 +17,11 @@ const FIRST_CURVATURE: f64 = 4.0;
 const RELAXATION: f64 = 0.95;
 const FAST_RELAXATION: f64 = 0.5;
 const FAR_BELOW: f64 = 6.0;
-/// A step that goes uphill through this many times the curvature that it allowed for is taken again.
-const OVERSHOOT: f64 = 2.0;
-/// The width over which the hinge is smoothed at first.
-const FIRST_WIDTH: f64 = 0.5;
+/// How far `H` stays above the curvature that is met. Momentum is unstable below three quarters of the largest.
+const SAFETY: f64 = 1.3;
+/// The width over which the hinge is smoothed at first, and how that narrows each time it is centred anew.
+const FIRST_WIDTH: f64 = 2.0;
+const NARROWING: f64 = 0.8;
 
 pub struct Course {
     /// `x`.
@@ -34,8 +35,9 @@ pub struct Course {
     pub spare: Vec<f64>,
     pub curvature: f64,
     pub width: f64,
-    /// Whether `gradient` is of the function as it is smoothed now.
-    is_comparable: bool,
+    has_base: bool,
+    /// How often `H` has had to rise. `None` before the first step, which only measures.
+    swings: Option<u32>,
     steps_since_restart: f64,
 }
 
@@ -54,10 +56,12 @@ pub struct Residual {
     pub fall: f64,
     /// `|<grad f - residual, y>|`: what the objective gains by `y` being outside the cone.
     pub trespass: f64,
+    /// What a step along it gains: `|residual|^2 / (2 H)`.
+    pub gain: f64,
 }
 
 impl Course {
-    pub fn new(objective: &Distances, start: Vec<f64>) -> Self {
+    pub fn new(objective: &mut Distances, start: Vec<f64>) -> Self {
         Self {
             gradient: vec![0.0; start.len()],
             spare: vec![0.0; start.len()],
@@ -66,25 +70,22 @@ impl Course {
             point: start,
             at_base: Evaluation::default(),
             curvature: FIRST_CURVATURE,
-            width: if objective.is_kinked() { FIRST_WIDTH } else { 0.0 },
-            is_comparable: false,
+            width: if objective.reset_kinks() { FIRST_WIDTH } else { 0.0 },
+            has_base: false,
+            swings: None,
             steps_since_restart: 0.0,
         }
     }
 
-    /// Evaluates `y'`, which becomes the base unless the step overshot. Returns the secant of a step that stands.
+    /// Evaluates `y'`, which becomes the base unless the step went uphill through more curvature than it
+    /// allowed for. Returns the secant of a step that stands.
     pub fn look(&mut self, objective: &mut Distances, context: &Context) -> Option<Secant> {
         let here = objective.evaluate(&self.ahead, self.width, &mut self.spare, context);
-        let secant = self.is_comparable.then(|| self.secant()).filter(|secant| secant.step > 0.0);
+        let secant = self.has_base.then(|| self.secant()).filter(|secant| secant.step > 0.0);
         if let Some(Secant { step, cross, change }) = secant {
             let allowed = self.curvature;
-            // Between the mean curvature along the step and the largest, to which it leans as that grows.
-            let met = (change / step).sqrt();
-            let relaxation = if FAR_BELOW * met < allowed { FAST_RELAXATION } else { RELAXATION };
-            self.curvature =
-                if met.is_finite() { met.max(relaxation * allowed) } else { FAR_BELOW * allowed };
-            if !here.smoothed.is_finite()
-                || (here.smoothed > self.at_base.smoothed && cross > OVERSHOOT * allowed * step)
+            self.adapt((change / step).sqrt());
+            if !here.smoothed.is_finite() || (here.smoothed > self.at_base.smoothed && cross > allowed * step)
             {
                 self.point.copy_from_slice(&self.base);
                 self.steps_since_restart = 0.0;
@@ -93,8 +94,21 @@ impl Course {
         }
         swap(&mut self.base, &mut self.ahead);
         swap(&mut self.gradient, &mut self.spare);
-        (self.at_base, self.is_comparable) = (here, true);
+        (self.at_base, self.has_base) = (here, true);
         secant
+    }
+
+    /// `met` lies between the mean curvature along a step and the largest, to which it leans as a
+    /// stiff direction starts to swing. Each such swing makes `H` slower to fall again.
+    fn adapt(&mut self, met: f64) {
+        let allowed = self.curvature;
+        (self.curvature, self.swings) = match self.swings {
+            swings if !met.is_finite() => (FAR_BELOW * allowed, swings),
+            None => (met.max(RELAXATION * allowed), Some(0)),
+            Some(swings) if SAFETY * met > allowed => (SAFETY * met, Some(swings + 1)),
+            Some(0) if FAR_BELOW * met < allowed => (FAST_RELAXATION * allowed, Some(0)),
+            Some(swings) => (RELAXATION.powf(f64::from(swings + 1).sqrt().recip()) * allowed, Some(swings)),
+        };
     }
 
     fn secant(&self) -> Secant {
@@ -134,13 +148,14 @@ impl Course {
         for (new, old) in self.ahead.iter_mut().zip(&mut self.point) {
             (*new, *old) = (*new + momentum * (*new - *old), *new);
         }
-        Residual { fall, trespass: trespass.abs() }
+        Residual { fall, trespass: trespass.abs(), gain: squares / (2.0 * self.curvature) }
     }
 
-    /// Halves the smoothing, from the next evaluation on.
-    pub fn sharpen(&mut self) {
-        (self.width, self.is_comparable) = (self.width / 2.0, false);
-        self.curvature *= std::f64::consts::SQRT_2;
+    /// Brings the smoothed hinge nearer the true one. The base must be the point last evaluated.
+    pub fn sharpen(&mut self, objective: &mut Distances, context: &Context) {
+        objective.recentre(self.width);
+        self.width *= NARROWING;
+        self.at_base = objective.evaluate(&self.base, self.width, &mut self.gradient, context);
     }
 
     /// Goes on from `point`, whose gradient is in `spare`.
@@ -148,7 +163,7 @@ impl Course {
         self.point.copy_from_slice(point);
         self.base.copy_from_slice(point);
         swap(&mut self.gradient, &mut self.spare);
-        (self.at_base, self.is_comparable, self.steps_since_restart) = (here, true, 0.0);
+        (self.at_base, self.has_base, self.steps_since_restart) = (here, true, 0.0);
     }
 }
 
@@ -159,7 +174,7 @@ pub fn unconstrained(
     context: &Context,
     has_time: &mut dyn FnMut() -> bool,
 ) -> Option<Vec<f64>> {
-    let mut course = Course::new(objective, crate::Objective::start(objective));
+    let mut course = Course::new(objective, objective.start());
     for _ in 0..steps {
         has_time().then_some(())?;
         course.look(objective, context);

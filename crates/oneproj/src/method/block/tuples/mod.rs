@@ -26,13 +26,17 @@ const BEST_CONTRACTION: f64 = 0.05;
 /// `PATIENCE` steps, or a fifth of those so far.
 const PROGRESS: f64 = 0.8;
 const PATIENCE: u64 = 3;
-/// A stall is the repairs' fault if the gain from being outside the cone is this share of the gap.
+/// A stall is the repairs' fault if the gain from being outside the cone is this share of a step's.
 const TRESPASS: f64 = 0.1;
 /// Each such stall doubles the repairs of a step. Past this many, steps project.
 const MOST_REPAIRS: u32 = 4;
+/// The fewest steps between two sharpenings of the hinge, each of which costs a pass.
+const STEPS_PER_CENTRE: u64 = 5;
+/// A stall of this many steps, and of four times as many as came before it, ends the run.
+const HOPELESS: u64 = 500;
 /// The steps of a run that sets no limit, and the projections that `block` then makes of a large matrix.
 const DEFAULT_STEPS: u64 = 1000;
-const MOST_PROJECTIONS: u64 = 30;
+const MOST_PROJECTIONS: u64 = 100;
 /// The scale of the gap where the optimum is smaller still: under a millionth of any loss at zero.
 const NEAR_ZERO: f64 = 5e-7;
 
@@ -53,6 +57,9 @@ pub struct Momentum {
     steps: u64,
     /// The least predicted gap, and its step.
     best: (f64, u64),
+    /// The step at which the hinge was last sharpened.
+    sharpened: u64,
+    has_missed: bool,
     progress: Progress,
 }
 
@@ -78,6 +85,8 @@ impl Momentum {
             course,
             steps: 0,
             best: (f64::INFINITY, 0),
+            sharpened: 0,
+            has_missed: false,
             progress: Progress::default(),
         }
     }
@@ -106,7 +115,13 @@ impl Momentum {
     }
 
     /// Acts on the predicted gap: by a claim, a sharper kink, more repairs, or giving up.
-    fn judge(&mut self, Residual { fall, trespass }: Residual, contraction: f64) -> Option<Status> {
+    fn judge(
+        &mut self,
+        problem: &mut Problem,
+        Residual { fall, trespass, gain }: Residual,
+        secant: Secant,
+    ) -> Option<Status> {
+        let contraction = self.plan_last_step(secant);
         let (value, slack) = (self.course.at_base.value, self.course.at_base.slack);
         let (scale, left) = (value.max(NEAR_ZERO), contraction * fall);
         let gap = (left + slack) / scale;
@@ -114,22 +129,26 @@ impl Momentum {
         if gap <= AIM * self.tol {
             return Some(Status::Converged);
         }
-        if self.course.width > 0.0 && slack > left && slack > AIM * self.tol * scale / 2.0 {
-            self.course.sharpen();
+        let is_due = self.course.width > 0.0 && self.steps >= self.sharpened + STEPS_PER_CENTRE;
+        if is_due && slack > left && slack > AIM * self.tol * scale / 4.0 {
+            timed(&mut problem.phases.gradient, || {
+                self.course.sharpen(distances(problem.objective), &problem.context)
+            });
+            self.sharpened = self.steps;
             self.best = (f64::INFINITY, self.steps);
         } else if gap < PROGRESS * self.best.0 {
             self.best = (gap, self.steps);
         }
         let (waited, patience) = (self.steps - self.best.1, PATIENCE.max(self.steps / 5));
         match self.restore {
-            Restore::Repair { times } if waited >= patience && trespass > TRESPASS * fall => {
+            Restore::Repair { times } if waited >= patience && trespass > TRESPASS * gain => {
                 let more = Restore::Repair { times: 2 * times };
                 self.restore = if times < MOST_REPAIRS { more } else { Restore::Project { every: 1 } };
                 self.best.1 = self.steps;
                 None
             }
             // Single precision has no more digits to give.
-            _ => (waited > 20 * PATIENCE.max(self.best.1)).then_some(Status::StepLimit),
+            _ => (waited > HOPELESS.max(4 * self.best.1)).then_some(Status::StepLimit),
         }
     }
 }
@@ -154,8 +173,15 @@ impl Stepper for Momentum {
         }
         self.progress.objective = Some(self.course.at_base.value);
         self.last_curvature = self.course.curvature;
-        let contraction = secant.map_or(1.0, |secant| self.plan_last_step(secant));
-        let verdict = residual.and_then(|residual| self.judge(residual, contraction));
+        let verdict =
+            residual.zip(secant).and_then(|(residual, secant)| self.judge(problem, residual, secant));
+        // Without a secant the step was taken back, or else the point has not moved at all.
+        let is_still = residual.is_some_and(|residual| residual.fall == 0.0) && secant.is_none();
+        let verdict = verdict.or(is_still.then_some(if self.has_missed {
+            Status::StepLimit
+        } else {
+            Status::Converged
+        }));
         let is_spent = self.steps >= self.most_steps || problem.projections >= self.most_projections;
         Ok(if is_spent { Some(Status::StepLimit) } else { verdict })
     }
@@ -196,6 +222,7 @@ impl Stepper for Momentum {
         if !is_converged {
             // Repairs would only spoil a projected point.
             course.restart(point, here);
+            self.has_missed = true;
             (self.restore, self.best) = (Restore::Project { every: 1 }, (f64::INFINITY, self.steps));
         }
         Ok(Review {
