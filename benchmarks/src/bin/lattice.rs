@@ -39,10 +39,8 @@ fn generate(seed: u64) -> Result<Data> {
     };
     for _ in 0..ROWS {
         let shared = 0.7 * random.normal();
-        let mut x = skews.map(|skew| sigmoid(skew + shared + 1.4 * random.normal()));
-        if std::env::var("UNI").is_ok() {
-            x = x.map(|_| random.uniform());
-        }
+        let x = skews.map(|skew| sigmoid(skew + shared + 1.4 * random.normal()));
+
         let additive: f64 = x.iter().zip(effects).map(|(x, effect)| effect * (x - 0.5)).sum();
         let score = additive + 2.0 * x[0] * x[1] - x[2].max(x[3]) + 0.5 * (6.0 * x[4]).sin();
         data.labels.push(if random.uniform() < sigmoid(score) { 1.0 } else { -1.0 });
@@ -69,7 +67,7 @@ fn edges() -> impl Iterator<Item = (usize, usize)> {
     (0..AXES).flat_map(along)
 }
 
-/// The yardstick: the objective and its gradient, in the loop that anyone would write.
+/// The yardstick: the gradient of the loss, in the loop that anyone would write.
 fn plain_pass(data: &Data, weights: &[f64], gradient: &mut [f64]) {
     gradient.fill(0.0);
     for (span, label) in data.starts.windows(2).zip(&data.labels) {
@@ -81,27 +79,67 @@ fn plain_pass(data: &Data, weights: &[f64], gradient: &mut [f64]) {
 }
 
 /// Solves, and returns the weights, the report, and the seconds from arrays to answer.
-fn fit(data: &Data, threads: usize, tol: f64) -> Result<(Vec<f64>, Report, f64)> {
+fn fit(data: &Data, threads: usize) -> Result<(Vec<f64>, Report, f64)> {
     let features = Matrix::sparse(CORNERS, &data.starts[..], &data.indices[..], &data.values[..])?;
     let entries = edges().enumerate().flat_map(|(row, (low, high))| [(row, low, 1.0), (row, high, -1.0)]);
     let rows = Matrix::from_triplets(edges().count(), CORNERS, entries.collect())?;
     let mut settings = Settings::default();
-    (settings.threads, settings.tol) = (threads, tol);
+    settings.threads = threads;
 
     let clock = Instant::now();
     let (lower, upper) = (vec![f64::NEG_INFINITY; rows.rows()], vec![0.0; rows.rows()]);
-    let l2 = std::env::var("L2").map_or(L2, |v| v.parse().unwrap());
-    let mut objective = Linear::new(features, &data.labels, Loss::Logistic)?.with_l2(l2)?;
+    let mut objective = Linear::new(features, &data.labels, Loss::Logistic)?.with_l2(L2)?;
     let solution = solve(&mut objective, &mut Polytope::new(rows, lower, upper)?, &settings, &mut ())?;
     Ok((solution.point, solution.report, clock.elapsed().as_secs_f64()))
 }
 
+fn objective(data: &Data, weights: &[f64]) -> f64 {
+    let loss = |(span, label): (&[usize], &f64)| {
+        let score: f64 =
+            (span[0]..span[1]).map(|at| data.values[at] * weights[data.indices[at] as usize]).sum();
+        (-label * score).exp().ln_1p()
+    };
+    let total: f64 = data.starts.windows(2).zip(&data.labels).map(loss).sum();
+    total / ROWS as f64 + L2 / 2.0 * weights.iter().map(|weight| weight * weight).sum::<f64>()
+}
+
+/// The process's peak resident memory, where the system tells it.
+fn peak_memory() -> Option<String> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kilobytes: f64 = status.split("VmHWM:").nth(1)?.split_whitespace().next()?.parse().ok()?;
+    Some(format!("{:.0} MB", kilobytes * 1024.0 / 1e6))
+}
+
 fn main() -> Result<()> {
     let data = generate(1)?;
-    let threads = std::env::args().nth(1).map_or(1, |v| v.parse().unwrap());
-    let (weights, report, seconds) = fit(&data, threads, 1e-6)?;
-    let clock = Instant::now();
-    plain_pass(&data, &weights, &mut vec![0.0; CORNERS]);
-    println!("{report:.4?} {:?} {seconds} pass {:?} {REPEATS}", report.objective, clock.elapsed());
+    // The least time of each kind, with the kinds interleaved so that they meet the same machine.
+    let (mut pass, mut solves) = (f64::INFINITY, [f64::INFINITY; 2]);
+    for repeat in 0..REPEATS {
+        for (threads, least) in (1..).zip(&mut solves) {
+            let (weights, report, seconds) = fit(&data, threads)?;
+            *least = least.min(seconds);
+            let (mut gradient, clock) = (vec![0.0; CORNERS], Instant::now());
+            plain_pass(&data, &weights, std::hint::black_box(&mut gradient));
+            pass = pass.min(clock.elapsed().as_secs_f64());
+            if repeat == 0 {
+                let bound = report.lower_bound.unwrap_or(f64::NAN);
+                let violation = edges()
+                    .map(|(low, high)| (weights[low] - weights[high]) / 2f64.sqrt())
+                    .fold(0.0, f64::max);
+                let binding = edges().filter(|&(low, high)| weights[high] - weights[low] < 1e-8).count();
+                println!(
+                    "{threads} thread(s): {}, {} projection(s), proven gap {:.1e}, violation {violation:.1e}, {binding} tight edges",
+                    report.status,
+                    report.projections,
+                    (objective(&data, &weights) - bound) / bound,
+                );
+            }
+        }
+    }
+    let [one, two] = solves;
+    println!("one plain pass: {:.1} ms", 1e3 * pass);
+    println!("one thread: {one:.3} s, or {:.1} plain passes", one / pass);
+    println!("two threads: {two:.3} s, {:.2} times as fast", one / two);
+    println!("peak memory, data included: {}", peak_memory().unwrap_or_else(|| "unknown".into()));
     Ok(())
 }

@@ -16,11 +16,20 @@ pub(crate) struct Kinked {
     width: f64,
 }
 
-/// The slope of `v` that the last quadratic model predicts for a row, as a line in its residual.
+/// What the last quadratic model predicts for a row: the slope of `v`, as a line in the residual.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Prediction {
-    at_zero: f64,
+    residual: f64,
+    slope: f64,
     rate: f64,
+    /// Whether a trial step has since carried the row over its kink.
+    has_crossed: bool,
+}
+
+impl Prediction {
+    pub fn note_trial(&mut self, residual: f64) {
+        self.has_crossed |= residual * self.residual < 0.0;
+    }
 }
 
 /// Keeps `0 / 0` out of an unsmoothed kink.
@@ -54,10 +63,15 @@ impl Kinked {
     pub fn newton_curvature(self, residual: f64, prediction: &mut Prediction) -> f64 {
         let hypotenuse = self.hypotenuse(residual);
         let slope = residual / hypotenuse;
-        let predicted = (prediction.at_zero + prediction.rate * residual).clamp(-1.0, 1.0);
+        // A row that a rejected step ran over would stop the next one too. A prediction of zero gives
+        // it the curvature `1 / s` of a parabola that lies above its kink.
+        let was_run_over = prediction.has_crossed && residual * prediction.residual > 0.0;
+        let predicted =
+            (prediction.slope + prediction.rate * (residual - prediction.residual)).clamp(-1.0, 1.0);
+        let predicted = if was_run_over { 0.0 } else { predicted };
         let bend = (1.0 - predicted * slope).max(0.5 * (self.width / hypotenuse).powi(2));
         let rate = if residual.abs() < self.bowl { 1.0 } else { bend } / hypotenuse;
-        *prediction = Prediction { at_zero: slope - rate * residual, rate };
+        *prediction = Prediction { residual, slope, rate, has_crossed: false };
         self.height * rate
     }
 }

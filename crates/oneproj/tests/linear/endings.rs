@@ -148,6 +148,31 @@ fn constant_repeated_and_far_off_columns_fit_as_the_clean_one_does() {
 }
 
 #[test]
+fn a_chain_through_a_column_in_tiny_units_still_binds() {
+    let (features, labels) = separable();
+    let scaled = |units: [f64; 3]| {
+        let values: Vec<f64> = (0..200)
+            .flat_map(|row| features.row(row).entries().map(|(col, value)| value * units[col]))
+            .collect();
+        Matrix::dense(200, 3, values).unwrap()
+    };
+    // The data want the first weight above the second, and have nothing to say about the third.
+    let chain = [(-NONE, [1.0, 0.0, -1.0], 0.0), (-NONE, [0.0, -1.0, 1.0], 0.0)];
+    for loss in [Loss::Squared, Loss::Logistic, Loss::Hinge] {
+        let direct =
+            fit(&scaled([1.0, 1.0, 0.0]), &labels, loss, 0.0, &[(-NONE, [1.0, -1.0, 0.0], 0.0)]).report;
+        for tiny in [0.0, 1e-3, 1e-6] {
+            let report = fit(&scaled([1e6, 1e6, tiny]), &labels, loss, 0.0, &chain).report;
+            assert_eq!(report.status, Status::Converged, "{loss:?}, {tiny}");
+            assert!(
+                (report.objective.unwrap() / direct.objective.unwrap() - 1.0).abs() < 2e-6,
+                "{loss:?}, {tiny}"
+            );
+        }
+    }
+}
+
+#[test]
 fn an_interrupted_or_late_run_still_projects() {
     let (features, labels) = separable();
     let mut objective =

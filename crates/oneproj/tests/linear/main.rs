@@ -8,11 +8,5 @@ mod projections;
 /// The seeds of a property test. `ONEPROJ_EFFORT=50` runs fifty times as many.
 fn seeds(count: u64) -> std::ops::Range<u64> {
     let effort = std::env::var("ONEPROJ_EFFORT").map_or(1, |effort| effort.parse().unwrap());
-    match std::env::var("SEED") {
-        Ok(s) => {
-            let s = s.parse().unwrap();
-            s..s + 1
-        }
-        _ => 0..count * effort,
-    }
+    0..count * effort
 }

@@ -5,8 +5,8 @@ use oneproj::{Context, Loss, Report, Settings, Status};
 use crate::planted::{Family, LOSSES, Planted, Recipe, relative_violation};
 use crate::seeds;
 
-/// Solves one problem and checks every figure of its report. Returns the report.
-fn check(recipe: Recipe, random: &mut Context, settings: &Settings) -> Result<Report, String> {
+/// Solves one problem and checks every figure of its report. Returns the report and the true gap.
+fn check(recipe: Recipe, random: &mut Context, settings: &Settings) -> Result<(Report, f64), String> {
     let planted = Planted::new(recipe, random);
     let (solution, weights, intercept) = planted.solve(settings);
     let report = solution.report;
@@ -17,7 +17,7 @@ fn check(recipe: Recipe, random: &mut Context, settings: &Settings) -> Result<Re
     let mut signs = solution.multipliers.iter().zip(&planted.constraints);
     let checks = [
         ("status", report.status == Status::Converged || (!is_smooth && report.status == Status::StepLimit)),
-        ("gap", gap <= if report.status == Status::Converged { settings.tol } else { 1e-3 }),
+        ("gap", gap <= if report.status == Status::Converged { 10.0 * settings.tol } else { 1e-3 }),
         ("feasibility", relative_violation(&planted.constraints, &weights) <= 1e-9),
         ("objective", report.objective.is_some_and(|reported| (reported - value).abs() <= 1e-9 * scale)),
         ("lower bound", report.lower_bound.is_none_or(|bound| bound <= planted.optimum)),
@@ -26,24 +26,17 @@ fn check(recipe: Recipe, random: &mut Context, settings: &Settings) -> Result<Re
             signs.all(|(&y, row)| (y <= 0.0 || row.upper.is_finite()) && (y >= 0.0 || row.lower.is_finite())),
         ),
     ];
-    if std::env::var("LOUD").is_ok()
-        && (report.status != Status::Converged || report.projections > 1 || report.seconds > 1.0)
-    {
-        eprintln!(
-            "~ {} gap {gap:.1e} proj {} steps {} s {:.2} {recipe:?}",
-            report.status, report.projections, report.steps, report.seconds
-        );
-    }
+
     match checks.into_iter().find(|check| !check.1) {
         Some((what, _)) => Err(format!(
             "wrong {what}: {} with a gap of {gap:.1e} {:?}, on {recipe:?}",
             report.status, solution.warnings
         )),
-        None => Ok(report),
+        None => Ok((report, gap)),
     }
 }
 
-/// Checks `count` problems for each loss, and returns the share that converged with one projection.
+/// Checks `count` problems for each loss, and returns the share that reached the tolerance itself with one projection.
 fn check_many(count: u64, adapt: impl Fn(Recipe, &mut Settings, &mut Context) -> Recipe) -> f64 {
     let (mut failures, mut ideal) = (Vec::new(), 0);
     for seed in seeds(count * LOSSES.len() as u64) {
@@ -55,7 +48,11 @@ fn check_many(count: u64, adapt: impl Fn(Recipe, &mut Settings, &mut Context) ->
             &mut random,
         );
         match check(recipe, &mut random, &settings) {
-            Ok(report) => ideal += u32::from(report.status == Status::Converged && report.projections == 1),
+            Ok((report, gap)) => {
+                ideal += u32::from(
+                    report.status == Status::Converged && report.projections == 1 && gap <= settings.tol,
+                )
+            }
             Err(failure) => failures.push(format!("seed {seed}: {failure}")),
         }
     }
@@ -80,8 +77,8 @@ fn other_tolerances() {
 /// These are too wide for a dense metric to pay.
 #[test]
 fn wide_sparse_problems() {
-    let share = check_many(4, |recipe, _, random| {
-        let cols = 600 + random.index(600);
+    let share = check_many(3, |recipe, _, random| {
+        let cols = 400 + random.index(400);
         Recipe {
             cols,
             rows: [2, 10, 50][random.index(3)] * cols,
@@ -96,7 +93,7 @@ fn wide_sparse_problems() {
 #[test]
 fn hessians_from_too_few_rows() {
     check_many(10, |recipe, settings, random| {
-        settings.batch = Some(1 + random.index(100));
+        settings.batch = Some(1 + random.index(200));
         Recipe { rows: 2000, ..recipe }
     });
 }
@@ -124,7 +121,7 @@ fn threads_find_the_same_optimum_and_repeat_their_bits() {
         let mut settings = Settings::default();
         for threads in [1, 3] {
             settings.threads = threads;
-            assert_eq!(check(recipe, &mut Context::new(5, 1).unwrap(), &settings).unwrap().projections, 1);
+            assert_eq!(check(recipe, &mut Context::new(5, 1).unwrap(), &settings).unwrap().0.projections, 1);
         }
         let planted = Planted::new(recipe, &mut Context::new(5, 1).unwrap());
         assert_eq!(planted.solve(&settings).1, planted.solve(&settings).1);

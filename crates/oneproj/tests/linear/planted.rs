@@ -245,6 +245,8 @@ impl Planted {
         let shared = unit(random);
         let units: Vec<f64> =
             (0..cols).map(|_| if recipe.l2 > 0.0 { shared } else { unit(random) }).collect();
+        // A stronger penalty would take extra rows so large that the loss at zero overflows.
+        recipe.l2 = recipe.l2.min(5.0 / total as f64);
         recipe.l2 *= shared * shared * slopes[0].abs() / stretch;
         point.iter_mut().zip(&units).for_each(|(value, unit)| *value /= unit);
         features.iter_mut().flatten().for_each(|(col, value)| *value *= units[*col]);

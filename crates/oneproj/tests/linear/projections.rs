@@ -77,6 +77,8 @@ fn a_contradiction_is_proved_and_narrowed_to_its_rows() {
         let mut recipe = Recipe::draw(Loss::Squared, &mut random);
         recipe.cols =
             if seed % 6 == 0 && !matches!(recipe.family, Family::Dense) { 1500 } else { recipe.cols + 3 };
+        // Where a wide polytope is pinned to a point, a smallest conflict can take in most of it.
+        recipe.is_degenerate &= recipe.cols < 1500;
         let mut point: Vec<f64> = (0..recipe.cols).map(|_| random.normal()).collect();
         let mut rows = constraints(&recipe, &point, 1.0, &mut random);
         // Each of three coordinates must exceed the next, around a cycle.

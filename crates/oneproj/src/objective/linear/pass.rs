@@ -60,6 +60,9 @@ impl Linear<'_> {
             parts.iter().for_each(|part| add_scaled(&mut gradient[..wanted], 1.0, &part.gradient));
             self.finish_gradient(weights, parts.iter().map(|part| part.slope).sum(), gradient);
         }
+        for ((prediction, score), target) in self.predictions.iter_mut().zip(&scores).zip(self.targets) {
+            prediction.note_trial(score - target);
+        }
         (self.scores, self.width) = (scores, width);
         self.rows_read += self.rows();
         let penalty = if self.l2 > 0.0 { 0.5 * self.l2 * dot(weights, weights) } else { 0.0 };

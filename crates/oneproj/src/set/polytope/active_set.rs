@@ -7,7 +7,7 @@
 //! rows are nearly parallel, but each costs a product with the basis.
 
 use super::basis::{Basis, DEPENDENT};
-use super::conflict::proves_empty;
+use super::conflict::{Finding, judge};
 use super::constraints::Constraints;
 use crate::linalg::vector::{add_scaled, norm, scale};
 use crate::linalg::{Metric, Threads};
@@ -16,6 +16,8 @@ use crate::linalg::{Metric, Threads};
 const ROUNDING: f64 = 1e-12;
 /// A dependent row inherits the rounding of all the rows that it depends on.
 const DEPENDENT_ROUNDING: f64 = 1e-10;
+/// A unit normal nearer than this to the span of the held ones has no digits left to step along.
+const BARELY_FREE: f64 = 1e-14;
 /// From this many rows on, one blocked factorisation beats appending them.
 const MANY_ROWS: usize = 48;
 
@@ -34,8 +36,8 @@ pub struct Sweep {
     pub entered: usize,
     /// The distance to the furthest of them, in the diagonal of the metric.
     pub distance: f64,
-    /// Weights on rows that cannot all hold, if it met such rows.
-    pub contradiction: Option<Vec<(usize, f64)>>,
+    /// Rows that cannot all hold, if it met such rows.
+    pub contradiction: Option<Vec<usize>>,
 }
 
 /// The held rows in one metric.
@@ -215,8 +217,8 @@ impl ActiveSet {
             let is_slight = relative(row, excess) <= DEPENDENT_ROUNDING;
             match self.enter(step, row, excess, is_slight, point) {
                 Ok(()) => (sweep.entered, sweep.distance) = (sweep.entered + 1, sweep.distance.max(distance)),
-                Err(weights) if proves_empty(constraints, &step.metric.scales, &weights) => {
-                    sweep.contradiction = Some(weights);
+                Err(Finding::Conflict(rows)) => {
+                    sweep.contradiction = Some(rows);
                     break;
                 }
                 Err(_) => {}
@@ -228,7 +230,7 @@ impl ActiveSet {
         sweep
     }
 
-    /// Steps onto `row`. If it depends on held rows that none can give way to, returns the dependence.
+    /// Steps onto `row`. If it depends on held rows that none can give way to, returns what that shows.
     fn enter(
         &mut self,
         step: &mut Step,
@@ -236,7 +238,7 @@ impl ActiveSet {
         excess: f64,
         is_slight: bool,
         point: &mut [f64],
-    ) -> Result<(), Vec<(usize, f64)>> {
+    ) -> Result<(), Finding> {
         let side = excess.signum();
         let mut normal = vec![0.0; point.len()];
         step.constraints.rows.row(row).add_to(1.0, &mut normal);
@@ -250,19 +252,25 @@ impl ActiveSet {
             let mut rates = coordinates.clone();
             self.basis.solve(&mut rates);
             scale(&mut rates, side);
+            // Coordinates of very different weight make distinct rows nearly parallel in the metric.
+            // Only the rows themselves can tell that from dependence.
+            let finding = (freedom <= DEPENDENT).then(|| {
+                let others =
+                    self.held.iter().zip(&rates).map(|(held, rate)| (held.row, -rate / held.length, *rate));
+                judge(step.constraints, &others.chain([(row, side / length, 1.0)]).collect::<Vec<_>>())
+            });
+            let is_free = finding
+                .as_ref()
+                .is_none_or(|finding| matches!(finding, Finding::Nothing) && freedom > BARELY_FREE);
             let yielding = self.held.iter().zip(&rates).enumerate().filter_map(|(at, (held, rate))| {
                 let yields = held.side * rate > DEPENDENT && !is_equality(step.constraints, held.row);
                 yields.then(|| (at, (step.multipliers[held.row] * held.length / rate).max(0.0)))
             });
             let first_to_yield = yielding.min_by(|a, b| a.1.total_cmp(&b.1));
-
-            let is_free = freedom > DEPENDENT;
-            if !is_free && (first_to_yield.is_none() || (is_slight && force == 0.0)) {
-                let others = self.held.iter().zip(&rates).filter(|(_, rate)| rate.abs() > DEPENDENT);
-                return Err(others
-                    .map(|(held, rate)| (held.row, -rate / held.length))
-                    .chain([(row, side / length)])
-                    .collect());
+            if let Some(finding) =
+                finding.filter(|_| !is_free && (first_to_yield.is_none() || (is_slight && force == 0.0)))
+            {
+                return Err(finding);
             }
             let to_row = if is_free { distance / (freedom * freedom) } else { f64::INFINITY };
             let blocked = first_to_yield.filter(|&(_, amount)| amount < to_row);

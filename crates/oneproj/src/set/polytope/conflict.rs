@@ -5,43 +5,56 @@
 
 use super::active_set::{ActiveSet, Step};
 use super::constraints::Constraints;
+use crate::linalg::vector::max_abs;
 use crate::linalg::{Metric, SparseRows, Threads};
 
-/// The share of their own size to which the weighted normals must cancel.
+/// The share of their own size to which the weighted entries of each column must cancel.
 const CANCELLED: f64 = 1e-7;
 /// The share of their own size by which the weighted limits must fall short. Less is rounding.
 const SHORTFALL: f64 = 1e-10;
-/// The shortfall must exceed what is left of the normals by this factor, so that no point within
-/// that many times the limits' own distance from the origin can pay for it.
-const REACH: f64 = 1e4;
+/// The shortfall must exceed what is left of the normals by this factor, so that only a point that
+/// many times further out than the limits could pay for it.
+const REACH: f64 = 1e3;
+/// Weights below these shares of the largest may be noise, so a proof is also tried without them.
+const NOISE: [f64; 4] = [0.0, 1e-13, 1e-10, 1e-6];
 
-/// Whether these `(row, weight)` pairs show that the rows cannot all hold. The normals must cancel
-/// both in the user's units and in those of `scales`.
-pub fn proves_empty(constraints: &Constraints, scales: &[f64], weights: &[(usize, f64)]) -> bool {
-    let (mut normal, mut sizes) = (vec![0.0; scales.len()], vec![0.0; scales.len()]);
-    let (mut limit, mut size_of_limit) = (0.0, 0.0);
-    for &(row, weight) in weights {
-        for (col, value) in constraints.rows.row(row).entries() {
-            normal[col] += weight * value;
-            sizes[col] += (weight * value).abs();
-        }
-        limit += weight * constraints.limit(row, weight);
-        size_of_limit += (weight * constraints.limit(row, weight)).abs();
-    }
-    let left_in = |unit: &dyn Fn(usize) -> f64| {
-        let largest =
-            |values: &[f64]| (0..values.len()).map(|col| values[col].abs() / unit(col)).fold(0.0, f64::max);
-        largest(&normal) / largest(&sizes)
-    };
-    let (left, short) = (left_in(&|_| 1.0).max(left_in(&|col| scales[col])), -limit / size_of_limit);
-    short > SHORTFALL && left <= CANCELLED && REACH * left <= short
+/// What weights on some rows show.
+pub enum Finding {
+    /// These rows cannot all hold.
+    Conflict(Vec<usize>),
+    /// The rows depend on each other, and their limits agree.
+    Dependence,
+    /// The normals do not cancel.
+    Nothing,
 }
 
-/// The rows of a proof, in rising order.
-pub fn rows_of(weights: &[(usize, f64)]) -> Vec<usize> {
-    let mut rows: Vec<usize> = weights.iter().map(|weight| weight.0).collect();
-    rows.sort_unstable();
-    rows
+/// Judges `(row, weight, size)` triples, where `size` is that of the weighted row. Each column must
+/// cancel by itself, so the finding does not depend on anyone's units.
+pub fn judge(constraints: &Constraints, weights: &[(usize, f64, f64)]) -> Finding {
+    let largest = max_abs(weights.iter().map(|weight| weight.2));
+    let mut finding = Finding::Nothing;
+    for noise in NOISE {
+        let kept = || weights.iter().filter(|weight| weight.2.abs() > noise * largest);
+        let mut columns = vec![(0.0, 0.0); constraints.rows.cols()];
+        let (mut limit, mut size_of_limit) = (0.0, 0.0);
+        for &(row, weight, _) in kept() {
+            for (col, value) in constraints.rows.row(row).entries() {
+                columns[col] = (columns[col].0 + weight * value, columns[col].1 + (weight * value).abs());
+            }
+            limit += weight * constraints.limit(row, weight);
+            size_of_limit += (weight * constraints.limit(row, weight)).abs();
+        }
+        let left = max_abs(columns.iter().filter(|column| column.1 > 0.0).map(|(sum, size)| sum / size));
+        if left <= CANCELLED {
+            if -limit / size_of_limit > SHORTFALL.max(REACH * left) {
+                let mut rows: Vec<usize> = kept().map(|weight| weight.0).collect();
+                rows.sort_unstable();
+                return Finding::Conflict(rows);
+            }
+            finding = Finding::Dependence;
+        }
+    }
+    finding
 }
 
 /// Looks for a contradiction among the `count` rows with the largest `suspicions`, which are in the
@@ -58,16 +71,21 @@ pub fn search(
     let mut suspects: Vec<_> =
         suspects.map(|(row, suspicion)| (row, suspicion.abs() / inverse_norms[row])).collect();
     suspects.sort_by(|a, b| b.1.total_cmp(&a.1));
-    let rows = rows_of(&suspects[..count.min(suspects.len())]);
-
-    // The suspects by themselves, over the columns that they use.
-    let mut cols: Vec<usize> =
-        rows.iter().flat_map(|&row| constraints.rows.row(row).entries().map(|entry| entry.0)).collect();
+    // The columns that the suspects use, and every row that stays within them.
+    let columns = |row: usize| constraints.rows.row(row).entries().map(|entry| entry.0);
+    let mut cols: Vec<usize> = suspects.iter().take(count).flat_map(|suspect| columns(suspect.0)).collect();
     cols.sort_unstable();
     cols.dedup();
     if cols.is_empty() {
         return None;
     }
+    let is_within =
+        |&row: &usize| constraints.restricts(row) && columns(row).all(|col| cols.binary_search(&col).is_ok());
+    let neighbours = (0..constraints.len()).filter(is_within).take(3 * count);
+    let mut rows: Vec<usize> =
+        suspects.iter().take(count).map(|suspect| suspect.0).chain(neighbours).collect();
+    rows.sort_unstable();
+    rows.dedup();
     let mut matrix = SparseRows::default();
     for &row in &rows {
         let entries = constraints.rows.row(row).entries();
@@ -83,5 +101,5 @@ pub fn search(
     let mut step =
         Step { constraints: &part, metric: &metric, start: &origin, gradient: &origin, multipliers };
     let proof = active.sweeps(&mut step, &mut origin.clone(), rows.len()).contradiction?;
-    Some(rows_of(&proof).into_iter().map(|at| rows[at]).collect())
+    Some(proof.into_iter().map(|at| rows[at]).collect())
 }

@@ -7,7 +7,7 @@ use clarabel::algebra::CscMatrix;
 use clarabel::solver::{DefaultSettings, DefaultSolver, IPSolver, SolverStatus, SupportedConeT};
 
 use super::active_set::Step;
-use super::conflict::proves_empty;
+
 use super::constraints::Constraints;
 use crate::linalg::vector::{dot, max_abs};
 use crate::linalg::{Coupling, Matrix, RIDGE};
@@ -27,7 +27,7 @@ const ITERATIONS: f64 = 25.0;
 
 pub enum Outcome {
     Solved,
-    /// A weight for each row, which together prove that.
+    /// A weight for each row, which together are said to prove that.
     Empty(Vec<f64>),
     Failed,
 }
@@ -97,10 +97,7 @@ pub fn project(step: &mut Step, point: &mut [f64]) -> Outcome {
             return Outcome::Solved;
         }
         let weights: Vec<f64> = step.multipliers.iter_mut().map(std::mem::take).collect();
-        let proof: Vec<_> = weights.iter().copied().enumerate().filter(|weight| weight.1 != 0.0).collect();
-        if matches!(solution.status, SolverStatus::PrimalInfeasible | SolverStatus::AlmostPrimalInfeasible)
-            && proves_empty(constraints, scales, &proof)
-        {
+        if solution.status == SolverStatus::PrimalInfeasible {
             return Outcome::Empty(weights);
         }
     }

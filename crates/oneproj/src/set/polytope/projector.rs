@@ -3,7 +3,7 @@
 //! [interior point](super::interior).
 
 use super::active_set::{ActiveSet, Step, Sweep};
-use super::conflict::{self, rows_of};
+use super::conflict::{self, Finding};
 use super::constraints::Constraints;
 use super::interior::{self, Outcome};
 use super::sweeps::Sweeps;
@@ -13,7 +13,7 @@ use crate::set::{Projection, Repair, Support};
 
 /// The pairs of Hildreth's sweeps in a repair of least effort.
 const SWEEP_PAIRS: usize = 3;
-/// The active-set sweeps of one repair. Each brings in the rows that the one before made violated.
+/// The active-set sweeps of such a repair. Each brings in the rows that the one before made violated.
 const ACTIVE_SWEEPS: usize = 3;
 /// A basis that takes fewer multiplications than this to build is always the best tool.
 const TRIVIAL_BASIS: f64 = 1e6;
@@ -148,7 +148,7 @@ impl Projector {
             (distance, work + 2.0 * scan)
         } else {
             (
-                self.pivot(constraints, point, gradient, ACTIVE_SWEEPS, threads).distance,
+                self.pivot(constraints, point, gradient, ACTIVE_SWEEPS * effort, threads).distance,
                 ACTIVE_SWEEPS as f64 * scan,
             )
         };
@@ -241,11 +241,22 @@ impl Projector {
             }
             // Its proof spreads over every row that could play a part.
             Outcome::Empty(weights) => {
-                let all = || (0..weights.len()).filter(|&row| weights[row] != 0.0).collect();
-                self.conflict = Some(
-                    conflict::search(constraints, &scales, &weights, MOST_SUSPECTS, threads)
-                        .unwrap_or_else(all),
-                );
+                let sizes = constraints.inverse_norms_in(&scales);
+                let rows = (0..weights.len()).filter(|&row| weights[row] != 0.0);
+                let proof: Vec<_> = rows.map(|row| (row, weights[row], weights[row] / sizes[row])).collect();
+                self.conflict = conflict::search(constraints, &scales, &weights, MOST_SUSPECTS, threads);
+                if self.conflict.is_none() {
+                    // Clarabel's own check is norm by norm, which a lopsided metric can fool.
+                    let is_euclidean = matches!(self.metric.coupling, Coupling::Identity)
+                        && scales.iter().all(|&scale| scale == 1.0);
+                    self.conflict = match conflict::judge(constraints, &proof) {
+                        Finding::Conflict(rows) => Some(rows),
+                        Finding::Nothing if is_euclidean => {
+                            Some(proof.iter().map(|weight| weight.0).collect())
+                        }
+                        _ => None,
+                    };
+                }
                 false
             }
             Outcome::Failed => false,
@@ -274,7 +285,7 @@ impl Projector {
             multipliers: &mut self.multipliers,
         };
         let last = active.sweeps(&mut step, point, count);
-        self.conflict = last.contradiction.as_deref().map(rows_of);
+        self.conflict = last.contradiction.clone();
         self.engine = Engine::ActiveSet(active);
         last
     }

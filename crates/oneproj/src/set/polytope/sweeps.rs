@@ -259,7 +259,7 @@ impl Sweeps {
             (1..2 * count).fold(0.0, |_, _| self.sweep(false))
         };
         let length = self.long.stored() as f64 / self.long.rows().max(1) as f64;
-        let cost = 4.0 * self.pairs.working as f64 + 2.0 * length * self.others.working as f64;
+        let cost = 6.0 * self.pairs.working as f64 + (12.0 + 2.0 * length) * self.others.working as f64;
         (longest, (2 * count + 2) as f64 * cost)
     }
 

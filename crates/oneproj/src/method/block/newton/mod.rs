@@ -15,6 +15,8 @@ mod oracles;
 mod patience;
 mod plan;
 mod search;
+#[cfg(test)]
+mod tests;
 mod upkeep;
 
 use self::accelerated::Accelerated;
@@ -145,7 +147,8 @@ impl Newton {
     /// Ends a round at `full`, or short of it, and judges the model by what the data say there.
     fn advance(&mut self, oracles: &mut Oracles, full: Anchor, modelled: Option<Gap>) -> Gap {
         let bend = self.accelerated.as_ref().map_or(0.0, |steps| steps.change_from(&self.anchor).1);
-        let (anchor, share) = search::backtrack(oracles, &self.anchor, full, bend, self.width);
+        let ends_feasible = self.plan.tier != Tier::Diagonal && self.repair.distance == 0.0;
+        let (anchor, share) = search::backtrack(oracles, &self.anchor, full, bend, ends_feasible, self.width);
         let gap = Self::gap_at(&mut self.gauge, oracles, &anchor, &self.accelerated);
         let before = self.gap.replace(gap).unwrap_or(gap);
         let error = match modelled {
@@ -156,22 +159,8 @@ impl Newton {
         };
         let change = (anchor.evaluation.value - self.anchor.evaluation.value).abs() / gap.scale;
         self.upkeep.assess(&mut self.plan, Round { share, error, change });
-        if std::env::var("TRACE").is_ok() {
-            eprintln!(
-                "{:?} step {} rows {:?} f {:.10e} gap {:.2e} steps {:.2e} unset {:.1e} error {error:.2e} share {share:.2e} width {:.1e} dist {:.1e} damp {:.0e}",
-                self.plan.tier,
-                self.steps,
-                self.plan.rows,
-                anchor.evaluation.value,
-                gap.total / gap.scale,
-                gap.of_steps / gap.scale,
-                gap.unsettled / gap.scale,
-                self.width,
-                self.repair.distance,
-                self.upkeep.damping
-            );
-        } // TRACE
-        self.patience.count_round(&gap);
+        self.plan.spend_on_round(self.upkeep.is_stale);
+        self.patience.count_round(&anchor.point, &gap);
         self.accelerated.iter_mut().for_each(|steps| steps.move_to(&anchor));
         (self.anchor, self.round_start) = (anchor, self.steps);
         gap
@@ -214,14 +203,14 @@ impl Newton {
         }
 
         let (slack, wanted) = (self.anchor.evaluation.slack, 0.5 * AIM * self.tol * gap.scale);
-        if slack > wanted && gap.of_steps <= self.goal(&gap) {
+        if slack > wanted && gap.of_steps.max(self.repair.distance.powi(2)) <= self.goal(&gap) {
             self.width *= (0.5 * wanted / slack).max(NARROWING);
             self.anchor = oracles.evaluate(std::mem::take(&mut self.anchor.point), self.width);
         } else if self.patience.is_out(&self.plan, self.steps, &gap) {
-            oracles.warnings.push(format!(
-                "the steps stopped gaining at an estimated gap of {:.1e}",
-                gap.total / gap.scale
-            ));
+            oracles.warnings.push("the steps stopped gaining before the tolerance was shown to hold".into());
+            if let Some(point) = self.patience.better_point(&gap) {
+                self.anchor = oracles.evaluate(point, self.width);
+            }
             return Some(Status::StepLimit);
         }
         let price = |most| {
@@ -278,7 +267,8 @@ impl Stepper for Newton {
             Tier::Diagonal => self.accelerate(oracles).map(|(point, gap)| (point, Some(gap))),
             Tier::Dense if !self.plan.is_exact() => {
                 let mut point = self.anchor.point.clone();
-                self.repair = oracles.repair_step(&mut point, &self.anchor.gradient, 1);
+                let effort = if self.repair.distance > 0.0 { 3 } else { 1 };
+                self.repair = oracles.repair_step(&mut point, &self.anchor.gradient, effort);
                 Some((point, None))
             }
             Tier::Dense | Tier::Sparse => None,

@@ -13,22 +13,29 @@ const KINKED_STEPS: u64 = 3000;
 const KINKED_GAP: f64 = 1e-4;
 
 pub struct Patience {
-    /// The gap when it last halved, and the rounds and the projections since.
+    /// The gap and the point when the gap last halved, and the rounds and the projections since.
     best: f64,
+    best_point: Vec<f64>,
     idle_rounds: u32,
     misses: u32,
 }
 
 impl Patience {
     pub fn new() -> Self {
-        Self { best: f64::INFINITY, idle_rounds: 0, misses: 0 }
+        Self { best: f64::INFINITY, best_point: Vec::new(), idle_rounds: 0, misses: 0 }
     }
 
-    pub fn count_round(&mut self, gap: &Gap) {
+    pub fn count_round(&mut self, point: &[f64], gap: &Gap) {
         self.idle_rounds += 1;
         if gap.total < 0.5 * self.best {
-            *self = Self { best: gap.total, ..Self::new() };
+            *self = Self { best: gap.total, best_point: point.to_vec(), ..Self::new() };
         }
+    }
+
+    /// An earlier point that was clearly better than one with this gap. Rounding can undo a run that
+    /// asks for more digits than there are.
+    pub fn better_point(&self, gap: &Gap) -> Option<Vec<f64>> {
+        (gap.total > 100.0 * self.best).then(|| self.best_point.clone())
     }
 
     pub fn count_miss(&mut self) {

@@ -19,12 +19,18 @@ const SCANS_PER_STEP: f64 = 8.0;
 const MOST_NEIGHBOURS: usize = 64;
 /// A few times the cost of ordering a sparse matrix, for each of its entries.
 const PRICING: f64 = 600.0;
+/// The scans of the constraints that a change of the diagonal metric costs.
+const SCANS_PER_METRIC: f64 = 20.0;
+/// Diagonal steps that have been slow mostly stay so. They give way when they have cost this share of the alternative.
+const PATIENCE: f64 = 1.0 / 3.0;
 /// Work too small to be worth saving: a few milliseconds.
 const TRIVIAL: f64 = 5e6;
 /// The rows a column from which a dense Hessian gains about two digits of the gap in each pass.
 const DENSE_ROWS_PER_COLUMN: usize = 200;
 /// The rows a column from which a sampled model gains about a digit of the gap in each pass.
 const DIAGONAL_ROWS_PER_COLUMN: usize = 10;
+/// With fewer rows a column, a sample misses whole directions.
+const FEWEST_ROWS_PER_COLUMN: usize = 3;
 /// The passes that an inexact Hessian adds to a run.
 const PASSES_FOR_SAMPLING: f64 = 5.0;
 
@@ -65,6 +71,7 @@ impl Plan {
         } else {
             plan.rows = rows;
         }
+        let batch = batch.map(|batch| batch.max(FEWEST_ROWS_PER_COLUMN * dim));
         plan.rows = batch.map_or(plan.rows, |batch| (batch < survey.rows).then_some(batch));
         plan
     }
@@ -80,7 +87,7 @@ impl Plan {
 
     /// Answers a model that was too noisy with a larger sample.
     pub fn grow_sample(&mut self) {
-        self.rows = self.rows.map(|rows| (2 * rows).max(self.dim)).filter(|&rows| rows < self.survey.rows);
+        self.rows = self.rows.map(|rows| 2 * rows).filter(|&rows| rows < self.survey.rows);
     }
 
     /// The share of the residual that a round may leave before the Hessian is
@@ -93,12 +100,17 @@ impl Plan {
         }
     }
 
+    pub fn spend_on_round(&mut self, renews_model: bool) {
+        let model = 2.0 * self.pass() * self.share(self.rows) + SCANS_PER_METRIC * self.size.entries as f64;
+        self.spent += 2.0 * self.pass() + if renews_model { model } else { 0.0 };
+    }
+
     pub fn spend(&mut self, work: f64) {
         self.spent += work;
     }
 
-    /// Leaves the diagonal metric once it has cost as much as a better one would, which at worst
-    /// doubles the work. `price` gives the cost of a sparse projection. Returns whether it left.
+    /// Leaves the diagonal metric once it has cost a fair share of a better one. `price` gives the
+    /// cost of a sparse projection, if the Hessian has at most so many entries. Returns whether it left.
     pub fn escalate(&mut self, price: impl FnOnce(usize) -> f64) -> bool {
         if !self.is_due() {
             return false;
@@ -108,7 +120,7 @@ impl Plan {
                 Some(if self.survey.is_sparse { price(MOST_NEIGHBOURS * self.dim) } else { f64::INFINITY });
         }
         let (dense, sparse) = (self.dense_cost(), self.sparse_cost());
-        if self.spent >= dense.min(sparse) {
+        if self.spent >= PATIENCE * dense.min(sparse) {
             (self.tier, self.rows) =
                 if dense <= sparse { (Tier::Dense, self.rows_for_dense()) } else { (Tier::Sparse, None) };
         }
@@ -117,14 +129,17 @@ impl Plan {
 
     /// Whether the diagonal steps have cost enough for [`escalate`](Self::escalate) to have something to do.
     pub fn is_due(&self) -> bool {
-        let sparse = if self.sparse_projection.is_some() { self.sparse_cost() } else { self.pricing_cost() };
-        self.tier == Tier::Diagonal && self.spent >= self.dense_cost().min(sparse)
+        let sparse = if self.sparse_projection.is_some() {
+            PATIENCE * self.sparse_cost()
+        } else {
+            self.pricing_cost()
+        };
+        self.tier == Tier::Diagonal && self.spent >= (PATIENCE * self.dense_cost()).min(sparse)
     }
 
     /// Pricing orders a sparse matrix, which a run that is about to finish should not wait for.
     fn pricing_cost(&self) -> f64 {
-        PRICING
-            * (self.size.entries as f64 + self.survey.entries.min((MOST_NEIGHBOURS * self.dim) as f64) / 4.0)
+        PRICING * (self.size.entries as f64 + self.survey.entries.min((MOST_NEIGHBOURS * self.dim) as f64))
     }
 
     fn sparse_cost(&self) -> f64 {
@@ -137,8 +152,8 @@ impl Plan {
     pub fn escalates_within(&self, factor: f64) -> bool {
         // A sparse factor has no limit on its size but this one.
         let is_sparse_near =
-            self.sparse_projection.is_none() || self.sparse_cost() < factor.min(10.0) * self.spent;
-        self.tier == Tier::Diagonal && (is_sparse_near || self.dense_cost() / factor < self.spent)
+            self.sparse_projection.is_none() || PATIENCE * self.sparse_cost() < factor.min(10.0) * self.spent;
+        self.tier == Tier::Diagonal && (is_sparse_near || PATIENCE * self.dense_cost() / factor < self.spent)
     }
 
     /// Short rows share so many of their pairs that the Hessian is smaller than they are. Assembling
