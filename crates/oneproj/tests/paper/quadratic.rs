@@ -52,6 +52,7 @@ fn a_slope_without_curvature_is_unbounded_unless_the_set_ends_it() {
     let cases = [
         (Method::Projected, -INFINITY, Status::Unbounded),
         (Method::Projected, -3.0, Status::Converged),
+        (Method::Block, -INFINITY, Status::Unbounded),
         (Method::Block, -3.0, Status::Converged),
     ];
     for (method, floor, status) in cases {
