@@ -34,6 +34,8 @@ impl Prediction {
 
 /// Keeps `0 / 0` out of an unsmoothed kink.
 const TINY: f64 = 1e-150;
+/// Slopes are of size one. With less curvature than this, their rounding would set a step's length.
+const LEAST_BEND: f64 = 1e-11;
 
 impl Kinked {
     /// `max(0, 1 - y z) = (|r| - y r) / 2`, as `y` is -1 or +1.
@@ -69,7 +71,7 @@ impl Kinked {
         let predicted =
             (prediction.slope + prediction.rate * (residual - prediction.residual)).clamp(-1.0, 1.0);
         let predicted = if was_run_over { 0.0 } else { predicted };
-        let bend = (1.0 - predicted * slope).max(0.5 * (self.width / hypotenuse).powi(2));
+        let bend = (1.0 - predicted * slope).max(0.5 * (self.width / hypotenuse).powi(2)).max(LEAST_BEND);
         let rate = if residual.abs() < self.bowl { 1.0 } else { bend } / hypotenuse;
         *prediction = Prediction { residual, slope, rate, has_crossed: false };
         self.height * rate

@@ -208,7 +208,10 @@ impl Newton {
             self.anchor = oracles.evaluate(std::mem::take(&mut self.anchor.point), self.width);
         } else if self.patience.is_out(&self.plan, self.steps, &gap) {
             oracles.warnings.push("the steps stopped gaining before the tolerance was shown to hold".into());
-            if let Some(point) = self.patience.better_point(&gap) {
+            if let Some(point) = self.patience.better_point(&gap).filter(|_| self.plan.tier != Tier::Diagonal)
+            {
+                // The metric and the multipliers are those of the worse point.
+                oracles.set.reset();
                 self.anchor = oracles.evaluate(point, self.width);
             }
             return Some(Status::StepLimit);
