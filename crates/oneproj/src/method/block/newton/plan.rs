@@ -9,7 +9,7 @@ use crate::set::Size;
 /// The cost of a multiplication inside GEMM, and inside a dense vector kernel.
 const BLOCKED: f64 = 0.12;
 const VECTOR: f64 = 0.4;
-/// The largest dense metric, in coordinates. With its factor and a basis it takes 1.6 GB.
+/// The largest dense metric, in coordinates. With its factor and a basis it takes 2 GB.
 const MOST_DENSE: usize = 8192;
 /// The steps that a diagonal metric takes on a well-conditioned problem.
 const DIAGONAL_STEPS: f64 = 200.0;
