@@ -90,7 +90,7 @@ pub trait Curved {
     /// Whether the objective falls for ever along `direction`, and so has no minimum.
     fn escapes(&mut self, direction: &[f64]) -> bool;
 
-    /// Whether `step` lets some terms fall for ever, by a stride that is not small, and leaves the rest alone.
+    /// Whether `step` takes a long stride down a term that falls for ever.
     fn drifts(&self, _step: &[f64]) -> bool {
         false
     }

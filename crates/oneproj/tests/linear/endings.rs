@@ -173,6 +173,62 @@ fn a_chain_through_a_column_in_tiny_units_still_binds() {
 }
 
 #[test]
+fn a_limit_holds_the_weights_in_any_units() {
+    let (features, labels) = separable();
+    let units = [1e6, 1e-6, 1.0];
+    let values: Vec<f64> =
+        (0..200).flat_map(|row| features.row(row).entries().map(|(col, value)| value * units[col])).collect();
+    let scaled = fit(
+        &Matrix::dense(200, 3, values).unwrap(),
+        &labels,
+        Loss::Logistic,
+        0.0,
+        &[(-NONE, [1.0, 0.0, 0.0], 5e-5)],
+    );
+    let plain = fit(&features, &labels, Loss::Logistic, 0.0, &[(-NONE, [1.0, 0.0, 0.0], 50.0)]);
+    assert_eq!(scaled.report.status, Status::Converged);
+    assert!((scaled.report.objective.unwrap() / plain.report.objective.unwrap() - 1.0).abs() < 2e-6);
+}
+
+#[test]
+fn a_sentinel_value_does_not_hide_its_column() {
+    let (features, labels) = separable();
+    // The label needs the second feature too, so the first alone leaves a finite optimum.
+    let with = |sentinel: f64, l2| {
+        let first = (0..200).map(|row| features.row(row).dot(&[1.0, 0.0, 0.0])).chain([sentinel]);
+        let features = Matrix::dense(201, 3, first.flat_map(|x| [x, 0.0, 0.0]).collect::<Vec<_>>()).unwrap();
+        let report = fit(&features, &[&labels[..], &[1.0]].concat(), Loss::Logistic, l2, &[]).report;
+        assert_eq!(report.status, Status::Converged);
+        report.objective.unwrap()
+    };
+    for (sentinel, l2) in [(999_999_999.0, 1e-4), (1e10, 0.0), (1e12, 0.0)] {
+        assert!((with(sentinel, l2) / with(100.0, l2) - 1.0).abs() < 2e-6, "{sentinel}");
+    }
+}
+
+#[test]
+fn raw_powers_never_end_in_a_false_convergence() {
+    let mut random = Context::new(1, 1).unwrap();
+    let points: Vec<f64> = (0..300).map(|_| 2.0 * random.uniform() - 1.0).collect();
+    let targets: Vec<f64> = points.iter().map(|x| (3.0 * x).sin() + 0.1 * random.normal()).collect();
+    // Shifting the variable leaves the span of its powers alone, and ruins their conditioning.
+    let about = |shift: f64| {
+        let values: Vec<f64> =
+            points.iter().flat_map(|x| [1, 2, 3].map(|power| (x + shift).powi(power))).collect();
+        fit(&Matrix::dense(300, 3, values).unwrap(), &targets, Loss::Squared, 0.0, &[]).report
+    };
+    let optimum = about(0.0).objective.unwrap();
+    for shift in [10.0, 100.0, 300.0, 1000.0, 2000.0, 4000.0] {
+        let report = about(shift);
+        let is_right = (report.objective.unwrap() / optimum - 1.0).abs() <= 1e-5;
+        assert!(
+            if report.status == Status::Converged { is_right } else { shift > 300.0 },
+            "{shift}: {report:?}"
+        );
+    }
+}
+
+#[test]
 fn an_interrupted_or_late_run_still_projects() {
     let (features, labels) = separable();
     let mut objective =

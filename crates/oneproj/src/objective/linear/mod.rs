@@ -15,7 +15,7 @@ use super::{Curved, Evaluation, Objective, Survey};
 use crate::context::Context;
 use crate::error::{Error, Result, ensure};
 use crate::linalg::vector::{add_scaled, dot};
-use crate::linalg::{Direction, Hessian, Matrix};
+use crate::linalg::{Direction, Hessian, Matrix, Row};
 use crate::loss::{Loss, Prediction};
 
 /// The weighted mean of a [`Loss`] over linear scores, plus a ridge penalty.
@@ -102,7 +102,7 @@ impl<'a> Linear<'a> {
     /// Adds an intercept, which is not penalised. It takes one more coordinate, the last, which the
     /// set must leave free. Read it with [`coefficients`](Self::coefficients).
     pub fn with_intercept(mut self) -> Self {
-        self.centre = Some(self.means_of_full_columns());
+        self.centre = Some(self.medians_of_full_columns());
         self
     }
 
@@ -144,25 +144,29 @@ impl<'a> Linear<'a> {
         self.offsets.as_ref().map_or(0.0, |offsets| offsets[row])
     }
 
-    /// Subtracting these means keeps a sparse matrix sparse. They are taken about the first row, so
-    /// that a constant column centres to zero exactly.
-    fn means_of_full_columns(&self) -> Vec<f64> {
-        let mut rows = (0..self.rows()).filter(|&row| self.weight(row) > 0.0);
-        // For each column that every row so far has held: its place, first value and mean about that.
-        let first = rows.next().into_iter().flat_map(|row| self.features.row(row).entries());
-        let mut full: Vec<_> = first.map(|(col, value)| (col, value, 0.0)).collect();
-        for row in rows {
-            let (entries, weight) = (self.features.row(row), self.weight(row));
-            full.retain_mut(|(col, first, mean)| {
-                let place = entries.indices.map_or(Ok(*col), |indices| indices.binary_search(&(*col as u32)));
-                place.map(|place| *mean += weight * (entries.values[place] - *first)).is_ok()
-            });
+    /// Subtracting these keeps a sparse matrix sparse. Unlike a mean, a median centres a constant column
+    /// to zero exactly, and one far-out row cannot move it.
+    fn medians_of_full_columns(&self) -> Vec<f64> {
+        const MOST_ROWS: usize = 63;
+        let rows =
+            || (0..self.rows()).filter(|&row| self.weight(row) > 0.0).map(|row| self.features.row(row));
+        let place = |row: &Row, col: usize| {
+            row.indices.map_or(Ok(col), |indices| indices.binary_search(&(col as u32))).ok()
+        };
+        let mut full: Vec<usize> = rows().take(1).flat_map(Row::entries).map(|entry| entry.0).collect();
+        for row in rows().take_while(|row| row.indices.is_some()) {
+            full.retain(|&col| place(&row, col).is_some());
             if full.is_empty() {
                 break;
             }
         }
+        let sample: Vec<Row> = rows().step_by(rows().count().div_ceil(MOST_ROWS)).collect();
         let mut centre = vec![0.0; self.features.cols()];
-        full.into_iter().for_each(|(col, first, mean)| centre[col] = first + mean);
+        for col in full {
+            let mut values: Vec<f64> =
+                sample.iter().filter_map(|row| Some(row.values[place(row, col)?])).collect();
+            centre[col] = *values.select_nth_unstable_by((sample.len() - 1) / 2, f64::total_cmp).1;
+        }
         centre
     }
 
@@ -294,7 +298,7 @@ impl Curved for Linear<'_> {
             let change = self.features.row(row).dot(weights) + intercept;
             self.weight(row) > 0.0 && self.loss.escape(self.targets[row]) * change > 0.5
         };
-        self.l2 == 0.0 && (0..self.rows()).any(is_running)
+        self.loss.kinked(0.0).is_none() && self.loss != Loss::Squared && (0..self.rows()).any(is_running)
     }
 
     fn escapes(&mut self, direction: &[f64]) -> bool {

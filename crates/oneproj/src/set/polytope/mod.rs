@@ -19,7 +19,7 @@ use self::sweeps::Sweeps;
 use super::{Cut, Preconditioned, Projection, Repair, Set, Size, Support};
 use crate::context::Context;
 use crate::error::{Error, Result, ensure};
-use crate::linalg::vector::{dot, max_abs};
+use crate::linalg::vector::dot;
 use crate::linalg::{Matrix, Metric, Row};
 
 /// A row within this share of the point's scale from its limit is tight.
@@ -224,8 +224,10 @@ impl Preconditioned for Polytope<'_> {
     }
 
     fn recedes(&self, direction: &[f64]) -> bool {
-        let Constraints { rows, inverse_norms, .. } = &self.constraints;
-        let slight = TIGHT * max_abs(direction);
+        // In the metric's units, so that a column's own do not decide what is slight.
+        let (rows, scales) = (&self.constraints.rows, &self.projector.metric.scales);
+        let inverse_norms = self.constraints.inverse_norms_in(scales);
+        let slight = TIGHT * self.constraints.scale_in(scales, direction);
         (0..rows.rows()).all(|row| {
             let rate = rows.row(row).dot(direction);
             rate.abs() * inverse_norms[row] <= slight || self.constraints.limit(row, rate).is_infinite()

@@ -10,13 +10,15 @@
 
 use super::model::Intercept;
 use super::oracles::Oracles;
-use crate::linalg::Coupling;
 use crate::linalg::vector::{difference, dot};
+use crate::linalg::{Coupling, RIDGE};
 use crate::objective::{Evaluation, Survey};
 
 /// The distance still to go, as a share of the distance from the start. Even if the two are equal,
 /// the true fall is then within five times the estimate.
 const DISTANCE_LEFT: f64 = 0.1;
+/// How much flatter than the ridge a direction is taken to be, if the ridge is all its curvature.
+const HIDDEN: f64 = 1e4;
 /// The share of a value by which a bound gives way to the rounding of the sums behind it.
 const ROUNDING: f64 = 1e-10;
 
@@ -87,7 +89,15 @@ impl Gauge {
         let estimated = if let Coupling::Factored(_) = metric.coupling {
             // Twice the decrement, since the Hessian is that of the point before.
             metric.whiten(&mut self.residual);
-            dot(&self.residual, &self.residual)
+            let decrement = dot(&self.residual, &self.residual);
+            // Two more solves keep just the part of it that the ridge, not the data, holds down.
+            metric.unwhiten(&mut self.residual);
+            self.residual
+                .iter_mut()
+                .zip(&metric.scales)
+                .for_each(|(step, unit)| *step *= RIDGE * unit * unit);
+            metric.whiten(&mut self.residual);
+            decrement + HIDDEN * dot(&self.residual, &self.residual)
         } else {
             DISTANCE_LEFT * residual * (travelled.sqrt() + (2.0 * scale).sqrt())
         };

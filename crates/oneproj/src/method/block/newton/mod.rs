@@ -42,6 +42,9 @@ const LONGEST_ROUND: u64 = 200;
 /// The most that the smoothing narrows at once. Beyond that, the last optimum is no start for the next.
 const NARROWING: f64 = 0.1;
 
+/// The relative decrement down to which a step along an exponential tail is not trusted.
+const END_OF_TAIL: f64 = 1e-15;
+
 /// What the last projection was asked to be.
 #[derive(Clone, Copy, PartialEq)]
 enum Claim {
@@ -70,6 +73,8 @@ pub struct Newton {
     steps: u64,
     round_start: u64,
     claim: Claim,
+    /// Whether the steps were following an exponential tail when the gap came within the tolerance.
+    is_on_tail: bool,
     /// What the round that a projection ended has decided.
     verdict: Option<Status>,
 }
@@ -98,6 +103,7 @@ impl Newton {
             steps: 0,
             round_start: 0,
             claim: Claim::None,
+            is_on_tail: false,
             verdict: None,
         }
     }
@@ -160,7 +166,7 @@ impl Newton {
         let change = (anchor.evaluation.value - self.anchor.evaluation.value).abs() / gap.scale;
         self.upkeep.assess(&mut self.plan, Round { share, error, change });
         self.plan.spend_on_round(self.upkeep.is_stale);
-        self.patience.count_round(&anchor.point, &gap);
+        self.patience.count_round(&anchor, &gap);
         self.accelerated.iter_mut().for_each(|steps| steps.move_to(&anchor));
         (self.anchor, self.round_start) = (anchor, self.steps);
         gap
@@ -194,10 +200,19 @@ impl Newton {
         if [&step, &journey, &self.anchor.point].into_iter().any(escapes) {
             return Some(Status::Unbounded);
         }
+        self.is_on_tail &= gap.total <= self.tol * gap.scale;
         if self.is_near(&gap, before) && (!was_damped || gap.is_at_floor()) {
+            // A far-out row in the tail of its loss can own the Hessian, and hide a large fall behind
+            // a small decrement. So a tail is followed until it gives way or nothing is left of it.
             if self.plan.tier == Tier::Dense && !gap.is_at_floor() && oracles.objective.drifts(&step) {
-                oracles.warnings.push(DRIFT.into());
+                self.is_on_tail = true;
+                if gap.of_steps > END_OF_TAIL * gap.scale
+                    && !self.patience.is_out(&self.plan, self.steps, &gap)
+                {
+                    return None;
+                }
             }
+            oracles.warnings.extend(self.is_on_tail.then(|| DRIFT.into()));
             self.claim = Claim::Near;
             return Some(Status::Converged);
         }
@@ -207,8 +222,9 @@ impl Newton {
             self.width *= (0.5 * wanted / slack).max(NARROWING);
             self.anchor = oracles.evaluate(std::mem::take(&mut self.anchor.point), self.width);
         } else if self.patience.is_out(&self.plan, self.steps, &gap) {
-            oracles.warnings.push("the steps stopped gaining before the tolerance was shown to hold".into());
-            if let Some(point) = self.patience.better_point(&gap).filter(|_| self.plan.tier != Tier::Diagonal)
+            oracles.warnings.push(STALL.into());
+            if let Some(point) =
+                self.patience.better_point(&self.anchor).filter(|_| self.plan.tier != Tier::Diagonal)
             {
                 // The metric and the multipliers are those of the worse point.
                 oracles.set.reset();
@@ -239,8 +255,10 @@ impl Newton {
     }
 }
 
-const DRIFT: &str = "some rows are fitted perfectly only as weights grow without limit, so those weights \
-    mean little, though the loss is within the tolerance of its infimum; an l2 penalty would settle them";
+const STALL: &str = "the steps stopped gaining before the tolerance was shown to hold; nearly dependent \
+    columns, such as raw powers, and far-out values can cause that, and an l2 penalty helps";
+const DRIFT: &str = "some rows are fitted all but perfectly, as a level with one class or a far-out value \
+    is; a weight that only such rows determine could grow without limit, unless an l2 penalty settles it";
 
 fn oracles<'a>(problem: &'a mut Problem) -> Result<Oracles<'a>> {
     Oracles::of(problem)
