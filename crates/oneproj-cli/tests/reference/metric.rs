@@ -80,7 +80,7 @@ fn embedding_labels() {
 #[test]
 #[ignore = "needs ONEPROJ_SHARED"]
 fn small_tables() {
-    for (file, target, peer) in [("data/wine.csv", "class", 98.0), ("data/digits.csv", "digit", 98.0)] {
+    for (file, target, peer) in [("data/wine.csv", "class", 98.30), ("data/digits.csv", "digit", 98.66)] {
         let accuracy = |fold| percent(&fit_fold(file, 1, fold, &["--target", target]), "accuracy");
         let mean = (0..5).map(accuracy).sum::<f64>() / 5.0;
         assert!(mean >= peer - 1.0, "{file}: {mean}");

@@ -3,24 +3,13 @@
 use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::{Accum, MatMut, MatRef};
 
-use crate::linalg::Threads;
 use crate::linalg::vector::{add_scaled, dot};
-
-/// The side of the tiles in which a matrix meets its transpose, so that both stay in cache.
-const TILE: usize = 16;
+use crate::linalg::{Threads, blocks};
 
 /// Visits the places of entries `(i, j)` and `(j, i)`, for every `i >= j`.
 #[inline(always)]
 pub fn for_each_pair(side: usize, mut visit: impl FnMut(usize, usize)) {
-    for top in (0..side).step_by(TILE) {
-        for left in (0..=top).step_by(TILE) {
-            for row in top..side.min(top + TILE) {
-                for col in left..(row + 1).min(left + TILE) {
-                    visit(row * side + col, col * side + row);
-                }
-            }
-        }
-    }
+    blocks::for_each_pair(side, |row, col| visit(row * side + col, col * side + row));
 }
 
 /// `product = (matrix + matrix') vector / 2`, in one pass over the matrix.

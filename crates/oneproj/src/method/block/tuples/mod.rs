@@ -59,7 +59,8 @@ pub struct Momentum {
     best: (f64, u64),
     /// The step at which the hinge was last sharpened.
     sharpened: u64,
-    has_missed: bool,
+    /// The projections that refuted a claim.
+    misses: i32,
     progress: Progress,
 }
 
@@ -86,9 +87,14 @@ impl Momentum {
             steps: 0,
             best: (f64::INFINITY, 0),
             sharpened: 0,
-            has_missed: false,
+            misses: 0,
             progress: Progress::default(),
         }
+    }
+
+    /// The predicted gap at which to project. Each miss shows the prediction to be too hopeful.
+    fn aim(&self) -> f64 {
+        AIM * self.tol * 0.25f64.powi(self.misses)
     }
 
     /// Restores the target. Returns whether this step did anything to it, or else why the run must end.
@@ -106,31 +112,31 @@ impl Momentum {
     }
 
     /// Chooses the last step's `h`, and returns the share of the gap that it should leave. A residual `r`
-    /// becomes `(1 - Hessian / h) r`, and the step just taken shows how much that shrinks.
-    fn plan_last_step(&mut self, Secant { step, cross, change }: Secant) -> f64 {
+    /// becomes `(1 - Hessian / h) r`, and the step just taken shows how much that shrinks the repairs'
+    /// errors. The rest of `r` may lie where only the penalty curves.
+    fn plan_last_step(&mut self, residual: Residual, Secant { step, cross, change }: Secant) -> f64 {
         let most = self.course.curvature;
         let h = (change / cross).max(most / LONGEST).min(most);
         self.last_curvature = h;
-        (1.0 - 2.0 * cross / (h * step) + change / (h * h * step)).clamp(BEST_CONTRACTION, 1.0)
+        let measured = 1.0 - 2.0 * cross / (h * step) + change / (h * h * step);
+        let Residual { fall, trespass, gain } = residual;
+        let flattest = (1.0 - trespass / gain) * (1.0 - gain * most / (fall * h)).powi(2);
+        measured.max(flattest).clamp(BEST_CONTRACTION, 1.0)
     }
 
     /// Acts on the predicted gap: by a claim, a sharper kink, more repairs, or giving up.
-    fn judge(
-        &mut self,
-        problem: &mut Problem,
-        Residual { fall, trespass, gain }: Residual,
-        secant: Secant,
-    ) -> Option<Status> {
-        let contraction = self.plan_last_step(secant);
+    fn judge(&mut self, problem: &mut Problem, residual: Residual, secant: Secant) -> Option<Status> {
+        let (Residual { fall, trespass, gain }, contraction) =
+            (residual, self.plan_last_step(residual, secant));
         let (value, slack) = (self.course.at_base.value, self.course.at_base.slack);
         let (scale, left) = (value.max(NEAR_ZERO), contraction * fall);
         let gap = (left + slack) / scale;
         self.progress.gap = Some(gap);
-        if gap <= AIM * self.tol {
+        if gap <= self.aim() {
             return Some(Status::Converged);
         }
         let is_due = self.course.width > 0.0 && self.steps >= self.sharpened + STEPS_PER_CENTRE;
-        if is_due && slack > left && slack > AIM * self.tol * scale / 4.0 {
+        if is_due && slack > left && slack > self.aim() * scale / 4.0 {
             timed(&mut problem.phases.gradient, || {
                 self.course.sharpen(distances(problem.objective), &problem.context)
             });
@@ -177,7 +183,7 @@ impl Stepper for Momentum {
             residual.zip(secant).and_then(|(residual, secant)| self.judge(problem, residual, secant));
         // Without a secant the step was taken back, or else the point has not moved at all.
         let is_still = residual.is_some_and(|residual| residual.fall == 0.0) && secant.is_none();
-        let verdict = verdict.or(is_still.then_some(if self.has_missed {
+        let verdict = verdict.or(is_still.then_some(if self.misses > 0 {
             Status::StepLimit
         } else {
             Status::Converged
@@ -220,10 +226,8 @@ impl Stepper for Momentum {
 
         let is_converged = here.value - bound <= self.tol * bound.max(NEAR_ZERO);
         if !is_converged {
-            // Repairs would only spoil a projected point.
             course.restart(point, here);
-            self.has_missed = true;
-            (self.restore, self.best) = (Restore::Project { every: 1 }, (f64::INFINITY, self.steps));
+            (self.misses, self.best) = (self.misses + 1, (f64::INFINITY, self.steps));
         }
         Ok(Review {
             objective: Some(here.value),

@@ -1,0 +1,242 @@
+"""Measure `oneproj metric` beside its rivals, on one thread each.
+
+    benchmarks/run metric [PART ...]
+
+`labels`   accuracy, time and memory on four labelled sets, beside scikit-learn's NCA on Cora
+`small`    five folds of wine and digits, beside NCA and the standardised Euclidean distance
+`scaling`  all 60,000 Fashion-MNIST rows beside the first 10,000
+`rivals`   the time to a gap of 1e-3 on Cora's triplets: `block`, `projected` and descent on a factor
+`rivals-citeseer`   the same on random triplets of CiteSeer, which takes a quarter of an hour
+"""
+
+import argparse
+import gzip
+import json
+import os
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors.numpy import load_file
+from scipy import optimize, sparse, special
+from sklearn import datasets, neighbors, pipeline, preprocessing
+from threadpoolctl import threadpool_limits
+
+Array = NDArray[Any]
+GAP = 1e-3
+CORA_OPTIMUM = 0.433647932
+L2 = 1e-2
+
+
+@dataclass
+class Rows:
+    features: Array
+    labels: Array
+
+    def split(self, fold: int) -> tuple["Rows", "Rows"]:
+        """Hold out the rows whose index is `fold` modulo five."""
+        held = np.arange(len(self.labels)) % 5 == fold
+        return Rows(self.features[~held], self.labels[~held]), Rows(self.features[held], self.labels[held])
+
+
+@dataclass
+class Bench:
+    binary: Path
+    shared: Path
+    fashion: Path
+    scratch: Path
+    patience: float
+    steps: range = range(5, 8)
+
+    def run(self, *arguments: object) -> dict[str, Any]:
+        """Return the report of one fit, with its peak memory in `megabytes`."""
+        command = [self.binary, "metric", *arguments, "-o", self.scratch / "model", "--json", "--threads", 1]
+        # A child inherits its parent's peak, so the small `time` stands between them.
+        peak = self.scratch / "peak"
+        command = ["/usr/bin/time", "-f", "%M", "-o", peak, *command]
+        output = subprocess.run([str(word) for word in command], capture_output=True, check=True).stdout
+        return {**json.loads(output), "megabytes": int(peak.read_text()) * 1024 / 1e6}
+
+    def fit(self, rows: Rows) -> tuple[dict[str, Any], Array]:
+        np.savez(self.scratch / "rows.npz", X=rows.features, y=rows.labels)
+        report = self.run(self.scratch / "rows.npz")
+        return report, load_file(self.scratch / "model")["components"]
+
+    def text(self, name: str) -> Rows:
+        features, labels = datasets.load_svmlight_file(self.shared / "data" / f"{name}.svm")
+        return Rows(features.toarray(), labels)
+
+    def embeddings(self, name: str, part: str) -> Rows:
+        arrays = np.load(self.shared / "data" / f"{name}-{part}.npz")
+        return Rows(arrays["X"].astype(np.float32), arrays["y"])
+
+    def images(self, part: str, count: int) -> Rows:
+        pixels = gzip.decompress((self.fashion / f"{part}-images-idx3-ubyte.gz").read_bytes())
+        labels = gzip.decompress((self.fashion / f"{part}-labels-idx1-ubyte.gz").read_bytes())
+        features = np.frombuffer(pixels, np.uint8, 784 * count, 16).reshape(count, 784) / np.float32(255)
+        return Rows(features, np.frombuffer(labels, np.uint8, count, 8))
+
+
+def accuracy(training: Rows, test: Rows, components: Array) -> float:
+    """Percent right by scikit-learn's three nearest neighbours. A three-way tie goes to the nearest."""
+    index = neighbors.NearestNeighbors(n_neighbors=3, algorithm="brute").fit(training.features @ components.T)
+    votes = training.labels[index.kneighbors(test.features @ components.T, return_distance=False)]
+    return 100 * float(np.mean(np.where(votes[:, 1] == votes[:, 2], votes[:, 1], votes[:, 0]) == test.labels))
+
+
+def describe(report: dict[str, Any]) -> str:
+    return (
+        f"{report['seconds']:.2f} s, {report['megabytes']:.0f} MB, {report['status']} in {report['steps']} "
+        f"steps, projections {report['projections']}, repair {report['phases']['repair'] / report['seconds']:.1%}"
+    )
+
+
+def labels(bench: Bench) -> None:
+    sets = {"Cora": bench.text("cora").split(0)}
+    for name in ["Banking77", "CLINC150"]:
+        sets[name] = bench.embeddings(name.lower(), "train"), bench.embeddings(name.lower(), "test")
+    sets["Fashion 10k"] = bench.images("train", 10_000), bench.images("t10k", 10_000)
+
+    training, test = sets["Cora"]
+    clock = time.perf_counter()
+
+    def watch(_map: Array, _iteration: int) -> None:
+        if time.perf_counter() - clock > bench.patience:
+            raise StopIteration
+
+    nca = neighbors.NeighborhoodComponentsAnalysis(callback=watch).fit(training.features, training.labels)
+    peer = time.perf_counter() - clock
+    ending = "stopped, so the shares below are upper bounds" if peer > bench.patience else "finished"
+    print(f"NCA on Cora: {accuracy(training, test, nca.components_):.2f}% in {peer:.1f} s, {ending}")
+    for name, (training, test) in sets.items():
+        report, components = bench.fit(training)
+        print(
+            f"{name}: {accuracy(training, test, components):.2f}% with {len(components)} components;", end=" "
+        )
+        print(f"{report['seconds'] / peer:.3f} of NCA's time; {describe(report)}")
+
+
+def small(bench: Bench) -> None:
+    for name, load in [("wine", datasets.load_wine), ("digits", datasets.load_digits)]:
+        scores = []
+        for training, test in map(Rows(*load(return_X_y=True)).split, range(5)):
+            steps = preprocessing.StandardScaler(), neighbors.NeighborhoodComponentsAnalysis()
+            scaler, nca = pipeline.make_pipeline(*steps).fit(training.features, training.labels)
+            plain = neighbors.NeighborhoodComponentsAnalysis().fit(training.features, training.labels)
+            standard = np.diag(1 / scaler.scale_)
+            maps = [bench.fit(training)[1], plain.components_, nca.components_ @ standard, standard]
+            scores.append([accuracy(training, test, components) for components in maps])
+        names = ["oneproj", "NCA", "standardised NCA", "standardised Euclidean"]
+        means = zip(names, np.mean(scores, axis=0), strict=True)
+        print(f"{name}:", ", ".join(f"{method} {mean:.2f}%" for method, mean in means))
+
+
+def scaling(bench: Bench) -> None:
+    few, many = (bench.fit(bench.images("train", count))[0] for count in [10_000, 60_000])
+    print(f"10,000 rows: {describe(few)}\n60,000 rows: {describe(many)}")
+    print(f"ratio {many['seconds'] / few['seconds']:.1f}")
+
+
+def draw_triplets(rows: Rows) -> Array:
+    """Twenty triplets a row, each with a random row of its class and a random row of another."""
+    random = np.random.default_rng(0)
+    parts = []
+    for label in np.unique(rows.labels):
+        own, other = np.flatnonzero(rows.labels == label), np.flatnonzero(rows.labels != label)
+        anchors = np.repeat(np.arange(len(own)), 20)
+        positives = (anchors + random.integers(1, len(own), len(anchors))) % len(own)
+        parts.append(np.column_stack([own[anchors], own[positives], random.choice(other, len(anchors))]))
+    return np.vstack(parts)
+
+
+def factor_descent(rows: Rows, triplets: Array, optimum: float, rank: int, limit: float) -> str:
+    """L-BFGS on `M = F F'` in single precision, with the same diagonal scaling that `block` uses."""
+    clock = time.perf_counter()
+    features = sparse.csr_array(rows.features, dtype=np.float32)
+    anchors, count = np.tile(triplets[:, 0], 2), len(triplets)
+    others = triplets[:, 1:].T.ravel()
+    variances = (features[anchors] - features[others]).power(2).mean(axis=0)
+    scale = ((0.5 * variances + L2**0.5) ** -0.5).astype(np.float32)[:, None]
+    gaps = []
+
+    def evaluate(flat: Array) -> tuple[float, Array]:
+        factor = scale * flat.reshape(-1, rank).astype(np.float32)
+        images = features @ factor
+        products, small = images @ images.T, factor.T @ factor
+        distances = products[others, others] - 2 * products[anchors, others]
+        excess = (distances[:count] - distances[count:]).astype(np.float64)
+        value = float(np.logaddexp(0, excess).mean() + L2 / 2 * np.sum(small**2, dtype=np.float64))
+        gaps.append(value / optimum - 1)
+        if gaps[-1] <= GAP or time.perf_counter() - clock > limit:
+            raise StopIteration
+        slopes = (special.expit(excess) / count).astype(np.float32)
+        pulls = sparse.csr_array((np.r_[slopes, -slopes], (anchors, others)), shape=products.shape)
+        pulls = pulls + pulls.T
+        gradient = features.T @ (pulls.sum(axis=1)[:, None] * images - pulls @ images) + L2 * factor @ small
+        return value, (2 * scale * gradient).ravel().astype(np.float64)
+
+    start = np.random.default_rng(0).normal(size=len(scale) * rank) * 0.03 / rank**0.5
+    try:
+        optimize.minimize(evaluate, start, jac=True, method="L-BFGS-B", options={"gtol": 0, "maxcor": 5})
+    except StopIteration:
+        pass
+    return f"{time.perf_counter() - clock:.2f} s, {len(gaps)} gradients, gap {min(gaps):.1e}"
+
+
+def soonest(bench: Bench, problem: list[object], optimum: float, flags: list[object]) -> None:
+    """Print runs of more and more steps, up to the first that reaches the gap."""
+    for steps in bench.steps:
+        report = bench.run(*problem, *flags, "--steps", steps)
+        gap = report["objective"] / optimum - 1
+        print(f"  {' '.join(map(str, flags))}: gap {gap:.1e}, {describe(report)}", flush=True)
+        if gap <= GAP:
+            return
+
+
+def rivals(bench: Bench, name: str = "cora") -> None:
+    rows = bench.text(name)
+    path = bench.shared / "problems" / "cora-triplets" / "triplets.csv"
+    if name != "cora":
+        path = bench.scratch / "triplets.csv"
+        np.savetxt(path, draw_triplets(rows), "%d", ",", header="anchor,positive,negative", comments="")
+    problem: list[object] = [bench.shared / "data" / f"{name}.svm", "--triplets", path, "--l2", L2]
+    default = bench.run(*problem)
+    # Where the optimum is not known, the proven bound stands in for it, and overstates every gap alike.
+    optimum = CORA_OPTIMUM if name == "cora" else default["lower_bound"]
+    rank = len(load_file(bench.scratch / "model")["components"])
+    print(f"{name}: defaults give gap {default['objective'] / optimum - 1:.1e}, {describe(default)}")
+    soonest(bench, problem, optimum, ["--method", "block"])
+    for every in [1, 2, 4]:
+        soonest(bench, problem, optimum, ["--method", "projected", "--project-every", every])
+    triplets = np.loadtxt(path, np.intp, delimiter=",", skiprows=1)
+    for columns in [rank // 2, rank]:
+        result = factor_descent(rows, triplets, optimum, columns, 2 * default["seconds"])
+        print(f"  a factor of rank {columns}: {result}")
+
+
+def main() -> None:
+    parts = {"labels": labels, "small": small, "scaling": scaling, "rivals": rivals}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="*", default=[*parts, "rivals-citeseer"])
+    parser.add_argument("--binary", type=Path, default=Path("target/release/oneproj"))
+    shared = os.environ.get("ONEPROJ_SHARED", "../shared")
+    parser.add_argument("--data", type=Path, default=shared, help="the folder with data/ and problems/")
+    parser.add_argument("--fashion", type=Path, default=Path("/usr/share/datasets/fashion-mnist"))
+    parser.add_argument("--patience", type=float, default=np.inf, help="the most seconds to give NCA")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch, threadpool_limits(1):
+        bench = Bench(arguments.binary, arguments.data, arguments.fashion, Path(scratch), arguments.patience)
+        for part in arguments.parts:
+            if part == "rivals-citeseer":
+                rivals(bench, "citeseer")
+            else:
+                parts[part](bench)
+
+
+if __name__ == "__main__":
+    main()
