@@ -5,13 +5,14 @@ mod failure;
 mod fitting;
 mod input;
 mod output;
+mod page;
 mod text;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{apply, demo, linear, metric, show};
+use crate::commands::{apply, demo, linear, metric, shape, show};
 
 /// Convex learning under hard constraints, with only one projection.
 #[derive(Parser)]
@@ -25,6 +26,8 @@ struct Arguments {
 enum Command {
     /// Run the main job on embedded data
     Demo,
+    /// Fit curves and levels whose shapes hold at every input
+    Shape(Box<shape::Arguments>),
     /// Fit a linear model whose weights obey linear constraints
     Linear(Box<linear::Arguments>),
     /// Learn a distance from labels, triplets or pairs
@@ -41,6 +44,7 @@ const EXIT_CODES: &str = "Exit codes: 0 success, or a limit was reached; 1 diver
 fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Demo => demo::run(),
+        Command::Shape(arguments) => shape::run(&arguments),
         Command::Linear(arguments) => linear::run(&arguments),
         Command::Metric(arguments) => metric::run(&arguments),
         Command::Apply(arguments) => apply::run(&arguments),

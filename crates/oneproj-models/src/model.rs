@@ -6,6 +6,7 @@ use crate::archive::Archive;
 use crate::error::{Error, Result};
 use crate::linear::LinearModel;
 use crate::metric::MetricModel;
+use crate::shape::ShapeModel;
 
 /// What a model file can hold.
 ///
@@ -14,6 +15,8 @@ use crate::metric::MetricModel;
 pub enum Model {
     /// A linear model under linear constraints.
     Linear(LinearModel),
+    /// An additive model under shape constraints.
+    Shape(ShapeModel),
     /// A Mahalanobis metric.
     Metric(MetricModel),
 }
@@ -24,6 +27,7 @@ impl Model {
         let archive = Archive::read(path)?;
         let model = archive.kind().and_then(|kind| match kind {
             LinearModel::KIND => LinearModel::from_archive(&archive).map(Self::Linear),
+            ShapeModel::KIND => ShapeModel::from_archive(&archive).map(Self::Shape),
             MetricModel::KIND => MetricModel::from_archive(&archive).map(Self::Metric),
             other => Err(format!("this oneproj knows no \"{other}\" model; upgrade oneproj")),
         });
@@ -34,6 +38,7 @@ impl Model {
     pub fn save(&self, path: &Path) -> Result<()> {
         let archive = match self {
             Self::Linear(model) => model.to_archive(),
+            Self::Shape(model) => model.to_archive(),
             Self::Metric(model) => model.to_archive(),
         };
         archive.write(path)
@@ -43,5 +48,11 @@ impl Model {
 impl From<LinearModel> for Model {
     fn from(model: LinearModel) -> Self {
         Self::Linear(model)
+    }
+}
+
+impl From<ShapeModel> for Model {
+    fn from(model: ShapeModel) -> Self {
+        Self::Shape(model)
     }
 }

@@ -1,12 +1,12 @@
 //! How well scores predict rows that the fit never saw.
 
 use oneproj::Loss;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::response::Encoded;
 
 /// Means over held-out rows, weighted as those rows are.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Quality {
     /// The number of rows.

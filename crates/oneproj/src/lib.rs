@@ -40,7 +40,7 @@ pub use context::Context;
 pub use error::{Error, Result};
 pub use linalg::{Direction, Matrix, Row};
 pub use loss::Loss;
-pub use objective::{CustomObjective, Linear, Objective, Quadratic};
+pub use objective::{CustomObjective, Linear, Objective, Penalty, Quadratic, Smoothness};
 pub use report::{Observer, Phases, Progress, Report, Solution, Status};
 pub use set::{CustomSet, Cut, Polytope, Projection, Psd, Set};
 pub use settings::{Method, Settings};

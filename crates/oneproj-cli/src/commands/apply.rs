@@ -39,6 +39,13 @@ pub fn run(Arguments { model, data, output, reading }: &Arguments) -> Result<Exi
             let rows = model.transform(&input.features_like(model.columns())?, 0);
             Predictions::Rows(rows.map_err(|error| input.blame(error))?)
         }
+        Model::Shape(model) => {
+            let input = reading.read(data, Some(model.columns()))?;
+            let frame = input.frame_like(model.columns(), |column| model.has_categories(column))?;
+            let warnings = model.warnings(&frame).map_err(|error| input.blame(error))?;
+            warnings.iter().for_each(|warning| output::say(format_args!("warning: {warning}")));
+            model.predict(&frame, &input.offsets(model.roles())?).map_err(|error| input.blame(error))?
+        }
         Model::Linear(model) => {
             let input = reading.read(data, Some(model.columns()))?;
             let (features, offsets) = (input.features_like(model.columns())?, input.offsets(model.roles())?);

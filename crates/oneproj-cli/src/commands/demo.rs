@@ -1,139 +1,114 @@
-//! `oneproj demo`: what constraints do for a model that has too little data.
+//! `oneproj demo`: what shapes do for a model that has too little data.
 //!
-//! The model has one weight for each cell of a grid of schooling by working hours, and is fitted twice:
-//! freely, and under the constraint that no step along either axis lowers the score.
+//! One additive model is fitted twice: freely, and so that neither schooling nor hours can lower the score.
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use oneproj::{Loss, Matrix, Settings};
-use oneproj_models::linear::{Features, LinearModel, LinearOptions, LinearProblem};
-use oneproj_models::{Columns, Constraints, Fit, Quality, Response, Targets};
+use oneproj::{Loss, Settings};
+use oneproj_models::shape::{Frame, ShapeModel, ShapeOptions, ShapeProblem, Values};
+use oneproj_models::{Columns, Fit, Offsets, Response, Targets};
 
+use super::shape::show::describe_shape;
 use crate::failure::{Result, bail};
+use crate::fitting::report;
 use crate::output;
-use crate::text::{rounded, write_pairs};
+use crate::text::write_pairs;
 
 /// Lines of `age,education_num,hours_per_week,income` under that header. `data/README.md` has the credit.
 const TRAINING: &str = include_str!("../../data/census-train.csv");
 const TEST: &str = include_str!("../../data/census-test.csv");
+const COLUMNS: [&str; 3] = ["age", "education_num", "hours_per_week"];
 
-/// Each band's name, and the least value in it.
-const SCHOOLING: [(&str, u32); 6] = [
-    ("no_diploma", 0),
-    ("high_school", 9),
-    ("some_college", 10),
-    ("bachelor", 13),
-    ("master", 14),
-    ("doctor", 15),
-];
-const HOURS: [(&str, u32); 6] = [("0h", 0), ("30h", 30), ("40h", 40), ("45h", 45), ("55h", 55), ("65h", 65)];
-const CELLS: usize = SCHOOLING.len() * HOURS.len();
-
-/// Keeps the free fit finite in the cells where everyone is of one class.
-const L2: f64 = 1e-4;
+/// The people whose chances are shown: one age, by `education_num` and by hours.
+const AGE: f64 = 45.0;
+const SCHOOLING: [(&str, f64); 5] =
+    [("9th grade", 5.0), ("high school", 9.0), ("some college", 10.0), ("bachelor", 13.0), ("doctor", 16.0)];
+const HOURS: [f64; 8] = [20.0, 30.0, 40.0, 50.0, 60.0, 70.0, 80.0, 90.0];
 
 pub fn run() -> Result<ExitCode> {
-    let steps = steps();
-    let rising = steps.iter().fold(Constraints::default(), |constraints, &(from, to)| {
-        constraints.require(format!("{} <= {}", name(from), name(to)))
-    });
-    let (free, rising) = (fit(Constraints::default())?, fit(rising)?);
-    output::print(|out| tell(out, &free, &rising, &steps))?;
+    let (free, rising) = (fit(&[])?, fit(&COLUMNS[1..])?);
+    let grids = [grid(&free)?, grid(&rising)?];
+    output::print(|out| tell(out, &free, &rising, &grids))?;
     super::metric::demo::run()?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn name(cell: usize) -> String {
-    format!("{}_{}", SCHOOLING[cell / HOURS.len()].0, HOURS[cell % HOURS.len()].0)
+fn frame(people: &[[f64; 3]]) -> Result<Frame<'static>> {
+    let column = |at: usize| Values::Numbers(people.iter().map(|person| person[at]).collect());
+    Ok(Frame::new(
+        Columns::Named(COLUMNS.map(String::from).into()),
+        (0..COLUMNS.len()).map(column).collect(),
+    )?)
 }
 
-/// The pairs of cells that are one band of schooling or of hours apart.
-fn steps() -> Vec<(usize, usize)> {
-    let more_schooling = (HOURS.len()..CELLS).map(|cell| (cell - HOURS.len(), cell));
-    let more_hours = (0..CELLS).filter(|cell| cell % HOURS.len() > 0).map(|cell| (cell - 1, cell));
-    more_schooling.chain(more_hours).collect()
-}
-
-/// For each person, a 1 in the column of their cell, and whether they earn over $50,000.
-fn people(table: &str) -> Result<(Matrix<'static>, Response<'static>)> {
-    let band = |bands: &[(&str, u32)], value: u32| bands.partition_point(|band| band.1 <= value) - 1;
-    let (mut entries, mut targets) = (Vec::new(), Vec::new());
-    for (row, line) in table.lines().skip(1).enumerate() {
+/// Each person's columns, and whether they earn over $50,000.
+fn people(table: &str) -> Result<(Frame<'static>, Response<'static>)> {
+    let (mut people, mut targets) = (Vec::new(), Vec::new());
+    for line in table.lines().skip(1) {
         let cells: Vec<&str> = line.split(',').collect();
-        let cell = band(&SCHOOLING, cells[1].parse()?) * HOURS.len() + band(&HOURS, cells[2].parse()?);
-        entries.push((row, cell, 1.0));
+        people.push([cells[0].parse()?, cells[1].parse()?, cells[2].parse()?]);
         targets.push(f64::from(cells[3] == ">50K"));
     }
-    Ok((
-        Matrix::from_triplets(targets.len(), CELLS, entries)?,
-        Response::new(Targets::Numbers(targets.into())),
-    ))
+    Ok((frame(&people)?, Response::new(Targets::Numbers(targets.into()))))
 }
 
-fn fit(constraints: Constraints<'static>) -> Result<(LinearModel, Quality)> {
-    let ((values, response), (test_values, test_response)) = (people(TRAINING)?, people(TEST)?);
-    let features = Features::new(values, Columns::Named((0..CELLS).map(name).collect()))?;
-    let mut options = LinearOptions::default();
-    (options.loss, options.l2) = (Loss::Logistic, L2);
-    let problem = LinearProblem::new(features, response, options)?.subject_to(constraints)?;
-    match problem.held_out(test_values, test_response)?.fit(&Settings::default(), &mut ())? {
-        Fit { model: Some(model), held_out: Some(quality), .. } => Ok((model, quality)),
+fn fit(increasing: &[&str]) -> Result<ShapeModel> {
+    let ((frame, response), (test_frame, test_response)) = (people(TRAINING)?, people(TEST)?);
+    let mut options = ShapeOptions::default();
+    options.loss = Loss::Logistic;
+    options.increasing = increasing.iter().map(|&name| name.into()).collect();
+    let problem = ShapeProblem::new(frame, response, options)?.held_out(test_frame, test_response)?;
+    match problem.fit(&Settings::default(), &mut ())? {
+        Fit { model: Some(model), .. } => Ok(model),
         Fit { report, .. } => bail!("the demo's fit ended with {}", report.status),
     }
 }
 
-fn tell(
-    out: &mut dyn Write,
-    (free, free_quality): &(LinearModel, Quality),
-    (rising, rising_quality): &(LinearModel, Quality),
-    steps: &[(usize, usize)],
-) -> io::Result<()> {
-    let people = TRAINING.lines().count() - 1;
-    writeln!(
-        out,
-        "Who earns over $50,000? A logistic model of {people} people in the 1994 US census (the Adult data"
-    )?;
-    writeln!(
-        out,
-        "set of Becker and Kohavi) gives the chance in percent, by schooling and by weekly hours.\n"
-    )?;
-    writeln!(
-        out,
-        "Left free, it learns the noise. A * marks a cell where more of either lowers the chance.\n"
-    )?;
-    write_grid(out, free, steps)?;
-    writeln!(out, "\nWith {} constraints that forbid this:\n", steps.len())?;
-    write_grid(out, rising, steps)?;
-
-    let (report, binding) = (rising.report(), rising.binding());
-    writeln!(out, "\n{} of the constraints bind. These have the largest multipliers:\n", binding.len())?;
-    let strongest = binding.iter().take(3).map(|binding| (&binding.text, rounded(binding.multiplier, 2)));
-    write_pairs(out, "  ", &strongest.collect::<Vec<_>>())?;
-    writeln!(out, "\nOn {} people that neither fit saw:\n", rising_quality.rows)?;
-    let score = |quality: &Quality| format!("log-loss {:.4}", quality.loss);
-    write_pairs(out, "  ", &[("free", score(free_quality)), ("constrained", score(rising_quality))])?;
-    writeln!(out, "\nThe report of the constrained fit:\n")?;
-    write_pairs(out, "  ", &crate::fitting::report::lines(report))?;
-    writeln!(out, "\nOn your own table:\n")?;
-    writeln!(out, "  oneproj linear data.csv --target y --require \"0 <= a <= b\" -o model.safetensors")
+fn grid(model: &ShapeModel) -> Result<String> {
+    let header: String = HOURS.iter().map(|hours| format!("{hours:6}h")).collect();
+    let mut text = format!("  {:12}{header}\n", "");
+    for (name, schooling) in SCHOOLING {
+        let scores =
+            model.scores(&frame(&HOURS.map(|hours| [AGE, schooling, hours]))?, &Offsets::default())?;
+        let cell = |at: usize| {
+            let mark = if at > 0 && scores[at] < scores[at - 1] { '*' } else { ' ' };
+            format!("{:6.0}{mark}", 100.0 * Loss::Logistic.mean(scores[at]))
+        };
+        text += &format!("  {name:12}{}\n", (0..HOURS.len()).map(cell).collect::<String>().trim_end());
+    }
+    Ok(text)
 }
 
-fn write_grid(out: &mut dyn Write, model: &LinearModel, steps: &[(usize, usize)]) -> io::Result<()> {
-    // Far below what the grid shows, and far above the rounding of a constraint that binds.
-    const NOTICEABLE: f64 = 1e-9;
-    let weights = model.weights();
-    let header: String = HOURS.iter().map(|band| format!("{:>6}+", band.0)).collect();
-    writeln!(out, "  {:12}{header}", "")?;
-    for (row, (schooling, _)) in SCHOOLING.iter().enumerate() {
-        let mut line = format!("  {schooling:12}");
-        for cell in row * HOURS.len()..(row + 1) * HOURS.len() {
-            let falls =
-                steps.iter().any(|&(from, to)| to == cell && weights[to] < weights[from] - NOTICEABLE);
-            let chance = Loss::Logistic.mean(weights[cell] + model.intercept());
-            line += &format!("{:6.0}{}", 100.0 * chance, if falls { '*' } else { ' ' });
-        }
-        writeln!(out, "{}", line.trim_end())?;
-    }
-    Ok(())
+fn tell(
+    out: &mut dyn Write,
+    free: &ShapeModel,
+    rising: &ShapeModel,
+    [before, after]: &[String; 2],
+) -> io::Result<()> {
+    let (people, shapes) = (rising.summary().rows, &rising.summary().shapes);
+    writeln!(
+        out,
+        "Who earns over $50,000? A model of {people} people in the 1994 US census (the Adult data set of Becker\n\
+         and Kohavi) has one curve each for age, schooling and weekly hours. Here are the chances at {AGE}, in\n\
+         percent. A * marks where more hours lower the chance.\n\n{before}\n\
+         With constraints that forbid this at every possible input, for schooling too:\n\n{after}"
+    )?;
+    write_pairs(
+        out,
+        "  ",
+        &shapes.iter().map(|shape| (&shape.text, describe_shape(shape, rising))).collect::<Vec<_>>(),
+    )?;
+    writeln!(out, "\nOn people that neither fit saw:\n")?;
+    let scores = [("free", free), ("constrained", rising)].into_iter().filter_map(|(name, model)| {
+        Some((name, format!("log-loss {:.4}", model.history().held_out.as_ref()?.loss)))
+    });
+    write_pairs(out, "  ", &scores.collect::<Vec<_>>())?;
+    writeln!(out, "\nThe report of the constrained fit:\n")?;
+    write_pairs(out, "  ", &report::lines(rising.report()))?;
+    writeln!(
+        out,
+        "\nOn your own table:\n\n  oneproj shape data.csv --target y --increasing a,b -o model.safetensors\n  \
+         oneproj show model.safetensors --html model.html"
+    )
 }

@@ -4,4 +4,5 @@ pub mod apply;
 pub mod demo;
 pub mod linear;
 pub mod metric;
+pub mod shape;
 pub mod show;

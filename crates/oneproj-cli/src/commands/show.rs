@@ -9,7 +9,7 @@ use clap::Args;
 use oneproj::Loss;
 use oneproj_io::csv_text;
 use oneproj_models::linear::LinearModel;
-use oneproj_models::{Binding, Model, write_atomically};
+use oneproj_models::{Binding, Classes, Model, Roles, write_atomically};
 
 use crate::failure::Result;
 use crate::fitting::report;
@@ -26,16 +26,29 @@ pub struct Arguments {
     /// List every weight and every binding constraint
     #[arg(long)]
     all: bool,
-    /// Also write the weights to a CSV file, with all their digits
+    /// Also write the weights, the tariff or the components to a CSV file, with all their digits
     #[arg(long, value_name = "FILE")]
     csv: Option<PathBuf>,
+    /// Also write a page of plots that needs no other file
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
 }
 
-pub fn run(Arguments { model, all, csv }: &Arguments) -> Result<ExitCode> {
-    output::check_paths(csv.as_deref().as_slice(), &[model])?;
+pub fn run(Arguments { model, all, csv, html }: &Arguments) -> Result<ExitCode> {
+    output::check_paths(&csv.iter().chain(html).map(PathBuf::as_path).collect::<Vec<_>>(), &[model])?;
     let listed = if *all { usize::MAX } else { LISTED };
-    match Model::load(model)? {
+    let model = Model::load(model)?;
+    if let Some(path) = html {
+        write_atomically(path, |file| file.write_all(crate::page::of(&model).as_bytes()))?;
+    }
+    match model {
         Model::Metric(model) => super::metric::show::run(&model, csv.as_deref(), listed)?,
+        Model::Shape(model) => {
+            if let Some(path) = csv {
+                write_atomically(path, |file| super::shape::show::write_tariff(file, &model))?;
+            }
+            output::print(|out| super::shape::show::write_text(out, &model, listed))?;
+        }
         Model::Linear(model) => {
             if let Some(path) = csv {
                 write_atomically(path, |file| write_weights(file, &model))?;
@@ -59,25 +72,31 @@ fn write_weights(out: &mut dyn Write, model: &LinearModel) -> io::Result<()> {
     terms(model).try_for_each(|(name, weight)| writeln!(out, "{},{}", csv_text(&name), exact(weight)))
 }
 
-fn write_linear(out: &mut dyn Write, model: &LinearModel, listed: usize) -> io::Result<()> {
-    let (options, roles) = (model.options(), model.roles());
+/// The columns that are not features, and the labels.
+pub(super) fn role_facts(roles: &Roles, classes: Option<&Classes>) -> Vec<(&'static str, String)> {
     let facts = [
-        ("model", Some(format!("linear, of {}", counted(model.weights().len(), "feature")))),
-        ("loss", Some(describe(options.loss))),
-        ("l2", Some(exact(options.l2))),
         ("target", roles.target.clone()),
-        (
-            "labels",
-            model.classes().map(|classes| format!("{} (-1), {} (+1)", classes.negative, classes.positive)),
-        ),
+        ("labels", classes.map(|classes| format!("{} (-1), {} (+1)", classes.negative, classes.positive))),
         ("weight", roles.weight.clone()),
         ("offset", roles.offset.clone()),
         ("exposure", roles.exposure.clone()),
-        ("method", Some(model.settings().method.to_string())),
     ];
-    let facts = facts.into_iter().filter_map(|(label, text)| Some((label, text?)));
-    write_pairs(out, "", &facts.chain(report::lines(model.report())).collect::<Vec<_>>())?;
+    facts.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
+}
 
+pub fn linear_facts(model: &LinearModel) -> Vec<(&'static str, String)> {
+    let mut facts = vec![
+        ("model", format!("linear, of {}", counted(model.weights().len(), "feature"))),
+        ("loss", describe(model.options().loss)),
+        ("l2", exact(model.options().l2)),
+    ];
+    facts.extend(role_facts(model.roles(), model.classes()));
+    facts.push(("method", model.settings().method.to_string()));
+    facts
+}
+
+fn write_linear(out: &mut dyn Write, model: &LinearModel, listed: usize) -> io::Result<()> {
+    write_pairs(out, "", &[linear_facts(model), report::lines(model.report())].concat())?;
     writeln!(out, "\nWeights:")?;
     write_list(
         out,
@@ -87,7 +106,12 @@ fn write_linear(out: &mut dyn Write, model: &LinearModel, listed: usize) -> io::
     write_binding(out, model.binding(), model.multipliers().len(), listed)
 }
 
-fn write_binding(out: &mut dyn Write, binding: Vec<Binding>, rows: usize, listed: usize) -> io::Result<()> {
+pub(super) fn write_binding(
+    out: &mut dyn Write,
+    binding: Vec<Binding>,
+    rows: usize,
+    listed: usize,
+) -> io::Result<()> {
     let constraints = counted(rows, "constraint");
     match binding.len() {
         0 if rows == 0 => writeln!(out, "\nThere are no constraints."),
@@ -116,7 +140,7 @@ pub(super) fn write_list(
     }
 }
 
-fn describe(loss: Loss) -> String {
+pub(super) fn describe(loss: Loss) -> String {
     match loss {
         Loss::Huber { delta } => format!("huber, delta {delta}"),
         Loss::Quantile { level } => format!("quantile {level}"),

@@ -65,7 +65,7 @@ pub fn lines(report: &Report) -> Vec<(&'static str, String)> {
     lines.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
 }
 
-fn describe(quality: &Quality) -> String {
+pub fn describe(quality: &Quality) -> String {
     let Quality { rows, loss, rmse, mae, accuracy, auc, .. } = *quality;
     let figures = [("loss", Some(loss)), ("RMSE", rmse), ("MAE", mae), ("accuracy", accuracy), ("AUC", auc)];
     let figures = figures.iter().copied().chain([("accuracy before", quality.accuracy_before)]);

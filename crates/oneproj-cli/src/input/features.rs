@@ -71,7 +71,7 @@ impl Input {
     }
 }
 
-fn choose(table: &Table, available: &[usize], chosen: &[String]) -> Result<Vec<usize>> {
+pub(super) fn choose(table: &Table, available: &[usize], chosen: &[String]) -> Result<Vec<usize>> {
     let mut indices = Vec::new();
     for name in chosen {
         let index = table.find(name)?;

@@ -2,6 +2,7 @@
 
 mod constraints;
 mod features;
+mod frame;
 mod tuples;
 
 use std::collections::HashSet;

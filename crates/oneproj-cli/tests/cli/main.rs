@@ -12,4 +12,5 @@ mod model_file;
 mod process;
 mod refusals;
 mod report;
+mod shape;
 mod support;

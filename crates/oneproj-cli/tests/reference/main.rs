@@ -4,6 +4,8 @@
 
 mod metric;
 
+mod shape;
+
 use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};

@@ -7,7 +7,7 @@ mod quadratic;
 
 pub use custom::CustomObjective;
 pub use distance::{Distances, Tuples};
-pub use linear::Linear;
+pub use linear::{Linear, Penalty, Smoothness};
 pub use quadratic::Quadratic;
 
 use crate::context::Context;

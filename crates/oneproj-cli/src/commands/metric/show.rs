@@ -21,7 +21,7 @@ pub fn run(model: &MetricModel, csv: Option<&Path>, listed: usize) -> Result<()>
 }
 
 /// For each feature, what one unit of it adds to each component.
-fn loadings(model: &MetricModel) -> Vec<Vec<f64>> {
+pub fn loadings(model: &MetricModel) -> Vec<Vec<f64>> {
     let components = model.components();
     let mut loadings = vec![Vec::new(); components.cols()];
     for (feature, value) in (0..components.rows()).flat_map(|row| components.row(row).entries()) {
@@ -39,7 +39,7 @@ fn write_components(out: &mut dyn Write, model: &MetricModel) -> io::Result<()> 
     })
 }
 
-fn describe(out: &mut dyn Write, model: &MetricModel, listed: usize) -> io::Result<()> {
+pub fn facts(model: &MetricModel) -> Vec<(&'static str, String)> {
     let (lesson, components) = (model.lesson(), model.components());
     let (features, outputs) =
         (counted(components.cols(), "feature"), counted(components.rows(), "component"));
@@ -53,8 +53,11 @@ fn describe(out: &mut dyn Write, model: &MetricModel, listed: usize) -> io::Resu
         ("similar under", model.threshold().map(|distance| rounded(distance, 6))),
         ("method", Some(model.settings().method.to_string())),
     ];
-    let facts = facts.into_iter().filter_map(|(label, text)| Some((label, text?)));
-    write_pairs(out, "", &facts.chain(report::lines(model.report())).collect::<Vec<_>>())?;
+    facts.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
+}
+
+fn describe(out: &mut dyn Write, model: &MetricModel, listed: usize) -> io::Result<()> {
+    write_pairs(out, "", &[facts(model), report::lines(model.report())].concat())?;
 
     writeln!(out, "\nThe distance that one unit of each feature makes:")?;
     let lengths = loadings(model).into_iter().map(|values| values.into_iter().fold(0.0, f64::hypot));

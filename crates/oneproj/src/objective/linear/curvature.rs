@@ -1,4 +1,4 @@
-//! The Hessian `sum_i c_i x_i x_i' + l2 I`, as a dense matrix or through its square root.
+//! The Hessian `sum_i c_i x_i x_i' + l2 I + P' P`, as a dense matrix or through its square root.
 
 use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::{Accum, Mat, MatRef, Par};
@@ -50,14 +50,16 @@ impl Linear<'_> {
     /// The Hessian as the rows `sqrt(c_i) x_i`.
     pub(super) fn root(&self, terms: &[Term], threads: &Threads) -> Hessian {
         let work = 2.0 * terms.len() as f64 * self.features.stored() as f64 / self.rows() as f64;
-        let parts = threads.map(threads.ranges(terms.len(), work), |range| match self.features.is_sparse() {
-            true => self.sparse_rows(&terms[range]),
-            false => {
-                let mut values = vec![0.0; range.len() * self.dim()];
-                self.write_dense_rows(&terms[range], &mut values);
-                Matrix::dense_unchecked(self.dim(), values)
-            }
-        });
+        let mut parts =
+            threads.map(threads.ranges(terms.len(), work), |range| match self.features.is_sparse() {
+                true => self.sparse_rows(&terms[range]),
+                false => {
+                    let mut values = vec![0.0; range.len() * self.dim()];
+                    self.write_dense_rows(&terms[range], &mut values);
+                    Matrix::dense_unchecked(self.dim(), values)
+                }
+            });
+        parts.extend(self.penalty.is_some().then(|| self.sparse_penalty()));
         let mut shift = vec![self.l2; self.features.cols()];
         shift.resize(self.dim(), 0.0);
         Hessian::Root { parts, shift }
@@ -85,7 +87,15 @@ impl Linear<'_> {
             parts.into_iter().reduce(|total, part| total + part).unwrap_or_else(|| Mat::zeros(dim, dim))
         };
         (0..self.features.cols()).for_each(|col| lower[(col, col)] += self.l2);
+        add_outer_products(&self.sparse_penalty(), &mut lower);
         Hessian::Dense(lower)
+    }
+
+    /// `P`, compressed and as wide as a point.
+    fn sparse_penalty(&self) -> Matrix<'static> {
+        let mut rows = SparseRows::default();
+        self.penalty_rows().for_each(|row| rows.push_row(row.entries().filter(|entry| entry.1 != 0.0)));
+        rows.finish(self.dim())
     }
 
     fn add_dense_products(&self, terms: &[Term], lower: &mut Mat<f64>, par: Par) {

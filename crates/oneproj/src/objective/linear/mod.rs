@@ -1,4 +1,5 @@
-//! The mean loss of linear scores: `sum_i weight_i loss(<x_i, w> + b + offset_i, y_i) + l2 |w|^2 / 2`.
+//! The mean loss of linear scores: `sum_i weight_i loss(<x_i, w> + b + offset_i, y_i) + l2 |w|^2 / 2`,
+//! and with a penalty matrix also `|P w|^2 / 2`.
 //!
 //! With an intercept, a point is `(w, b + <centre, w>)`: the last coordinate is the score of a
 //! typical row. That leaves `w` and its constraints alone, and keeps a column such as a date,
@@ -7,10 +8,12 @@
 mod curvature;
 mod pass;
 mod sample;
+mod smoothness;
 
 use std::borrow::Cow;
 
 use self::sample::Sample;
+pub use self::smoothness::{Penalty, Smoothness};
 use super::{Curved, Evaluation, Objective, Survey};
 use crate::context::Context;
 use crate::error::{Error, Result, ensure};
@@ -18,7 +21,7 @@ use crate::linalg::vector::{add_scaled, dot};
 use crate::linalg::{Direction, Hessian, Matrix, Row};
 use crate::loss::{Loss, Prediction};
 
-/// The weighted mean of a [`Loss`] over linear scores, plus a ridge penalty.
+/// The weighted mean of a [`Loss`] over linear scores, plus quadratic penalties.
 pub struct Linear<'a> {
     features: Matrix<'a>,
     targets: &'a [f64],
@@ -27,6 +30,7 @@ pub struct Linear<'a> {
     weights: Option<Vec<f64>>,
     offsets: Option<Cow<'a, [f64]>>,
     l2: f64,
+    penalty: Option<Matrix<'a>>,
     /// `Some` if there is an intercept. It is zero in every column that some row leaves out.
     centre: Option<Vec<f64>>,
 
@@ -56,6 +60,7 @@ impl<'a> Linear<'a> {
             weights: None,
             offsets: None,
             l2: 0.0,
+            penalty: None,
             centre: None,
             scores: Vec::new(),
             width: 0.0,
@@ -96,6 +101,14 @@ impl<'a> Linear<'a> {
     pub fn with_l2(mut self, l2: f64) -> Result<Self> {
         ensure!(l2 >= 0.0 && l2.is_finite(), "l2 must be finite and not negative, not {l2}");
         self.l2 = l2;
+        Ok(self)
+    }
+
+    /// Adds the penalty `|rows * w|^2 / 2`, such as the roughness of a curve, in place of any earlier one.
+    pub fn with_penalty(mut self, rows: Matrix<'a>) -> Result<Self> {
+        let (found, wanted) = (rows.cols(), self.features.cols());
+        ensure!(found == wanted, "there are {wanted} features, but the penalty has {found} columns");
+        self.penalty = Some(rows);
         Ok(self)
     }
 
@@ -144,6 +157,16 @@ impl<'a> Linear<'a> {
         self.offsets.as_ref().map_or(0.0, |offsets| offsets[row])
     }
 
+    fn penalty_rows(&self) -> impl Iterator<Item = Row<'_>> {
+        self.penalty.iter().flat_map(|rows| (0..rows.rows()).map(|row| rows.row(row)))
+    }
+
+    /// Both penalties at these `weights`.
+    fn penalties(&self, weights: &[f64]) -> f64 {
+        let ridge = if self.l2 > 0.0 { self.l2 * dot(weights, weights) } else { 0.0 };
+        0.5 * self.penalty_rows().fold(ridge, |sum, row| sum + row.dot(weights).powi(2))
+    }
+
     /// Subtracting these keeps a sparse matrix sparse. Unlike a mean, a median centres a constant column
     /// to zero exactly, and one far-out row cannot move it.
     fn medians_of_full_columns(&self) -> Vec<f64> {
@@ -174,6 +197,7 @@ impl<'a> Linear<'a> {
     fn finish_gradient(&self, weights: &[f64], total_slope: f64, gradient: &mut [f64]) {
         let (of_weights, rest) = gradient.split_at_mut(weights.len());
         add_scaled(of_weights, self.l2, weights);
+        self.penalty_rows().for_each(|row| row.add_to(row.dot(weights), of_weights));
         if let Some(centre) = &self.centre {
             add_scaled(of_weights, -total_slope, centre);
             rest[0] = total_slope;
@@ -260,10 +284,12 @@ impl Curved for Linear<'_> {
     fn survey(&mut self, context: &Context) -> Survey {
         self.predictions.clear();
         self.sample = Sample::default();
-        let lengths = (0..self.rows()).map(|row| (self.features.row(row).values.len() + 1) as f64);
+        let rows = (0..self.rows()).map(|row| self.features.row(row)).chain(self.penalty_rows());
+        let lengths = rows.map(|row| (row.values.len() + 1) as f64);
+        let of_penalty = self.penalty.as_ref().map_or(0, Matrix::stored);
         Survey {
             rows: self.rows(),
-            entries: (self.features.stored() + self.rows()) as f64,
+            entries: (self.features.stored() + self.rows() + of_penalty) as f64,
             hessian_products: lengths.map(|length| length * length / 2.0).sum(),
             is_sparse: self.features.is_sparse(),
             is_quadratic: self.loss == Loss::Squared,
@@ -302,12 +328,15 @@ impl Curved for Linear<'_> {
     }
 
     fn escapes(&mut self, direction: &[f64]) -> bool {
-        let (weights, intercept) = self.split(direction);
-        // Under a penalty, only the intercept can run away.
-        let change = |row| match self.l2 > 0.0 {
-            true => direction.get(weights.len()).copied().unwrap_or(0.0),
-            false => self.features.row(row).dot(weights) + intercept,
-        };
+        // Only the coordinates that no penalty holds can run away.
+        let mut direction = direction.to_vec();
+        if self.l2 > 0.0 {
+            direction[..self.features.cols()].fill(0.0);
+        }
+        let held = self.penalty_rows().flat_map(Row::entries).filter(|entry| entry.1 != 0.0);
+        held.for_each(|(col, _)| direction[col] = 0.0);
+        let (weights, intercept) = self.split(&direction);
+        let change = |row| self.features.row(row).dot(weights) + intercept;
         (0..self.rows())
             .all(|row| self.weight(row) == 0.0 || self.loss.escape(self.targets[row]) * change(row) > 0.0)
     }

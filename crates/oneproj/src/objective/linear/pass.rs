@@ -65,7 +65,7 @@ impl Linear<'_> {
         }
         (self.scores, self.width) = (scores, width);
         self.rows_read += self.rows();
-        let penalty = if self.l2 > 0.0 { 0.5 * self.l2 * dot(weights, weights) } else { 0.0 };
+        let penalty = self.penalties(weights);
         let total =
             |field: fn(&Evaluation) -> f64| parts.iter().map(|part| field(&part.evaluation)).sum::<f64>();
         Evaluation {

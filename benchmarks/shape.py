@@ -1,0 +1,208 @@
+"""Measures `oneproj shape`, one thread: beside pyGAM on Adult, beside cvxpy on a tariff, and as the rows grow."""
+
+import argparse
+import json
+import os
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import pandas as pd
+import pygam
+import scipy.sparse as sp
+from safetensors import safe_open
+from scipy.special import xlogy
+from sklearn.metrics import log_loss
+from threadpoolctl import threadpool_limits
+
+RISING = ["education_num", "capital_gain", "capital_loss", "hours_per_week"]
+AGES = "youngest people,young people,working people,older work. people,old people,oldest people"
+
+
+def fit(binary: str, data: Path, *flags: str) -> dict[str, Any]:
+    """The report of a fit, whose model is saved beside `data`, with its peak memory in MB."""
+    command = [
+        binary,
+        "shape",
+        str(data),
+        "-o",
+        f"{data}.model",
+        "--json",
+        "--threads",
+        "1",
+        *flags,
+    ]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        assert process.stdout
+        report: dict[str, Any] = json.load(process.stdout)
+        return report | {
+            "megabytes": os.wait4(process.pid, 0)[2].ru_maxrss * 1024 / 1e6
+        }
+
+
+def describe(report: dict[str, Any]) -> str:
+    return f"{report['seconds']:.2f} s, {report['status']}, projections {report['projections']}"
+
+
+def adult(binary: str, data: Path, scratch: Path) -> None:
+    table = pd.read_csv(data / "adult.csv").drop(columns=["fnlwgt", "education"])
+    is_training, train, test = (
+        table.pop("split") == "train",
+        scratch / "train.csv",
+        scratch / "test.csv",
+    )
+    table[is_training].to_csv(train, index=False)
+    table[~is_training].to_csv(test, index=False)
+    flags = f"--target income --loss logistic --increasing {','.join(RISING)} --test"
+    report = fit(binary, train, *flags.split(), str(test))
+    print(f"adult, oneproj: log-loss {report['test']['loss']:.4f}, {describe(report)}")
+
+    y, terms = table.pop("income") == ">50K", []
+    for at, name in enumerate(table):
+        if pd.api.types.is_numeric_dtype(table[name]):
+            terms.append(
+                pygam.s(at, constraints="monotonic_inc" if name in RISING else None)
+            )
+        else:
+            table[name] = pd.factorize(table[name])[0]
+            terms.append(pygam.f(at))
+    x, start = table.to_numpy(float), time.perf_counter()
+    peer = pygam.LogisticGAM(pygam.terms.TermList(*terms)).fit(
+        x[is_training], y[is_training]
+    )
+    seconds, loss = (
+        time.perf_counter() - start,
+        log_loss(y[~is_training], peer.predict_proba(x[~is_training])),
+    )
+    print(
+        f"adult, pyGAM: log-loss {loss:.4f}, {seconds:.2f} s, {seconds / report['seconds']:.1f} times ours"
+    )
+
+
+def penalty(axis: dict[str, Any]) -> Any:
+    """The rows of the penalty of a column without missing values, as docs/shape.md defines them."""
+    unit = np.eye(len(axis["shares"]))
+    steps, pin = np.diff(unit, axis=0), unit[np.argmax(axis["shares"])]
+    if "knots" not in axis["scale"]:
+        return np.vstack([pin, steps]) if axis["scale"]["ordered"] else unit
+    gaps = np.diff(axis["scale"]["knots"])[:, None]
+    bends = (
+        np.diff(steps / gaps, axis=0)
+        * 2
+        * gaps[1:]
+        * gaps[:-1]
+        / (gaps[1:] + gaps[:-1])
+    )
+    return np.vstack([pin, 0.3 / len(unit) * steps, bends])
+
+
+def tariff(binary: str, data: Path, scratch: Path) -> None:
+    names = ["VehValue", "VehAge", "VehBody", "Gender", "DrivAge"]
+    table, path = pd.read_csv(data / "ausprivauto0405.csv"), scratch / "policies.csv"
+    table.to_csv(path, index=False)
+    # The second order runs against the data, so that its constraints bind.
+    for shape, sign, smoothness in [
+        ("decreasing", -1, []),
+        ("increasing", 1, ["--smoothness", "1e-3"]),
+    ]:
+        flags = f"--target ClaimNb --exposure Exposure --loss poisson --{shape} DrivAge --features"
+        report = fit(
+            binary,
+            path,
+            *flags.split(),
+            ",".join(names),
+            "--order",
+            f"DrivAge={AGES}",
+            *smoothness,
+        )
+        with safe_open(f"{path}.model", framework="numpy") as file:
+            terms = json.loads(file.metadata()["terms"])
+        # Policies that are rated alike are pooled, which keeps the optimum and spares cvxpy most of its cones.
+        cells = table.groupby(names, as_index=False)[["ClaimNb", "Exposure"]].sum()
+        score: Any = cp.Variable()
+        roughness: Any = 0
+        for name, term in zip(names, terms, strict=True):
+            axis = term["axes"][0]
+            if knots := axis["scale"].get("knots"):
+                basis = np.column_stack(
+                    [np.interp(cells[name], knots, unit) for unit in np.eye(len(knots))]
+                )
+            else:
+                basis = cells[name].to_numpy()[:, None] == np.array(
+                    axis["scale"]["levels"], dtype=object
+                )
+            effects = cp.Variable(basis.shape[1])
+            score += sp.csr_array(basis.astype(float)) @ effects
+            roughness += cp.sum_squares(
+                np.sqrt(term["smoothness"] * len(table) / 2) * penalty(axis) @ effects
+            )
+        loss = (
+            cells.Exposure.to_numpy() @ cp.exp(score) - cells.ClaimNb.to_numpy() @ score
+        )
+        problem = cp.Problem(
+            cp.Minimize(loss + roughness), [sign * cp.diff(effects) >= 0]
+        )
+        start = time.perf_counter()
+        value = problem.solve(solver="CLARABEL", tol_gap_rel=1e-10, tol_feas=1e-10)
+        constant = (
+            xlogy(table.ClaimNb, table.ClaimNb / table.Exposure) - table.ClaimNb
+        ).sum()
+        seconds, optimum = time.perf_counter() - start, (value + constant) / len(table)
+        print(
+            f"tariff, {shape}, oneproj: gap {abs(report['objective'] / optimum - 1):.1e}, {describe(report)}"
+        )
+        print(
+            f"tariff, {shape}, cvxpy: optimum {optimum:.12f}, {seconds:.2f} s, {problem.status}"
+        )
+
+
+def rows(binary: str, _: Path, scratch: Path) -> None:
+    for count in [100_000, 1_000_000]:
+        random, path = np.random.default_rng(0), scratch / "rows.csv"
+        x = random.integers(0, 10_000, (count, 20))
+        score = (
+            np.sqrt(x[:, :10] / 1e4).sum(axis=1)
+            + np.sin(x[:, 10:] / 1500).sum(axis=1) / 2
+            - 7
+        )
+        table = (
+            pd.DataFrame(x)
+            .add_prefix("x")
+            .assign(y=(random.logistic(size=count) < score).astype(int))
+        )
+        table.to_csv(path, index=False)
+        report = fit(
+            binary,
+            path,
+            "--target",
+            "y",
+            "--loss",
+            "logistic",
+            "--increasing",
+            ",".join(table.columns[:10]),
+        )
+        print(
+            f"{count} rows of 20 columns: {describe(report)}, {report['megabytes']:.0f} MB"
+        )
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in [adult, tariff, rows]}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "data", type=Path, help="the folder of adult.csv and ausprivauto0405.csv"
+    )
+    parser.add_argument("--binary", default="target/release/oneproj")
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch, threadpool_limits(1):
+        for name in arguments.only:
+            parts[name](arguments.binary, arguments.data, Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

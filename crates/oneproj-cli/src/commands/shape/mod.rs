@@ -1,0 +1,151 @@
+//! `oneproj shape`: an additive model whose shapes hold at every input.
+
+pub mod show;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::str::FromStr;
+use std::time::Instant;
+
+use clap::Args;
+use oneproj::Settings;
+use oneproj_models::shape::{ShapeOptions, ShapeProblem};
+
+use crate::failure::{Failure, Result, bail};
+use crate::fitting::{FitFlags, LossFlags};
+use crate::input::{ReadFlags, RoleFlags};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The rows to fit: CSV, TSV, Parquet, LIBSVM or .npz; - is standard input
+    data: PathBuf,
+    #[command(flatten)]
+    roles: RoleFlags,
+    /// The columns to use [default: all that have no other role]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    features: Vec<String>,
+    #[command(flatten)]
+    reading: ReadFlags,
+    /// Also report the model's quality on these held-out rows
+    #[arg(long, value_name = "DATA")]
+    test: Option<PathBuf>,
+    #[command(flatten)]
+    loss: LossFlags,
+    #[command(flatten)]
+    shapes: ShapeFlags,
+    #[command(flatten, next_help_heading = "Output")]
+    fit: FitFlags,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Shapes and terms (A[0:5] in place of A confines a shape to a range)")]
+struct ShapeFlags {
+    /// The score never falls along these columns
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    increasing: Vec<String>,
+    /// The score never rises along these columns
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    decreasing: Vec<String>,
+    /// Its slope never falls along these columns
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    convex: Vec<String>,
+    /// Its slope never rises along these columns
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    concave: Vec<String>,
+    /// A limit on its slope, such as "a >= 0.5" or "0 <= a <= 2"
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    slope: Vec<String>,
+    /// The least and greatest prediction, at unit exposure; either may be left empty
+    #[arg(long, value_name = "LO,HI", allow_hyphen_values = true)]
+    bounds: Option<String>,
+    /// All the levels of a category, in order; \, is a comma within a level
+    #[arg(long, value_name = "A=LOW,HIGH")]
+    order: Vec<String>,
+    /// Columns whose numbers are codes of categories
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    categorical: Vec<String>,
+    /// Add a lattice over these columns
+    #[arg(long, value_name = "A,B")]
+    interact: Vec<String>,
+    /// The most knots of a column, or of all [default: 10 to 40, by the rows]
+    #[arg(long, value_name = "[A=]N", value_delimiter = ',')]
+    knots: Vec<String>,
+    /// The penalty of a term (A, or A:B for a lattice), or of all [default: chosen from the rows]
+    #[arg(long, value_name = "[A=]S", value_delimiter = ',')]
+    smoothness: Vec<String>,
+}
+
+pub fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let Arguments { data, reading, test, .. } = arguments;
+    let mut options = arguments.shapes.options()?;
+    options.loss = arguments.loss.loss()?;
+    options.validate()?;
+    let inputs: Vec<&Path> = [data].into_iter().chain(test).map(PathBuf::as_path).collect();
+    let job = arguments.fit.check(Settings::default(), &inputs)?;
+
+    let clock = Instant::now();
+    let training = reading.read(data, None)?;
+    let (roles, has_labels) = (arguments.roles.find(&training)?, options.loss.is_classification());
+    let response = training.response(&roles, has_labels)?;
+    let frame = training.frame(&roles, &arguments.features, &options)?;
+    let test = test.as_ref().map(|path| reading.read(path, Some(frame.columns()))).transpose()?;
+    let columns = frame.columns().clone();
+    let reading_time = clock.elapsed();
+
+    let mut problem = ShapeProblem::new(frame, response, options).map_err(|error| training.blame(error))?;
+    if let Some(test) = &test {
+        let frame = test.frame_like(&columns, |column| problem.has_categories(column))?;
+        problem =
+            problem.held_out(frame, test.response(&roles, has_labels)?).map_err(|error| test.blame(error))?;
+    }
+    let if_unbounded = "Check the targets, and leave out any --smoothness of 0.";
+    job.run(reading_time, if_unbounded, |settings, observer| problem.fit(settings, observer))
+}
+
+impl ShapeFlags {
+    fn options(&self) -> Result<ShapeOptions> {
+        let mut options = ShapeOptions::default();
+        options.increasing.clone_from(&self.increasing);
+        options.decreasing.clone_from(&self.decreasing);
+        options.convex.clone_from(&self.convex);
+        options.concave.clone_from(&self.concave);
+        options.slopes.clone_from(&self.slope);
+        options.categorical.clone_from(&self.categorical);
+        options.interactions = self.interact.iter().map(|group| list(group)).collect();
+        options.knots = settings("--knots", &self.knots)?;
+        options.smoothness = settings("--smoothness", &self.smoothness)?;
+        for order in &self.order {
+            let Some((name, levels)) = order.split_once('=') else {
+                bail!("--order {order:?} names no levels; write it like \"cut=Fair,Good,Ideal\"")
+            };
+            options.orders.push((name.into(), list(levels)));
+        }
+        if let Some(text) = &self.bounds {
+            let bound =
+                |text: &str| if text.trim().is_empty() { Ok(None) } else { text.trim().parse().map(Some) };
+            let Some((Ok(least), Ok(most))) =
+                text.split_once(',').map(|(least, most)| (bound(least), bound(most)))
+            else {
+                bail!("--bounds {text:?} is not two numbers; write it like 0,100 or, with no upper bound, 0,")
+            };
+            options.bounds = [least, most];
+        }
+        Ok(options)
+    }
+}
+
+/// Splits at the commas that no backslash precedes. An argument cannot hold a NUL, so that stands in for the others.
+fn list(text: &str) -> Vec<String> {
+    text.replace("\\,", "\0").split(',').map(|item| item.replace('\0', ",")).collect()
+}
+
+/// Each of `texts` is `name=value` or `value`.
+fn settings<T: FromStr>(flag: &str, texts: &[String]) -> Result<Vec<(Option<String>, T)>> {
+    let setting = |text: &String| {
+        let (name, value) =
+            text.rsplit_once('=').map_or((None, &text[..]), |(name, value)| (Some(name.into()), value));
+        let wrong = |_| Failure(format!("{flag} {text:?} cannot be read; write it like 24 or age=24"));
+        Ok((name, value.trim().parse().map_err(wrong)?))
+    };
+    texts.iter().map(setting).collect()
+}

@@ -1,0 +1,72 @@
+//! The sparse matrices of a fit: how they are assembled, and the one that maps effects to scores.
+
+use oneproj::Matrix;
+
+use super::frame::Cells;
+use super::layout::Layout;
+use crate::error::Result;
+
+/// A compressed matrix that grows row by row. Columns must rise within a row.
+pub struct Rows {
+    starts: Vec<usize>,
+    indices: Vec<u32>,
+    values: Vec<f64>,
+}
+
+impl Rows {
+    pub fn with_capacity(rows: usize, entries: usize) -> Self {
+        let mut starts = Vec::with_capacity(rows + 1);
+        starts.push(0);
+        Self { starts, indices: Vec::with_capacity(entries), values: Vec::with_capacity(entries) }
+    }
+
+    pub fn push(&mut self, entries: impl IntoIterator<Item = (usize, f64)>) {
+        entries.into_iter().for_each(|(col, value)| self.put(col, value));
+        self.starts.push(self.values.len());
+    }
+
+    /// Adds an entry to the row that the next [`push`](Self::push) ends.
+    #[inline]
+    fn put(&mut self, col: usize, value: f64) {
+        self.indices.push(col as u32);
+        self.values.push(value);
+    }
+
+    pub fn finish(self, cols: usize) -> Result<Matrix<'static>> {
+        Ok(Matrix::sparse(cols, self.starts, self.indices, self.values)?)
+    }
+}
+
+/// For each row, the weight of each effect in its score. The last of the `dim` columns is the intercept's.
+pub fn matrix(
+    layout: &Layout,
+    cells: &[Cells],
+    weights: Option<&[f64]>,
+    rows: usize,
+    dim: usize,
+) -> Result<Matrix<'static>> {
+    let mut design = Rows::with_capacity(rows, rows * layout.row_length);
+    let (mut corners, mut next) = (Vec::new(), Vec::new());
+    for row in 0..rows {
+        // A row without weight may hold a level that no coordinate stands for.
+        let terms = if weights.is_none_or(|weights| weights[row] > 0.0) { &layout.terms[..] } else { &[] };
+        for (term, &start) in terms.iter().zip(&layout.starts) {
+            corners.clear();
+            corners.push((0, 1.0));
+            for axis in &term.axes {
+                let ((node, along), size) = (axis.locate(cells[axis.column].spot(row)), axis.fitted());
+                next.clear();
+                for &(index, weight) in &corners {
+                    next.push((index * size + node, weight * (1.0 - along)));
+                    if along != 0.0 {
+                        next.push((index * size + node + 1, weight * along));
+                    }
+                }
+                std::mem::swap(&mut corners, &mut next);
+            }
+            corners.iter().for_each(|&(index, weight)| design.put(start + index, weight));
+        }
+        design.push([(dim - 1, 1.0)]);
+    }
+    design.finish(dim)
+}

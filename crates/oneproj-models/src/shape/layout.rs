@@ -1,0 +1,323 @@
+//! The terms of a model, from the options and the training rows.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::axis::{Axis, Scale, Spot};
+use super::frame::{Cells, Frame, Values};
+use super::knots;
+use super::options::ShapeOptions;
+use super::rule::{Kind, Rule};
+use super::term::Term;
+use crate::columns::Columns;
+use crate::error::{Error, Result, ensure};
+use crate::memory;
+
+/// The bytes that a fit holds for each coordinate, constraints included, and for each entry of the design.
+const PER_COORDINATE: f64 = 2000.0;
+const PER_ENTRY: f64 = 12.0;
+/// With more levels than this, and than half of the rows, a column looks like an identifier.
+const MANY_LEVELS: usize = 50;
+
+/// A model without its numbers.
+///
+/// The coordinates of a fit are the terms' fitted effects, then any that the constraints add, then the intercept.
+pub struct Layout {
+    /// First one for each column, in order, and then the lattices.
+    pub terms: Vec<Term>,
+    /// The first coordinate of each term, and the one after the last term.
+    pub starts: Vec<usize>,
+    /// The strength of each term's penalty, if it was given.
+    pub smoothness: Vec<Option<f64>>,
+    pub rules: Vec<Rule>,
+    /// On the scale of the score.
+    pub bounds: [f64; 2],
+    /// The most entries that a row of the design has.
+    pub row_length: usize,
+    pub warnings: Vec<String>,
+}
+
+struct Builder<'a> {
+    frame: &'a Frame<'a>,
+    options: &'a ShapeOptions,
+    weights: Option<&'a [f64]>,
+    /// The rows that have any weight. The others shape nothing.
+    rows: Vec<usize>,
+    rules: Vec<Rule>,
+    is_bounded: bool,
+    knots: Vec<Option<usize>>,
+    warnings: Vec<String>,
+}
+
+impl Layout {
+    pub fn new(frame: &Frame, weights: Option<&[f64]>, options: &ShapeOptions) -> Result<Self> {
+        let (columns, bounds) = (&frame.columns, options.score_bounds()?);
+        let mut builder = Builder {
+            frame,
+            options,
+            weights,
+            rows: (0..frame.rows).filter(|&row| weights.is_none_or(|weights| weights[row] > 0.0)).collect(),
+            rules: Rule::all(options, columns)?,
+            is_bounded: bounds.iter().any(|bound| bound.is_finite()),
+            knots: each_or_all(&options.knots, columns.count(), |name| columns.find(name))?,
+            warnings: Vec::new(),
+        };
+        let groups = groups(options, columns)?;
+        let axes = builder.axes()?;
+        let lattices = builder.lattices(&groups, &axes);
+        let terms: Vec<Term> =
+            axes.into_iter().map(|axis| vec![axis]).chain(lattices).map(Term::over).collect();
+
+        let total = |of: fn(&Axis) -> usize| -> f64 {
+            terms.iter().map(|term| term.axes.iter().map(|axis| of(axis) as f64).product::<f64>()).sum()
+        };
+        let row_length = 1.0
+            + total(|axis| if matches!(axis.scale, Scale::Knots { .. }) { axis.count().min(2) } else { 1 });
+        let effects = total(Axis::size);
+        memory::check(
+            PER_COORDINATE * effects + PER_ENTRY * row_length * frame.rows as f64,
+            format_args!("a model of {effects:.3e} effects, of which a row touches {row_length},"),
+        )?;
+        ensure!(effects < f64::from(u32::MAX / 2), "{effects:.3e} effects are too many: the limit is 2^31");
+
+        let mut starts = vec![0];
+        terms.iter().enumerate().for_each(|(at, term)| starts.push(starts[at] + term.width()));
+        let smoothness =
+            each_or_all(&options.smoothness, terms.len(), |name| find_term(name, columns, &groups))?;
+        let Builder { rules, warnings, .. } = builder;
+        Ok(Self { terms, starts, smoothness, rules, bounds, row_length: row_length as usize, warnings })
+    }
+
+    /// The axis of each column's own term, which has all the knots that the column has anywhere.
+    pub fn axes(&self) -> impl Iterator<Item = &Axis> {
+        own_axes(&self.terms)
+    }
+}
+
+pub fn own_axes(terms: &[Term]) -> impl Iterator<Item = &Axis> {
+    terms.iter().take_while(|term| term.axes.len() == 1).map(|term| &term.axes[0])
+}
+
+/// The setting of each of `count` things: its own, or else the one that has no name.
+fn each_or_all<T: Copy>(
+    settings: &[(Option<String>, T)],
+    count: usize,
+    find: impl Fn(&str) -> Result<usize>,
+) -> Result<Vec<Option<T>>> {
+    let mut each = vec![settings.iter().rfind(|setting| setting.0.is_none()).map(|setting| setting.1); count];
+    for (name, value) in settings {
+        if let Some(name) = name {
+            each[find(name.trim())?] = Some(*value);
+        }
+    }
+    Ok(each)
+}
+
+fn as_set(group: &[usize]) -> BTreeSet<usize> {
+    group.iter().copied().collect()
+}
+
+/// The columns of each lattice.
+fn groups(options: &ShapeOptions, columns: &Columns) -> Result<Vec<Vec<usize>>> {
+    let mut groups: Vec<Vec<usize>> = Vec::new();
+    for names in &options.interactions {
+        let group = names.iter().map(|name| columns.find(name.trim())).collect::<Result<Vec<_>>>()?;
+        ensure!(
+            group.len() > 1 && as_set(&group).len() == group.len(),
+            "the interaction \"{}\" must name two or more different columns",
+            names.join(",")
+        );
+        if !groups.iter().any(|known| as_set(known) == as_set(&group)) {
+            groups.push(group);
+        }
+    }
+    Ok(groups)
+}
+
+fn find_term(name: &str, columns: &Columns, groups: &[Vec<usize>]) -> Result<usize> {
+    if !name.contains(':') || columns.find(name).is_ok() {
+        return columns.find(name);
+    }
+    let wanted = name.split(':').map(|name| columns.find(name.trim())).collect::<Result<BTreeSet<_>>>()?;
+    let lattice = groups.iter().position(|group| as_set(group) == wanted);
+    lattice
+        .map(|at| columns.count() + at)
+        .ok_or_else(|| Error::Invalid(format!("\"{name}\" is not an interaction")))
+}
+
+impl Builder<'_> {
+    fn axes(&mut self) -> Result<Vec<Axis>> {
+        let Frame { columns, values, .. } = self.frame;
+        let (mut orders, mut is_categorical) = (vec![None; values.len()], vec![false; values.len()]);
+        for (name, levels) in &self.options.orders {
+            let earlier = orders[columns.find(name.trim())?].replace(levels);
+            ensure!(earlier.is_none(), "\"{name}\" is given two orders");
+        }
+        for name in &self.options.categorical {
+            is_categorical[columns.find(name.trim())?] = true;
+        }
+        let axis = |(column, values): (usize, &Values)| {
+            let scale = match (values, orders[column]) {
+                (_, Some(order)) => Scale::Levels { levels: self.ordered(column, order)?, ordered: true },
+                (Values::Numbers(numbers), _) if !is_categorical[column] => self.knots(column, numbers)?,
+                _ => Scale::Levels { levels: self.levels(column), ordered: false },
+            };
+            let axis = self.weigh(column, scale)?;
+            self.check(&axis)?;
+            Ok(axis)
+        };
+        values.iter().enumerate().map(axis).collect()
+    }
+
+    fn knots(&mut self, column: usize, numbers: &[f64]) -> Result<Scale> {
+        let rules = || self.rules.iter().filter(|rule| rule.column == column);
+        let present = self.rows.iter().map(|&row| numbers[row]).filter(|number| !number.is_nan());
+        let count = self.knots[column].unwrap_or(knots::of_curve(self.rows.len()));
+        let mut knots = knots::place(present.collect(), count, rules().flat_map(|rule| rule.range));
+        // Even a constant column must have the slope that it is given.
+        if knots.len() == 1 && rules().any(|rule| rule.kind == Kind::Slope) {
+            knots.push(knots[0] + knots[0].abs().max(1.0));
+        }
+        let (least, most, name) = (knots[0], knots[knots.len() - 1], self.frame.columns.name(column));
+        ensure!((most - least).is_finite(), "\"{name}\" spans more than a number can hold; rescale it");
+
+        let mut straight = [false; 2];
+        for rule in rules().filter(|rule| rule.kind != Kind::Direction && knots.len() > 1) {
+            let reaches = [rule.range[0] <= least, rule.range[1] >= most];
+            if !self.is_bounded {
+                straight = [straight[0] || reaches[0], straight[1] || reaches[1]];
+            } else if reaches.contains(&true) {
+                self.warnings.push(format!(
+                    "with bounds every curve is flat beyond its data, so \"{}\" holds on the training range only, \
+                     from {least} to {most}",
+                    rule.text
+                ));
+            }
+        }
+        Ok(Scale::Knots { knots, straight })
+    }
+
+    /// The distinct values of a column, sorted so that the order of the rows does not matter.
+    fn levels(&self, column: usize) -> Vec<String> {
+        match &self.frame.values[column] {
+            Values::Numbers(numbers) => {
+                let mut present: Vec<f64> = self.rows.iter().map(|&row| numbers[row] + 0.0).collect();
+                present.retain(|number| !number.is_nan());
+                present.sort_unstable_by(f64::total_cmp);
+                present.dedup();
+                present.iter().map(f64::to_string).collect()
+            }
+            Values::Text { levels, codes } => {
+                let mut is_used = vec![false; levels.len()];
+                self.rows.iter().filter_map(|&row| codes[row]).for_each(|code| is_used[code as usize] = true);
+                let used = levels.iter().zip(is_used).filter(|pair| pair.1).map(|pair| pair.0.clone());
+                used.collect::<BTreeSet<_>>().into_iter().collect()
+            }
+        }
+    }
+
+    /// The levels of `order`, as the table spells them.
+    fn ordered(&self, column: usize, order: &[String]) -> Result<Vec<String>> {
+        let present = Columns::Named(self.levels(column));
+        let spelt = |level: &String| match present.find(level.trim()) {
+            Ok(found) if !order.iter().any(|other| other != level && *other == present.name(found)) => {
+                present.name(found).into_owned()
+            }
+            _ => level.trim().to_owned(),
+        };
+        let (levels, mut seen): (Vec<String>, _) = (order.iter().map(spelt).collect(), HashSet::new());
+        let name = self.frame.columns.name(column);
+        ensure!(!levels.is_empty(), "the order of \"{name}\" has no levels");
+        for level in &levels {
+            ensure!(!level.is_empty(), "the order of \"{name}\" has an empty level");
+            ensure!(seen.insert(level), "the order of \"{name}\" names \"{level}\" twice");
+        }
+        Ok(levels)
+    }
+
+    /// The axis of `scale`, with the spread of the training rows over it.
+    fn weigh(&self, column: usize, scale: Scale) -> Result<Axis> {
+        let (values, name) = (&self.frame.values[column], self.frame.columns.name(column));
+        let cells = Cells::new(values, &scale, &name)?;
+        let mut axis = Axis { column, scale, has_missing: false, shares: Vec::new() };
+        let mut shares = vec![0.0; axis.size()];
+        let largest = self.weights.map_or(1.0, |weights| weights.iter().copied().fold(0.0, f64::max));
+        for &row in &self.rows {
+            let (spot, weight) =
+                (cells.spot(row), self.weights.map_or(1.0, |weights| weights[row] / largest));
+            if spot == Spot::Unseen {
+                let level = values.label(row).unwrap_or_default();
+                let cause = format!("\"{name}\" is \"{level}\", which its order leaves out; add it there");
+                return Err(Error::Row { row, cause });
+            }
+            let (node, along) = axis.locate(spot);
+            axis.has_missing |= spot == Spot::Missing;
+            shares[node] += weight * (1.0 - along);
+            if along != 0.0 {
+                shares[node + 1] += weight * along;
+            }
+        }
+        let total: f64 = shares.iter().sum();
+        axis.shares = shares[..axis.fitted()].iter().map(|share| share / total).collect();
+        Ok(axis)
+    }
+
+    /// Refuses the shapes that mean nothing on categories, and warns of levels that look like slips.
+    fn check(&mut self, axis: &Axis) -> Result<()> {
+        let Scale::Levels { levels, ordered } = &axis.scale else { return Ok(()) };
+        let name = self.frame.columns.name(axis.column);
+        for rule in self.rules.iter().filter(|rule| rule.column == axis.column) {
+            ensure!(
+                *ordered,
+                "\"{}\" needs an order of the categories of \"{name}\", which are {}",
+                rule.text,
+                Columns::Named(levels.clone()).excerpt()
+            );
+            ensure!(!rule.has_range(), "\"{}\" has a range, but \"{name}\" holds categories", rule.text);
+        }
+        ensure!(
+            !self.options.knots.iter().filter_map(|knots| knots.0.as_ref()).any(|named| *named == name),
+            "\"{name}\" holds categories, so it has no knots"
+        );
+        for (level, _) in levels.iter().zip(&axis.shares).filter(|pair| *pair.1 == 0.0) {
+            self.warnings.push(format!("no training row has the level \"{level}\" of \"{name}\""));
+        }
+        if levels.len() > MANY_LEVELS.max(self.rows.len() / 2) {
+            self.warnings.push(format!(
+                "\"{name}\" has {} categories in {} rows; if it is an identifier or a date, leave it out or \
+                 make it a number",
+                levels.len(),
+                self.rows.len()
+            ));
+        }
+        Ok(())
+    }
+
+    /// A column has the same knots in all its lattices, and they are among those of its curve. So
+    /// between two neighbouring knots of the curve, every term is linear in it.
+    fn lattices(&self, groups: &[Vec<usize>], axes: &[Axis]) -> Vec<Vec<Axis>> {
+        let is_open = |&column: &usize| {
+            matches!(axes[column].scale, Scale::Knots { .. })
+                && self.knots[column].is_none()
+                && axes[column].count() > 2
+        };
+        let mut counts = vec![usize::MAX; axes.len()];
+        for group in groups {
+            let (open, given): (Vec<usize>, Vec<usize>) = group.iter().copied().partition(is_open);
+            let given = given.iter().map(|&column| axes[column].count() as f64).product();
+            let count = knots::of_lattice(self.rows.len(), given, open.len());
+            open.iter().for_each(|&column| counts[column] = counts[column].min(count));
+        }
+        let coarse = |&column: &usize| {
+            let fine = &axes[column];
+            let Scale::Knots { knots, straight } = &fine.scale else { return fine.clone() };
+            let scale = Scale::Knots { knots: knots::thin(knots, counts[column]), straight: *straight };
+            let mut axis = Axis { scale, ..fine.clone() };
+            let spread: Vec<_> =
+                fine.average().iter().map(|&(node, share)| (fine.spot(node), share)).collect();
+            axis.shares = vec![0.0; axis.fitted()];
+            axis.combine(&spread).into_iter().for_each(|(node, share)| axis.shares[node] = share);
+            axis
+        };
+        groups.iter().map(|group| group.iter().map(coarse).collect()).collect()
+    }
+}

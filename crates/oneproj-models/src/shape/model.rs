@@ -1,0 +1,237 @@
+//! A fitted shape-constrained model: its predictions and its file.
+
+use oneproj::{Report, Settings};
+use serde::{Deserialize, Serialize};
+
+use super::axis::{Axis, Scale, Spot};
+use super::frame::Frame;
+use super::layout::own_axes;
+use super::options::ShapeOptions;
+use super::summary::Summary;
+use super::term::Term;
+use crate::archive::{Archive, damaged};
+use crate::binding::{Binding, Multipliers};
+use crate::classes::Classes;
+use crate::columns::Columns;
+use crate::error::Result;
+use crate::fit::Predictions;
+use crate::history::History;
+use crate::response::{Offsets, Roles};
+
+/// Effects that obey their shapes, with all that is needed to use them and to explain them.
+#[derive(Clone, Debug)]
+pub struct ShapeModel {
+    pub(super) terms: Vec<Term>,
+    pub(super) intercept: f64,
+    pub(super) multipliers: Multipliers,
+    pub(super) summary: Summary,
+    pub(super) history: History,
+    pub(super) columns: Columns,
+    pub(super) roles: Roles,
+    pub(super) classes: Option<Classes>,
+    pub(super) options: ShapeOptions,
+    pub(super) settings: Settings,
+    pub(super) report: Report,
+}
+
+/// The file keeps the two kinds of choice under one key, as the user gave them.
+#[derive(Serialize, Deserialize)]
+struct StoredSettings {
+    #[serde(flatten)]
+    options: ShapeOptions,
+    #[serde(flatten)]
+    settings: Settings,
+}
+
+impl ShapeModel {
+    pub(crate) const KIND: &str = "shape";
+
+    /// First one term for each of the [`columns`](Self::columns), in order, and then the lattices.
+    ///
+    /// Along each of its axes, a term's effects average zero under that axis's shares.
+    pub fn terms(&self) -> &[Term] {
+        &self.terms
+    }
+
+    /// The score without any term or offset.
+    pub fn intercept(&self) -> f64 {
+        self.intercept
+    }
+
+    /// One for each generated constraint: positive at an upper limit, negative at a lower, and else zero.
+    pub fn multipliers(&self) -> &[f64] {
+        self.multipliers.values()
+    }
+
+    /// The generated constraints that bind, the largest multiplier first.
+    pub fn binding(&self) -> Vec<Binding> {
+        self.multipliers.binding()
+    }
+
+    /// The fit to the training rows, and where each shape binds.
+    pub fn summary(&self) -> &Summary {
+        &self.summary
+    }
+
+    /// The course of the run, and the quality on held-out rows.
+    pub fn history(&self) -> &History {
+        &self.history
+    }
+
+    /// The features' columns.
+    pub fn columns(&self) -> &Columns {
+        &self.columns
+    }
+
+    /// The names of the fit's other columns.
+    pub fn roles(&self) -> &Roles {
+        &self.roles
+    }
+
+    /// The labels, if this is a classifier.
+    pub fn classes(&self) -> Option<&Classes> {
+        self.classes.as_ref()
+    }
+
+    /// What the fit was asked for.
+    pub fn options(&self) -> &ShapeOptions {
+        &self.options
+    }
+
+    /// How the fit searched.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// How the fit ended.
+    pub fn report(&self) -> &Report {
+        &self.report
+    }
+
+    /// Whether the column at this position holds categories.
+    pub fn has_categories(&self, column: usize) -> bool {
+        own_axes(&self.terms).nth(column).is_some_and(|axis| matches!(axis.scale, Scale::Levels { .. }))
+    }
+
+    /// The score of each row. `frame` must have the model's columns in their order, and `offsets` the
+    /// parts that the fit had.
+    pub fn scores(&self, frame: &Frame, offsets: &Offsets) -> Result<Vec<f64>> {
+        self.scores_from(frame, offsets.total(frame.rows, &self.roles)?)
+    }
+
+    /// What the [`scores`](Self::scores) predict.
+    pub fn predict(&self, frame: &Frame, offsets: &Offsets) -> Result<Predictions<'_>> {
+        Ok(Predictions::of(&self.scores(frame, offsets)?, self.options.loss, self.classes()))
+    }
+
+    /// For each column of `frame` that holds what the fit never saw, a sentence that counts those rows.
+    pub fn warnings(&self, frame: &Frame) -> Result<Vec<String>> {
+        let mut warnings = Vec::new();
+        for (axis, cells) in own_axes(&self.terms).zip(frame.cells(&self.columns, own_axes(&self.terms))?) {
+            for spot in [Spot::Unseen].into_iter().chain((!axis.has_missing).then_some(Spot::Missing)) {
+                let mut rows = (0..frame.rows).filter(|&row| cells.spot(row) == spot);
+                let Some(first) = rows.next() else { continue };
+                let what = match frame.values[axis.column].label(first) {
+                    Some(level) => format!("an unseen category, such as \"{level}\","),
+                    None => "missing, as in no training row,".into(),
+                };
+                let (name, count) = (self.columns.name(axis.column), 1 + rows.count());
+                let rows = if count == 1 { "row" } else { "rows" };
+                warnings.push(format!("\"{name}\" is {what} in {count} {rows}; the average effect is used"));
+            }
+        }
+        Ok(warnings)
+    }
+
+    /// The joint effect of two columns at each pair of their nodes on the axes `across` and `down`, row
+    /// after row, with all other columns averaged. This, not a lattice alone, is what has the shapes.
+    pub fn surface(&self, across: &Axis, down: &Axis) -> Vec<f64> {
+        let holds = |term: &&Term| term.axis(across.column).or(term.axis(down.column)).is_some();
+        let terms: Vec<&Term> = self.terms.iter().filter(holds).collect();
+        let effect = |index: usize| {
+            let along = |axis: &Axis| match axis.column {
+                column if column == across.column => {
+                    axis.combine(&[(across.spot(index % across.size()), 1.0)])
+                }
+                column if column == down.column => axis.combine(&[(down.spot(index / across.size()), 1.0)]),
+                _ => axis.average(),
+            };
+            terms.iter().map(|term| term.contract(along)).sum()
+        };
+        (0..across.size() * down.size()).map(effect).collect()
+    }
+
+    pub(super) fn scores_from(&self, frame: &Frame, offsets: Option<Vec<f64>>) -> Result<Vec<f64>> {
+        let cells = frame.cells(&self.columns, own_axes(&self.terms))?;
+        let mut scores = offsets.unwrap_or_else(|| vec![0.0; frame.rows]);
+        scores.iter_mut().for_each(|score| *score += self.intercept);
+        self.terms.iter().for_each(|term| term.add_to(&cells, &mut scores));
+        Ok(scores)
+    }
+
+    pub(crate) fn to_archive(&self) -> Archive {
+        let settings = StoredSettings { options: self.options.clone(), settings: self.settings.clone() };
+        let archive = Archive::new(Self::KIND)
+            .with("columns", &self.columns)
+            .with("roles", &self.roles)
+            .with("classes", &self.classes)
+            .with("settings", &settings)
+            .with("report", &self.report)
+            .with("terms", &self.terms)
+            .with("summary", &self.summary)
+            .with("history", &self.history)
+            .with_tensor("intercept", &[1], &[self.intercept]);
+        self.terms.iter().enumerate().fold(self.multipliers.store(archive), |archive, (at, term)| {
+            archive.with_tensor(&tensor_name(at), &term.sizes(), &term.effects)
+        })
+    }
+
+    pub(crate) fn from_archive(archive: &Archive) -> Result<Self, String> {
+        let StoredSettings { options, settings } = archive.get("settings")?;
+        options.validate().map_err(damaged)?;
+        let mut model = Self {
+            terms: archive.get("terms")?,
+            intercept: archive.tensor("intercept", &[1])?[0],
+            multipliers: Multipliers::load(archive)?,
+            summary: archive.get("summary")?,
+            history: archive.get("history")?,
+            columns: archive.get("columns")?,
+            roles: archive.get("roles")?,
+            classes: archive.get("classes")?,
+            options,
+            settings,
+            report: archive.get("report")?,
+        };
+        if !model.is_sound() {
+            return Err(damaged("its terms, shapes, columns and loss do not fit together"));
+        }
+        for (at, term) in model.terms.iter_mut().enumerate() {
+            term.effects = archive.tensor(&tensor_name(at), &term.sizes())?;
+        }
+        Ok(model)
+    }
+
+    /// Whether every position in a model from a file points at something.
+    fn is_sound(&self) -> bool {
+        let own: Vec<&Axis> = own_axes(&self.terms).collect();
+        let agrees = |axis: &Axis| {
+            axis.is_sound()
+                && own.get(axis.column).is_some_and(|own| match (&own.scale, &axis.scale) {
+                    (Scale::Knots { .. }, Scale::Knots { .. }) => true,
+                    (own, other) => own == other,
+                })
+        };
+        let spans_fit = self.summary.shapes.iter().all(|shape| {
+            let nodes = shape.column.map_or(Some(0), |column| Some(own.get(column)?.count()));
+            nodes.is_some_and(|nodes| shape.spans.iter().all(|&[from, to]| from <= to && to < nodes))
+        });
+        own.iter().map(|axis| axis.column).eq(0..self.columns.count())
+            && self.terms.iter().all(|term| !term.axes.is_empty() && term.axes.iter().all(agrees))
+            && spans_fit
+            && self.classes.is_some() == self.options.loss.is_classification()
+    }
+}
+
+fn tensor_name(term: usize) -> String {
+    format!("effects.{term}")
+}

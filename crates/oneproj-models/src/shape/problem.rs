@@ -1,0 +1,202 @@
+//! From a table and its shapes to the solver's problem, and from its solution to a model.
+
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use oneproj::{
+    Context, Linear, Matrix, Method, Observer, Penalty, Progress, Settings, Smoothness, Solution, solve,
+};
+
+use super::axis::Combination;
+use super::constraints::{self, Constraints};
+use super::design::{self, Rows};
+use super::frame::Frame;
+use super::layout::Layout;
+use super::model::ShapeModel;
+use super::options::ShapeOptions;
+use super::summary::Summary;
+use super::{effects, penalty};
+use crate::binding::Multipliers;
+use crate::error::Result;
+use crate::fit::Fit;
+use crate::history::Recorder;
+use crate::response::{Encoded, Response, Roles};
+
+/// The ridge on the caps of a bound, as a share of the loss's curvature. Nothing else gives them any,
+/// and the solver's metric needs some.
+const CAP_RIDGE: f64 = 1e-9;
+
+/// A fit of a shape-constrained model that is ready to run.
+pub struct ShapeProblem<'a> {
+    frame: Frame<'a>,
+    response: Encoded<'a>,
+    roles: Roles,
+    options: ShapeOptions,
+    layout: Layout,
+    held_out: Option<(Frame<'a>, Encoded<'a>)>,
+    /// The time that building has taken, which counts toward the fit's.
+    building: Duration,
+}
+
+impl<'a> ShapeProblem<'a> {
+    /// Places the knots, and checks the options against the columns.
+    pub fn new(frame: Frame<'a>, response: Response<'a>, options: ShapeOptions) -> Result<Self> {
+        let clock = Instant::now();
+        options.validate()?;
+        let roles = response.roles();
+        let response = response.encode(frame.rows, options.loss, &roles, None)?;
+        let layout = Layout::new(&frame, response.weights.as_deref(), &options)?;
+        Ok(Self { frame, response, roles, options, layout, held_out: None, building: clock.elapsed() })
+    }
+
+    /// Whether the column at this position holds categories.
+    pub fn has_categories(&self, column: usize) -> bool {
+        self.layout.axes().nth(column).is_some_and(|axis| matches!(axis.scale, super::Scale::Levels { .. }))
+    }
+
+    /// The same fit, which then also measures its quality on these rows. They have no effect on the model.
+    pub fn held_out(self, frame: Frame<'a>, response: Response<'a>) -> Result<Self> {
+        frame.cells(&self.frame.columns, self.layout.axes())?;
+        let classes = self.response.classes.as_ref();
+        let response = response.encode(frame.rows, self.options.loss, &self.roles, classes)?;
+        Ok(Self { held_out: Some((frame, response)), ..self })
+    }
+
+    /// Chooses the smoothness without the constraints, and then runs the solver once under them.
+    ///
+    /// During the first part, `observer` sees step 0. [`Settings::start`] is not used.
+    pub fn fit(&self, settings: &Settings, observer: &mut dyn Observer) -> Result<Fit<ShapeModel>> {
+        let clock = Instant::now();
+        let seconds = || (self.building + clock.elapsed()).as_secs_f64();
+        settings.validate()?;
+        let (layout, columns) = (&self.layout, &self.frame.columns);
+        let constraints = Constraints::new(layout)?;
+        let cells = self.frame.cells(columns, layout.axes())?;
+        let weights = self.response.weights.as_deref();
+        let design = design::matrix(layout, &cells, weights, self.frame.rows, constraints.dim)?;
+        let (mut objective, mut settings_now) = (self.objective(&design)?, settings.clone());
+        let (mut recorder, start) = (Recorder::new(observer), self.start(&design)?);
+
+        let mut context = Context::new(settings.seed, settings.threads)?;
+        let smoothness = objective.choose_smoothness(
+            &self.penalties(design.cols())?,
+            start.clone(),
+            &mut context,
+            &mut || {
+                let mut progress = Progress::default();
+                progress.seconds = seconds();
+                recorder.observe(&progress)?;
+                let is_late = settings.max_time.is_some_and(|limit| progress.seconds >= limit);
+                if is_late { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            },
+        )?;
+        let mut objective = objective.with_penalty(self.penalty(&smoothness, design.cols())?)?;
+        // The paper's methods stay in a ball around their start, which should be feasible.
+        settings_now.start =
+            Some(if settings.method == Method::Block { smoothness.point.clone() } else { start });
+        recorder.earlier = seconds();
+        settings_now.max_time = settings.max_time.map(|limit| (limit - recorder.earlier).max(0.0));
+        let Solution { point, multipliers, conflict, warnings: of_solver, mut report, .. } =
+            solve(&mut objective, &mut constraints.polytope()?, &settings_now, &mut recorder)?;
+        drop(objective);
+
+        let mut shapes = constraints.shapes(layout, self.options.bounds, &multipliers);
+        let describe = |row| constraints.describe(row, layout, &shapes);
+        let mut conflict: Vec<String> = conflict.into_iter().map(describe).collect();
+        conflict.dedup();
+        let multipliers = Multipliers::new(multipliers, describe);
+        shapes.retain(|shape| shape.column.is_some() || shape.constraints > 0);
+        let mut warnings =
+            [layout.warnings.clone(), constraints::warnings(layout, columns), of_solver].concat();
+
+        let mut model = report.status.has_solution().then(|| {
+            let (mut terms, intercept) = effects::of(layout, &point);
+            for (at, term) in terms.iter_mut().enumerate() {
+                (term.smoothness, term.freedom) = (smoothness.strengths[at], smoothness.freedom[at]);
+            }
+            let offset = |row: usize| self.response.offsets.as_ref().map_or(0.0, |offsets| offsets[row]);
+            let scores: Vec<f64> =
+                (0..design.rows()).map(|row| design.row(row).dot(&point) + offset(row)).collect();
+            let freedom = 1.0 + smoothness.freedom.iter().sum::<f64>();
+            ShapeModel {
+                terms,
+                intercept,
+                multipliers,
+                summary: Summary::of(&scores, &self.response, self.options.loss, freedom, shapes),
+                history: recorder.finish(),
+                columns: columns.clone(),
+                roles: self.roles.clone(),
+                classes: self.response.classes.clone(),
+                options: self.options.clone(),
+                settings: settings.clone(),
+                report: report.clone(),
+            }
+        });
+        if let Some((model, (frame, response))) = model.as_mut().zip(self.held_out.as_ref()) {
+            let scores = model.scores_from(frame, response.offsets.clone())?;
+            model.history.judge(&scores, response, self.options.loss);
+            warnings.extend(
+                model.warnings(frame)?.iter().map(|warning| format!("of the held-out rows, {warning}")),
+            );
+        }
+
+        let seconds = seconds();
+        report.phases.other += seconds - report.seconds;
+        report.seconds = seconds;
+        model.iter_mut().for_each(|model| model.report = report.clone());
+        let held_out = model.as_ref().and_then(|model| model.history.held_out.clone());
+        Ok(Fit { model, report, conflict, warnings, held_out })
+    }
+
+    fn objective<'d>(&'d self, design: &'d Matrix) -> Result<Linear<'d>> {
+        let Encoded { targets, weights, offsets, .. } = &self.response;
+        let mut objective = Linear::new(design.view(), targets, self.options.loss)?;
+        if let Some(weights) = weights {
+            objective = objective.with_weights(weights)?;
+        }
+        if let Some(offsets) = offsets {
+            objective = objective.with_offsets(offsets)?;
+        }
+        Ok(objective)
+    }
+
+    /// The constant score that the solver would start an intercept at, within the bounds.
+    fn start(&self, design: &Matrix) -> Result<Vec<f64>> {
+        let nothing = Matrix::dense(design.rows(), 0, Vec::new())?;
+        let constant = oneproj::Objective::start(&self.objective(&nothing)?.with_intercept())[0];
+        let mut point = vec![0.0; design.cols() - 1];
+        point.push(constant.max(self.layout.bounds[0]).min(self.layout.bounds[1]));
+        Ok(point)
+    }
+
+    fn penalties(&self, dim: usize) -> Result<Vec<Penalty<'static>>> {
+        let Layout { terms, starts, smoothness, .. } = &self.layout;
+        let penalty = |at: usize| {
+            let mut rows = Rows::with_capacity(0, 0);
+            push_scaled(&mut rows, penalty::rows(&terms[at]), starts[at], 1.0);
+            Ok(Penalty::new(rows.finish(dim)?, smoothness[at]))
+        };
+        (0..terms.len()).map(penalty).collect()
+    }
+
+    /// All the penalties in one matrix, at their strengths.
+    fn penalty(&self, smoothness: &Smoothness, dim: usize) -> Result<Matrix<'static>> {
+        let (Layout { terms, starts, .. }, mut rows) = (&self.layout, Rows::with_capacity(0, 0));
+        for ((term, &start), &strength) in terms.iter().zip(starts).zip(&smoothness.strengths) {
+            if strength > 0.0 {
+                push_scaled(&mut rows, penalty::rows(term), start, strength);
+            } else {
+                push_scaled(&mut rows, vec![penalty::pin(term)], start, smoothness.curvature);
+            }
+        }
+        let caps = (starts[terms.len()]..dim - 1).map(|cap| vec![(cap, 1.0)]);
+        push_scaled(&mut rows, caps.collect(), 0, CAP_RIDGE * smoothness.curvature);
+        rows.finish(dim)
+    }
+}
+
+fn push_scaled(rows: &mut Rows, combinations: Vec<Combination>, start: usize, strength: f64) {
+    for entries in combinations {
+        rows.push(entries.into_iter().map(|(index, value)| (start + index, strength.sqrt() * value)));
+    }
+}
