@@ -16,7 +16,7 @@ pub enum Model {
     /// A linear model under linear constraints.
     Linear(LinearModel),
     /// An additive model under shape constraints.
-    Shape(ShapeModel),
+    Shape(Box<ShapeModel>),
     /// A Mahalanobis metric.
     Metric(MetricModel),
 }
@@ -27,7 +27,7 @@ impl Model {
         let archive = Archive::read(path)?;
         let model = archive.kind().and_then(|kind| match kind {
             LinearModel::KIND => LinearModel::from_archive(&archive).map(Self::Linear),
-            ShapeModel::KIND => ShapeModel::from_archive(&archive).map(Self::Shape),
+            ShapeModel::KIND => ShapeModel::from_archive(&archive).map(Self::from),
             MetricModel::KIND => MetricModel::from_archive(&archive).map(Self::Metric),
             other => Err(format!("this oneproj knows no \"{other}\" model; upgrade oneproj")),
         });
@@ -53,6 +53,6 @@ impl From<LinearModel> for Model {
 
 impl From<ShapeModel> for Model {
     fn from(model: ShapeModel) -> Self {
-        Self::Shape(model)
+        Self::Shape(Box::new(model))
     }
 }

@@ -26,6 +26,9 @@ const SCHOOLING: [(&str, f64); 5] =
     [("9th grade", 5.0), ("high school", 9.0), ("some college", 10.0), ("bachelor", 13.0), ("doctor", 16.0)];
 const HOURS: [f64; 8] = [20.0, 30.0, 40.0, 50.0, 60.0, 70.0, 80.0, 90.0];
 
+/// Far less than a fit would choose, so that only the shapes keep the noise out.
+const SMOOTHNESS: f64 = 1e-5;
+
 pub fn run() -> Result<ExitCode> {
     let (free, rising) = (fit(&[])?, fit(&COLUMNS[1..])?);
     let grids = [grid(&free)?, grid(&rising)?];
@@ -57,6 +60,7 @@ fn fit(increasing: &[&str]) -> Result<ShapeModel> {
     let ((frame, response), (test_frame, test_response)) = (people(TRAINING)?, people(TEST)?);
     let mut options = ShapeOptions::default();
     options.loss = Loss::Logistic;
+    options.smoothness.push((None, SMOOTHNESS));
     options.increasing = increasing.iter().map(|&name| name.into()).collect();
     let problem = ShapeProblem::new(frame, response, options)?.held_out(test_frame, test_response)?;
     match problem.fit(&Settings::default(), &mut ())? {
@@ -90,8 +94,8 @@ fn tell(
     writeln!(
         out,
         "Who earns over $50,000? A model of {people} people in the 1994 US census (the Adult data set of Becker\n\
-         and Kohavi) has one curve each for age, schooling and weekly hours. Here are the chances at {AGE}, in\n\
-         percent. A * marks where more hours lower the chance.\n\n{before}\n\
+         and Kohavi) has one curve each for age, schooling and weekly hours, here with hardly any smoothing.\n\
+         These are the chances at {AGE}, in percent. A * marks where more hours lower the chance.\n\n{before}\n\
          With constraints that forbid this at every possible input, for schooling too:\n\n{after}"
     )?;
     write_pairs(
