@@ -22,8 +22,8 @@ pub struct Metric {
 /// The metric with its diagonal scaled to one.
 pub(crate) enum Coupling {
     Identity,
-    /// Its Cholesky factor, in the lower triangle.
-    Factored(Mat<f64>),
+    /// Its Cholesky factor, in the lower triangle, and the ridge that went into it.
+    Factored(Mat<f64>, f64),
     /// Both triangles. It has no factor, so only an interior-point projection can use it.
     Sparse(Matrix<'static>),
 }
@@ -44,7 +44,7 @@ impl Metric {
     ) -> Option<Self> {
         let (dim, scales) = (diagonal.len(), Self::diagonal(diagonal).scales);
         let ridges = (0..4).map(|attempt| damping + RIDGE * 100f64.powi(attempt));
-        let factor = ridges.into_iter().find_map(|ridge| {
+        let coupling = ridges.into_iter().find_map(|ridge| {
             let mut factor = Mat::from_fn(dim, dim, |row, col| {
                 let entry = if row >= col { matrix[(row, col)] / (scales[row] * scales[col]) } else { 0.0 };
                 if row == col { entry + ridge } else { entry }
@@ -60,9 +60,9 @@ impl Metric {
                     Default::default(),
                 )
             });
-            outcome.ok().map(|_| factor)
+            outcome.ok().map(|_| Coupling::Factored(factor, ridge))
         })?;
-        Some(Self { scales, coupling: Coupling::Factored(factor) })
+        Some(Self { scales, coupling })
     }
 
     /// Like [`factored`](Self::factored), for both triangles of a sparse matrix.
@@ -80,7 +80,7 @@ impl Metric {
     /// With `M = L L'`, applies `L^-1`: takes a gradient or a normal to where the metric is Euclidean.
     pub(crate) fn whiten(&self, vector: &mut [f64]) {
         self.unscale(vector);
-        if let Coupling::Factored(factor) = &self.coupling {
+        if let Coupling::Factored(factor, _) = &self.coupling {
             for col in 0..vector.len() {
                 if vector[col] != 0.0 {
                     let (column, (pivot, below)) =
@@ -96,7 +96,7 @@ impl Metric {
     pub(crate) fn whiten_many(&self, vectors: &mut [f64], threads: &Threads) {
         let (dim, count) = (self.scales.len(), vectors.len() / self.scales.len());
         vectors.chunks_exact_mut(dim).for_each(|vector| self.unscale(vector));
-        if let Coupling::Factored(factor) = &self.coupling {
+        if let Coupling::Factored(factor, _) = &self.coupling {
             let vectors = MatMut::from_column_major_slice_mut(vectors, dim, count);
             threads.faer((dim * dim * count) as f64 / 2.0, |par| {
                 solve_lower_triangular_in_place(factor.as_ref(), vectors, par)
@@ -106,7 +106,7 @@ impl Metric {
 
     /// Applies `L'^-1`: takes a step back from where the metric is Euclidean.
     pub(crate) fn unwhiten(&self, vector: &mut [f64]) {
-        if let Coupling::Factored(factor) = &self.coupling {
+        if let Coupling::Factored(factor, _) = &self.coupling {
             for col in (0..vector.len()).rev() {
                 let column = &factor.col_as_slice(col)[col..];
                 vector[col] = (vector[col] - dot(&column[1..], &vector[col + 1..])) / column[0];

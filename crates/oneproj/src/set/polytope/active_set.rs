@@ -34,7 +34,7 @@ struct Held {
 pub struct Sweep {
     /// The rows that it made tight.
     pub entered: usize,
-    /// The distance to the furthest of them, in the diagonal of the metric.
+    /// The distance to the furthest row that it had to mend, in the diagonal of the metric.
     pub distance: f64,
     /// Rows that cannot all hold, if it met such rows.
     pub contradiction: Option<Vec<usize>>,
@@ -221,7 +221,8 @@ impl ActiveSet {
                     sweep.contradiction = Some(rows);
                     break;
                 }
-                Err(_) => {}
+                Err(_) if is_slight => {}
+                Err(_) => sweep.distance = sweep.distance.max(distance),
             }
         }
         if is_unsettled {

@@ -138,7 +138,7 @@ fn upper_triangle(coupling: &Coupling, dim: usize) -> CscMatrix<f64> {
             });
             compress(dim, dim, upper.chain(diagonal))
         }
-        Coupling::Factored(factor) => {
+        Coupling::Factored(factor, _) => {
             let upper = factor.transpose().to_owned();
             let entry = |row: usize, col: usize| {
                 dot(&upper.col_as_slice(row)[..=row], &upper.col_as_slice(col)[..=row])

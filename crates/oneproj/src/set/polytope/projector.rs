@@ -105,7 +105,7 @@ impl Projector {
         let cost = dim as f64 * (dim.min(constraints.len()) as f64).powi(2);
         match self.metric.coupling {
             Coupling::Identity => cost <= TRIVIAL_BASIS.max(scans * constraints.rows.stored() as f64),
-            Coupling::Factored(_) => true,
+            Coupling::Factored(..) => true,
             Coupling::Sparse(_) => false,
         }
     }

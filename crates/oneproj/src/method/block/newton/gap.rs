@@ -10,8 +10,8 @@
 
 use super::model::Intercept;
 use super::oracles::Oracles;
+use crate::linalg::Coupling;
 use crate::linalg::vector::{difference, dot};
-use crate::linalg::{Coupling, RIDGE};
 use crate::objective::{Evaluation, Survey};
 
 /// The distance still to go, as a share of the distance from the start. Even if the two are equal,
@@ -86,7 +86,7 @@ impl Gauge {
             travelled += ((value - start) * unit).powi(2);
         }
         let residual = (residual + 2.0 * of_intercept).sqrt();
-        let estimated = if let Coupling::Factored(_) = metric.coupling {
+        let estimated = if let Coupling::Factored(_, ridge) = metric.coupling {
             // Twice the decrement, since the Hessian is that of the point before.
             metric.whiten(&mut self.residual);
             let decrement = dot(&self.residual, &self.residual);
@@ -95,7 +95,7 @@ impl Gauge {
             self.residual
                 .iter_mut()
                 .zip(&metric.scales)
-                .for_each(|(step, unit)| *step *= RIDGE * unit * unit);
+                .for_each(|(step, unit)| *step *= ridge * unit * unit);
             metric.whiten(&mut self.residual);
             decrement + HIDDEN * dot(&self.residual, &self.residual)
         } else {

@@ -164,9 +164,14 @@ impl Newton {
             None => (gap.of_steps / before.of_steps).sqrt(),
         };
         let change = (anchor.evaluation.value - self.anchor.evaluation.value).abs() / gap.scale;
-        self.upkeep.assess(&mut self.plan, Round { share, error, change });
+        self.upkeep.assess(
+            &mut self.plan,
+            Round { share, error, change, is_unrepaired: self.repair.distance > 0.0 },
+        );
         self.plan.spend_on_round(self.upkeep.is_stale);
-        self.patience.count_round(&anchor, &gap);
+        // An anchor far outside the set can fit as well as it likes.
+        let is_credible = self.repair.distance.powi(2) <= gap.total.max(self.tol * gap.scale);
+        self.patience.count_round(is_credible.then_some((&anchor, &gap)));
         self.accelerated.iter_mut().for_each(|steps| steps.move_to(&anchor));
         (self.anchor, self.round_start) = (anchor, self.steps);
         gap

@@ -35,9 +35,10 @@ impl Patience {
         }
     }
 
-    pub fn count_round(&mut self, anchor: &Anchor, gap: &Gap) {
-        let value = anchor.evaluation.value;
+    pub fn count_round(&mut self, end: Option<(&Anchor, &Gap)>) {
         self.idle_rounds += 1;
+        let Some((anchor, gap)) = end else { return };
+        let value = anchor.evaluation.value;
         if gap.total < 0.5 * self.best || value < self.best_value - GAIN * gap.scale {
             *self =
                 Self { best: gap.total, best_point: anchor.point.clone(), best_value: value, ..Self::new() };

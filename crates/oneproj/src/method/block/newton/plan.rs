@@ -81,6 +81,11 @@ impl Plan {
         self.survey.is_quadratic && !self.is_sampled()
     }
 
+    /// Whether there are so few rows that a changing Hessian is all but sure to be singular.
+    pub fn is_underdetermined(&self) -> bool {
+        !self.survey.is_quadratic && self.survey.rows < 2 * self.dim
+    }
+
     pub fn is_sampled(&self) -> bool {
         self.rows.is_some()
     }

@@ -14,7 +14,7 @@ const POOR: f64 = 0.5;
 const FORCING: (f64, f64) = (0.05, 0.3);
 /// While a round changes the objective by more than this share, its error is not the sample's fault.
 const FAR: f64 = 1e-2;
-/// The damping after a first failed step. It falls tenfold with each whole step, to nothing from a thousandth of this.
+/// The damping after a first failed step. It falls tenfold with each whole step, to nothing from a millionth of this.
 const FIRST_DAMPING: f64 = 1e-4;
 
 /// How a round went.
@@ -25,6 +25,8 @@ pub struct Round {
     pub error: f64,
     /// The relative change of the objective.
     pub change: f64,
+    /// Whether the repair left violations behind.
+    pub is_unrepaired: bool,
 }
 
 pub struct Upkeep {
@@ -42,7 +44,7 @@ impl Upkeep {
         Self { is_stale: true, forcing: FORCING.1, damping: 0.0, poor_rounds: 0 }
     }
 
-    pub fn assess(&mut self, plan: &mut Plan, Round { share, error, change }: Round) {
+    pub fn assess(&mut self, plan: &mut Plan, Round { share, error, change, is_unrepaired }: Round) {
         let is_poor = share < 1.0 || error > POOR;
         self.poor_rounds = if is_poor { self.poor_rounds + 1 } else { 0 };
         if plan.is_sampled() && is_poor && (change < FAR || self.poor_rounds > 2 || plan.survey.is_quadratic)
@@ -51,11 +53,14 @@ impl Upkeep {
             self.is_stale = true;
         }
         // A Hessian that changes by orders of magnitude along a step points the step the wrong way.
+        // And a singular one sends it so far along flat directions that repairs cannot follow.
+        let is_adrift = is_unrepaired && plan.is_underdetermined();
         let damping = match self.damping {
-            _ if plan.tier != Tier::Dense || plan.survey.is_kinked => 0.0,
-            damping if share < 0.05 => (10.0 * damping).clamp(FIRST_DAMPING, 1.0),
-            damping if share < 1.0 => damping,
-            damping if damping > 1e-3 * FIRST_DAMPING => 0.1 * damping,
+            _ if plan.tier != Tier::Dense => 0.0,
+            damping if is_adrift => damping.max(FIRST_DAMPING),
+            damping if share < 0.05 && !plan.survey.is_kinked => (10.0 * damping).clamp(FIRST_DAMPING, 1.0),
+            damping if share < 1.0 && !plan.survey.is_kinked => damping,
+            damping if damping > 1e-6 * FIRST_DAMPING => 0.1 * damping,
             _ => 0.0,
         };
         self.is_stale |= damping != self.damping || plan.survey.is_kinked;
