@@ -134,7 +134,7 @@ impl<'a> System<'a> {
         (0..size).for_each(|at| core[(at, at)] += f64::from(core[(at, at)] == 0.0));
         diagonal.iter_mut().for_each(|entry| *entry = if *entry > 0.0 { entry.recip() } else { 0.0 });
         let units: Vec<f64> = (0..size).map(|at| core[(at, at)]).collect();
-        let Metric { scales, coupling: Coupling::Factored(factor) } =
+        let Metric { scales, coupling: Coupling::Factored(factor, _) } =
             Metric::factored(&core, &units, 0.0, &context.threads)?
         else {
             return None;
