@@ -6,7 +6,7 @@
 `small`    five folds of wine and digits, beside NCA and the standardised Euclidean distance
 `scaling`  all 60,000 Fashion-MNIST rows beside the first 10,000
 `rivals`   the time to a gap of 1e-3 on Cora's triplets: `block`, `projected` and descent on a factor
-`rivals-citeseer`   the same on random triplets of CiteSeer, which takes a quarter of an hour
+`rivals-citeseer`   the same on random triplets of CiteSeer, which can take hours; not run unless named
 """
 
 import argparse
@@ -222,7 +222,7 @@ def rivals(bench: Bench, name: str = "cora") -> None:
 def main() -> None:
     parts = {"labels": labels, "small": small, "scaling": scaling, "rivals": rivals}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="*", default=[*parts, "rivals-citeseer"])
+    parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--binary", type=Path, default=Path("target/release/oneproj"))
     shared = os.environ.get("ONEPROJ_SHARED", "../shared")
     parser.add_argument("--data", type=Path, default=shared, help="the folder with data/ and problems/")
