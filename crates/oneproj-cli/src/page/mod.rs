@@ -69,7 +69,7 @@ fn table(heading: &str, pairs: impl IntoIterator<Item = (impl AsRef<str>, String
 }
 
 fn strongest(binding: Vec<Binding>) -> String {
-    let row = |binding: Binding| (rounded(binding.multiplier, 3), binding.text);
+    let row = |binding: Binding| (binding.text, rounded(binding.multiplier, 3));
     table("Binding constraints, by multiplier", binding.into_iter().take(MOST_LISTED).map(row))
 }
 

@@ -11,6 +11,8 @@ use crate::text::rounded;
 const CROWDED: f64 = 0.2;
 /// The share of a plot's height that the spread of the data takes.
 const SPREAD: f64 = 0.25;
+/// The straight pieces that draw a curve from one knot to the next.
+const PIECES: usize = 8;
 
 pub fn body(model: &ShapeModel) -> String {
     let (own, lattices) = model.terms().split_at(model.columns().count());
@@ -83,7 +85,13 @@ fn curve(model: &ShapeModel, term: &Term, knots: &[f64]) -> (Plot, String) {
         plot.block("class=\"data\"", [[from, floor], [to, top]], &percent(axis.shares[node]));
     }
     plot.line("guide", ends.map(|end| [end, neutral]));
-    plot.line("curve", (0..=last).map(point));
+    // Under a log link the score is straight between knots, so the relativity is not.
+    let between = |piece: usize| {
+        let (node, along) = (piece / PIECES, (piece % PIECES) as f64 / PIECES as f64);
+        let mix = |of: &dyn Fn(usize) -> f64| of(node) + along * (of(last.min(node + 1)) - of(node));
+        [mix(&|node| point(node)[0]), shown(model, mix(&|node| term.effects[node]))]
+    };
+    plot.line("curve", (0..=last * PIECES).map(between));
     mark_binding(&mut plot, model, axis, point);
     for node in 0..=last {
         plot.dot(point(node), 1.6, &format!("{}: {}", brief(axis.node(node)), rounded(point(node)[1], 4)));

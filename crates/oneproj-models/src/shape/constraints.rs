@@ -39,6 +39,8 @@ struct Source {
     shape: usize,
     /// The first and last node of the stretch that a rule's row covers. Of a bound, `None` is its total.
     span: Option<[usize; 2]>,
+    /// The other columns of a rule's row: each with its value, and whether the row is of the tail beyond that.
+    place: Vec<(usize, Spot, bool)>,
 }
 
 pub struct Constraints {
@@ -81,7 +83,7 @@ impl Constraints {
             Shape::new(format!("prediction {sign} {}", Node::Knot(bound.unwrap_or_default())), None)
         });
         let mut shapes: Vec<Shape> = rules.chain(bounds).collect();
-        for (row, Source { shape, span }) in self.sources.iter().enumerate() {
+        for (row, Source { shape, span, .. }) in self.sources.iter().enumerate() {
             let shape = &mut shapes[*shape];
             // A cap always rests on its largest sum, so only the total says whether a bound binds.
             if shape.column.is_some() || span.is_none() {
@@ -92,12 +94,17 @@ impl Constraints {
     }
 
     /// A row in words, given the [`shapes`](Self::shapes).
-    pub fn describe(&self, row: usize, layout: &Layout, shapes: &[Shape]) -> String {
-        let Source { shape, span } = self.sources[row];
+    pub fn describe(&self, row: usize, layout: &Layout, columns: &Columns, shapes: &[Shape]) -> String {
+        let Source { shape, span, ref place } = self.sources[row];
         let Shape { text, column, .. } = &shapes[shape];
         let Some((column, [from, to])) = column.zip(span) else { return text.clone() };
         let axis = &layout.terms[column].axes[0];
-        format!("{text}, from {} to {}", axis.node(from), axis.node(to))
+        let at = place.iter().map(|&(column, spot, is_tail)| {
+            let other = &layout.terms[column].axes[0];
+            let word = if is_tail { "beyond" } else { "at" };
+            format!(", {word} {} {}", columns.name(column), other.node(other.locate(spot).0))
+        });
+        format!("{text}, from {} to {}{}", axis.node(from), axis.node(to), at.collect::<String>())
     }
 }
 
@@ -136,11 +143,11 @@ impl Builder<'_> {
                 .filter(|holder| !holder.1.combine(&along.spots).is_empty())
                 .map(|holder| holder.0);
             for group in groups(layout, terms, Some(rule.column), MOST_PLACES) {
-                for_each_place(layout, &group, Some((rule.column, &along)), |entries, is_value| {
+                for_each_place(layout, &group, Some((rule.column, &along)), |entries, place| {
                     // Other groups, and the tails of other columns, may only push the way that the limits are open.
-                    let carries = is_value && group.contains(&rule.column);
+                    let carries = place.iter().all(|at| !at.2) && group.contains(&rule.column);
                     let limits = limits.map(|limit| if carries || limit.is_infinite() { limit } else { 0.0 });
-                    self.push(entries, limits, Source { shape, span });
+                    self.push(entries, limits, Source { shape, span, place });
                 });
             }
         }
@@ -161,11 +168,15 @@ impl Builder<'_> {
             for (group, cap) in groups.iter().zip(first_cap..) {
                 for_each_place(layout, group, None, |mut entries, _| {
                     entries.push((cap, -1.0));
-                    self.push(entries, limit(0.0), Source { shape, span: Some([0, 0]) });
+                    self.push(entries, limit(0.0), Source { shape, span: Some([0, 0]), place: Vec::new() });
                 });
             }
             let total = (first_cap..first_cap + groups.len()).chain([first + caps]).map(|col| (col, 1.0));
-            self.push(total.collect(), limit(layout.bounds[side]), Source { shape, span: None });
+            self.push(
+                total.collect(),
+                limit(layout.bounds[side]),
+                Source { shape, span: None, place: Vec::new() },
+            );
         }
         caps
     }
@@ -247,12 +258,12 @@ fn probes(axis: &Axis) -> Vec<Probe> {
 }
 
 /// Visits the sum of the terms of `group` under each combination of one probe for each of their columns,
-/// and says whether all of those but `along` were values.
+/// with the place of those but `along`, as a [`Source`] keeps it.
 fn for_each_place(
     layout: &Layout,
     group: &[usize],
     along: Option<(usize, &Probe)>,
-    mut visit: impl FnMut(Combination, bool),
+    mut visit: impl FnMut(Combination, Vec<(usize, Spot, bool)>),
 ) {
     let others: Vec<(usize, Vec<Probe>)> = finest(layout, group, along.map(|along| along.0))
         .into_iter()
@@ -265,7 +276,8 @@ fn for_each_place(
             .zip(unravel(place, &sizes))
             .map(|((column, probes), at)| (*column, &probes[at]))
             .collect();
-        let is_value = chosen.values().all(|probe| probe.is_value);
+        let place =
+            chosen.iter().map(|(&column, probe)| (column, probe.spots[0].0, !probe.is_value)).collect();
         chosen.extend(along);
         let mut entries = Vec::new();
         for (term, start) in group.iter().map(|&term| (&layout.terms[term], layout.starts[term])) {
@@ -276,7 +288,7 @@ fn for_each_place(
             }
         }
         if !entries.is_empty() {
-            visit(entries, is_value);
+            visit(entries, place);
         }
     }
 }

@@ -101,7 +101,7 @@ impl<'a> ShapeProblem<'a> {
         drop(objective);
 
         let mut shapes = constraints.shapes(layout, self.options.bounds, &multipliers);
-        let describe = |row| constraints.describe(row, layout, &shapes);
+        let describe = |row| constraints.describe(row, layout, columns, &shapes);
         let mut conflict: Vec<String> = conflict.into_iter().map(describe).collect();
         conflict.dedup();
         let multipliers = Multipliers::new(multipliers, describe);
