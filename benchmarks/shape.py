@@ -39,9 +39,7 @@ def fit(binary: str, data: Path, *flags: str) -> dict[str, Any]:
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         assert process.stdout
         report: dict[str, Any] = json.load(process.stdout)
-        return report | {
-            "megabytes": os.wait4(process.pid, 0)[2].ru_maxrss * 1024 / 1e6
-        }
+        return report | {"megabytes": os.wait4(process.pid, 0)[2].ru_maxrss * 1024 / 1e6}
 
 
 def describe(report: dict[str, Any]) -> str:
@@ -64,23 +62,17 @@ def adult(binary: str, data: Path, scratch: Path) -> None:
     y, terms = table.pop("income") == ">50K", []
     for at, name in enumerate(table):
         if pd.api.types.is_numeric_dtype(table[name]):
-            terms.append(
-                pygam.s(at, constraints="monotonic_inc" if name in RISING else None)
-            )
+            terms.append(pygam.s(at, constraints="monotonic_inc" if name in RISING else None))
         else:
             table[name] = pd.factorize(table[name])[0]
             terms.append(pygam.f(at))
     x, start = table.to_numpy(float), time.perf_counter()
-    peer = pygam.LogisticGAM(pygam.terms.TermList(*terms)).fit(
-        x[is_training], y[is_training]
-    )
+    peer = pygam.LogisticGAM(pygam.terms.TermList(*terms)).fit(x[is_training], y[is_training])
     seconds, loss = (
         time.perf_counter() - start,
         log_loss(y[~is_training], peer.predict_proba(x[~is_training])),
     )
-    print(
-        f"adult, pyGAM: log-loss {loss:.4f}, {seconds:.2f} s, {seconds / report['seconds']:.1f} times ours"
-    )
+    print(f"adult, pyGAM: log-loss {loss:.4f}, {seconds:.2f} s, {seconds / report['seconds']:.1f} times ours")
 
 
 def penalty(axis: dict[str, Any]) -> Any:
@@ -90,13 +82,7 @@ def penalty(axis: dict[str, Any]) -> Any:
     if "knots" not in axis["scale"]:
         return np.vstack([pin, steps]) if axis["scale"]["ordered"] else unit
     gaps = np.diff(axis["scale"]["knots"])[:, None]
-    bends = (
-        np.diff(steps / gaps, axis=0)
-        * 2
-        * gaps[1:]
-        * gaps[:-1]
-        / (gaps[1:] + gaps[:-1])
-    )
+    bends = np.diff(steps / gaps, axis=0) * 2 * gaps[1:] * gaps[:-1] / (gaps[1:] + gaps[:-1])
     return np.vstack([pin, 0.3 / len(unit) * steps, bends])
 
 
@@ -128,52 +114,32 @@ def tariff(binary: str, data: Path, scratch: Path) -> None:
         for name, term in zip(names, terms, strict=True):
             axis = term["axes"][0]
             if knots := axis["scale"].get("knots"):
-                basis = np.column_stack(
-                    [np.interp(cells[name], knots, unit) for unit in np.eye(len(knots))]
-                )
+                basis = np.column_stack([np.interp(cells[name], knots, unit) for unit in np.eye(len(knots))])
             else:
-                basis = cells[name].to_numpy()[:, None] == np.array(
-                    axis["scale"]["levels"], dtype=object
-                )
+                basis = cells[name].to_numpy()[:, None] == np.array(axis["scale"]["levels"], dtype=object)
             effects = cp.Variable(basis.shape[1])
             score += sp.csr_array(basis.astype(float)) @ effects
             roughness += cp.sum_squares(
                 np.sqrt(term["smoothness"] * len(table) / 2) * penalty(axis) @ effects
             )
-        loss = (
-            cells.Exposure.to_numpy() @ cp.exp(score) - cells.ClaimNb.to_numpy() @ score
-        )
-        problem = cp.Problem(
-            cp.Minimize(loss + roughness), [sign * cp.diff(effects) >= 0]
-        )
+        loss = cells.Exposure.to_numpy() @ cp.exp(score) - cells.ClaimNb.to_numpy() @ score
+        problem = cp.Problem(cp.Minimize(loss + roughness), [sign * cp.diff(effects) >= 0])
         start = time.perf_counter()
         value = problem.solve(solver="CLARABEL", tol_gap_rel=1e-10, tol_feas=1e-10)
-        constant = (
-            xlogy(table.ClaimNb, table.ClaimNb / table.Exposure) - table.ClaimNb
-        ).sum()
+        constant = (xlogy(table.ClaimNb, table.ClaimNb / table.Exposure) - table.ClaimNb).sum()
         seconds, optimum = time.perf_counter() - start, (value + constant) / len(table)
         print(
             f"tariff, {shape}, oneproj: gap {abs(report['objective'] / optimum - 1):.1e}, {describe(report)}"
         )
-        print(
-            f"tariff, {shape}, cvxpy: optimum {optimum:.12f}, {seconds:.2f} s, {problem.status}"
-        )
+        print(f"tariff, {shape}, cvxpy: optimum {optimum:.12f}, {seconds:.2f} s, {problem.status}")
 
 
 def rows(binary: str, _: Path, scratch: Path) -> None:
     for count in [100_000, 1_000_000]:
         random, path = np.random.default_rng(0), scratch / "rows.csv"
         x = random.integers(0, 10_000, (count, 20))
-        score = (
-            np.sqrt(x[:, :10] / 1e4).sum(axis=1)
-            + np.sin(x[:, 10:] / 1500).sum(axis=1) / 2
-            - 7
-        )
-        table = (
-            pd.DataFrame(x)
-            .add_prefix("x")
-            .assign(y=(random.logistic(size=count) < score).astype(int))
-        )
+        score = np.sqrt(x[:, :10] / 1e4).sum(axis=1) + np.sin(x[:, 10:] / 1500).sum(axis=1) / 2 - 7
+        table = pd.DataFrame(x).add_prefix("x").assign(y=(random.logistic(size=count) < score).astype(int))
         table.to_csv(path, index=False)
         report = fit(
             binary,
@@ -185,17 +151,13 @@ def rows(binary: str, _: Path, scratch: Path) -> None:
             "--increasing",
             ",".join(table.columns[:10]),
         )
-        print(
-            f"{count} rows of 20 columns: {describe(report)}, {report['megabytes']:.0f} MB"
-        )
+        print(f"{count} rows of 20 columns: {describe(report)}, {report['megabytes']:.0f} MB")
 
 
 def main() -> None:
     parts = {part.__name__: part for part in [adult, tariff, rows]}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "data", type=Path, help="the folder of adult.csv and ausprivauto0405.csv"
-    )
+    parser.add_argument("data", type=Path, help="the folder of adult.csv and ausprivauto0405.csv")
     parser.add_argument("--binary", default="target/release/oneproj")
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     arguments = parser.parse_args()

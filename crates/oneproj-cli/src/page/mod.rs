@@ -165,7 +165,7 @@ fn of_metric(model: &MetricModel) -> String {
         }
     }
     let cards = [
-        card("Spectrum", "The length of each component", spectrum),
+        card("Components", "Their lengths, in the unit of the features", spectrum),
         card(
             "The first two components",
             "Where one unit of each of the strongest features moves a row",
