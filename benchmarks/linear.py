@@ -31,7 +31,7 @@ Vector = NDArray[np.float64]
 L2 = 1e-6
 GAP = 1e-6
 # Seconds after which a peer's solve of one QP is cut off, and after which it starts no further one.
-QP_CAP, CAP = 10.0, 45.0
+QP_CAP, CAP = 15.0, 45.0
 # The loss, the files and the optimum of each problem.
 PROBLEMS = {
     "diamonds-lattice": ("squared", "data.svm", "A.mtx", 0.009286995722),
