@@ -14,9 +14,7 @@ from scipy import sparse
 here = Path(__file__).parent
 matrix = np.array([[1.5, 0, -2], [0, 0, 4]])
 
-np.savez_compressed(
-    here / "labelled.npz", X=matrix.astype("f4"), y=np.array(["café", "tea"])
-)
+np.savez_compressed(here / "labelled.npz", X=matrix.astype("f4"), y=np.array(["café", "tea"]))
 np.savez(here / "lone.npz", A=np.asfortranarray(matrix))
 np.savez(here / "objects.npz", X=matrix, y=np.array(["a", None]))
 for form in ["csr", "csc", "coo", "dia"]:
@@ -27,9 +25,7 @@ frame = pd.DataFrame(cars, index=[7, 3, 9]).astype({"body": "category"})
 frame.to_parquet(here / "pandas.parquet")
 pl.DataFrame(cars).write_parquet(here / "polars.parquet")
 for codec in ["gzip", "lz4", "brotli"]:
-    pq.write_table(
-        pa.table(cars), here / f"{codec}.parquet", compression=codec, row_group_size=2
-    )
+    pq.write_table(pa.table(cars), here / f"{codec}.parquet", compression=codec, row_group_size=2)
 
 types = {
     "flag": [True, False],
