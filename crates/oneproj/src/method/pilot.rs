@@ -62,6 +62,11 @@ impl Pilot {
         problem.write_gradient(start, PROBE_DRAWS * batch, &mut steepest)?;
         let mut reach = FIRST_STEP * turning_distance(problem, start, &steepest, PROBE_DRAWS * batch)?;
 
+        // A single draw points along the stiffest coordinates, even where their mean slope is zero.
+        let mut draw = vec![0.0; start.len()];
+        problem.write_gradient(start, 1, &mut draw)?;
+        reach = tame_radius(problem, start, &draw, reach, STEEPEST_RISE * norm(&draw), PROBE_DRAWS * batch)?;
+
         let (mut point, mut tally, mut squares) = (start.to_vec(), Tally::default(), 0.0);
         let (mut first, mut second) = (steepest.clone(), steepest.clone());
         for _ in 0..(SHARE * steps as f64).clamp(FEWEST_STEPS, MOST_STEPS) as usize {
@@ -88,7 +93,7 @@ impl Pilot {
         let (gradient, noise) = (or_one(norm(&steepest).max(mean(tally.agreement))), mean(tally.variance));
         let mut radius = or_one(RADIUS_MARGIN * reach);
         let ceiling = STEEPEST_RISE * gradient.hypot(noise);
-        for direction in [&steepest, &first] {
+        for direction in [&steepest, &first, &draw] {
             radius = tame_radius(problem, start, direction, radius, ceiling, PROBE_DRAWS * batch)?;
         }
         let subgradient = or_one(tally.subgradient);

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use oneproj::{Context, Linear, Loss, Matrix, Polytope, Progress, Settings, Solution, Status, solve};
+use oneproj::{Context, Linear, Loss, Matrix, Method, Polytope, Progress, Settings, Solution, Status, solve};
 
 const NONE: f64 = f64::INFINITY;
 
@@ -224,6 +224,27 @@ fn raw_powers_never_end_in_a_false_convergence() {
         assert!(
             if report.status == Status::Converged { is_right } else { shift > 300.0 },
             "{shift}: {report:?}"
+        );
+    }
+}
+
+#[test]
+fn the_papers_methods_survive_counts_on_tiny_features() {
+    let (features, labels) = separable();
+    let values: Vec<f64> =
+        (0..200).flat_map(|row| features.row(row).entries().map(|entry| 1e-6 * entry.1)).collect();
+    let counts: Vec<f64> = labels.iter().map(|label| 2.0 + label).collect();
+    for method in [Method::PrimalDual, Method::Smoothed, Method::Epoch] {
+        let features = Matrix::dense(200, 3, &values[..]).unwrap();
+        let mut objective = Linear::new(features, &counts, Loss::Poisson).unwrap().with_intercept();
+        let mut settings = Settings::default();
+        (settings.method, settings.steps) = (method, Some(2000));
+        let solution =
+            solve(&mut objective, &mut set(&[(0.0, [0.0, 1.0, 0.0], NONE)]), &settings, &mut ()).unwrap();
+        assert_eq!(solution.report.status, Status::StepLimit, "{method}");
+        assert!(
+            solution.point[1] >= 0.0 && solution.report.objective.unwrap() < 1.0,
+            "{method}: {solution:?}"
         );
     }
 }
