@@ -77,7 +77,7 @@ fn other_tolerances() {
 /// These are too wide for a dense metric to pay.
 #[test]
 fn wide_sparse_problems() {
-    let share = check_many(3, |recipe, _, random| {
+    let share = check_many(4, |recipe, _, random| {
         let cols = 400 + random.index(400);
         Recipe {
             cols,

@@ -204,6 +204,16 @@ impl<'a> Linear<'a> {
         }
     }
 
+    /// Under a log link, far-off offsets make the value at zero astronomical, and any tolerance that
+    /// is a share of it empty. This caps it at a million times the loss of a score that is off by one.
+    fn largest_sane_value(&self) -> f64 {
+        if !self.loss.has_log_link() {
+            return f64::INFINITY;
+        }
+        let mean: f64 = (0..self.rows()).map(|row| self.weight(row) * self.targets[row]).sum();
+        if mean > 0.0 { 1e6 * self.loss.value(mean.ln() + 1.0, mean) } else { f64::INFINITY }
+    }
+
     /// A constant score close to the best one.
     fn typical_score(&self) -> f64 {
         let mean =
@@ -294,7 +304,7 @@ impl Curved for Linear<'_> {
             is_sparse: self.features.is_sparse(),
             is_quadratic: self.loss == Loss::Squared,
             is_kinked: self.loss.kinked(0.0).is_some(),
-            value_at_zero: self.value_at_zero(&context.threads),
+            value_at_zero: self.value_at_zero(&context.threads).min(self.largest_sane_value()),
             floor: 0.0,
         }
     }
