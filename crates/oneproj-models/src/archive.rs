@@ -10,7 +10,6 @@ use safetensors::{Dtype, SafeTensors};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::atomic::write_atomically;
 use crate::error::{Error, Result};
 
 /// Rises only when an older reader would misread a file. A new key or kind of model needs no new version.
@@ -60,6 +59,11 @@ impl Archive {
         serde_json::from_str(self.text(key)?).map_err(|cause| damaged(format!("its \"{key}\": {cause}")))
     }
 
+    /// For a key that a file may lack.
+    pub fn get_or_default<T: DeserializeOwned + Default>(&self, key: &str) -> Result<T, String> {
+        if self.metadata.contains_key(key) { self.get(key) } else { Ok(T::default()) }
+    }
+
     /// The entries of a tensor that must be finite and of this shape.
     pub fn tensor(&self, name: &str, shape: &[usize]) -> Result<Vec<f64>, String> {
         let tensor = self.tensors.get(name).ok_or_else(|| damaged(format!("it has no tensor \"{name}\"")))?;
@@ -84,28 +88,19 @@ impl Archive {
         hasher.finalize().to_string()
     }
 
-    pub fn write(mut self, path: &Path) -> Result<()> {
+    pub fn into_bytes(mut self) -> Result<Vec<u8>> {
         self.metadata.insert("crc32".into(), self.checksum());
         let views = self.tensors.iter().map(|(name, Tensor { shape, bytes })| {
             (name, TensorView::new(Dtype::F64, shape.clone(), bytes).expect("the values fill their shape"))
         });
-        write_atomically(path, |file| {
-            file.write_all(&safetensors::serialize(views, Some(self.metadata)).map_err(io::Error::other)?)
-        })
+        safetensors::serialize(views, Some(self.metadata))
+            .map_err(|cause| Error::Invalid(format!("the model cannot be stored: {cause}")))
     }
 
-    pub fn read(path: &Path) -> Result<Self> {
-        let bytes = read_if_safetensors(path).map_err(|cause| Error::Io {
-            action: "read",
-            path: path.to_owned(),
-            cause,
-        })?;
-        let archive =
-            bytes.ok_or_else(|| "not a oneproj model".to_owned()).and_then(|bytes| Self::parse(&bytes));
-        archive.map_err(|cause| Error::Format { path: path.to_owned(), cause })
-    }
-
-    fn parse(bytes: &[u8]) -> Result<Self, String> {
+    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
+        if !opens_as_safetensors(bytes) {
+            return Err("not a oneproj model".into());
+        }
         let (_, header) = SafeTensors::read_metadata(bytes).map_err(damaged)?;
         let metadata = header.metadata().clone().unwrap_or_default();
         let version = metadata.get("format_version").ok_or("a safetensors file, but not a oneproj model")?;
@@ -136,15 +131,19 @@ impl Archive {
     }
 }
 
-/// Looks before it reads, because a large data file in a model's place is a common slip.
-fn read_if_safetensors(path: &Path) -> io::Result<Option<Vec<u8>>> {
+fn opens_as_safetensors(bytes: &[u8]) -> bool {
+    bytes.get(OPENING_BYTES - 1) == Some(&b'{')
+}
+
+/// Reads only the opening of a file that is no model, because a large data file in a model's place is a
+/// common slip.
+pub(crate) fn read(path: &Path) -> io::Result<Vec<u8>> {
     let (mut file, mut bytes) = (File::open(path)?, Vec::new());
     file.by_ref().take(OPENING_BYTES as u64).read_to_end(&mut bytes)?;
-    if bytes.get(OPENING_BYTES - 1) != Some(&b'{') {
-        return Ok(None);
+    if opens_as_safetensors(&bytes) {
+        file.read_to_end(&mut bytes)?;
     }
-    file.read_to_end(&mut bytes)?;
-    Ok(Some(bytes))
+    Ok(bytes)
 }
 
 pub(crate) fn damaged(cause: impl std::fmt::Display) -> String {

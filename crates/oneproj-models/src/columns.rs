@@ -69,6 +69,17 @@ impl Columns {
             .collect()
     }
 
+    /// Fails unless rows for a model of these columns have as many features.
+    pub(crate) fn check_width(&self, found: usize) -> Result<()> {
+        let wanted = self.count();
+        ensure!(
+            found == wanted,
+            "there are {found} features, but the model has {wanted}: {}",
+            self.excerpt()
+        );
+        Ok(())
+    }
+
     /// The first few names, for a message.
     pub(crate) fn excerpt(&self) -> String {
         match self {

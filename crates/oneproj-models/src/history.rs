@@ -1,15 +1,11 @@
 //! What a model remembers of its fit for a report: the course of the run, and the held-out rows' verdict.
 
-use std::ops::ControlFlow;
-
-use oneproj::{Loss, Observer, Progress};
+use oneproj::Loss;
 use serde::{Deserialize, Serialize};
 
 use crate::quality::Quality;
 use crate::response::Encoded;
 
-/// The most steps that a model keeps: enough for a plot.
-const MOST_STEPS: usize = 256;
 /// The groups of held-out rows whose mean prediction is set beside their mean target.
 const BANDS: usize = 10;
 
@@ -48,7 +44,7 @@ impl History {
         }
         let mut rows: Vec<usize> = (0..scores.len()).collect();
         rows.sort_by(|&a, &b| scores[a].total_cmp(&scores[b]));
-        let weight = |row: usize| response.weights.as_ref().map_or(1.0, |weights| weights[row]);
+        let weight = |row| response.weight(row);
         let target = |row: usize| match response.targets[row] {
             label if loss.is_classification() => label.max(0.0),
             target => target,
@@ -58,41 +54,5 @@ impl History {
             [sum(&|row| loss.mean(scores[row])), sum(&target)].map(|total| total / sum(&|_| 1.0))
         });
         self.calibration = means.filter(|means| means.iter().all(|mean| mean.is_finite())).collect();
-    }
-}
-
-/// Passes a run on to another observer, and keeps its steps. Once that one has said stop, so does this.
-pub(crate) struct Recorder<'a> {
-    observer: &'a mut dyn Observer,
-    /// The seconds that the fit took before the run began.
-    pub earlier: f64,
-    steps: Vec<Step>,
-    stride: u64,
-    is_stopped: bool,
-}
-
-impl<'a> Recorder<'a> {
-    pub fn new(observer: &'a mut dyn Observer) -> Self {
-        Self { observer, earlier: 0.0, steps: Vec::new(), stride: 1, is_stopped: false }
-    }
-
-    pub fn finish(self) -> History {
-        History { steps: self.steps, ..History::default() }
-    }
-}
-
-impl Observer for Recorder<'_> {
-    fn observe(&mut self, progress: &Progress) -> ControlFlow<()> {
-        if self.steps.len() == MOST_STEPS {
-            self.stride *= 2;
-            self.steps.retain(|kept| kept.step.is_multiple_of(self.stride));
-        }
-        if progress.steps > 0 && progress.steps.is_multiple_of(self.stride) {
-            self.steps.push(Step { step: progress.steps, objective: progress.objective, gap: progress.gap });
-        }
-        let mut progress = *progress;
-        progress.seconds += self.earlier;
-        self.is_stopped |= self.observer.observe(&progress).is_break();
-        if self.is_stopped { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 }

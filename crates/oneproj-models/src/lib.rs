@@ -38,9 +38,11 @@ mod memory;
 pub mod metric;
 mod model;
 mod quality;
+mod record;
 mod require;
 mod response;
 pub mod shape;
+mod watch;
 
 pub use atomic::{check_writable, write_atomically};
 pub use binding::Binding;

@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
-use crate::archive::Archive;
+use crate::archive::{self, Archive};
+use crate::atomic::write_atomically;
 use crate::error::{Error, Result};
 use crate::linear::LinearModel;
 use crate::metric::MetricModel;
+use crate::record::{Record, Recorded, accessors};
 use crate::shape::ShapeModel;
 
 /// What a model file can hold.
@@ -21,27 +23,56 @@ pub enum Model {
     Metric(MetricModel),
 }
 
+accessors!(Model);
+
 impl Model {
     /// Reads a model file.
     pub fn load(path: &Path) -> Result<Self> {
-        let archive = Archive::read(path)?;
-        let model = archive.kind().and_then(|kind| match kind {
-            LinearModel::KIND => LinearModel::from_archive(&archive).map(Self::Linear),
-            ShapeModel::KIND => ShapeModel::from_archive(&archive).map(Self::from),
-            MetricModel::KIND => MetricModel::from_archive(&archive).map(Self::Metric),
-            other => Err(format!("this oneproj knows no \"{other}\" model; upgrade oneproj")),
-        });
-        model.map_err(|cause| Error::Format { path: path.to_owned(), cause })
+        let bytes = archive::read(path).map_err(|cause| Error::Io {
+            action: "read",
+            path: path.to_owned(),
+            cause,
+        })?;
+        Self::parse(&bytes).map_err(|cause| Error::Format { path: path.to_owned(), cause })
     }
 
     /// Writes a model file, [atomically](crate::write_atomically).
     pub fn save(&self, path: &Path) -> Result<()> {
+        let bytes = self.to_bytes()?;
+        write_atomically(path, |file| file.write_all(&bytes))
+    }
+
+    /// The model that a file of these `bytes` holds.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Self::parse(bytes).map_err(Error::Invalid)
+    }
+
+    /// The contents of the model's file.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let archive = match self {
             Self::Linear(model) => model.to_archive(),
             Self::Shape(model) => model.to_archive(),
             Self::Metric(model) => model.to_archive(),
         };
-        archive.write(path)
+        archive.into_bytes()
+    }
+
+    fn parse(bytes: &[u8]) -> Result<Self, String> {
+        let archive = Archive::parse(bytes)?;
+        match archive.kind()? {
+            LinearModel::KIND => LinearModel::from_archive(&archive).map(Self::from),
+            ShapeModel::KIND => ShapeModel::from_archive(&archive).map(Self::from),
+            MetricModel::KIND => MetricModel::from_archive(&archive).map(Self::from),
+            other => Err(format!("this oneproj knows no \"{other}\" model; upgrade oneproj")),
+        }
+    }
+
+    fn record(&self) -> &Record {
+        match self {
+            Self::Linear(model) => model.record(),
+            Self::Shape(model) => model.record(),
+            Self::Metric(model) => model.record(),
+        }
     }
 }
 
@@ -54,5 +85,11 @@ impl From<LinearModel> for Model {
 impl From<ShapeModel> for Model {
     fn from(model: ShapeModel) -> Self {
         Self::Shape(Box::new(model))
+    }
+}
+
+impl From<MetricModel> for Model {
+    fn from(model: MetricModel) -> Self {
+        Self::Metric(model)
     }
 }

@@ -38,7 +38,7 @@ struct Scored {
 
 impl Quality {
     pub(crate) fn of(scores: &[f64], response: &Encoded, loss: Loss) -> Self {
-        let weight = |row: usize| response.weights.as_ref().map_or(1.0, |weights| weights[row]);
+        let weight = |row| response.weight(row);
         let rows: Vec<Scored> = (0..scores.len())
             .map(|row| Scored { score: scores[row], target: response.targets[row], weight: weight(row) })
             .filter(|row| row.weight > 0.0)

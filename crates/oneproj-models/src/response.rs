@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use oneproj::Loss;
+use oneproj::{Linear, Loss, Matrix};
 use serde::{Deserialize, Serialize};
 
 use crate::classes::Classes;
@@ -74,6 +74,24 @@ pub(crate) struct Encoded<'a> {
     pub weights: Option<Cow<'a, [f64]>>,
     pub offsets: Option<Vec<f64>>,
     pub classes: Option<Classes>,
+}
+
+impl Encoded<'_> {
+    pub fn weight(&self, row: usize) -> f64 {
+        self.weights.as_ref().map_or(1.0, |weights| weights[row])
+    }
+
+    /// The mean loss of linear scores of `features`, with no penalty or intercept yet.
+    pub fn objective<'a>(&'a self, features: Matrix<'a>, loss: Loss) -> Result<Linear<'a>> {
+        let mut objective = Linear::new(features, &self.targets, loss)?;
+        if let Some(weights) = &self.weights {
+            objective = objective.with_weights(weights)?;
+        }
+        if let Some(offsets) = &self.offsets {
+            objective = objective.with_offsets(offsets)?;
+        }
+        Ok(objective)
+    }
 }
 
 impl Targets<'_> {

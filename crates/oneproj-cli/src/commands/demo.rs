@@ -109,7 +109,7 @@ fn tell(
     });
     write_pairs(out, "  ", &scores.collect::<Vec<_>>())?;
     writeln!(out, "\nThe report of the constrained fit:\n")?;
-    write_pairs(out, "  ", &report::lines(rising.report()))?;
+    write_pairs(out, "  ", &report::lines(rising.report(), None))?;
     writeln!(
         out,
         "\nOn your own table:\n\n  oneproj shape data.csv --target y --increasing a,b -o model.safetensors\n  \

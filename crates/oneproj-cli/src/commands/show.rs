@@ -96,7 +96,7 @@ pub fn linear_facts(model: &LinearModel) -> Vec<(&'static str, String)> {
 }
 
 fn write_linear(out: &mut dyn Write, model: &LinearModel, listed: usize) -> io::Result<()> {
-    write_pairs(out, "", &[linear_facts(model), report::lines(model.report())].concat())?;
+    write_pairs(out, "", &[linear_facts(model), report::of_model(model.report(), model.history())].concat())?;
     writeln!(out, "\nWeights:")?;
     write_list(
         out,

@@ -6,7 +6,7 @@ pub mod report;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::Instant;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -80,11 +80,16 @@ struct SearchFlags {
 pub struct Job<'a> {
     flags: &'a FitFlags,
     settings: Settings,
+    clock: Instant,
 }
 
 impl FitFlags {
     /// Finds what can be found wrong before `inputs` are read. `settings` are the command's defaults.
-    pub fn check(&self, mut settings: Settings, inputs: &[&Path]) -> Result<Job<'_>> {
+    pub fn check<'a>(
+        &self,
+        mut settings: Settings,
+        inputs: impl Iterator<Item = &'a Path>,
+    ) -> Result<Job<'_>> {
         let SearchFlags { method, project_every, tol, steps, batch, max_time, radius, seed, threads } =
             self.search;
         settings.method = method;
@@ -99,8 +104,8 @@ impl FitFlags {
         settings.validate()?;
         let outputs: Vec<&Path> =
             [Some(&*self.output), self.trace.as_deref()].into_iter().flatten().collect();
-        output::check_paths(&outputs, inputs)?;
-        Ok(Job { flags: self, settings })
+        output::check_paths(&outputs, &inputs.collect::<Vec<_>>())?;
+        Ok(Job { flags: self, settings, clock: Instant::now() })
     }
 }
 
@@ -108,7 +113,6 @@ impl Job<'_> {
     /// Runs `fit`, saves its model if it has one, and reports. `if_unbounded` is the way out of that status.
     pub fn run<M: Into<Model>>(
         self,
-        reading_time: Duration,
         if_unbounded: &str,
         fit: impl FnOnce(&Settings, &mut dyn Observer) -> oneproj_models::Result<Fit<M>>,
     ) -> Result<ExitCode> {
@@ -117,6 +121,8 @@ impl Job<'_> {
         let fit = fit(&self.settings, &mut monitor);
         monitor.hide();
         let mut fit = fit?;
+        // The report counts all the work but reading.
+        let read_seconds = (self.clock.elapsed().as_secs_f64() - fit.report.seconds).max(0.0);
 
         let model: Option<Model> = fit.model.take().map(Into::into);
         if let Some(model) = &model {
@@ -127,7 +133,7 @@ impl Job<'_> {
         }
         let saved = model.is_some().then_some(output.as_path());
         output::print(|out| match json {
-            true => report::write_json(out, &fit, reading_time.as_secs_f64()),
+            true => report::write_json(out, &fit, read_seconds),
             false => report::write_text(out, &fit, saved),
         })?;
         report::explain(&fit, if_unbounded);

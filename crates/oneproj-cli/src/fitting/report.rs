@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use oneproj::{Report, Status};
-use oneproj_models::{Fit, Quality};
+use oneproj_models::{Fit, History, Quality};
 use serde::Serialize;
 
 use crate::output::say;
@@ -35,14 +35,18 @@ pub fn write_json<M>(out: &mut dyn Write, fit: &Fit<M>, read_seconds: f64) -> io
 }
 
 pub fn write_text<M>(out: &mut dyn Write, fit: &Fit<M>, saved: Option<&Path>) -> io::Result<()> {
-    let mut lines = lines(&fit.report);
-    lines.extend(fit.held_out.as_ref().map(|quality| ("held out", describe(quality))));
+    let mut lines = lines(&fit.report, fit.held_out.as_ref());
     lines.extend(saved.map(|path| ("saved", path.display().to_string())));
     write_pairs(out, "", &lines)
 }
 
+/// The [`lines`] of the fit that made a model.
+pub fn of_model(report: &Report, history: &History) -> Vec<(&'static str, String)> {
+    lines(report, history.held_out.as_ref())
+}
+
 /// The figures that a report has, as labelled lines.
-pub fn lines(report: &Report) -> Vec<(&'static str, String)> {
+pub fn lines(report: &Report, held_out: Option<&Quality>) -> Vec<(&'static str, String)> {
     let figure = |value: Option<f64>, digits| value.map(|value| rounded(value, digits));
     let lines = [
         ("status", Some(report.status.to_string())),
@@ -61,11 +65,12 @@ pub fn lines(report: &Report) -> Vec<(&'static str, String)> {
         ),
         ("passes", figure(Some(report.passes), 4)),
         ("seconds", figure(Some(report.seconds), 3)),
+        ("held out", held_out.map(describe)),
     ];
     lines.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
 }
 
-pub fn describe(quality: &Quality) -> String {
+fn describe(quality: &Quality) -> String {
     let Quality { rows, loss, rmse, mae, accuracy, auc, .. } = *quality;
     let figures = [("loss", Some(loss)), ("RMSE", rmse), ("MAE", mae), ("accuracy", accuracy), ("AUC", auc)];
     let figures = figures.iter().copied().chain([("accuracy before", quality.accuracy_before)]);

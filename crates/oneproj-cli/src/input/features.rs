@@ -7,7 +7,7 @@ use oneproj_io::{Arrays, Column, Data, Table};
 use oneproj_models::linear::Features;
 use oneproj_models::{Columns, Roles};
 
-use super::{Input, columns_without};
+use super::{DataFlags, Input, columns_without};
 use crate::failure::{Failure, Result, bail};
 
 impl Input {
@@ -16,13 +16,13 @@ impl Input {
         matches!(&self.0, Data::Arrays(arrays) if arrays.first_index.is_some())
     }
 
-    /// The `chosen` columns, or else all that have no role. `width` closes an open width.
-    pub fn features(&self, roles: &Roles, chosen: &[String], width: Option<usize>) -> Result<Features<'_>> {
-        let file = self.origin().file();
+    /// The columns that `flags` choose, or else all that have no role. `width` closes an open width,
+    /// unless the flags do.
+    pub fn features(&self, roles: &Roles, flags: &DataFlags, width: Option<usize>) -> Result<Features<'_>> {
+        let (file, chosen, width) = (self.origin().file(), &flags.features, flags.width.or(width));
         let (values, columns) = match &self.0 {
             Data::Table(table) => {
-                let available = columns_without(table, roles)?;
-                let indices = if chosen.is_empty() { available } else { choose(table, &available, chosen)? };
+                let indices = choose(table, roles, chosen)?;
                 let names = indices.iter().map(|&index| table.names()[index].clone()).collect();
                 let has_text =
                     || indices.iter().any(|&index| matches!(table.column(index), Ok(Column::Text { .. })));
@@ -71,7 +71,12 @@ impl Input {
     }
 }
 
-pub(super) fn choose(table: &Table, available: &[usize], chosen: &[String]) -> Result<Vec<usize>> {
+/// The `chosen` columns, or else all that have no role.
+pub(super) fn choose(table: &Table, roles: &Roles, chosen: &[String]) -> Result<Vec<usize>> {
+    let available = columns_without(table, roles)?;
+    if chosen.is_empty() {
+        return Ok(available);
+    }
     let mut indices = Vec::new();
     for name in chosen {
         let index = table.find(name)?;

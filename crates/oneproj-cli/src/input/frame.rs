@@ -5,24 +5,18 @@ use oneproj_models::shape::{Frame, ShapeOptions, Values};
 use oneproj_models::{Columns, Roles};
 
 use super::features::choose;
-use super::{Input, columns_without};
-use crate::failure::{Result, bail};
+use super::{DataFlags, Input};
+use crate::failure::Result;
 
 impl Input {
-    /// The `chosen` columns, or else all that have no role.
-    pub fn frame(&self, roles: &Roles, chosen: &[String], options: &ShapeOptions) -> Result<Frame<'_>> {
+    /// The columns that `flags` choose, or else all that have no role.
+    pub fn frame(&self, roles: &Roles, flags: &DataFlags, options: &ShapeOptions) -> Result<Frame<'_>> {
         let columns = match &self.0 {
             Data::Table(table) => {
-                let available = columns_without(table, roles)?;
-                let indices = if chosen.is_empty() { available } else { choose(table, &available, chosen)? };
+                let indices = choose(table, roles, &flags.features)?;
                 Columns::Named(indices.iter().map(|&index| table.names()[index].clone()).collect())
             }
-            Data::Arrays(_) if !chosen.is_empty() => {
-                bail!("{}: --features needs a table with named columns, such as CSV", self.origin().file())
-            }
-            Data::Arrays(arrays) => {
-                Columns::Numbered { first: arrays.first_index, count: arrays.features.cols() }
-            }
+            Data::Arrays(_) => self.features(roles, flags, None)?.columns().clone(),
         };
         self.frame_like(&columns, |column| options.declares_categories(&columns.name(column)))
     }

@@ -1,6 +1,7 @@
 //! From a data file to the arrays that models take, with errors that point back into the file.
 
 mod constraints;
+mod data;
 mod features;
 mod frame;
 mod tuples;
@@ -10,6 +11,7 @@ use std::path::Path;
 
 use clap::{Args, ValueEnum};
 pub use constraints::ConstraintFlags;
+pub use data::DataFlags;
 use oneproj_io::{Column, Data, Origin, ReadOptions, Table};
 use oneproj_models::{Columns, Error, Offsets, Response, Roles, Series, Targets};
 pub use tuples::TupleFlags;
@@ -33,7 +35,7 @@ enum Mark {
 }
 
 #[derive(Args)]
-pub struct RoleFlags {
+struct RoleFlags {
     /// The column to predict; LIBSVM and .npz files carry their own
     #[arg(long, value_name = "COL")]
     target: Option<String>,
@@ -73,7 +75,7 @@ impl ReadFlags {
 
 impl RoleFlags {
     /// The columns that the flags name, as the file spells them.
-    pub fn find(&self, input: &Input) -> Result<Roles> {
+    fn find(&self, input: &Input) -> Result<Roles> {
         let mut roles = Roles::default();
         let flags = [
             ("--target", &self.target, &mut roles.target),

@@ -75,9 +75,7 @@ fn strongest(binding: Vec<Binding>) -> String {
 
 /// The facts of a model, and what is known of its run and of held-out rows.
 fn fit(facts: Vec<(&str, String)>, report: &Report, history: &History) -> String {
-    let mut run = report::lines(report);
-    run.extend(history.held_out.as_ref().map(|quality| ("held out", report::describe(quality))));
-    let mut cards = vec![table("Model", facts), table("Run", run)];
+    let mut cards = vec![table("Model", facts), table("Run", report::of_model(report, history))];
 
     let gaps = history.steps.iter().filter_map(|step| Some([step.step as f64, step.gap?.log10()]));
     let gaps: Vec<[f64; 2]> = gaps.filter(|point| point[1].is_finite()).collect();
@@ -139,7 +137,7 @@ fn of_linear(model: &LinearModel) -> String {
         rounded(model.intercept(), 6)
     );
     section("Weights and constraints", "", [card("Weights", &note, plot), strongest(model.binding())])
-        + &fit(show::linear_facts(model), model.report(), &History::default())
+        + &fit(show::linear_facts(model), model.report(), model.history())
 }
 
 fn of_metric(model: &MetricModel) -> String {
@@ -172,5 +170,5 @@ fn of_metric(model: &MetricModel) -> String {
             view,
         ),
     ];
-    section("The map", "", cards) + &fit(metric::show::facts(model), model.report(), &History::default())
+    section("The map", "", cards) + &fit(metric::show::facts(model), model.report(), model.history())
 }

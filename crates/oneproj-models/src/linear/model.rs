@@ -1,16 +1,14 @@
 //! A fitted linear model: its predictions and its file.
 
-use oneproj::{Matrix, Report, Settings};
-use serde::{Deserialize, Serialize};
+use oneproj::Matrix;
 
 use super::LinearOptions;
 use crate::archive::{Archive, damaged};
 use crate::binding::{Binding, Multipliers};
-use crate::classes::Classes;
-use crate::columns::Columns;
-use crate::error::{Result, ensure};
+use crate::error::Result;
 use crate::fit::Predictions;
-use crate::response::{Offsets, Roles};
+use crate::record::{Record, Recorded, recorded};
+use crate::response::Offsets;
 
 /// Feasible weights, with all that is needed to use them and to explain them.
 #[derive(Clone, Debug)]
@@ -18,22 +16,11 @@ pub struct LinearModel {
     pub(super) weights: Vec<f64>,
     pub(super) intercept: f64,
     pub(super) multipliers: Multipliers,
-    pub(super) columns: Columns,
-    pub(super) roles: Roles,
-    pub(super) classes: Option<Classes>,
     pub(super) options: LinearOptions,
-    pub(super) settings: Settings,
-    pub(super) report: Report,
+    pub(super) record: Record,
 }
 
-/// The file keeps the two kinds of choice under one key, as the user gave them.
-#[derive(Serialize, Deserialize)]
-struct StoredSettings {
-    #[serde(flatten)]
-    options: LinearOptions,
-    #[serde(flatten)]
-    settings: Settings,
-}
+recorded!(LinearModel);
 
 impl LinearModel {
     pub(crate) const KIND: &str = "linear";
@@ -58,40 +45,15 @@ impl LinearModel {
         self.multipliers.binding()
     }
 
-    /// The features' columns.
-    pub fn columns(&self) -> &Columns {
-        &self.columns
-    }
-
-    /// The names of the fit's other columns.
-    pub fn roles(&self) -> &Roles {
-        &self.roles
-    }
-
-    /// The labels, if this is a classifier.
-    pub fn classes(&self) -> Option<&Classes> {
-        self.classes.as_ref()
-    }
-
     /// What the fit minimised.
     pub fn options(&self) -> LinearOptions {
         self.options
     }
 
-    /// How the fit searched.
-    pub fn settings(&self) -> &Settings {
-        &self.settings
-    }
-
-    /// How the fit ended.
-    pub fn report(&self) -> &Report {
-        &self.report
-    }
-
     /// The score of each row. `offsets` must have the parts that the fit had, and no others.
     pub fn scores(&self, features: &Matrix, offsets: &Offsets) -> Result<Vec<f64>> {
-        check_width(features, &self.columns)?;
-        Ok(self.scores_from(features, offsets.total(features.rows(), &self.roles)?.as_deref()))
+        self.columns().check_width(features.cols())?;
+        Ok(self.scores_from(features, offsets.total(features.rows(), self.roles())?.as_deref()))
     }
 
     /// What the [`scores`](Self::scores) predict.
@@ -107,41 +69,24 @@ impl LinearModel {
     }
 
     pub(crate) fn to_archive(&self) -> Archive {
-        let archive = Archive::new(Self::KIND)
-            .with("columns", &self.columns)
-            .with("roles", &self.roles)
-            .with("classes", &self.classes)
-            .with("settings", &StoredSettings { options: self.options, settings: self.settings.clone() })
-            .with("report", &self.report)
+        let archive = self
+            .record
+            .to_archive(Self::KIND, &self.options)
             .with_tensor("weights", &[self.weights.len()], &self.weights)
             .with_tensor("intercept", &[1], &[self.intercept]);
         self.multipliers.store(archive)
     }
 
     pub(crate) fn from_archive(archive: &Archive) -> Result<Self, String> {
-        let StoredSettings { options, settings } = archive.get("settings")?;
+        let (record, options): (_, LinearOptions) = Record::from_archive(archive)?;
         options.validate().map_err(damaged)?;
-        let (columns, classes): (Columns, Option<Classes>) =
-            (archive.get("columns")?, archive.get("classes")?);
-        if classes.is_some() != options.loss.is_classification() {
-            return Err(damaged("its \"classes\" do not fit its loss"));
-        }
+        record.check_classes(options.loss)?;
         Ok(Self {
-            weights: archive.tensor("weights", &[columns.count()])?,
+            weights: archive.tensor("weights", &[record.columns.count()])?,
             intercept: archive.tensor("intercept", &[1])?[0],
             multipliers: Multipliers::load(archive)?,
-            columns,
-            roles: archive.get("roles")?,
-            classes,
             options,
-            settings,
-            report: archive.get("report")?,
+            record,
         })
     }
-}
-
-pub(super) fn check_width(features: &Matrix, columns: &Columns) -> Result<()> {
-    let (found, wanted) = (features.cols(), columns.count());
-    ensure!(found == wanted, "there are {found} features, but the model has {wanted}: {}", columns.excerpt());
-    Ok(())
 }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use oneproj::{Linear, Matrix, Observer, Settings, Solution, solve};
 
-use super::model::{LinearModel, check_width};
+use super::model::LinearModel;
 use super::{Features, LinearOptions};
 use crate::binding::Multipliers;
 use crate::columns::Columns;
@@ -12,8 +12,9 @@ use crate::constraints::{Constraints, Stack};
 use crate::error::{Result, ensure};
 use crate::fit::Fit;
 use crate::memory;
-use crate::quality::Quality;
+use crate::record::Record;
 use crate::response::{Encoded, Response, Roles};
+use crate::watch::Watch;
 
 /// About how many vectors, each as long as the weights, the solver and the model hold at once.
 const WORKING_VECTORS: usize = 32;
@@ -65,7 +66,7 @@ impl<'a> LinearProblem<'a> {
     /// The same fit, which then also measures its quality on these rows. They have no effect on the model.
     pub fn held_out(self, features: Matrix<'a>, response: Response<'a>) -> Result<Self> {
         let clock = Instant::now();
-        check_width(&features, self.columns())?;
+        self.columns().check_width(features.cols())?;
         let classes = self.response.classes.as_ref();
         let response = response.encode(features.rows(), self.options.loss, &self.roles, classes)?;
         Ok(Self { held_out: Some((features, response)), building: self.building + clock.elapsed(), ..self })
@@ -77,55 +78,36 @@ impl<'a> LinearProblem<'a> {
 
     /// Runs the solver. [`Settings::start`] holds the weights, and then the intercept if there is one.
     pub fn fit(&self, settings: &Settings, observer: &mut dyn Observer) -> Result<Fit<LinearModel>> {
-        let clock = Instant::now();
+        settings.validate()?;
+        let mut watch = Watch::new(observer, settings, self.building);
         let mut objective = self.objective()?;
         let mut set =
             self.constraints.polytope(self.columns())?.with_free_coordinates(self.options.intercept.into());
-        let Solution { point, multipliers, conflict, warnings, mut report, .. } =
-            solve(&mut objective, &mut set, settings, observer)?;
+        let Solution { point, multipliers, conflict, warnings, report, .. } =
+            solve(&mut objective, &mut set, &watch.remaining(settings), &mut watch)?;
 
         let describe = |row| self.constraints.describe(row, self.columns());
         let mut model = report.status.has_solution().then(|| {
             let (weights, intercept) = objective.coefficients(&point);
+            let classes = self.response.classes.as_ref();
             LinearModel {
                 weights,
                 intercept,
                 multipliers: Multipliers::new(multipliers, describe),
-                columns: self.columns().clone(),
-                roles: self.roles.clone(),
-                classes: self.response.classes.clone(),
                 options: self.options,
-                settings: settings.clone(),
-                report: report.clone(),
+                record: Record::new(self.columns(), &self.roles, classes, settings, &report),
             }
         });
-        let held_out = model.as_ref().zip(self.held_out.as_ref()).map(|(model, (features, response))| {
-            Quality::of(
-                &model.scores_from(features, response.offsets.as_deref()),
-                response,
-                self.options.loss,
-            )
-        });
-
-        let seconds = (self.building + clock.elapsed()).as_secs_f64();
-        report.phases.other += seconds - report.seconds;
-        report.seconds = seconds;
-        if let Some(model) = &mut model {
-            model.report = report.clone();
+        if let Some((model, (features, response))) = model.as_mut().zip(self.held_out.as_ref()) {
+            let scores = model.scores_from(features, response.offsets.as_deref());
+            model.record.history.judge(&scores, response, self.options.loss);
         }
-        Ok(Fit { model, report, conflict: conflict.into_iter().map(describe).collect(), warnings, held_out })
+        Ok(watch.finish(model, report, conflict.into_iter().map(describe).collect(), warnings))
     }
 
     fn objective(&self) -> Result<Linear<'_>> {
-        let (Encoded { targets, weights, offsets, .. }, options) = (&self.response, self.options);
-        let mut objective =
-            Linear::new(self.features.values.view(), targets, options.loss)?.with_l2(options.l2)?;
-        if let Some(weights) = weights {
-            objective = objective.with_weights(weights)?;
-        }
-        if let Some(offsets) = offsets {
-            objective = objective.with_offsets(offsets)?;
-        }
-        Ok(if options.intercept { objective.with_intercept() } else { objective })
+        let LinearOptions { loss, l2, intercept } = self.options;
+        let objective = self.response.objective(self.features.values.view(), loss)?.with_l2(l2)?;
+        Ok(if intercept { objective.with_intercept() } else { objective })
     }
 }

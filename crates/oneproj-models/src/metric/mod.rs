@@ -24,12 +24,13 @@ mod labels;
 mod model;
 mod pose;
 mod problem;
-mod watch;
+mod sample;
 
 pub use model::{Lesson, MetricModel, Source};
 pub use oneproj::metric::Tuples;
 use oneproj::{Loss, Settings};
 pub use problem::MetricProblem;
+pub use sample::Sample;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, ensure};

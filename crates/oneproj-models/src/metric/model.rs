@@ -2,25 +2,26 @@
 
 use std::fmt;
 
-use oneproj::metric::{Tuples, transform};
-use oneproj::{Context, Matrix, Report, Settings};
+use oneproj::metric::{Tuples, spectrum, transform};
+use oneproj::{Context, Matrix};
 use serde::{Deserialize, Serialize};
 
-use super::MetricOptions;
+use super::{MetricOptions, Sample};
 use crate::archive::{Archive, damaged};
-use crate::columns::Columns;
 use crate::error::{Result, ensure};
+use crate::record::{Record, Recorded, recorded};
 
 /// A linear map under which the Euclidean distance is the learned one.
 #[derive(Clone, Debug)]
 pub struct MetricModel {
     pub(super) components: Matrix<'static>,
-    pub(super) columns: Columns,
     pub(super) lesson: Lesson,
+    pub(super) sample: Sample,
     pub(super) options: MetricOptions,
-    pub(super) settings: Settings,
-    pub(super) report: Report,
+    pub(super) record: Record,
 }
+
+recorded!(MetricModel);
 
 /// What a metric was learned from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,15 +50,6 @@ pub struct Lesson {
     pub prior: Option<String>,
 }
 
-/// The file keeps the two kinds of choice under one key, as the user gave them.
-#[derive(Serialize, Deserialize)]
-struct StoredSettings {
-    #[serde(flatten)]
-    options: MetricOptions,
-    #[serde(flatten)]
-    settings: Settings,
-}
-
 impl fmt::Display for Source {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.pad(match self {
@@ -76,9 +68,14 @@ impl MetricModel {
         &self.components
     }
 
-    /// The features' columns.
-    pub fn columns(&self) -> &Columns {
-        &self.columns
+    /// The eigenvalues of the metric's matrix, one for each component, the largest first.
+    pub fn spectrum(&self) -> Result<Vec<f64>> {
+        Ok(spectrum(&self.components, &Context::new(0, 1)?)?)
+    }
+
+    /// Some training rows in two dimensions.
+    pub fn sample(&self) -> &Sample {
+        &self.sample
     }
 
     /// What the fit learned from, and what it chose.
@@ -96,25 +93,15 @@ impl MetricModel {
         self.options
     }
 
-    /// How the fit searched.
-    pub fn settings(&self) -> &Settings {
-        &self.settings
-    }
-
-    /// How the fit ended.
-    pub fn report(&self) -> &Report {
-        &self.report
-    }
-
     /// Each row under the map. Zero `threads` means one a core.
     pub fn transform(&self, features: &Matrix, threads: usize) -> Result<Matrix<'static>> {
-        check_width(features, &self.columns)?;
+        self.columns().check_width(features.cols())?;
         Ok(transform(&self.components, features, &Context::new(0, threads)?)?)
     }
 
     /// The distance between two rows.
     pub fn distance(&self, first: &[f64], second: &[f64]) -> Result<f64> {
-        let width = self.columns.count();
+        let width = self.columns().count();
         ensure!(
             first.len() == width && second.len() == width,
             "each row must have the model's {width} features"
@@ -129,43 +116,28 @@ impl MetricModel {
         let (rows, cols) = (self.components.rows(), self.components.cols());
         let values: Vec<_> =
             (0..rows).flat_map(|row| self.components.row(row).entries()).map(|entry| entry.1).collect();
-        Archive::new(Self::KIND)
-            .with("columns", &self.columns)
+        self.record
+            .to_archive(Self::KIND, &self.options)
             .with("dim", &rows)
             .with("lesson", &self.lesson)
-            .with("settings", &StoredSettings { options: self.options, settings: self.settings.clone() })
-            .with("report", &self.report)
+            .with("sample", &self.sample)
             .with_tensor("components", &[rows, cols], &values)
     }
 
     pub(crate) fn from_archive(archive: &Archive) -> Result<Self, String> {
-        let StoredSettings { options, settings } = archive.get("settings")?;
+        let (record, options): (_, MetricOptions) = Record::from_archive(archive)?;
         options.validate().map_err(damaged)?;
-        let (columns, rows): (Columns, usize) = (archive.get("columns")?, archive.get("dim")?);
-        if rows == 0 || columns.count() == 0 {
+        let (rows, cols): (usize, _) = (archive.get("dim")?, record.columns.count());
+        if rows == 0 || cols == 0 {
             return Err(damaged("its \"components\" are empty"));
         }
-        let values = archive.tensor("components", &[rows, columns.count()])?;
-        let components = Matrix::dense(rows, columns.count(), values).map_err(damaged)?;
         Ok(Self {
-            components,
-            columns,
+            components: Matrix::dense(rows, cols, archive.tensor("components", &[rows, cols])?)
+                .map_err(damaged)?,
             lesson: archive.get("lesson")?,
+            sample: archive.get_or_default("sample")?,
             options,
-            settings,
-            report: archive.get("report")?,
+            record,
         })
-    }
-}
-
-pub(super) fn check_width(features: &Matrix, columns: &Columns) -> Result<()> {
-    let (found, wanted) = (features.cols(), columns.count());
-    ensure!(found == wanted, "there are {found} features, but the model has {wanted}: {}", columns.excerpt());
-    Ok(())
-}
-
-impl From<MetricModel> for crate::Model {
-    fn from(model: MetricModel) -> Self {
-        Self::Metric(model)
     }
 }

@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use oneproj::metric::{Distances, Frame, Labels, Prior, Tuples, choose_l2};
 use oneproj::{Context, Matrix};
 
-use super::watch::Watch;
 use super::{Lesson, MetricOptions, Source};
 use crate::error::Result;
+use crate::watch::Watch;
 
 const GIVEN: &str = "the given metric";
 

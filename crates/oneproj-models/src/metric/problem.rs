@@ -2,13 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use oneproj::metric::{Frame, Labels, Tuples, accuracy, transform};
+use oneproj::metric::{Frame, Labels, Tuples, accuracy, plane, transform};
 use oneproj::{Context, Matrix, Objective, Observer, Psd, Report, Settings, Solution, Status, solve};
 
 use super::labels::Codes;
-use super::model::check_width;
 use super::pose::{Posed, Poser};
-use super::watch::Watch;
+use super::sample::{self, Sample};
 use super::{MetricModel, MetricOptions};
 use crate::columns::Columns;
 use crate::error::{Error, Result, ensure};
@@ -16,7 +15,9 @@ use crate::fit::Fit;
 use crate::linear::Features;
 use crate::memory;
 use crate::quality::Quality;
-use crate::response::Response;
+use crate::record::Record;
+use crate::response::{Response, Roles};
+use crate::watch::Watch;
 
 /// About how many square matrices the solver holds at once, and how many copies there are of the
 /// data and of the components.
@@ -31,6 +32,9 @@ pub struct MetricProblem<'a> {
     options: MetricOptions,
     codes: Codes,
     labels: Option<Labels>,
+    roles: Roles,
+    /// The labels of the [`Sample`], as they were written.
+    sample_labels: Vec<String>,
     tuples: Option<Tuples>,
     prior: Option<Matrix<'a>>,
     held_out: Option<(Matrix<'a>, Labels)>,
@@ -60,6 +64,8 @@ impl<'a> MetricProblem<'a> {
             options,
             codes,
             labels: None,
+            roles: Roles::default(),
+            sample_labels: Vec::new(),
             tuples: None,
             prior: None,
             held_out: None,
@@ -71,7 +77,9 @@ impl<'a> MetricProblem<'a> {
     pub fn with_labels(mut self, response: Response) -> Result<Self> {
         let labels = self.codes.encode(&response, self.values.rows())?;
         labels.check_learnable()?;
-        Ok(Self { labels: Some(labels), ..self })
+        let sample_labels =
+            sample::rows(self.values.rows()).into_iter().map(|row| response.targets.label(row)).collect();
+        Ok(Self { labels: Some(labels), roles: response.roles(), sample_labels, ..self })
     }
 
     /// Learns from triplets or pairs of the rows.
@@ -95,7 +103,7 @@ impl<'a> MetricProblem<'a> {
             self.labels.is_some(),
             "held-out rows are judged by the training rows' labels, and there are none"
         );
-        check_width(&features, &self.columns)?;
+        self.columns.check_width(features.cols())?;
         let labels = self.codes.encode(&response, features.rows())?;
         Ok(Self { held_out: Some((features, labels)), ..self })
     }
@@ -104,7 +112,7 @@ impl<'a> MetricProblem<'a> {
     pub fn fit(&self, settings: &Settings, observer: &mut dyn Observer) -> Result<Fit<MetricModel>> {
         settings.validate()?;
         ensure!(settings.start.is_none(), "a metric starts from its prior, and takes no other start");
-        let mut watch = Watch::new(observer, settings.max_time);
+        let mut watch = Watch::new(observer, settings, self.building);
         let mut context = Context::new(settings.seed, settings.threads)?;
         let poser = Poser {
             features: &self.values,
@@ -119,8 +127,7 @@ impl<'a> MetricProblem<'a> {
         };
         let posing = watch.seconds();
 
-        let (mut cone, mut search) = (Psd::new(posed.objective.side())?, settings.clone());
-        search.max_time = watch.time_left();
+        let (mut cone, search) = (Psd::new(posed.objective.side())?, watch.remaining(settings));
         let Solution { mut warnings, mut report, .. } =
             solve(&mut posed.objective, &mut cone, &search, &mut watch)?;
         warnings.extend(self.degenerate_tuples());
@@ -130,22 +137,24 @@ impl<'a> MetricProblem<'a> {
                 self.components(factor, &mut posed, (&mut report, &mut warnings), settings.tol, &mut context)
             })
             .transpose()?;
-        let held_out =
-            components.as_ref().map(|components| self.judge(components, &context)).transpose()?.flatten();
-
-        let seconds = self.building.as_secs_f64() + watch.seconds();
         report.phases.preconditioner += posing;
-        report.phases.other += seconds - posing - report.seconds;
-        report.seconds = seconds;
-        let model = components.map(|components| MetricModel {
-            components,
-            columns: self.columns.clone(),
-            lesson: posed.lesson,
-            options: self.options,
-            settings: settings.clone(),
-            report: report.clone(),
+        report.seconds += posing;
+        let model = components.map(|components| -> Result<_> {
+            let mut record = Record::new(&self.columns, &self.roles, None, settings, &report);
+            record.history.held_out = self.judge(&components, &context)?;
+            let sample = self.sample(&components, &context);
+            Ok(MetricModel { components, lesson: posed.lesson, sample, options: self.options, record })
         });
-        Ok(Fit { model, report, conflict: Vec::new(), warnings, held_out })
+        Ok(watch.finish(model.transpose()?, report, Vec::new(), warnings))
+    }
+
+    /// Empty if the rows are too large to draw, which is no reason to lose a model.
+    fn sample(&self, components: &Matrix, context: &Context) -> Sample {
+        let rows = sample::rows(self.values.rows());
+        let Some((points, share)) = plane(components, &self.values, &rows, context) else {
+            return Sample::default();
+        };
+        Sample { points, labels: self.sample_labels.clone(), share }
     }
 
     fn degenerate_tuples(&self) -> Option<String> {

@@ -78,12 +78,7 @@ impl<'a> Frame<'a> {
         columns: &Columns,
         axes: impl Iterator<Item = &'x Axis>,
     ) -> Result<Vec<Cells<'_>>> {
-        let (found, wanted) = (self.values.len(), columns.count());
-        ensure!(
-            found == wanted,
-            "there are {found} features, but the model has {wanted}: {}",
-            columns.excerpt()
-        );
+        columns.check_width(self.values.len())?;
         let cells = |(values, axis): (_, &Axis)| Cells::new(values, &axis.scale, &columns.name(axis.column));
         self.values.iter().zip(axes).map(cells).collect()
     }

@@ -1,8 +1,5 @@
 //! A fitted shape-constrained model: its predictions and its file.
 
-use oneproj::{Report, Settings};
-use serde::{Deserialize, Serialize};
-
 use super::axis::{Axis, Scale, Spot};
 use super::frame::Frame;
 use super::layout::own_axes;
@@ -11,12 +8,10 @@ use super::summary::Summary;
 use super::term::Term;
 use crate::archive::{Archive, damaged};
 use crate::binding::{Binding, Multipliers};
-use crate::classes::Classes;
-use crate::columns::Columns;
 use crate::error::Result;
 use crate::fit::Predictions;
-use crate::history::History;
-use crate::response::{Offsets, Roles};
+use crate::record::{Record, Recorded, recorded};
+use crate::response::Offsets;
 
 /// Effects that obey their shapes, with all that is needed to use them and to explain them.
 #[derive(Clone, Debug)]
@@ -25,23 +20,11 @@ pub struct ShapeModel {
     pub(super) intercept: f64,
     pub(super) multipliers: Multipliers,
     pub(super) summary: Summary,
-    pub(super) history: History,
-    pub(super) columns: Columns,
-    pub(super) roles: Roles,
-    pub(super) classes: Option<Classes>,
     pub(super) options: ShapeOptions,
-    pub(super) settings: Settings,
-    pub(super) report: Report,
+    pub(super) record: Record,
 }
 
-/// The file keeps the two kinds of choice under one key, as the user gave them.
-#[derive(Serialize, Deserialize)]
-struct StoredSettings {
-    #[serde(flatten)]
-    options: ShapeOptions,
-    #[serde(flatten)]
-    settings: Settings,
-}
+recorded!(ShapeModel);
 
 impl ShapeModel {
     pub(crate) const KIND: &str = "shape";
@@ -73,39 +56,9 @@ impl ShapeModel {
         &self.summary
     }
 
-    /// The course of the run, and the quality on held-out rows.
-    pub fn history(&self) -> &History {
-        &self.history
-    }
-
-    /// The features' columns.
-    pub fn columns(&self) -> &Columns {
-        &self.columns
-    }
-
-    /// The names of the fit's other columns.
-    pub fn roles(&self) -> &Roles {
-        &self.roles
-    }
-
-    /// The labels, if this is a classifier.
-    pub fn classes(&self) -> Option<&Classes> {
-        self.classes.as_ref()
-    }
-
     /// What the fit was asked for.
     pub fn options(&self) -> &ShapeOptions {
         &self.options
-    }
-
-    /// How the fit searched.
-    pub fn settings(&self) -> &Settings {
-        &self.settings
-    }
-
-    /// How the fit ended.
-    pub fn report(&self) -> &Report {
-        &self.report
     }
 
     /// Whether the column at this position holds categories.
@@ -116,7 +69,7 @@ impl ShapeModel {
     /// The score of each row. `frame` must have the model's columns in their order, and `offsets` the
     /// parts that the fit had.
     pub fn scores(&self, frame: &Frame, offsets: &Offsets) -> Result<Vec<f64>> {
-        self.scores_from(frame, offsets.total(frame.rows, &self.roles)?)
+        self.scores_from(frame, offsets.total(frame.rows, self.roles())?)
     }
 
     /// What the [`scores`](Self::scores) predict.
@@ -127,7 +80,7 @@ impl ShapeModel {
     /// For each column of `frame` that holds what the fit never saw, a sentence that counts those rows.
     pub fn warnings(&self, frame: &Frame) -> Result<Vec<String>> {
         let mut warnings = Vec::new();
-        for (axis, cells) in own_axes(&self.terms).zip(frame.cells(&self.columns, own_axes(&self.terms))?) {
+        for (axis, cells) in own_axes(&self.terms).zip(frame.cells(self.columns(), own_axes(&self.terms))?) {
             for spot in [Spot::Unseen].into_iter().chain((!axis.has_missing).then_some(Spot::Missing)) {
                 let mut rows = (0..frame.rows).filter(|&row| cells.spot(row) == spot);
                 let Some(first) = rows.next() else { continue };
@@ -135,7 +88,7 @@ impl ShapeModel {
                     Some(level) => format!("an unseen category, such as \"{level}\","),
                     None => "missing, as in no training row,".into(),
                 };
-                let (name, count) = (self.columns.name(axis.column), 1 + rows.count());
+                let (name, count) = (self.columns().name(axis.column), 1 + rows.count());
                 let rows = if count == 1 { "row" } else { "rows" };
                 warnings.push(format!("\"{name}\" is {what} in {count} {rows}; the average effect is used"));
             }
@@ -162,7 +115,7 @@ impl ShapeModel {
     }
 
     pub(super) fn scores_from(&self, frame: &Frame, offsets: Option<Vec<f64>>) -> Result<Vec<f64>> {
-        let cells = frame.cells(&self.columns, own_axes(&self.terms))?;
+        let cells = frame.cells(self.columns(), own_axes(&self.terms))?;
         let mut scores = offsets.unwrap_or_else(|| vec![0.0; frame.rows]);
         scores.iter_mut().for_each(|score| *score += self.intercept);
         self.terms.iter().for_each(|term| term.add_to(&cells, &mut scores));
@@ -170,16 +123,11 @@ impl ShapeModel {
     }
 
     pub(crate) fn to_archive(&self) -> Archive {
-        let settings = StoredSettings { options: self.options.clone(), settings: self.settings.clone() };
-        let archive = Archive::new(Self::KIND)
-            .with("columns", &self.columns)
-            .with("roles", &self.roles)
-            .with("classes", &self.classes)
-            .with("settings", &settings)
-            .with("report", &self.report)
+        let archive = self
+            .record
+            .to_archive(Self::KIND, &self.options)
             .with("terms", &self.terms)
             .with("summary", &self.summary)
-            .with("history", &self.history)
             .with_tensor("intercept", &[1], &[self.intercept]);
         self.terms.iter().enumerate().fold(self.multipliers.store(archive), |archive, (at, term)| {
             archive.with_tensor(&tensor_name(at), &term.sizes(), &term.effects)
@@ -187,23 +135,19 @@ impl ShapeModel {
     }
 
     pub(crate) fn from_archive(archive: &Archive) -> Result<Self, String> {
-        let StoredSettings { options, settings } = archive.get("settings")?;
+        let (record, options): (_, ShapeOptions) = Record::from_archive(archive)?;
         options.validate().map_err(damaged)?;
+        record.check_classes(options.loss)?;
         let mut model = Self {
             terms: archive.get("terms")?,
             intercept: archive.tensor("intercept", &[1])?[0],
             multipliers: Multipliers::load(archive)?,
             summary: archive.get("summary")?,
-            history: archive.get("history")?,
-            columns: archive.get("columns")?,
-            roles: archive.get("roles")?,
-            classes: archive.get("classes")?,
             options,
-            settings,
-            report: archive.get("report")?,
+            record,
         };
         if !model.is_sound() {
-            return Err(damaged("its terms, shapes, columns and loss do not fit together"));
+            return Err(damaged("its terms, shapes and columns do not fit together"));
         }
         for (at, term) in model.terms.iter_mut().enumerate() {
             term.effects = archive.tensor(&tensor_name(at), &term.sizes())?;
@@ -225,10 +169,9 @@ impl ShapeModel {
             let nodes = shape.column.map_or(Some(0), |column| Some(own.get(column)?.count()));
             nodes.is_some_and(|nodes| shape.spans.iter().all(|&[from, to]| from <= to && to < nodes))
         });
-        own.iter().map(|axis| axis.column).eq(0..self.columns.count())
+        own.iter().map(|axis| axis.column).eq(0..self.columns().count())
             && self.terms.iter().all(|term| !term.axes.is_empty() && term.axes.iter().all(agrees))
             && spans_fit
-            && self.classes.is_some() == self.options.loss.is_classification()
     }
 }
 

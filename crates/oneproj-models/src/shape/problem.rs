@@ -3,9 +3,7 @@
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use oneproj::{
-    Context, Linear, Matrix, Method, Observer, Penalty, Progress, Settings, Smoothness, Solution, solve,
-};
+use oneproj::{Context, Matrix, Method, Observer, Penalty, Settings, Smoothness, Solution, solve};
 
 use super::axis::Combination;
 use super::constraints::{self, Constraints};
@@ -19,8 +17,9 @@ use super::{effects, penalty};
 use crate::binding::Multipliers;
 use crate::error::Result;
 use crate::fit::Fit;
-use crate::history::Recorder;
+use crate::record::Record;
 use crate::response::{Encoded, Response, Roles};
+use crate::watch::Watch;
 
 /// The ridge on the caps of a bound, as a share of the loss's curvature. Nothing else gives them any,
 /// and the solver's metric needs some.
@@ -66,38 +65,29 @@ impl<'a> ShapeProblem<'a> {
     ///
     /// During the first part, `observer` sees step 0. [`Settings::start`] is not used.
     pub fn fit(&self, settings: &Settings, observer: &mut dyn Observer) -> Result<Fit<ShapeModel>> {
-        let clock = Instant::now();
-        let seconds = || (self.building + clock.elapsed()).as_secs_f64();
+        let mut watch = Watch::new(observer, settings, self.building);
         settings.validate()?;
         let (layout, columns) = (&self.layout, &self.frame.columns);
         let constraints = Constraints::new(layout)?;
         let cells = self.frame.cells(columns, layout.axes())?;
         let weights = self.response.weights.as_deref();
         let design = design::matrix(layout, &cells, weights, self.frame.rows, constraints.dim)?;
-        let (mut objective, mut settings_now) = (self.objective(&design)?, settings.clone());
-        let (mut recorder, start) = (Recorder::new(observer), self.start(&design)?);
+        let mut objective = self.response.objective(design.view(), self.options.loss)?;
+        let start = self.start(&design)?;
 
         let mut context = Context::new(settings.seed, settings.threads)?;
         let smoothness = objective.choose_smoothness(
             &self.penalties(design.cols())?,
             start.clone(),
             &mut context,
-            &mut || {
-                let mut progress = Progress::default();
-                progress.seconds = seconds();
-                recorder.observe(&progress)?;
-                let is_late = settings.max_time.is_some_and(|limit| progress.seconds >= limit);
-                if is_late { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-            },
+            &mut || if watch.has_time() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) },
         )?;
         let mut objective = objective.with_penalty(self.penalty(&smoothness, design.cols())?)?;
+        let mut search = watch.remaining(settings);
         // The paper's methods stay in a ball around their start, which should be feasible.
-        settings_now.start =
-            Some(if settings.method == Method::Block { smoothness.point.clone() } else { start });
-        recorder.earlier = seconds();
-        settings_now.max_time = settings.max_time.map(|limit| (limit - recorder.earlier).max(0.0));
-        let Solution { point, multipliers, conflict, warnings: of_solver, mut report, .. } =
-            solve(&mut objective, &mut constraints.polytope()?, &settings_now, &mut recorder)?;
+        search.start = Some(if settings.method == Method::Block { smoothness.point.clone() } else { start });
+        let Solution { point, multipliers, conflict, warnings: of_solver, report, .. } =
+            solve(&mut objective, &mut constraints.polytope()?, &search, &mut watch)?;
         drop(objective);
 
         let mut shapes = constraints.shapes(layout, self.options.bounds, &multipliers);
@@ -123,47 +113,25 @@ impl<'a> ShapeProblem<'a> {
                 intercept,
                 multipliers,
                 summary: Summary::of(&scores, &self.response, self.options.loss, freedom, shapes),
-                history: recorder.finish(),
-                columns: columns.clone(),
-                roles: self.roles.clone(),
-                classes: self.response.classes.clone(),
                 options: self.options.clone(),
-                settings: settings.clone(),
-                report: report.clone(),
+                record: Record::new(columns, &self.roles, self.response.classes.as_ref(), settings, &report),
             }
         });
         if let Some((model, (frame, response))) = model.as_mut().zip(self.held_out.as_ref()) {
             let scores = model.scores_from(frame, response.offsets.clone())?;
-            model.history.judge(&scores, response, self.options.loss);
+            model.record.history.judge(&scores, response, self.options.loss);
             warnings.extend(
                 model.warnings(frame)?.iter().map(|warning| format!("of the held-out rows, {warning}")),
             );
         }
-
-        let seconds = seconds();
-        report.phases.other += seconds - report.seconds;
-        report.seconds = seconds;
-        model.iter_mut().for_each(|model| model.report = report.clone());
-        let held_out = model.as_ref().and_then(|model| model.history.held_out.clone());
-        Ok(Fit { model, report, conflict, warnings, held_out })
-    }
-
-    fn objective<'d>(&'d self, design: &'d Matrix) -> Result<Linear<'d>> {
-        let Encoded { targets, weights, offsets, .. } = &self.response;
-        let mut objective = Linear::new(design.view(), targets, self.options.loss)?;
-        if let Some(weights) = weights {
-            objective = objective.with_weights(weights)?;
-        }
-        if let Some(offsets) = offsets {
-            objective = objective.with_offsets(offsets)?;
-        }
-        Ok(objective)
+        Ok(watch.finish(model, report, conflict, warnings))
     }
 
     /// The constant score that the solver would start an intercept at, within the bounds.
     fn start(&self, design: &Matrix) -> Result<Vec<f64>> {
         let nothing = Matrix::dense(design.rows(), 0, Vec::new())?;
-        let constant = oneproj::Objective::start(&self.objective(&nothing)?.with_intercept())[0];
+        let intercept = self.response.objective(nothing, self.options.loss)?.with_intercept();
+        let constant = oneproj::Objective::start(&intercept)[0];
         let mut point = vec![0.0; design.cols() - 1];
         point.push(constant.max(self.layout.bounds[0]).min(self.layout.bounds[1]));
         Ok(point)

@@ -61,7 +61,7 @@ impl Summary {
         freedom: f64,
         shapes: Vec<Shape>,
     ) -> Self {
-        let weight = |row: usize| response.weights.as_ref().map_or(1.0, |weights| weights[row]);
+        let weight = |row| response.weight(row);
         let weighted = || (0..scores.len()).filter(|&row| weight(row) > 0.0);
         let sum = |of: &dyn Fn(f64, f64) -> f64| {
             weighted().map(|row| weight(row) * of(scores[row], response.targets[row])).sum::<f64>()

@@ -10,11 +10,14 @@ mod labels;
 mod neighbours;
 mod penalty;
 mod prior;
+mod view;
 
 pub use frame::{Frame, transform};
 pub use labels::Labels;
 pub use neighbours::accuracy;
 pub use penalty::choose_l2;
 pub use prior::Prior;
+#[doc(hidden)]
+pub use view::{plane, spectrum};
 
 pub use crate::objective::{Distances, Tuples};

@@ -5,7 +5,6 @@ pub mod show;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::Instant;
 
 use clap::{Args, ValueEnum};
 use oneproj::Loss;
@@ -15,33 +14,22 @@ use oneproj_models::{Columns, Model};
 
 use crate::failure::{Result, bail};
 use crate::fitting::FitFlags;
-use crate::input::{ReadFlags, RoleFlags, TupleFlags};
+use crate::input::{DataFlags, TupleFlags};
 
 #[derive(Args)]
 #[command(
+    mut_arg("data", |flag| flag.help("The rows: CSV, TSV, Parquet, LIBSVM, .npz or .npy; - is standard input")),
+    mut_arg("test", |flag| flag.help("Also report how well 3 nearest neighbours label these held-out rows, before and after")),
     mut_arg("target", |flag| flag.help("The column of labels; LIBSVM and .npz files carry their own")),
     mut_arg("offset", |flag| flag.hide(true)),
     mut_arg("exposure", |flag| flag.hide(true)),
     mut_arg("tol", |flag| flag.help("The relative gap to aim for [default: 1e-3]")),
 )]
 pub struct Arguments {
-    /// The rows: CSV, TSV, Parquet, LIBSVM, .npz or .npy; - is standard input
-    data: PathBuf,
     #[command(flatten)]
-    roles: RoleFlags,
+    data: DataFlags,
     #[command(flatten)]
     tuples: TupleFlags,
-    /// The columns to use, in this order [default: all that have no other role]
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
-    features: Vec<String>,
-    /// The number of features of a LIBSVM file, whose last ones may never occur
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
-    width: Option<usize>,
-    #[command(flatten)]
-    reading: ReadFlags,
-    /// Also report how well 3 nearest neighbours label these held-out rows, before and after
-    #[arg(long, value_name = "DATA")]
-    test: Option<PathBuf>,
     /// The loss of each margin
     #[arg(long, value_name = "L", default_value = "logistic", ignore_case = true)]
     loss: LossName,
@@ -65,7 +53,7 @@ enum LossName {
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let Arguments { data, reading, test, prior, tuples, .. } = arguments;
+    let Arguments { data, prior, tuples, .. } = arguments;
     let mut options = MetricOptions::default();
     (options.l2, options.dim) = (arguments.l2, arguments.dim);
     options.loss = match arguments.loss {
@@ -73,17 +61,12 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         LossName::Hinge => Loss::Hinge,
     };
     options.validate()?;
-    let inputs = [data].into_iter().chain(test).chain(prior).map(PathBuf::as_path).chain(tuples.path());
-    let job = arguments.fit.check(default_settings(), &inputs.collect::<Vec<&Path>>())?;
+    let inputs = data.paths().chain(prior.as_deref()).chain(tuples.path());
+    let job = arguments.fit.check(default_settings(), inputs)?;
 
-    let clock = Instant::now();
     let prior = prior.as_deref().map(load_prior).transpose()?;
     let known = prior.as_ref().map(MetricModel::columns);
-    let training = reading.read(data, known)?;
-    if arguments.width.is_some() && !training.has_open_width() {
-        bail!("--width is for LIBSVM files, and {} is not one", data.display());
-    }
-    let roles = arguments.roles.find(&training)?;
+    let (training, roles) = data.read(known)?;
     if roles.offset.is_some() || roles.exposure.is_some() {
         bail!("a metric takes no --offset or --exposure");
     }
@@ -91,16 +74,15 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         bail!("--weight weighs labelled rows; to weigh tuples, give their file a column named weight");
     }
     let features = match known {
-        Some(_) if !arguments.features.is_empty() || arguments.width.is_some() => {
+        Some(_) if !data.features.is_empty() || data.width.is_some() => {
             bail!("--prior brings its own features, so leave out --features and --width")
         }
         Some(columns) => Features::new(training.features_like(columns)?, columns.clone())?,
-        None => training.features(&roles, &arguments.features, arguments.width)?,
+        None => training.features(&roles, data, None)?,
     };
     let columns: Columns = features.columns().clone();
-    let test = test.as_ref().map(|path| reading.read(path, Some(&columns))).transpose()?;
-    let tuples = tuples.read(reading, training.rows())?;
-    let reading_time = clock.elapsed();
+    let test = data.read_test(&columns)?;
+    let tuples = tuples.read(&data.reading, training.rows())?;
 
     let blame = |error| training.blame(error);
     let mut problem = MetricProblem::new(features, options).map_err(blame)?;
@@ -117,7 +99,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         let (features, response) = (test.features_like(&columns)?, test.response(&roles, true)?);
         problem = problem.held_out(features, response).map_err(|error| test.blame(error))?;
     }
-    job.run(reading_time, "Raise --l2.", |settings, observer| problem.fit(settings, observer))
+    job.run("Raise --l2.", |settings, observer| problem.fit(settings, observer))
 }
 
 fn load_prior(path: &Path) -> Result<MetricModel> {

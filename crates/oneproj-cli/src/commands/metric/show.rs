@@ -57,7 +57,7 @@ pub fn facts(model: &MetricModel) -> Vec<(&'static str, String)> {
 }
 
 fn describe(out: &mut dyn Write, model: &MetricModel, listed: usize) -> io::Result<()> {
-    write_pairs(out, "", &[facts(model), report::lines(model.report())].concat())?;
+    write_pairs(out, "", &[facts(model), report::of_model(model.report(), model.history())].concat())?;
 
     writeln!(out, "\nThe distance that one unit of each feature makes:")?;
     let lengths = loadings(model).into_iter().map(|values| values.into_iter().fold(0.0, f64::hypot));

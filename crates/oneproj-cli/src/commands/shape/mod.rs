@@ -2,10 +2,8 @@
 
 pub mod show;
 
-use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::str::FromStr;
-use std::time::Instant;
 
 use clap::Args;
 use oneproj::Settings;
@@ -13,22 +11,12 @@ use oneproj_models::shape::{ShapeOptions, ShapeProblem};
 
 use crate::failure::{Failure, Result, bail};
 use crate::fitting::{FitFlags, LossFlags};
-use crate::input::{ReadFlags, RoleFlags};
+use crate::input::DataFlags;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The rows to fit: CSV, TSV, Parquet, LIBSVM or .npz; - is standard input
-    data: PathBuf,
     #[command(flatten)]
-    roles: RoleFlags,
-    /// The columns to use [default: all that have no other role]
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
-    features: Vec<String>,
-    #[command(flatten)]
-    reading: ReadFlags,
-    /// Also report the model's quality on these held-out rows
-    #[arg(long, value_name = "DATA")]
-    test: Option<PathBuf>,
+    data: DataFlags,
     #[command(flatten)]
     loss: LossFlags,
     #[command(flatten)]
@@ -76,21 +64,17 @@ struct ShapeFlags {
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let Arguments { data, reading, test, .. } = arguments;
+    let data = &arguments.data;
     let mut options = arguments.shapes.options()?;
     options.loss = arguments.loss.loss()?;
     options.validate()?;
-    let inputs: Vec<&Path> = [data].into_iter().chain(test).map(PathBuf::as_path).collect();
-    let job = arguments.fit.check(Settings::default(), &inputs)?;
+    let job = arguments.fit.check(Settings::default(), data.paths())?;
 
-    let clock = Instant::now();
-    let training = reading.read(data, None)?;
-    let (roles, has_labels) = (arguments.roles.find(&training)?, options.loss.is_classification());
+    let ((training, roles), has_labels) = (data.read(None)?, options.loss.is_classification());
     let response = training.response(&roles, has_labels)?;
-    let frame = training.frame(&roles, &arguments.features, &options)?;
-    let test = test.as_ref().map(|path| reading.read(path, Some(frame.columns()))).transpose()?;
+    let frame = training.frame(&roles, data, &options)?;
     let columns = frame.columns().clone();
-    let reading_time = clock.elapsed();
+    let test = data.read_test(&columns)?;
 
     let mut problem = ShapeProblem::new(frame, response, options).map_err(|error| training.blame(error))?;
     if let Some(test) = &test {
@@ -99,7 +83,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
             problem.held_out(frame, test.response(&roles, has_labels)?).map_err(|error| test.blame(error))?;
     }
     let if_unbounded = "Check the targets, and leave out any --smoothness of 0.";
-    job.run(reading_time, if_unbounded, |settings, observer| problem.fit(settings, observer))
+    job.run(if_unbounded, |settings, observer| problem.fit(settings, observer))
 }
 
 impl ShapeFlags {

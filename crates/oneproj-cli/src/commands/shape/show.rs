@@ -62,12 +62,7 @@ pub fn brief(node: Node) -> String {
 }
 
 pub fn write_text(out: &mut dyn Write, model: &ShapeModel, listed: usize) -> io::Result<()> {
-    let held_out = model.history().held_out.as_ref().map(|quality| ("held out", report::describe(quality)));
-    write_pairs(
-        out,
-        "",
-        &[facts(model), report::lines(model.report()), held_out.into_iter().collect()].concat(),
-    )?;
+    write_pairs(out, "", &[facts(model), report::of_model(model.report(), model.history())].concat())?;
     writeln!(out, "\nTerms:")?;
     write_list(
         out,

@@ -1,0 +1,88 @@
+//! The clock of a whole fit. It keeps the observer and the time limit in force while a problem is posed
+//! as well as while it is solved, and remembers the steps.
+
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use oneproj::{Observer, Progress, Report, Settings};
+
+use crate::fit::Fit;
+use crate::history::Step;
+use crate::record::Recorded;
+
+/// The most steps that a model keeps: enough for a plot.
+const MOST_STEPS: usize = 256;
+
+pub(crate) struct Watch<'a> {
+    observer: &'a mut dyn Observer,
+    clock: Instant,
+    building: Duration,
+    max_time: Option<f64>,
+    /// An observer need ask only once.
+    is_interrupted: bool,
+    /// Every `stride`-th step so far.
+    steps: Vec<Step>,
+    stride: u64,
+}
+
+impl<'a> Watch<'a> {
+    /// `building` is the time that the problem has taken already.
+    pub fn new(observer: &'a mut dyn Observer, settings: &Settings, building: Duration) -> Self {
+        let (clock, max_time) = (Instant::now(), settings.max_time);
+        Self { observer, clock, building, max_time, is_interrupted: false, steps: Vec::new(), stride: 1 }
+    }
+
+    pub fn seconds(&self) -> f64 {
+        (self.building + self.clock.elapsed()).as_secs_f64()
+    }
+
+    fn time_left(&self) -> Option<f64> {
+        self.max_time.map(|limit| (limit - self.seconds()).max(0.0))
+    }
+
+    /// Whether to go on with work that only improves the problem. The observer sees it as step 0.
+    pub fn has_time(&mut self) -> bool {
+        self.observe(&Progress::default()).is_continue() && self.time_left() != Some(0.0)
+    }
+
+    /// `settings` for a run that starts now, with the time that is left.
+    pub fn remaining(&self, settings: &Settings) -> Settings {
+        let mut settings = settings.clone();
+        settings.max_time = self.time_left();
+        settings
+    }
+
+    /// Stops the clock. What no phase of the solver's `report` accounts for becomes `other`.
+    pub fn finish<M: Recorded>(
+        self,
+        mut model: Option<M>,
+        mut report: Report,
+        conflict: Vec<String>,
+        warnings: Vec<String>,
+    ) -> Fit<M> {
+        let seconds = self.seconds();
+        report.phases.other += seconds - report.seconds;
+        report.seconds = seconds;
+        let held_out = model.as_mut().map(M::record_mut).and_then(|record| {
+            (record.report, record.history.steps) = (report.clone(), self.steps);
+            record.history.held_out.clone()
+        });
+        Fit { model, report, conflict, warnings, held_out }
+    }
+}
+
+impl Observer for Watch<'_> {
+    fn observe(&mut self, progress: &Progress) -> ControlFlow<()> {
+        if self.steps.len() == MOST_STEPS {
+            self.stride *= 2;
+            self.steps.retain(|kept| kept.step.is_multiple_of(self.stride));
+        }
+        if progress.steps > 0 && progress.steps.is_multiple_of(self.stride) {
+            self.steps.push(Step { step: progress.steps, objective: progress.objective, gap: progress.gap });
+        }
+        let mut progress = *progress;
+        progress.seconds = self.seconds();
+        self.is_interrupted |= self.observer.observe(&progress).is_break();
+        if self.is_interrupted { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+}
