@@ -5,6 +5,7 @@
 //! way out. The path `-` is standard input.
 
 mod array;
+mod chunks;
 mod delimited;
 mod error;
 mod libsvm;
@@ -20,6 +21,7 @@ mod source;
 mod table;
 mod write;
 
+pub use chunks::read_chunks;
 pub use error::{Error, Result};
 pub use origin::Origin;
 pub use read::{Arrays, Data, NamedMatrix, ReadOptions, read_data, read_matrix, read_vector};

@@ -1,11 +1,12 @@
 //! LIBSVM text: `label index:value index:value ... # comment`.
 
 use crate::array::{Array, Entries};
+use crate::chunks::Sink;
 use crate::error::{Error, Result, quote};
 use crate::lines::Lines;
 use crate::number::{leading_integer, plain};
 use crate::origin::Origin;
-use crate::read::Arrays;
+use crate::read::{Arrays, Data};
 use crate::table::Column;
 
 /// The largest index that leaves the number of columns within what a matrix can have.
@@ -37,32 +38,31 @@ pub(crate) fn recognises(prefix: &[u8], extension: &str) -> bool {
     false
 }
 
-pub(crate) fn read(file: &str, mut lines: Lines, first_index: Option<usize>) -> Result<Arrays> {
-    let mut rows = Rows { least_index: first_index.unwrap_or(0), starts: vec![0], ..Rows::default() };
-    let mut origin = Origin::new(file);
+pub(crate) fn read(file: &str, mut lines: Lines, first_index: Option<usize>, sink: &Sink) -> Result<Arrays> {
+    let (mut rows, mut origin) = (Rows::new(first_index, None), Origin::new(file));
     while let Some((number, line)) = lines.next().map_err(|error| Error::unreadable(file, error))? {
         let line = uncommented(line).trim_ascii();
-        if !line.is_empty() {
-            origin.note(rows.starts.len() - 1, number);
-            rows.push(line).map_err(|cause| Error::at_line(file, number, cause))?;
+        if line.is_empty() {
+            continue;
         }
+        let count = rows.starts.len() - 1;
+        if count >= sink.rows(1 + rows.values.len() / count.max(1)) {
+            let next = Rows::new(first_index, rows.has_labels);
+            sink.send(Data::Arrays(
+                std::mem::replace(&mut rows, next).finish(first_index, origin.take(count))?,
+            ))?;
+        }
+        origin.note(rows.starts.len() - 1, number);
+        rows.push(line).map_err(|cause| Error::at_line(file, number, cause))?;
     }
-    let Rows { starts, mut indices, mut values, labels, .. } = rows;
-    let first_index = first_index.unwrap_or_else(|| usize::from(!indices.contains(&0)));
-    indices.iter_mut().for_each(|index| *index -= first_index as u32);
-    indices.shrink_to_fit();
-    values.shrink_to_fit();
-    let cols = indices.iter().copied().max().map_or(1, |last| last as usize + 1);
-    let array =
-        Array { rows: starts.len() - 1, cols, entries: Entries::Compressed { starts, indices, values } };
-    let labels = (!labels.is_empty()).then_some(Column::Numbers(labels));
-    Ok(Arrays { features: array.into_matrix(&origin)?, labels, first_index: Some(first_index), origin })
+    rows.finish(first_index, origin)
 }
 
 /// The rows so far, with their indices as the file gives them.
 #[derive(Default)]
 struct Rows {
     least_index: usize,
+    has_labels: Option<bool>,
     starts: Vec<usize>,
     indices: Vec<u32>,
     values: Vec<f64>,
@@ -70,6 +70,23 @@ struct Rows {
 }
 
 impl Rows {
+    fn new(first_index: Option<usize>, has_labels: Option<bool>) -> Self {
+        Self { least_index: first_index.unwrap_or(0), has_labels, starts: vec![0], ..Self::default() }
+    }
+
+    fn finish(self, first_index: Option<usize>, origin: Origin) -> Result<Arrays> {
+        let Self { starts, mut indices, mut values, labels, .. } = self;
+        let first_index = first_index.unwrap_or_else(|| usize::from(!indices.contains(&0)));
+        indices.iter_mut().for_each(|index| *index -= first_index as u32);
+        indices.shrink_to_fit();
+        values.shrink_to_fit();
+        let cols = indices.iter().copied().max().map_or(1, |last| last as usize + 1);
+        let array =
+            Array { rows: starts.len() - 1, cols, entries: Entries::Compressed { starts, indices, values } };
+        let labels = (!labels.is_empty()).then_some(Column::Numbers(labels));
+        Ok(Arrays { features: array.into_matrix(&origin)?, labels, first_index: Some(first_index), origin })
+    }
+
     /// Adds a trimmed line, or says what is wrong with it.
     fn push(&mut self, line: &[u8]) -> Result<(), String> {
         let mut rest = self.take_label(line)?.trim_ascii_start();
@@ -105,8 +122,7 @@ impl Rows {
     fn take_label<'a>(&mut self, line: &'a [u8]) -> Result<&'a [u8], String> {
         let word = first_word(line);
         let has_label = !word.contains(&b':');
-        let earlier_rows = self.starts.len() - 1;
-        if earlier_rows > 0 && has_label == self.labels.is_empty() {
+        if *self.has_labels.get_or_insert(has_label) != has_label {
             return Err("some lines start with a label and some do not; give every line one".into());
         }
         if !has_label {

@@ -6,11 +6,19 @@ pub struct Origin {
     file: String,
     /// `(row, line)` at the start of each run of rows on consecutive lines. A binary file has none.
     runs: Vec<(usize, usize)>,
+    /// The rows of the file that come before these.
+    earlier: usize,
 }
 
 impl Origin {
     pub(crate) fn new(file: &str) -> Self {
-        Self { file: file.into(), runs: Vec::new() }
+        Self { file: file.into(), runs: Vec::new(), earlier: 0 }
+    }
+
+    /// The origin of the `rows` so far. This one goes on with those after them.
+    pub(crate) fn take(&mut self, rows: usize) -> Self {
+        let next = Self { earlier: self.earlier + rows, ..Self::new(&self.file) };
+        std::mem::replace(self, next)
     }
 
     /// Records the line of the next row.
@@ -30,7 +38,7 @@ impl Origin {
     pub fn locate(&self, row: usize) -> String {
         match self.runs[..self.runs.partition_point(|run| run.0 <= row)].last() {
             Some((first, line)) => format!("{}, line {}", self.file, line.saturating_add(row - first)),
-            None => format!("{}, row {row} (counted from 0)", self.file),
+            None => format!("{}, row {} (counted from 0)", self.file, self.earlier + row),
         }
     }
 }

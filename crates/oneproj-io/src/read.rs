@@ -5,6 +5,7 @@ use std::path::Path;
 
 use oneproj::Matrix;
 
+use crate::chunks::Sink;
 use crate::delimited::{self, Purpose};
 use crate::error::{Result, bail};
 use crate::number::Mark;
@@ -23,6 +24,8 @@ pub struct ReadOptions {
     pub first_index: Option<usize>,
     /// The decimal mark, `.` or `,`, for cells such as `1,234` in a file that does not settle it.
     pub decimal: Option<char>,
+    /// The rows of a [chunk](crate::read_chunks). By default, as many as hold about 260,000 cells.
+    pub chunk_rows: Option<usize>,
 }
 
 impl ReadOptions {
@@ -74,14 +77,21 @@ pub struct NamedMatrix {
 
 /// Reads rows of data in any format. An array of one dimension is one column.
 pub fn read_data(path: &Path, options: &ReadOptions) -> Result<Data> {
+    read_into(path, options, &Sink::NONE)
+}
+
+/// The rows that `sink` does not take.
+pub(crate) fn read_into(path: &Path, options: &ReadOptions, sink: &Sink) -> Result<Data> {
     let mark = options.mark()?;
     let (file, source) = source::open(path)?;
     let (features, labels) = match source {
         Source::Delimited(lines) => {
-            return delimited::read(&file, lines, Purpose::Table, mark).map(Data::Table);
+            return delimited::read(&file, lines, Purpose::Table, mark, sink).map(Data::Table);
         }
-        Source::Parquet(whole) => return parquet::read(&file, whole, mark).map(Data::Table),
-        Source::Libsvm(lines) => return libsvm::read(&file, lines, options.first_index).map(Data::Arrays),
+        Source::Parquet(whole) => return parquet::read(&file, whole, mark, sink).map(Data::Table),
+        Source::Libsvm(lines) => {
+            return libsvm::read(&file, lines, options.first_index, sink).map(Data::Arrays);
+        }
         Source::Market(lines) => (market::read(&file, lines, false)?, None),
         Source::Npy(reader, length) => (npy(&file, reader, length)?.array()?, None),
         Source::Npz(whole) => Npz::open(&file, whole)?.data()?,
@@ -99,9 +109,9 @@ pub fn read_matrix(path: &Path, options: &ReadOptions) -> Result<NamedMatrix> {
     let (file, source) = source::open(path)?;
     let array = match source {
         Source::Delimited(lines) => {
-            return delimited::read(&file, lines, Purpose::Matrix, mark)?.into_matrix();
+            return delimited::read(&file, lines, Purpose::Matrix, mark, &Sink::NONE)?.into_matrix();
         }
-        Source::Parquet(whole) => return parquet::read(&file, whole, mark)?.into_matrix(),
+        Source::Parquet(whole) => return parquet::read(&file, whole, mark, &Sink::NONE)?.into_matrix(),
         Source::Libsvm(_) => {
             bail!(file, "this is LIBSVM data, not a matrix; use Matrix Market, NumPy or CSV")
         }
@@ -117,8 +127,10 @@ pub fn read_vector(path: &Path, options: &ReadOptions) -> Result<Vec<f64>> {
     let mark = options.mark()?;
     let (file, source) = source::open(path)?;
     match source {
-        Source::Delimited(lines) => delimited::read(&file, lines, Purpose::Vector, mark)?.into_vector(),
-        Source::Parquet(whole) => parquet::read(&file, whole, mark)?.into_vector(),
+        Source::Delimited(lines) => {
+            delimited::read(&file, lines, Purpose::Vector, mark, &Sink::NONE)?.into_vector()
+        }
+        Source::Parquet(whole) => parquet::read(&file, whole, mark, &Sink::NONE)?.into_vector(),
         Source::Libsvm(_) => {
             bail!(file, "this is LIBSVM data, not a list of numbers; give one number a line")
         }

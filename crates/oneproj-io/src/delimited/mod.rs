@@ -9,11 +9,13 @@ mod sample;
 use layout::Layout;
 use record::{Delimiter, Record};
 
+use crate::chunks::Sink;
 use crate::error::{Error, Result, bail, quote};
 use crate::lines::Lines;
 use crate::number::Mark;
 use crate::origin::Origin;
-use crate::table::{ColumnBuilder, Table};
+use crate::read::Data;
+use crate::table::{ColumnBuilder, Header, Table};
 
 /// What the caller expects, which decides some doubtful first rows.
 #[derive(Clone, Copy, PartialEq)]
@@ -23,7 +25,13 @@ pub(crate) enum Purpose {
     Vector,
 }
 
-pub(crate) fn read(file: &str, mut lines: Lines, purpose: Purpose, asked: Option<Mark>) -> Result<Table> {
+pub(crate) fn read(
+    file: &str,
+    mut lines: Lines,
+    purpose: Purpose,
+    asked: Option<Mark>,
+    sink: &Sink,
+) -> Result<Table> {
     let unreadable = |error| Error::unreadable(file, error);
     let mut record = Record::default();
     let Some(layout) = Layout::sniff(file, lines.prefix().map_err(unreadable)?, purpose, asked)? else {
@@ -45,16 +53,25 @@ pub(crate) fn read(file: &str, mut lines: Lines, purpose: Purpose, asked: Option
     }
 
     let mut builders: Vec<_> = (0..width).map(|_| ColumnBuilder::default()).collect();
-    let (mut origin, mut rows, mut first_total) = (Origin::new(file), 0, None);
+    let (mut origin, mut header) = (Origin::new(file), Header::new(layout.header.clone()));
+    let points_are_decimal = matches!(delimiter, Delimiter::Byte(b',') | Delimiter::Spaces);
+    let mut finish = |builders: &mut [_], origin: &mut Origin, rows| {
+        header.table(origin.take(rows), rows, ColumnBuilder::finish_all(builders, asked, points_are_decimal))
+    };
+    let (mut earlier, mut rows, mut first_total, most) = (0, 0, None, sink.rows(width));
     while record.read(file, &mut lines, delimiter)? {
         if record.cells().len() != width
             && !fits(&record, &layout).map_err(|cause| Error::at_line(file, record.line, cause))?
         {
             continue;
         }
+        if rows == most {
+            sink.send(Data::Table(finish(&mut builders, &mut origin, rows)))?;
+            (earlier, rows) = (earlier + rows, 0);
+        }
         builders.iter_mut().zip(record.cells()).for_each(|(builder, cell)| builder.push(cell));
         if first_total.is_none() {
-            first_total = total_label(&record).map(|label| (rows, quote(label)));
+            first_total = total_label(&record).map(|label| (earlier + rows, quote(label)));
         }
         origin.note(rows, record.line);
         rows += 1;
@@ -65,15 +82,13 @@ pub(crate) fn read(file: &str, mut lines: Lines, purpose: Purpose, asked: Option
             "there are no rows below the header on line {first_line}; check that this is the right file"
         );
     }
-    if let Some((row, label)) = first_total.filter(|total| total.0 + 1 == rows && rows > 2) {
+    if let Some((row, label)) = first_total.filter(|total| total.0 + 1 == earlier + rows && total.0 > 1) {
         bail!(
-            origin.locate(row),
+            origin.locate(row - earlier),
             "the last row starts with {label}, so it seems to sum up the others; delete it, or rename it if it is data"
         );
     }
-    let points_are_decimal = matches!(delimiter, Delimiter::Byte(b',') | Delimiter::Spaces);
-    let slots = ColumnBuilder::finish_all(builders, asked, points_are_decimal);
-    Ok(Table::new(origin, rows, layout.header, slots))
+    Ok(finish(&mut builders, &mut origin, rows))
 }
 
 /// Whether a record of another width is a row (its extra cells are empty) or a comment.

@@ -54,9 +54,11 @@ impl ColumnBuilder {
         }
     }
 
-    /// Ends the columns of one file. `asked` is the user's decimal mark. `points_are_decimal` holds
-    /// in the formats that only those who write decimal points use.
-    pub fn finish_all(builders: Vec<Self>, asked: Option<Mark>, points_are_decimal: bool) -> Vec<Slot> {
+    /// Ends the columns of one chunk. What that has settled, such as a decimal mark, binds the next.
+    ///
+    /// `asked` is the user's decimal mark. `points_are_decimal` holds in the formats that only those who
+    /// write decimal points use.
+    pub fn finish_all(builders: &mut [Self], asked: Option<Mark>, points_are_decimal: bool) -> Vec<Slot> {
         let shows = |mark| {
             builders.iter().any(|it| matches!(it, Self::Numbers(numbers) if numbers.mark == Some(mark)))
         };
@@ -70,12 +72,12 @@ impl ColumnBuilder {
                 _ => asked,
             }
         };
-        let finish = |builder| match builder {
+        let finish = |builder: &mut Self| match builder {
             Self::Numbers(numbers) => numbers.finish(mark_for),
             Self::Text(text) => text.finish(),
-            Self::Failed(flaw) => Slot::Unusable(flaw),
+            Self::Failed(flaw) => Slot::Unusable(flaw.clone()),
         };
-        builders.into_iter().map(finish).collect()
+        builders.iter_mut().map(finish).collect()
     }
 }
 
@@ -184,7 +186,7 @@ impl Numbers {
         }
     }
 
-    fn finish(mut self, mark_for: impl Fn(&str) -> Option<Mark>) -> Slot {
+    fn finish(&mut self, mark_for: impl Fn(&str) -> Option<Mark>) -> Slot {
         if let Some(Doubt { row, cell, with_comma }) = &self.doubt {
             let Some(mark) = mark_for(cell) else {
                 let (cell, point, comma) = (quote(cell), self.values[*row], with_comma[0]);
@@ -196,7 +198,8 @@ impl Numbers {
             self.settle(mark);
         }
         self.values.shrink_to_fit();
-        Slot::Sound(Column::Numbers(self.values))
+        self.spellings.clear();
+        Slot::Sound(Column::Numbers(std::mem::take(&mut self.values)))
     }
 
     /// The same cells as text. Beyond those whose spelling was kept, equal numbers are spelt alike.
@@ -228,11 +231,21 @@ pub(crate) struct Text {
     numeric_levels: usize,
     /// The first cell that did not fit a numeric column.
     flaw: Flaw,
+    /// What an earlier chunk has shown the column to be good for.
+    is_sound: bool,
+    holds_labels: bool,
 }
 
 impl Text {
     fn new(flaw: Flaw) -> Self {
-        Self { levels: Levels::default(), is_number: Vec::new(), numeric_levels: 0, flaw }
+        Self {
+            levels: Levels::default(),
+            is_number: Vec::new(),
+            numeric_levels: 0,
+            flaw,
+            is_sound: false,
+            holds_labels: false,
+        }
     }
 
     fn push(&mut self, cell: &str) {
@@ -248,16 +261,20 @@ impl Text {
         2 * self.numeric_levels > self.is_number.len()
     }
 
-    fn finish(self) -> Slot {
+    fn finish(&mut self) -> Slot {
         let present = self.levels.codes.iter().flatten();
         let cells = present.clone().count();
         let words = present.filter(|&&code| !self.is_number[code as usize]).count();
-        if 2 * words > cells && !self.has_more_numeric_levels() {
-            Slot::Sound(self.levels.into_column())
-        } else if words > 1 && words as f64 >= FEW_WORDS * cells as f64 {
-            Slot::LabelsOnly(self.levels.into_column(), self.flaw)
+        let is_sound = self.is_sound || (2 * words > cells && !self.has_more_numeric_levels());
+        let holds_labels = self.holds_labels || (words > 1 && words as f64 >= FEW_WORDS * cells as f64);
+        let next = Self { is_sound, holds_labels, ..Self::new(Flaw { row: 0, ..self.flaw.clone() }) };
+        let Self { levels, flaw, .. } = std::mem::replace(self, next);
+        if is_sound {
+            Slot::Sound(levels.into_column())
+        } else if holds_labels {
+            Slot::LabelsOnly(levels.into_column(), flaw)
         } else {
-            Slot::Unusable(self.flaw)
+            Slot::Unusable(flaw)
         }
     }
 }

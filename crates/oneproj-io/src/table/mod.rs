@@ -44,20 +44,31 @@ pub(crate) struct Flaw {
     pub cause: String,
 }
 
-impl Table {
+/// Makes tables of the chunks of one file, all with the columns that the first has.
+pub(crate) struct Header {
+    names: Option<Vec<String>>,
+    /// Whether each column was empty in the first chunk.
+    blank: Option<Vec<bool>>,
+}
+
+impl Header {
+    pub fn new(names: Option<Vec<String>>) -> Self {
+        Self { names, blank: None }
+    }
+
     /// Drops unnamed columns that are empty, sets an index aside, and names the other unnamed ones.
-    pub(crate) fn new(origin: Origin, rows: usize, header: Option<Vec<String>>, slots: Vec<Slot>) -> Self {
-        let has_header = header.is_some();
-        let mut table = Self { rows, names: Vec::new(), slots: Vec::new(), index: None, has_header, origin };
+    pub fn table(&mut self, origin: Origin, rows: usize, slots: Vec<Slot>) -> Table {
+        let has_header = self.names.is_some();
+        let mut table = Table { rows, names: Vec::new(), slots: Vec::new(), index: None, has_header, origin };
         let has_room_for_index = has_header && slots.len() > 1;
         let is_blank = |slot: &Slot| matches!(slot, Slot::Sound(column) if column.is_blank());
+        let blank = self.blank.get_or_insert_with(|| slots.iter().map(is_blank).collect());
         // Without a header, an empty column between others is data that is missing, and no margin.
-        let inner = slots.iter().position(|slot| !is_blank(slot)).unwrap_or(0)
-            ..slots.iter().rposition(|slot| !is_blank(slot)).unwrap_or(slots.len());
-        for (at, (name, slot)) in
-            header.unwrap_or_else(|| vec![String::new(); slots.len()]).into_iter().zip(slots).enumerate()
-        {
-            if name.is_empty() && is_blank(&slot) && (has_header || !inner.contains(&at)) {
+        let inner = blank.iter().position(|blank| !blank).unwrap_or(0)
+            ..blank.iter().rposition(|blank| !blank).unwrap_or(slots.len());
+        let names = self.names.clone().unwrap_or_else(|| vec![String::new(); slots.len()]);
+        for (at, (name, slot)) in names.into_iter().zip(slots).enumerate() {
+            if name.is_empty() && blank[at] && (has_header || !inner.contains(&at)) {
                 continue;
             }
             // "Unnamed: 0" is what becomes of an index that pandas has read and written again.
@@ -70,7 +81,9 @@ impl Table {
         }
         table
     }
+}
 
+impl Table {
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.rows

@@ -1,5 +1,6 @@
 //! The readers and writers, through their public interface.
 
+mod chunks;
 mod matrices;
 mod numpy;
 #[cfg(feature = "parquet")]
