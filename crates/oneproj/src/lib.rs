@@ -34,6 +34,8 @@ mod report;
 mod set;
 mod settings;
 mod solve;
+#[doc(hidden)]
+pub mod stream;
 
 pub use constants::{Constants, Parameters};
 pub use context::Context;

@@ -7,6 +7,7 @@ mod quadratic;
 
 pub use custom::CustomObjective;
 pub use distance::{Distances, Tuples};
+pub(crate) use linear::streamed;
 pub use linear::{Linear, Penalty, Smoothness};
 pub use quadratic::Quadratic;
 

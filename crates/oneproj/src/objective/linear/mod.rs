@@ -6,12 +6,15 @@
 //! whose mean dwarfs its spread, from making the Hessian singular.
 
 mod curvature;
+mod means;
 mod pass;
 mod sample;
 mod smoothness;
+pub(crate) mod streamed;
 
 use std::borrow::Cow;
 
+use self::means::Means;
 use self::sample::Sample;
 pub use self::smoothness::{Penalty, Smoothness};
 use super::{Curved, Evaluation, Objective, Survey};
@@ -204,30 +207,15 @@ impl<'a> Linear<'a> {
         }
     }
 
-    /// Under a log link, far-off offsets make the value at zero astronomical, and any tolerance that
-    /// is a share of it empty. This caps it at a million times the loss of a score that is off by one.
-    fn largest_sane_value(&self) -> f64 {
-        if !self.loss.has_log_link() {
-            return f64::INFINITY;
+    /// `direction` on the coordinates that no penalty holds. Only those can run away.
+    fn unheld(&self, direction: &[f64]) -> Vec<f64> {
+        let mut direction = direction.to_vec();
+        if self.l2 > 0.0 {
+            direction[..self.features.cols()].fill(0.0);
         }
-        let mean: f64 = (0..self.rows()).map(|row| self.weight(row) * self.targets[row]).sum();
-        if mean > 0.0 { 1e6 * self.loss.value(mean.ln() + 1.0, mean) } else { f64::INFINITY }
-    }
-
-    /// A constant score close to the best one.
-    fn typical_score(&self) -> f64 {
-        let mean =
-            |of: &dyn Fn(usize) -> f64| (0..self.rows()).map(|row| self.weight(row) * of(row)).sum::<f64>();
-        let target = mean(&|row| self.targets[row]);
-        let offset = mean(&|row| self.offset(row));
-        let score = match self.loss {
-            Loss::Logistic => 2.0 * target.atanh() - offset,
-            loss if loss.has_log_link() => {
-                (target / mean(&|row| (self.offset(row) - offset).exp())).ln() - offset
-            }
-            _ => target - offset,
-        };
-        if score.is_finite() { score } else { 0.0 }
+        let held = self.penalty_rows().flat_map(Row::entries).filter(|entry| entry.1 != 0.0);
+        held.for_each(|(col, _)| direction[col] = 0.0);
+        direction
     }
 }
 
@@ -277,7 +265,7 @@ impl Objective for Linear<'_> {
 
     fn start(&self) -> Vec<f64> {
         let mut point = vec![0.0; self.features.cols()];
-        point.extend(self.centre.as_ref().map(|_| self.typical_score()));
+        point.extend(self.centre.as_ref().map(|_| Means::of(self).typical_score(self.loss)));
         point
     }
 
@@ -304,7 +292,9 @@ impl Curved for Linear<'_> {
             is_sparse: self.features.is_sparse(),
             is_quadratic: self.loss == Loss::Squared,
             is_kinked: self.loss.kinked(0.0).is_some(),
-            value_at_zero: self.value_at_zero(&context.threads).min(self.largest_sane_value()),
+            value_at_zero: self
+                .value_at_zero(&context.threads)
+                .min(Means::largest_sane_value(|| Means::of(self), self.loss)),
             floor: 0.0,
         }
     }
@@ -338,13 +328,7 @@ impl Curved for Linear<'_> {
     }
 
     fn escapes(&mut self, direction: &[f64]) -> bool {
-        // Only the coordinates that no penalty holds can run away.
-        let mut direction = direction.to_vec();
-        if self.l2 > 0.0 {
-            direction[..self.features.cols()].fill(0.0);
-        }
-        let held = self.penalty_rows().flat_map(Row::entries).filter(|entry| entry.1 != 0.0);
-        held.for_each(|(col, _)| direction[col] = 0.0);
+        let direction = self.unheld(direction);
         let (weights, intercept) = self.split(&direction);
         let change = |row| self.features.row(row).dot(weights) + intercept;
         (0..self.rows())

@@ -83,7 +83,7 @@ impl Plan {
 
     /// Whether there are so few rows that a changing Hessian is all but sure to be singular.
     pub fn is_underdetermined(&self) -> bool {
-        !self.survey.is_quadratic && self.survey.rows < 2 * self.dim
+        !self.survey.is_quadratic && (1..2 * self.dim).contains(&self.survey.rows)
     }
 
     pub fn is_sampled(&self) -> bool {

@@ -10,25 +10,25 @@
 //! That update (MacKay's, or Fellner and Schall's) alternates with Newton steps on `w`. The search sees
 //! no constraints, so it makes no projection.
 
+mod rows;
 mod system;
 
 use std::ops::ControlFlow;
 
+pub(super) use self::rows::{Moments, Searched};
 use self::system::System;
 use super::Linear;
 use crate::context::Context;
 use crate::error::{Result, ensure};
+use crate::linalg::Matrix;
 use crate::linalg::vector::dot;
-use crate::linalg::{Hessian, Matrix};
 use crate::loss::Loss;
-use crate::objective::{Curved, Evaluation, Objective};
+use crate::objective::Evaluation;
 
 /// The Newton steps of the search. Most settle in half as many.
 const MOST_STEPS: usize = 16;
 /// The updates of the strengths on one quadratic model. Each costs an inverse, but no pass.
 const UPDATES_PER_STEP: usize = 2;
-/// The rows a column from which the Hessian gives the degrees of freedom to about a percent.
-const ROWS_PER_COLUMN: usize = 200;
 /// The range of a strength, relative to the one at which the penalty curves as much as the loss. Beyond
 /// it the fit no longer changes, and the Hessian only loses digits.
 const WEAKEST: f64 = 1e-7;
@@ -98,6 +98,15 @@ struct Anchor {
     point: Vec<f64>,
     gradient: Vec<f64>,
     evaluation: Evaluation,
+    width: f64,
+}
+
+impl Anchor {
+    fn new(rows: &mut dyn Searched, point: Vec<f64>, width: f64, context: &Context) -> Self {
+        let mut gradient = vec![0.0; point.len()];
+        let evaluation = rows.evaluate(&point, width, &mut gradient, context);
+        Self { point, gradient, evaluation, width }
+    }
 }
 
 impl Linear<'_> {
@@ -111,120 +120,101 @@ impl Linear<'_> {
         context: &mut Context,
         proceed: &mut dyn FnMut() -> ControlFlow<()>,
     ) -> Result<Smoothness> {
-        let (dim, cols) = (self.dim(), self.features.cols());
-        ensure!(start.len() == dim, "the objective has {dim} coordinates, but the start has {}", start.len());
-        for Penalty { rows, strength, .. } in penalties {
-            ensure!(rows.cols() == cols, "there are {cols} features, but a penalty has {}", rows.cols());
-            if let Some(strength) = strength {
-                ensure!(
-                    (0.0..f64::INFINITY).contains(strength),
-                    "a penalty's strength must be finite and not negative, not {strength}"
-                );
-            }
-        }
-        let mut anchor = self.anchor(start, 0.0, context);
-        let first_width = Some(KINK_WIDTH * anchor.evaluation.spread).filter(|&width| width > 0.0);
-        if self.loss.kinked(0.0).is_some() {
-            anchor = self.anchor(anchor.point, first_width.unwrap_or(1.0), context);
-        }
-        let curvature = Some(self.noise(0.0).1).filter(|curvature| curvature.is_normal()).unwrap_or(1.0);
-        let mut system = System::new(self.search_hessian(context), penalties);
-        let pars: Vec<f64> = penalties.iter().map(|penalty| penalty.par(system.diagonal())).collect();
-        // A strength of zero may leave the Hessian singular, so the search uses its weakest instead.
-        let first = |(penalty, par): (&Penalty, &f64)| {
-            penalty.strength.map_or(0.1 * par, |strength| strength.max(WEAKEST * par))
-        };
-        let mut strengths: Vec<f64> = penalties.iter().zip(&pars).map(first).collect();
-        let mut freedom = vec![0.0; penalties.len()];
+        choose(self, penalties, start, context, proceed)
+    }
+}
 
-        for step in 0..MOST_STEPS {
-            let (noise, before) = (self.noise(freedom.iter().sum()).0, freedom.clone());
-            let Some(mut target) = system.minimise(&anchor, &strengths, &mut freedom, context) else { break };
-            // The noise at the start still holds all the signal.
-            let is_open = step > 0 && penalties.iter().any(|penalty| penalty.strength.is_none());
-            for _ in 0..if is_open { UPDATES_PER_STEP } else { 0 } {
-                for (at, penalty) in penalties.iter().enumerate().filter(|pair| pair.1.strength.is_none()) {
-                    let factor = noise * freedom[at] / (strengths[at] * penalty.roughness(&target));
-                    if !factor.is_nan() {
-                        let strength = strengths[at] * factor.clamp(LONGEST_UPDATE.recip(), LONGEST_UPDATE);
-                        strengths[at] = strength.clamp(WEAKEST * pars[at], STRONGEST * pars[at]);
-                    }
+/// [`Linear::choose_smoothness`], wherever the rows are.
+pub(super) fn choose(
+    rows: &mut dyn Searched,
+    penalties: &[Penalty],
+    start: Vec<f64>,
+    context: &mut Context,
+    proceed: &mut dyn FnMut() -> ControlFlow<()>,
+) -> Result<Smoothness> {
+    let (dim, cols) = (rows.dim(), rows.cols());
+    ensure!(start.len() == dim, "the objective has {dim} coordinates, but the start has {}", start.len());
+    for Penalty { rows, strength, .. } in penalties {
+        ensure!(rows.cols() == cols, "there are {cols} features, but a penalty has {}", rows.cols());
+        if let Some(strength) = strength {
+            ensure!(
+                (0.0..f64::INFINITY).contains(strength),
+                "a penalty's strength must be finite and not negative, not {strength}"
+            );
+        }
+    }
+    let mut anchor = Anchor::new(rows, start, 0.0, context);
+    let first_width = Some(KINK_WIDTH * anchor.evaluation.spread).filter(|&width| width > 0.0);
+    if rows.loss().kinked(0.0).is_some() {
+        anchor = Anchor::new(rows, anchor.point, first_width.unwrap_or(1.0), context);
+    }
+    let curvature = Some(rows.moments().curvature).filter(|curvature| curvature.is_normal()).unwrap_or(1.0);
+    let mut system = System::new(rows.search_hessian(context), penalties);
+    let pars: Vec<f64> = penalties.iter().map(|penalty| penalty.par(system.diagonal())).collect();
+    // A strength of zero may leave the Hessian singular, so the search uses its weakest instead.
+    let first = |(penalty, par): (&Penalty, &f64)| {
+        penalty.strength.map_or(0.1 * par, |strength| strength.max(WEAKEST * par))
+    };
+    let mut strengths: Vec<f64> = penalties.iter().zip(&pars).map(first).collect();
+    let mut freedom = vec![0.0; penalties.len()];
+
+    for step in 0..MOST_STEPS {
+        let (noise, before) = (rows.moments().noise(rows.loss(), freedom.iter().sum()), freedom.clone());
+        let Some(mut target) = system.minimise(&anchor, &strengths, &mut freedom, context) else { break };
+        // The noise at the start still holds all the signal.
+        let is_open = step > 0 && penalties.iter().any(|penalty| penalty.strength.is_none());
+        for _ in 0..if is_open { UPDATES_PER_STEP } else { 0 } {
+            for (at, penalty) in penalties.iter().enumerate().filter(|pair| pair.1.strength.is_none()) {
+                let factor = noise * freedom[at] / (strengths[at] * penalty.roughness(&target));
+                if !factor.is_nan() {
+                    let strength = strengths[at] * factor.clamp(LONGEST_UPDATE.recip(), LONGEST_UPDATE);
+                    strengths[at] = strength.clamp(WEAKEST * pars[at], STRONGEST * pars[at]);
                 }
-                target = system.minimise(&anchor, &strengths, &mut freedom, context).unwrap_or(target);
             }
-            let Some(fall) = self.descend(&mut anchor, target, penalties, &strengths, context) else { break };
-            // A fall of `noise` is one unit of log-likelihood.
-            let is_settled = |(now, before): (&f64, &f64)| (now - before).abs() <= SETTLED * (2.0 + now);
-            if (fall <= noise && freedom.iter().zip(&before).all(is_settled)) || proceed().is_break() {
-                break;
-            }
-            let width = (KINK_WIDTH * anchor.evaluation.spread).max(1e-6 * first_width.unwrap_or(1.0));
-            if width < 0.8 * self.width {
-                anchor = self.anchor(anchor.point, width, context);
-            }
-            if self.loss != Loss::Squared && fall > noise {
-                system = System::new(self.search_hessian(context), penalties);
-            }
+            target = system.minimise(&anchor, &strengths, &mut freedom, context).unwrap_or(target);
         }
-        let strengths = penalties.iter().zip(strengths).map(|(given, found)| given.strength.unwrap_or(found));
-        Ok(Smoothness { strengths: strengths.collect(), freedom, point: anchor.point, curvature })
-    }
-
-    fn anchor(&mut self, point: Vec<f64>, width: f64, context: &Context) -> Anchor {
-        let mut gradient = vec![0.0; point.len()];
-        let evaluation = self.evaluate(&point, width, &mut gradient, context);
-        Anchor { point, gradient, evaluation }
-    }
-
-    fn search_hessian(&mut self, context: &mut Context) -> Hessian {
-        let rows = Some(ROWS_PER_COLUMN * self.dim()).filter(|&rows| 2 * rows < self.rows());
-        self.hessian(self.dim() <= system::MOST_DENSE, rows, context)
-    }
-
-    /// Moves `anchor` to `target`, or as far towards it as lowers the objective. Returns the fall.
-    fn descend(
-        &mut self,
-        anchor: &mut Anchor,
-        mut target: Vec<f64>,
-        penalties: &[Penalty],
-        strengths: &[f64],
-        context: &Context,
-    ) -> Option<f64> {
-        let value = |at: &Anchor| {
-            let each = penalties.iter().zip(strengths);
-            each.fold(at.evaluation.smoothed, |sum, (penalty, strength)| {
-                sum + 0.5 * strength * penalty.roughness(&at.point)
-            })
-        };
-        let before = value(anchor);
-        for _ in 0..MOST_HALVINGS {
-            let trial = self.anchor(target, self.width, context);
-            let fall = before - value(&trial);
-            if fall >= -1e-12 * before.abs() {
-                *anchor = trial;
-                return Some(fall);
-            }
-            target = trial.point.iter().zip(&anchor.point).map(|(to, from)| 0.5 * (to + from)).collect();
+        let Some(fall) = descend(rows, &mut anchor, target, penalties, &strengths, context) else { break };
+        // A fall of `noise` is one unit of log-likelihood.
+        let is_settled = |(now, before): (&f64, &f64)| (now - before).abs() <= SETTLED * (2.0 + now);
+        if (fall <= noise && freedom.iter().zip(&before).all(is_settled)) || proceed().is_break() {
+            break;
         }
-        None
-    }
-
-    /// The variance of the mean slope over the mean curvature, and that curvature, at the point last
-    /// evaluated. For a GLM the first is the dispersion over the number of rows. As a ratio of sums it
-    /// serves every loss, and ignores the unit of the weights.
-    fn noise(&self, freedom: f64) -> (f64, f64) {
-        let (mut variance, mut curvature, mut rows) = (0.0, 0.0, 0.0);
-        for row in (0..self.rows()).filter(|&row| self.weight(row) > 0.0) {
-            let (at, weight) =
-                (self.loss.at(self.scores[row], self.targets[row], self.width), self.weight(row));
-            // The variance of a label follows from its mean.
-            variance += weight
-                * weight
-                * if self.loss == Loss::Logistic { at.curvature } else { at.slope * at.slope };
-            curvature += weight * at.curvature;
-            rows += 1.0;
+        let width = (KINK_WIDTH * anchor.evaluation.spread).max(1e-6 * first_width.unwrap_or(1.0));
+        if width < 0.8 * anchor.width {
+            anchor = Anchor::new(rows, anchor.point, width, context);
         }
-        let unspent = if self.loss == Loss::Logistic { rows } else { f64::max(rows - 1.0 - freedom, 0.5) };
-        (variance / curvature * rows / unspent, curvature)
+        if rows.loss() != Loss::Squared && fall > noise {
+            system = System::new(rows.search_hessian(context), penalties);
+        }
     }
+    let strengths = penalties.iter().zip(strengths).map(|(given, found)| given.strength.unwrap_or(found));
+    Ok(Smoothness { strengths: strengths.collect(), freedom, point: anchor.point, curvature })
+}
+
+/// Moves `anchor` to `target`, or as far towards it as lowers the objective. Returns the fall.
+fn descend(
+    rows: &mut dyn Searched,
+    anchor: &mut Anchor,
+    mut target: Vec<f64>,
+    penalties: &[Penalty],
+    strengths: &[f64],
+    context: &Context,
+) -> Option<f64> {
+    let value = |at: &Anchor| {
+        let each = penalties.iter().zip(strengths);
+        each.fold(at.evaluation.smoothed, |sum, (penalty, strength)| {
+            sum + 0.5 * strength * penalty.roughness(&at.point)
+        })
+    };
+    let before = value(anchor);
+    for _ in 0..MOST_HALVINGS {
+        let trial = Anchor::new(rows, target, anchor.width, context);
+        let fall = before - value(&trial);
+        if fall >= -1e-12 * before.abs() {
+            *anchor = trial;
+            return Some(fall);
+        }
+        target = trial.point.iter().zip(&anchor.point).map(|(to, from)| 0.5 * (to + from)).collect();
+    }
+    None
 }
