@@ -1,8 +1,32 @@
-//! The extension module `oneproj._core`.
+//! The extension module `oneproj._core`, whose signatures are in `python/oneproj/_core.pyi`.
+//!
+//! It holds no numerics and no conventions. Python brings arrays in the right type and layout, which are
+//! borrowed. Options and reports cross as JSON, so serde's names are the only ones.
+
+mod arrays;
+mod boundary;
+mod callbacks;
+mod data;
+mod fit;
+mod minimize;
+mod model;
+mod sets;
 
 use pyo3::prelude::*;
 
 #[pymodule]
-fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add("__version__", env!("CARGO_PKG_VERSION"))
+mod _core {
+    #[pymodule_export]
+    use crate::boundary::Stop;
+    #[pymodule_export]
+    use crate::fit::{fit_linear, fit_metric, fit_shape};
+    #[pymodule_export]
+    use crate::minimize::solve;
+    #[pymodule_export]
+    use crate::model::Model;
+    #[pymodule_export]
+    use crate::sets::Recipe;
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
 }

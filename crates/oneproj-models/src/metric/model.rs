@@ -16,6 +16,8 @@ use crate::record::{Record, Recorded, recorded};
 pub struct MetricModel {
     pub(super) components: Matrix<'static>,
     pub(super) lesson: Lesson,
+    /// One that was set after the fit.
+    pub(super) threshold: Option<f64>,
     pub(super) sample: Sample,
     pub(super) options: MetricOptions,
     pub(super) record: Record,
@@ -85,7 +87,14 @@ impl MetricModel {
 
     /// For a metric from pairs, the distance under which it calls a pair similar.
     pub fn threshold(&self) -> Option<f64> {
-        (self.lesson.source == Source::Pairs).then(|| Tuples::THRESHOLD.sqrt())
+        (self.lesson.source == Source::Pairs).then(|| self.threshold.unwrap_or(Tuples::THRESHOLD.sqrt()))
+    }
+
+    /// The same metric from pairs, with another [`threshold`](Self::threshold).
+    pub fn with_threshold(self, threshold: f64) -> Result<Self> {
+        ensure!(self.lesson.source == Source::Pairs, "only a metric from pairs has a threshold");
+        ensure!(threshold.is_finite(), "the threshold must be finite, not {threshold}");
+        Ok(Self { threshold: Some(threshold), ..self })
     }
 
     /// What the fit was asked to minimise.
@@ -120,6 +129,7 @@ impl MetricModel {
             .to_archive(Self::KIND, &self.options)
             .with("dim", &rows)
             .with("lesson", &self.lesson)
+            .with("threshold", &self.threshold())
             .with("sample", &self.sample)
             .with_tensor("components", &[rows, cols], &values)
     }
@@ -135,6 +145,7 @@ impl MetricModel {
             components: Matrix::dense(rows, cols, archive.tensor("components", &[rows, cols])?)
                 .map_err(damaged)?,
             lesson: archive.get("lesson")?,
+            threshold: archive.get_or_default("threshold")?,
             sample: archive.get_or_default("sample")?,
             options,
             record,

@@ -37,6 +37,7 @@ pub struct MetricProblem<'a> {
     sample_labels: Vec<String>,
     tuples: Option<Tuples>,
     prior: Option<Matrix<'a>>,
+    earlier: Option<&'a MetricModel>,
     held_out: Option<(Matrix<'a>, Labels)>,
     /// The time that building has taken, which counts toward the fit's.
     building: Duration,
@@ -68,6 +69,7 @@ impl<'a> MetricProblem<'a> {
             sample_labels: Vec::new(),
             tuples: None,
             prior: None,
+            earlier: None,
             held_out: None,
             building,
         })
@@ -96,6 +98,12 @@ impl<'a> MetricProblem<'a> {
         Ok(Self { prior: Some(components), ..self })
     }
 
+    /// Starts from an `earlier` metric of the same features. Unlike a prior, it leaves the optimum as it is.
+    pub fn starting_from(self, earlier: &'a MetricModel) -> Result<Self> {
+        earlier.columns().check_width(self.columns.count())?;
+        Ok(Self { earlier: Some(earlier), ..self })
+    }
+
     /// Also measures how well the three nearest labelled rows classify these, before and after.
     /// They have no effect on the model.
     pub fn held_out(mut self, features: Matrix<'a>, response: Response) -> Result<Self> {
@@ -111,7 +119,7 @@ impl<'a> MetricProblem<'a> {
     /// Chooses what the options leave open, and runs the solver.
     pub fn fit(&self, settings: &Settings, observer: &mut dyn Observer) -> Result<Fit<MetricModel>> {
         settings.validate()?;
-        ensure!(settings.start.is_none(), "a metric starts from its prior, and takes no other start");
+        ensure!(settings.start.is_none(), "a metric starts from its prior or an earlier metric, not a point");
         let mut watch = Watch::new(observer, settings, self.building);
         let mut context = Context::new(settings.seed, settings.threads)?;
         let poser = Poser {
@@ -125,9 +133,14 @@ impl<'a> MetricProblem<'a> {
             (None, Some(labels)) => poser.labels(labels, &mut watch)?,
             (None, None) => return Err(Error::Invalid("a metric needs labels, triplets or pairs".into())),
         };
+        let start = self.earlier.map(|earlier| {
+            let components = posed.frame.lower(earlier.components(), &self.values, &context)?;
+            posed.objective.point(&components, &context)
+        });
         let posing = watch.seconds();
 
-        let (mut cone, search) = (Psd::new(posed.objective.side())?, watch.remaining(settings));
+        let (mut cone, mut search) = (Psd::new(posed.objective.side())?, watch.remaining(settings));
+        search.start = start.transpose()?;
         let Solution { mut warnings, mut report, .. } =
             solve(&mut posed.objective, &mut cone, &search, &mut watch)?;
         warnings.extend(self.degenerate_tuples());
@@ -143,7 +156,14 @@ impl<'a> MetricProblem<'a> {
             let mut record = Record::new(&self.columns, &self.roles, None, settings, &report);
             record.history.held_out = self.judge(&components, &context)?;
             let sample = self.sample(&components, &context);
-            Ok(MetricModel { components, lesson: posed.lesson, sample, options: self.options, record })
+            Ok(MetricModel {
+                components,
+                lesson: posed.lesson,
+                threshold: None,
+                sample,
+                options: self.options,
+                record,
+            })
         });
         Ok(watch.finish(model.transpose()?, report, Vec::new(), warnings))
     }

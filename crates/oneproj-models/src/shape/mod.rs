@@ -37,6 +37,7 @@ mod problem;
 mod rule;
 mod summary;
 mod term;
+mod warm;
 
 pub use axis::{Axis, Node, Scale};
 pub use frame::{Frame, Values};

@@ -13,7 +13,7 @@ use super::layout::Layout;
 use super::model::ShapeModel;
 use super::options::ShapeOptions;
 use super::summary::Summary;
-use super::{effects, penalty};
+use super::{effects, penalty, warm};
 use crate::binding::Multipliers;
 use crate::error::Result;
 use crate::fit::Fit;
@@ -33,6 +33,7 @@ pub struct ShapeProblem<'a> {
     options: ShapeOptions,
     layout: Layout,
     held_out: Option<(Frame<'a>, Encoded<'a>)>,
+    earlier: Option<&'a ShapeModel>,
     /// The time that building has taken, which counts toward the fit's.
     building: Duration,
 }
@@ -45,7 +46,16 @@ impl<'a> ShapeProblem<'a> {
         let roles = response.roles();
         let response = response.encode(frame.rows, options.loss, &roles, None)?;
         let layout = Layout::new(&frame, response.weights.as_deref(), &options)?;
-        Ok(Self { frame, response, roles, options, layout, held_out: None, building: clock.elapsed() })
+        Ok(Self {
+            frame,
+            response,
+            roles,
+            options,
+            layout,
+            held_out: None,
+            earlier: None,
+            building: clock.elapsed(),
+        })
     }
 
     /// Whether the column at this position holds categories.
@@ -59,6 +69,12 @@ impl<'a> ShapeProblem<'a> {
         let classes = self.response.classes.as_ref();
         let response = response.encode(frame.rows, self.options.loss, &self.roles, classes)?;
         Ok(Self { held_out: Some((frame, response)), ..self })
+    }
+
+    /// The same fit, whose constrained solve starts from an `earlier` model of the same columns.
+    pub fn starting_from(self, earlier: &'a ShapeModel) -> Result<Self> {
+        earlier.columns().check_width(self.frame.columns.count())?;
+        Ok(Self { earlier: Some(earlier), ..self })
     }
 
     /// Chooses the smoothness without the constraints, and then runs the solver once under them.
@@ -85,7 +101,12 @@ impl<'a> ShapeProblem<'a> {
         let mut objective = objective.with_penalty(self.penalty(&smoothness, design.cols())?)?;
         let mut search = watch.remaining(settings);
         // The paper's methods stay in a ball around their start, which should be feasible.
-        search.start = Some(if settings.method == Method::Block { smoothness.point.clone() } else { start });
+        let start = search.start.insert(if settings.method == Method::Block {
+            smoothness.point.clone()
+        } else {
+            start
+        });
+        self.earlier.inspect(|earlier| warm::write(earlier, layout, start));
         let Solution { point, multipliers, conflict, warnings: of_solver, report, .. } =
             solve(&mut objective, &mut constraints.polytope()?, &search, &mut watch)?;
         drop(objective);

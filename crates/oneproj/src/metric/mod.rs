@@ -11,6 +11,7 @@ mod neighbours;
 mod penalty;
 mod prior;
 mod view;
+mod warm;
 
 pub use frame::{Frame, transform};
 pub use labels::Labels;

@@ -1,0 +1,40 @@
+//! An earlier model as a start, on knots and levels that may have changed since.
+
+use std::collections::HashMap;
+
+use super::axis::{Axis, Node, Scale, Spot};
+use super::layout::Layout;
+use super::model::ShapeModel;
+use super::term::{Term, unravel};
+
+/// Writes the effects and the intercept that give nearly the scores of `earlier`. A new term gets zeros.
+pub fn write(earlier: &ShapeModel, layout: &Layout, point: &mut [f64]) {
+    let columns = |term: &Term| term.axes.iter().map(|axis| axis.column).collect::<Vec<_>>();
+    for (term, &start) in layout.terms.iter().zip(&layout.starts) {
+        let (effects, sizes) = (&mut point[start..][..term.width()], term.fitted_sizes());
+        let Some(old) = earlier.terms().iter().find(|old| columns(old) == columns(term)) else {
+            effects.fill(0.0);
+            continue;
+        };
+        let spots: Vec<_> = term.axes.iter().zip(&old.axes).map(|(new, old)| spots(new, old)).collect();
+        for (index, effect) in effects.iter_mut().enumerate() {
+            let mut each = spots.iter().zip(unravel(index, &sizes)).map(|(spots, node)| spots[node]);
+            *effect = old.contract(|axis| axis.combine(&[(each.next().unwrap_or(Spot::Missing), 1.0)]));
+        }
+    }
+    point[point.len() - 1] = earlier.intercept();
+}
+
+/// Where each fitted node of `new` lies on `old`.
+fn spots(new: &Axis, old: &Axis) -> Vec<Spot> {
+    let levels: HashMap<&str, usize> = match &old.scale {
+        Scale::Levels { levels, .. } => levels.iter().map(String::as_str).zip(0..).collect(),
+        Scale::Knots { .. } => HashMap::new(),
+    };
+    let spot = |node| match (new.node(node), &old.scale) {
+        (Node::Knot(knot), Scale::Knots { .. }) => Spot::Number(knot),
+        (Node::Level(level), _) => levels.get(level).map_or(Spot::Unseen, |&at| Spot::Level(at)),
+        _ => Spot::Missing,
+    };
+    (0..new.fitted()).map(spot).collect()
+}

@@ -1,0 +1,79 @@
+//! What every call shares: JSON in and out, the release of the GIL, exceptions, and the flag that stops a run.
+
+use std::io;
+use std::ops::ControlFlow;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use oneproj::{Observer, Progress};
+use oneproj_models::{Error, Result};
+use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// An argument that is made of Python's dicts, lists, strings and finite numbers.
+pub struct Json<T>(pub T);
+
+impl<T: DeserializeOwned> FromPyObject<'_, '_> for Json<T> {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        let text: String = object.py().import("json")?.call_method1("dumps", (object,))?.extract()?;
+        serde_json::from_str(&text).map(Self).map_err(|cause| PyValueError::new_err(cause.to_string()))
+    }
+}
+
+/// `value` as dicts, lists, strings and numbers.
+pub fn to_python<'py>(py: Python<'py>, value: &impl Serialize) -> PyResult<Bound<'py, PyAny>> {
+    let text = serde_json::to_string(value).map_err(|cause| PyValueError::new_err(cause.to_string()))?;
+    py.import("json")?.call_method1("loads", (text,))
+}
+
+/// Runs `work` without the GIL. Its error, and even its panic, becomes an ordinary exception.
+pub fn detached<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
+    // What `work` borrows it only reads, so a panic leaves nothing half changed.
+    match py.detach(|| catch_unwind(AssertUnwindSafe(work))) {
+        Ok(result) => result.map_err(exception),
+        Err(panic) => {
+            let text = panic.downcast_ref::<String>().map(String::as_str);
+            let cause = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no reason is known");
+            Err(PyRuntimeError::new_err(format!("a bug in oneproj, which is worth reporting: {cause}")))
+        }
+    }
+}
+
+/// A callback's own exception, an `OSError` of the right kind, or else a `ValueError`.
+pub fn exception(error: impl Into<Error>) -> PyErr {
+    match error.into() {
+        Error::Solver(oneproj::Error::Caller(cause)) => match cause.downcast::<PyErr>() {
+            Ok(raised) => *raised,
+            Err(other) => PyRuntimeError::new_err(other.to_string()),
+        },
+        ref error @ Error::Io { ref cause, .. } => io::Error::new(cause.kind(), error.to_string()).into(),
+        error => PyValueError::new_err(error.to_string()),
+    }
+}
+
+/// Lets one thread end the run of another.
+#[pyclass(frozen, module = "oneproj._core")]
+#[derive(Default)]
+pub struct Stop(AtomicBool);
+
+#[pymethods]
+impl Stop {
+    #[new]
+    fn new() -> Self {
+        Self::default()
+    }
+
+    fn set(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+impl Observer for &Stop {
+    fn observe(&mut self, _: &Progress) -> ControlFlow<()> {
+        if self.0.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+}

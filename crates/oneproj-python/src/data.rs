@@ -1,0 +1,141 @@
+//! The parts of a data set, borrowed from the named tuples that Python fills.
+
+use numpy::PyReadonlyArray1;
+use oneproj_models::linear::Features;
+use oneproj_models::metric::Tuples;
+use oneproj_models::shape::{Frame, Values};
+use oneproj_models::{Columns, Constraints, Inequalities, Offsets, Response, Series, Targets};
+use pyo3::prelude::*;
+
+use crate::arrays::{Rows, Vector, slice};
+use crate::boundary::{Json, exception};
+
+/// Numbers, or distinct texts and each row's position among them. A position beyond them is a missing value.
+#[derive(FromPyObject)]
+enum Column<'py> {
+    Numbers(Vector<'py>),
+    Text(Vec<String>, PyReadonlyArray1<'py, u32>),
+}
+
+/// `oneproj._tables.Features`.
+#[derive(FromPyObject)]
+pub struct PyFeatures<'py> {
+    columns: Json<Columns>,
+    rows: Rows<'py>,
+}
+
+impl PyFeatures<'_> {
+    pub fn borrowed(&self) -> PyResult<Features<'_>> {
+        Features::new(self.rows.borrowed()?, self.columns.0.clone()).map_err(exception)
+    }
+}
+
+/// `oneproj._tables.Frame`.
+#[derive(FromPyObject)]
+pub struct PyFrame<'py> {
+    columns: Json<Columns>,
+    values: Vec<Column<'py>>,
+}
+
+impl PyFrame<'_> {
+    pub fn borrowed(&self) -> PyResult<Frame<'_>> {
+        let values = self.values.iter().map(|column| match column {
+            Column::Numbers(numbers) => Ok(Values::Numbers(numbers.as_slice()?.into())),
+            Column::Text(levels, codes) => {
+                let known = |&code: &u32| ((code as usize) < levels.len()).then_some(code);
+                Ok(Values::Text {
+                    levels: levels.into(),
+                    codes: codes.as_slice()?.iter().map(known).collect(),
+                })
+            }
+        });
+        Frame::new(self.columns.0.clone(), values.collect::<PyResult<_>>()?).map_err(exception)
+    }
+}
+
+/// `oneproj._response.Offsets`.
+#[derive(FromPyObject)]
+pub struct PyOffsets<'py> {
+    offset: Option<(String, Vector<'py>)>,
+    exposure: Option<(String, Vector<'py>)>,
+}
+
+impl PyOffsets<'_> {
+    pub fn borrowed(&self) -> PyResult<Offsets<'_>> {
+        let mut offsets = Offsets::default();
+        (offsets.offset, offsets.exposure) = (series(&self.offset)?, series(&self.exposure)?);
+        Ok(offsets)
+    }
+}
+
+fn series<'a>(named: &'a Option<(String, Vector)>) -> PyResult<Option<Series<'a>>> {
+    named.as_ref().map(|(name, values)| Ok(Series::new(name, values.as_slice()?))).transpose()
+}
+
+/// `oneproj._response.Response`.
+#[derive(FromPyObject)]
+pub struct PyResponse<'py> {
+    targets: Column<'py>,
+    name: Option<String>,
+    weights: Option<(String, Vector<'py>)>,
+    offsets: PyOffsets<'py>,
+}
+
+impl PyResponse<'_> {
+    pub fn borrowed(&self) -> PyResult<Response<'_>> {
+        let mut response = Response::new(match &self.targets {
+            Column::Numbers(numbers) => Targets::Numbers(numbers.as_slice()?.into()),
+            Column::Text(levels, codes) => {
+                Targets::Text { levels: levels.into(), codes: codes.as_slice()?.into() }
+            }
+        });
+        response.target_name.clone_from(&self.name);
+        (response.weights, response.offsets) = (series(&self.weights)?, self.offsets.borrowed()?);
+        Ok(response)
+    }
+}
+
+/// `oneproj._constraints.Constraints`.
+#[derive(FromPyObject)]
+pub struct PyConstraints<'py> {
+    inequalities: Option<(Rows<'py>, Vector<'py>, Vector<'py>)>,
+    column_names: Option<Vec<String>>,
+    row_names: Option<Vec<String>>,
+    requirements: Vec<String>,
+}
+
+impl PyConstraints<'_> {
+    pub fn borrowed(&self) -> PyResult<Constraints<'_>> {
+        let mut constraints = Constraints::default();
+        if let Some((rows, lower, upper)) = &self.inequalities {
+            let mut all =
+                Inequalities::new(rows.borrowed()?, lower.as_slice()?.to_vec(), upper.as_slice()?.to_vec());
+            (all.column_names, all.row_names) = (self.column_names.clone(), self.row_names.clone());
+            constraints = all.into();
+        }
+        Ok(self.requirements.iter().fold(constraints, Constraints::require))
+    }
+}
+
+/// `oneproj._tuples.Tuples`: pairs if there are labels, and else triplets.
+#[derive(FromPyObject)]
+pub struct PyTuples<'py> {
+    indices: PyReadonlyArray1<'py, usize>,
+    similar: Option<PyReadonlyArray1<'py, bool>>,
+    weights: Option<Vector<'py>>,
+    rows: usize,
+}
+
+impl PyTuples<'_> {
+    pub fn checked(&self) -> PyResult<Tuples> {
+        let (indices, weights) = (self.indices.as_slice()?, slice(&self.weights)?);
+        let tuples = match &self.similar {
+            None => Tuples::triplets(self.rows, indices.as_chunks().0, weights),
+            Some(similar) => {
+                let pairs = indices.as_chunks().0.iter().copied().zip(similar.as_slice()?.iter().copied());
+                Tuples::pairs(self.rows, &pairs.collect::<Vec<_>>(), weights)
+            }
+        };
+        tuples.map_err(exception)
+    }
+}

@@ -1,0 +1,108 @@
+//! A fitted model: its file and its predictions. Python reads all else from the file's bytes.
+
+use std::path::PathBuf;
+
+use numpy::{PyArray1, PyArray2};
+use oneproj::Loss;
+use oneproj_models::Model as Any;
+use oneproj_models::linear::LinearModel;
+use oneproj_models::metric::MetricModel;
+use oneproj_models::shape::ShapeModel;
+use pyo3::exceptions::{PyIndexError, PyTypeError};
+use pyo3::prelude::*;
+
+use crate::arrays::{Rows, Values, Vector, to_numpy};
+use crate::boundary::{Json, detached, exception};
+use crate::data::{PyFrame, PyOffsets};
+
+#[pyclass(frozen, module = "oneproj._core")]
+pub struct Model(pub Any);
+
+impl Model {
+    pub fn linear(&self) -> PyResult<&LinearModel> {
+        if let Any::Linear(model) = &self.0 { Ok(model) } else { Err(is_not("linear")) }
+    }
+
+    pub fn shape(&self) -> PyResult<&ShapeModel> {
+        if let Any::Shape(model) = &self.0 { Ok(model) } else { Err(is_not("shape")) }
+    }
+
+    pub fn metric(&self) -> PyResult<&MetricModel> {
+        if let Any::Metric(model) = &self.0 { Ok(model) } else { Err(is_not("metric")) }
+    }
+}
+
+fn is_not(kind: &str) -> PyErr {
+    PyTypeError::new_err(format!("this is not a {kind} model"))
+}
+
+#[pymethods]
+impl Model {
+    #[new]
+    fn from_bytes(py: Python<'_>, contents: &[u8]) -> PyResult<Self> {
+        detached(py, || Any::from_bytes(contents)).map(Self)
+    }
+
+    fn to_bytes(&self, py: Python<'_>) -> PyResult<Vec<u8>> {
+        detached(py, || self.0.to_bytes())
+    }
+
+    #[staticmethod]
+    fn load(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
+        detached(py, || Any::load(&path)).map(Self)
+    }
+
+    fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        detached(py, || self.0.save(&path))
+    }
+
+    fn linear_scores<'py>(&self, py: Python<'py>, rows: Rows, offsets: PyOffsets) -> PyResult<Values<'py>> {
+        let (model, rows, offsets) = (self.linear()?, rows.borrowed()?, offsets.borrowed()?);
+        Ok(PyArray1::from_vec(py, detached(py, || model.scores(&rows, &offsets))?))
+    }
+
+    /// Also returns the warnings about what the fit never saw.
+    fn shape_scores<'py>(
+        &self,
+        py: Python<'py>,
+        frame: PyFrame,
+        offsets: PyOffsets,
+    ) -> PyResult<(Values<'py>, Vec<String>)> {
+        let (model, frame, offsets) = (self.shape()?, frame.borrowed()?, offsets.borrowed()?);
+        let (scores, warnings) =
+            detached(py, || Ok((model.scores(&frame, &offsets)?, model.warnings(&frame)?)))?;
+        Ok((PyArray1::from_vec(py, scores), warnings))
+    }
+
+    #[staticmethod]
+    fn means<'py>(py: Python<'py>, loss: Json<Loss>, scores: Vector) -> PyResult<Values<'py>> {
+        Ok(PyArray1::from_iter(py, scores.as_slice()?.iter().map(|&score| loss.0.mean(score))))
+    }
+
+    /// The joint effect of the first two columns of a lattice, at all their nodes.
+    fn surface<'py>(&self, py: Python<'py>, term: usize) -> PyResult<Values<'py>> {
+        let model = self.shape()?;
+        let Some([down, across, ..]) = model.terms().get(term).map(|term| &term.axes[..]) else {
+            return Err(PyIndexError::new_err(format!("term {term} is not a lattice")));
+        };
+        Ok(PyArray1::from_vec(py, detached(py, || Ok(model.surface(across, down)))?))
+    }
+
+    fn transform<'py>(
+        &self,
+        py: Python<'py>,
+        rows: Rows,
+        threads: usize,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let (model, rows) = (self.metric()?, rows.borrowed()?);
+        to_numpy(py, &detached(py, || model.transform(&rows, threads))?)
+    }
+
+    fn threshold(&self) -> PyResult<Option<f64>> {
+        Ok(self.metric()?.threshold())
+    }
+
+    fn with_threshold(&self, threshold: f64) -> PyResult<Self> {
+        Ok(Self(self.metric()?.clone().with_threshold(threshold).map_err(exception)?.into()))
+    }
+}

@@ -1,0 +1,87 @@
+//! The sets. A new one is one constructor here, and one class in `python/oneproj/sets.py`.
+
+use std::sync::Arc;
+
+use numpy::PyArray1;
+use oneproj::{Context, Polytope, Projection, Psd, Result, Set};
+use pyo3::prelude::*;
+
+use crate::arrays::{Rows, Values, Vector};
+use crate::boundary::detached;
+use crate::callbacks::PySet;
+
+/// How to make a set. Each use makes its own, because a set keeps warm starts and cannot change threads.
+#[pyclass(frozen, module = "oneproj._core")]
+pub struct Recipe(Arc<dyn Fn() -> Result<Box<dyn Set>> + Send + Sync>);
+
+impl Recipe {
+    fn of<S: Set + 'static>(make: impl Fn() -> Result<S> + Send + Sync + 'static) -> Self {
+        Self(Arc::new(move || Ok(Box::new(make()?))))
+    }
+
+    pub fn build(&self) -> Result<Box<dyn Set>> {
+        (self.0)()
+    }
+
+    /// Asks a new set about a copy of `point`, and returns that copy too.
+    fn ask<'py, T: Send>(
+        &self,
+        point: &Vector<'py>,
+        threads: usize,
+        question: impl FnOnce(&mut dyn Set, &mut [f64], &mut Context) -> Result<T> + Send,
+    ) -> PyResult<(Values<'py>, T)> {
+        let (py, mut point) = (point.py(), point.as_slice()?.to_vec());
+        let answer =
+            detached(py, || Ok(question(&mut *self.build()?, &mut point, &mut Context::new(0, threads)?)?))?;
+        Ok((PyArray1::from_vec(py, point), answer))
+    }
+}
+
+#[pymethods]
+impl Recipe {
+    #[staticmethod]
+    fn custom(owner: Py<PyAny>, dim: usize) -> Self {
+        Self::of(move || Ok(PySet::new(&owner, dim)))
+    }
+
+    #[staticmethod]
+    fn polytope(rows: Rows, lower: Vector, upper: Vector) -> PyResult<Self> {
+        let (rows, lower, upper) =
+            (rows.copied()?.compact(), lower.as_slice()?.to_vec(), upper.as_slice()?.to_vec());
+        Ok(Self::of(move || Polytope::new(rows.clone(), lower.clone(), upper.clone())))
+    }
+
+    #[staticmethod]
+    fn psd(side: usize, floor: f64) -> Self {
+        Self::of(move || Psd::new(side)?.with_floor(floor))
+    }
+
+    /// A subgradient of `g`, and `g`.
+    fn oracle<'py>(&self, point: Vector<'py>) -> PyResult<(Values<'py>, f64)> {
+        self.ask(&point, 0, |set, point, context| {
+            let cut = set.oracle(point, context)?;
+            point.fill(0.0);
+            cut.subgradient.add_to(1.0, point);
+            Ok(cut.value)
+        })
+    }
+
+    fn violation(&self, point: Vector) -> PyResult<f64> {
+        Ok(self.ask(&point, 0, |set, point, context| set.violation(point, context))?.1)
+    }
+
+    /// The nearest point, whether it is exact, and the rows in conflict if the set is empty.
+    #[expect(clippy::type_complexity)]
+    fn project<'py>(
+        &self,
+        point: Vector<'py>,
+        threads: usize,
+    ) -> PyResult<(Values<'py>, (bool, Option<Vec<usize>>))> {
+        self.ask(&point, threads, |set, point, context| {
+            Ok(match set.project(point, context)? {
+                Projection::Empty { conflict } => (false, Some(conflict)),
+                ending => (ending == Projection::Exact, None),
+            })
+        })
+    }
+}

@@ -1,0 +1,37 @@
+"""Convex learning under hard constraints, with only one projection.
+
+Examples
+--------
+>>> from oneproj import ShapeRegressor
+>>> model = ShapeRegressor(increasing=0).fit([[1], [2], [3], [4]], [1, 3, 2, 4])
+>>> low, high = model.predict([[2], [3]])
+>>> bool(low <= high)
+True
+"""
+
+from . import sets
+from ._core import VERSION as __version__
+from ._ending import InfeasibleError, UnboundedError
+from ._linear import ConstrainedClassifier, ConstrainedRegressor
+from ._load import load
+from ._metric import MetricLearner
+from ._minimize import minimize
+from ._pairs import PairsMetricLearner
+from ._shape import ShapeClassifier, ShapeRegressor
+from ._triplets import TripletsMetricLearner
+
+__all__ = [
+    "ConstrainedClassifier",
+    "ConstrainedRegressor",
+    "InfeasibleError",
+    "MetricLearner",
+    "PairsMetricLearner",
+    "ShapeClassifier",
+    "ShapeRegressor",
+    "TripletsMetricLearner",
+    "UnboundedError",
+    "__version__",
+    "load",
+    "minimize",
+    "sets",
+]

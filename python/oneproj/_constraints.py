@@ -1,0 +1,53 @@
+"""Linear constraints as users give them: a matrix with limits, words, or both."""
+
+import math
+from enum import Enum
+from typing import NamedTuple
+
+import numpy as np
+
+from . import _tables
+from ._arguments import texts
+from ._arrays import Array, Data, Rows, rows, vector
+
+
+class Lost(Enum):
+    """Stands for the constraints of a loaded model, so that it is not refitted without them by mistake."""
+
+    NOT_IN_THE_FILE = 0
+
+
+class Constraints(NamedTuple):
+    inequalities: tuple[Rows, Array, Array] | None
+    column_names: list[str] | None
+    row_names: list[str] | None
+    requirements: list[str]
+
+
+def inequalities(matrix: Data, lower: Data, upper: Data, name: str) -> tuple[Rows, Array, Array]:
+    """`lower <= matrix @ w <= upper`. A limit is a number, one for each row, or None."""
+    if lower is None and upper is None:
+        raise ValueError(f"{name} needs limits: give lower, upper or both")
+    flat = rows(matrix, name, least_rows=0)
+    lower = vector(-math.inf if lower is None else lower, "lower", flat.shape[0])
+    return flat, lower, vector(math.inf if upper is None else upper, "upper", flat.shape[0])
+
+
+def constraints(matrix: Data, lower: Data, upper: Data, require: Data) -> Constraints:
+    requirements = texts(require, "require")
+    if isinstance(matrix, Lost):
+        raise TypeError(
+            "a model file does not hold its constraints; to fit again, set constraints, if only to None"
+        )
+    if matrix is None:
+        if lower is not None or upper is not None:
+            raise ValueError("lower and upper limit the rows of constraints, which is None")
+        return Constraints(None, None, None, requirements)
+    if isinstance(matrix, str) or (
+        isinstance(matrix, list | tuple) and any(isinstance(row, str) for row in matrix)
+    ):
+        raise TypeError("constraints must be a matrix; give constraints in words as require")
+    index = list(np.asarray(matrix.index)) if hasattr(matrix, "iloc") else []
+    row_names = index if index and all(isinstance(name, str) for name in index) else None
+    limited = inequalities(matrix, lower, upper, "constraints")
+    return Constraints(limited, _tables.given_names(matrix), row_names, requirements)

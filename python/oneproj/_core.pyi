@@ -1,0 +1,73 @@
+from collections.abc import Callable
+from os import PathLike
+from typing import Any, final
+
+from ._arrays import Array, Json, Rows
+from ._callbacks import Flattened, Objective
+from ._constraints import Constraints
+from ._response import Offsets, Response
+from ._tables import Features, Frame
+from ._tuples import Tuples
+
+VERSION: str
+
+@final
+class Stop:
+    def set(self) -> None: ...
+
+@final
+class Model:
+    def __new__(cls, contents: bytes) -> Model: ...
+    def to_bytes(self) -> bytes: ...
+    @staticmethod
+    def load(path: str | PathLike[str]) -> Model: ...
+    def save(self, path: str | PathLike[str]) -> None: ...
+    def linear_scores(self, rows: Rows, offsets: Offsets) -> Array: ...
+    def shape_scores(self, frame: Frame, offsets: Offsets) -> tuple[Array, list[str]]: ...
+    @staticmethod
+    def means(loss: Json, scores: Array) -> Array: ...
+    def surface(self, term: int) -> Array: ...
+    def transform(self, rows: Rows, threads: int) -> Array: ...
+    def threshold(self) -> float | None: ...
+    def with_threshold(self, threshold: float) -> Model: ...
+
+@final
+class Recipe:
+    @staticmethod
+    def custom(owner: Flattened, dim: int) -> Recipe: ...
+    @staticmethod
+    def polytope(rows: Rows, lower: Array, upper: Array) -> Recipe: ...
+    @staticmethod
+    def psd(side: int, floor: float) -> Recipe: ...
+    def oracle(self, point: Array) -> tuple[Array, float]: ...
+    def violation(self, point: Array) -> float: ...
+    def project(self, point: Array, threads: int) -> tuple[Array, tuple[bool, list[int] | None]]: ...
+
+def fit_linear(
+    stop: Stop,
+    features: Features,
+    response: Response,
+    constraints: Constraints,
+    options: Json,
+    settings: Json,
+    start: Array | None,
+) -> tuple[Model | None, Json]: ...
+def fit_shape(
+    stop: Stop, frame: Frame, response: Response, options: Json, settings: Json, earlier: Model | None
+) -> tuple[Model | None, Json]: ...
+def fit_metric(
+    stop: Stop,
+    features: Features,
+    lesson: tuple[Response | None, Tuples | None],
+    prior: Rows | None,
+    options: Json,
+    settings: Json,
+    earlier: Model | None,
+) -> tuple[Model | None, Json]: ...
+def solve(
+    objective: Objective,
+    recipe: Recipe,
+    start: Array,
+    settings: Json,
+    callback: Callable[[dict[str, Any]], bool] | None,
+) -> tuple[Array, Json]: ...

@@ -1,0 +1,173 @@
+"""Linear models whose weights obey linear constraints."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from . import _core, _plot, _tables
+from ._arguments import flag, number, optional
+from ._arrays import Array, Data, Json
+from ._constraints import Constraints, Lost, constraints
+from ._ending import conclude, interruptible, warn
+from ._model import Model
+from ._response import Offsets, Response
+from ._supervised import Classifier, Regressor, Supervised
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Linear(Supervised):
+    _KIND = "linear"
+
+    l2: float | None = None
+    fit_intercept: bool = True
+    constraints: Data = None
+    lower: Data = None
+    upper: Data = None
+    require: str | Sequence[str] | None = None
+
+    @property
+    def coef_(self) -> Array:
+        """One weight for each feature."""
+        return self._model.tensor("weights")
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the weights, with matplotlib.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        return _plot.by_feature(self._model, self.coef_, "weight", ax)
+
+    def _options(self) -> Json:
+        l2 = optional(number, self.l2, "l2") or 0.0
+        return {"loss": self._loss(), "l2": l2, "intercept": flag(self.fit_intercept, "fit_intercept")}
+
+    def _constraints(self) -> Constraints:
+        return constraints(self.constraints, self.lower, self.upper, self.require)
+
+    def _solve(self, X: Data, response: Response) -> _core.Model:
+        options, settings, limits = self._options(), self._settings(), self._constraints()
+        features, start = _tables.features(X), None
+        if self._earlier(features.columns) is not None:
+            start = np.append(self.coef_, [self.intercept_] if self.fit_intercept else [])
+
+        def fit(stop: _core.Stop) -> tuple[_core.Model | None, Json]:
+            return _core.fit_linear(stop, features, response, limits, options, settings, start)
+
+        model, ending = interruptible(fit)
+        if self.l2 is None and ending["report"]["status"] == "unbounded":
+            weight = features.rows.shape[0] if response.weights is None else response.weights[1].sum()
+            options["l2"] = 1 / float(weight)
+            model, ending = interruptible(fit)
+            if model is not None:
+                warn(
+                    f"with no penalty the loss falls for ever, so l2={options['l2']:.3g} was used; set l2 to choose"
+                )
+        advice = (
+            "l2 does not hold the intercept back: check y."
+            if options["l2"]
+            else "Add a penalty, such as l2=1e-4."
+        )
+        return conclude(model, ending, advice)
+
+    def _score_rows(self, X: Data, offsets: Offsets) -> Array:
+        return self._model.native.linear_scores(self._rows(X), offsets)
+
+    @classmethod
+    def _arguments_of(cls, model: Model) -> Json:
+        lost = Lost.NOT_IN_THE_FILE if model["constraints"]["rows"] else None
+        own = {
+            "l2": model["settings"]["l2"],
+            "fit_intercept": model["settings"]["intercept"],
+            "constraints": lost,
+        }
+        return super()._arguments_of(model) | own
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class ConstrainedRegressor(Regressor, Linear):
+    """A generalised linear model whose weights obey ``lower <= constraints @ coef_ <= upper``.
+
+    It minimises the weighted mean loss plus ``l2 / 2 * |coef_|**2``. The intercept is neither penalised
+    nor constrained.
+
+    Parameters
+    ----------
+    loss : {"squared", "huber", "quantile", "poisson", "gamma", "tweedie"}, default="squared"
+        The last three predict ``exp(score)``.
+    delta, quantile, power : float, default=1.0, 0.5, 1.5
+        Of the Huber, quantile and Tweedie losses.
+    l2 : float, optional
+        By default there is no penalty. If the loss then has no minimum, as on separable classes, the fit
+        warns and takes one over the total weight of the rows. With ``l2=0`` it raises `UnboundedError`.
+    fit_intercept : bool, default=True
+    constraints : array, sparse matrix or data frame of shape (n_constraints, n_features), optional
+        A frame's columns are matched to the features by name, and those that it lacks are zero.
+    lower, upper : float or array of shape (n_constraints,), optional
+        The one left out is infinite.
+    require : str or list of str, optional
+        Constraints in words, such as ``"a + 2*b <= 1"``. The columns of an array are ``x0``, ``x1``, ...
+    warm_start : bool, default=False
+        Start from the last fit's model.
+    method, tol, steps, batch, project_every, max_time, radius, random_state, n_jobs
+        As for `minimize`. None is needed.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,)
+    intercept_ : float
+    multipliers_ : ndarray
+        One for each row of `constraints`, and then for each requirement.
+    binding_ : list of (str, float)
+    report_ : Bunch
+
+    Examples
+    --------
+    Least squares would give the weights (3, 1).
+
+    >>> from oneproj import ConstrainedRegressor
+    >>> model = ConstrainedRegressor(require="x0 <= x1", fit_intercept=False).fit([[1, 0], [0, 1]], [3, 1])
+    >>> model.coef_.round(3), model.multipliers_.round(3), model.report_.status
+    (array([2., 2.]), array([0.5]), 'converged')
+    """
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class ConstrainedClassifier(Classifier, Linear):
+    """A linear classifier of two classes whose weights obey ``lower <= constraints @ coef_ <= upper``.
+
+    Parameters
+    ----------
+    loss : {"logistic", "hinge"}, default="logistic"
+    l2, fit_intercept, constraints, lower, upper, require, warm_start
+        As for `ConstrainedRegressor`.
+    method, tol, steps, batch, project_every, max_time, radius, random_state, n_jobs
+        As for `minimize`. None is needed.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (2,)
+    coef_, intercept_, multipliers_, binding_, report_
+        As for `ConstrainedRegressor`.
+
+    Examples
+    --------
+    >>> from oneproj import ConstrainedClassifier
+    >>> X, y = [[0, 1], [1, 1], [2, 0], [3, 0]], ["no", "no", "yes", "yes"]
+    >>> model = ConstrainedClassifier(l2=0.01, constraints=[[1, 0], [0, 1]], lower=0).fit(X, y)
+    >>> model.predict([[0, 0], [3, 1]]).tolist()
+    ['no', 'yes']
+    >>> [text for text, multiplier in model.binding_]
+    ['row 2: x1 >= 0']
+    """

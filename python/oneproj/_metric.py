@@ -1,0 +1,234 @@
+"""Mahalanobis metrics, with metric-learn's conventions, and the one that is learned from labels."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import NDArray
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from . import _core, _plot, _response, _tables, _tuples
+from ._arguments import choice, count, number, optional, threads
+from ._arrays import Array, Data, Json, Rows, floats, rows, vector
+from ._ending import conclude, interruptible
+from ._estimator import Estimator
+from ._model import Model
+from ._response import Response
+from ._supervised import CLASSIFICATION_LOSSES
+from ._tuples import Tuples
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Metric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type: ignore[misc]
+    _SOURCE: ClassVar[str]
+
+    tol: float = 1e-3
+    loss: str = "logistic"
+    l2: float | None = None
+    n_components: int | None = None
+    prior: Data = None
+    preprocessor: Data = None
+
+    @property
+    def components_(self) -> Array:
+        """The map, of shape (n_components, n_features). The distance is ``norm(components_ @ (a - b))``."""
+        return self._model.tensor("components")
+
+    @property
+    def l2_(self) -> float:
+        """The penalty in force, given or chosen."""
+        return float(self._model["lesson"]["l2"])
+
+    def transform(self, X: Data) -> Array:
+        """Map points to where the Euclidean distance is the learned one.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            With a preprocessor, also indices of shape (n_samples,).
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components)
+        """
+        return self._map(self._points(X))
+
+    def pair_distance(self, pairs: Data) -> Array:
+        """The learned distance within each pair.
+
+        Parameters
+        ----------
+        pairs : array of shape (n_pairs, 2, n_features)
+            With a preprocessor, also indices of shape (n_pairs, 2).
+
+        Returns
+        -------
+        ndarray of shape (n_pairs,)
+        """
+        return self._distances(pairs, 2)[0]
+
+    def pair_score(self, pairs: Data) -> Array:
+        """Minus `pair_distance`: the larger, the more alike."""
+        return -self.pair_distance(pairs)
+
+    def get_metric(self) -> Callable[..., float]:
+        """The distance as a function ``metric(u, v, squared=False)``, which pickles and outlives a refit."""
+        return partial(_distance, self.components_)
+
+    def get_mahalanobis_matrix(self) -> Array:
+        """``components_.T @ components_``, of shape (n_features, n_features)."""
+        return self.components_.T @ self.components_
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the distance that one unit of each feature makes, with matplotlib, on `ax` or a new figure."""
+        return _plot.by_feature(self._model, np.linalg.norm(self.components_, axis=0), "distance a unit", ax)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def _points(self, X: Data) -> Data:
+        are_indices = self.preprocessor is not None and not scipy.sparse.issparse(X) and len(np.shape(X)) == 1
+        return _tuples.look_up(np.asarray(X), self.preprocessor) if are_indices else X
+
+    def _map(self, points: Data) -> Array:
+        return self._model.native.transform(self._rows(points), threads(self.n_jobs))
+
+    def _distances(self, tuples: Data, size: int) -> list[Array]:
+        """From the first member of each tuple to each of the others."""
+        points, members = _tuples.unpack(tuples, size, self.preprocessor, to_fit=False)
+        mapped = self._map(points)
+        return [np.linalg.norm(mapped[members[:, 0]] - mapped[other], axis=1) for other in members.T[1:]]
+
+    def _options(self) -> Json:
+        if self.n_components == 0:
+            raise ValueError("n_components must be at least 1")
+        return {
+            "loss": {"name": choice(self.loss, "loss", CLASSIFICATION_LOSSES)},
+            "l2": optional(number, self.l2, "l2"),
+            "dim": optional(count, self.n_components, "n_components"),
+        }
+
+    def _prior(self) -> Rows | None:
+        if isinstance(self.prior, str | os.PathLike):
+            model = Model(_core.Model.load(self.prior))
+            if model["kind"] != "metric":
+                raise ValueError(
+                    f"the prior must be a metric, but {self.prior} holds a {model['kind']} model"
+                )
+            return rows(model.tensor("components"), "prior")
+        return None if self.prior is None else rows(self.prior, "prior")
+
+    def _training_tuples(
+        self, tuples: Data, similar: NDArray[np.bool_] | None, sample_weight: Data
+    ) -> tuple[_tables.Features, Tuples]:
+        points, members = _tuples.unpack(tuples, 3 if similar is None else 2, self.preprocessor, to_fit=True)
+        if similar is not None and len(similar) != len(members):
+            raise ValueError(f"there are {len(similar)} labels for {len(members)} pairs")
+        weights = None if sample_weight is None else vector(sample_weight, "sample_weight", len(members))
+        features = _tables.features(points)
+        return features, Tuples(members.ravel(), similar, weights, features.rows.shape[0])
+
+    def _solve(self, features: _tables.Features, known: Response | Tuples) -> Model:
+        options, settings, prior = self._options(), self._settings(), self._prior()
+        if (options["dim"] or 0) > (width := features.rows.shape[1]):
+            raise ValueError(f"n_components is {options['dim']}, but X has only {width} feature(s)")
+        lesson = (known, None) if isinstance(known, Response) else (None, known)
+        earlier = self._earlier(features.columns)
+        native = None if earlier is None else earlier.native
+        model, ending = interruptible(
+            lambda stop: _core.fit_metric(stop, features, lesson, prior, options, settings, native)
+        )
+        return Model(conclude(model, ending, "Raise l2."))
+
+    @classmethod
+    def _can_hold(cls, model: Model) -> bool:
+        return bool(model["kind"] == "metric" and model["lesson"]["source"] == cls._SOURCE)
+
+    @classmethod
+    def _arguments_of(cls, model: Model) -> Json:
+        stored = model["settings"]
+        own = {"loss": stored["loss"]["name"], "l2": stored["l2"], "n_components": stored["dim"]}
+        return super()._arguments_of(model) | own
+
+
+def _distance(components: Array, u: Data, v: Data, squared: bool = False) -> float:
+    u, v = floats(u, "u").ravel(), floats(v, "v").ravel()
+    if not u.shape == v.shape == components.shape[1:]:
+        raise ValueError(
+            f"u and v have {u.size} and {v.size} features, but the metric has {components.shape[1]}"
+        )
+    mapped = components @ (u - v)
+    return float(mapped @ mapped if squared else np.sqrt(mapped @ mapped))
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class MetricLearner(Metric):
+    """A Mahalanobis distance under which a row's nearest neighbours are of its class.
+
+    Parameters
+    ----------
+    loss : {"logistic", "hinge"}, default="logistic"
+        The loss of each margin.
+    l2 : float, optional
+        The strength of the pull towards the prior. By default it is chosen from the data.
+    n_components : int, optional
+        The columns of a transformed row. By default, the metric's rank.
+    prior : array of shape (n, n_features), or the path of a model file, optional
+        The `components_` of a metric to be pulled towards, within their span. By default it is chosen.
+    preprocessor : array, sparse matrix, data frame or callable, optional
+        Lets indices stand for points: its rows, or what it returns for an array of indices.
+    warm_start : bool, default=False
+        Start from the last fit's model.
+    tol : float, default=1e-3
+    method, steps, batch, project_every, max_time, radius, random_state, n_jobs
+        As for `minimize`. None is needed.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+    l2_ : float
+    report_ : Bunch
+
+    Examples
+    --------
+    The first feature tells the classes apart, and the second is loud noise.
+
+    >>> from oneproj import MetricLearner
+    >>> X = [[0.0, 50], [0.1, -70], [0.2, 10], [1.0, 40], [1.1, -60], [1.2, 0]]
+    >>> metric = MetricLearner().fit(X, [0, 0, 0, 1, 1, 1]).get_metric()
+    >>> metric(X[0], X[1]) < metric(X[0], X[3])
+    True
+    """
+
+    _SOURCE = "labels"
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Learn from the rows' classes.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            With a preprocessor, also indices of shape (n_samples,).
+        y : array of shape (n_samples,)
+        sample_weight : array of shape (n_samples,) or str, optional
+            A string names a column of `X`.
+
+        Returns
+        -------
+        self
+        """
+        X, response = _response.split(self._points(X), y, _response.labels(y)[1], sample_weight)
+        return self._install(self._solve(_tables.features(X), response))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags

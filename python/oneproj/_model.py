@@ -1,0 +1,58 @@
+"""A fitted model. All that Python knows of one, it reads from the bytes of its file."""
+
+import json
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core
+from ._arrays import Array
+from ._response import parse_labels
+from ._tables import text
+
+# A safetensors file starts with the length of its header, in this many bytes.
+PREFIX = 8
+PLAIN_KEYS = {"format_version", "kind", "written_by", "crc32"}
+
+
+class Model:
+    """`model[key]` is an entry of the metadata, which docs/model-file.md lists."""
+
+    def __init__(self, native: _core.Model, labels: NDArray[Any] | None = None) -> None:
+        """A classifier's `labels` are those of `y`, in any order. They keep their type, which a file does not."""
+        self.native = native
+        self.contents = native.to_bytes()
+        self._start = PREFIX + int.from_bytes(self.contents[:PREFIX], "little")
+        self._header = json.loads(self.contents[PREFIX : self._start])
+        self._metadata = {
+            key: value if key in PLAIN_KEYS else json.loads(value)
+            for key, value in self._header["__metadata__"].items()
+        }
+        self.classes: NDArray[Any] | None = None
+        if self._metadata.get("classes"):
+            stored = [self["classes"]["negative"], self["classes"]["positive"]]
+            if labels is None:
+                self.classes = parse_labels(stored)
+            else:
+                texts = [text(label) for label in labels.tolist()]
+                self.classes = labels[[texts.index(label) for label in stored]]
+
+    def __getitem__(self, key: str) -> Any:
+        return self._metadata[key]
+
+    def tensor(self, name: str) -> Array:
+        """A view that cannot be written to, since predictions would not follow."""
+        entry = self._header[name]
+        begin, end = (self._start + offset for offset in entry["data_offsets"])
+        return np.frombuffer(memoryview(self.contents)[begin:end], "<f8").reshape(entry["shape"])
+
+    def __getstate__(self) -> tuple[bytes, NDArray[Any] | None]:
+        return self.contents, self.classes
+
+    def __setstate__(self, state: tuple[bytes, NDArray[Any] | None]) -> None:
+        Model.__init__(self, _core.Model(state[0]))
+        self.classes = state[1]
+
+    def __deepcopy__(self, _: dict[int, Any]) -> Self:
+        return self

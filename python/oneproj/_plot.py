@@ -1,0 +1,96 @@
+"""Pictures of models. Matplotlib is optional, and is imported on first use."""
+
+import math
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ._arrays import Array, Json
+from ._model import Model
+from ._tables import names
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+# More names than this cannot be read along an axis.
+MOST_LABELS = 40
+PANELS_ACROSS = 3
+
+
+def by_feature(model: Model, values: Array, label: str, ax: "Axes | None") -> "Axes":
+    """One bar for each feature, or for many features a line over their positions."""
+    axes: Axes = _pyplot().subplots(layout="constrained")[1] if ax is None else ax
+    if len(values) > MOST_LABELS:
+        axes.plot(values, linewidth=0.8)
+        axes.set(xlabel="feature", ylabel=label)
+    else:
+        axes.barh(range(len(values)), values, tick_label=[_literal(name) for name in names(model["columns"])])
+        axes.set(xlabel=label, ylim=(len(values) - 0.5, -0.5))
+    return axes
+
+
+def terms(model: Model, chosen: list[int]) -> "Figure":
+    """One panel for each of the `chosen` terms of a shape model."""
+    across = min(len(chosen), PANELS_ACROSS)
+    down = math.ceil(len(chosen) / across)
+    figure: Figure = _pyplot().figure(figsize=(4 * across, 3 * down), layout="constrained")
+    columns = [_literal(name) for name in names(model["columns"])]
+    for panel, at in enumerate(chosen):
+        ax, axes = figure.add_subplot(down, across, panel + 1), model["terms"][at]["axes"]
+        if len(axes) == 1:
+            _curve(ax, model, at)
+            ax.set(xlabel=columns[at], ylabel="effect on the score")
+        else:
+            vertical, horizontal = axes[:2]
+            x, y = _place(ax, "x", horizontal), _place(ax, "y", vertical)
+            joint = model.native.surface(at).reshape(model.tensor(f"effects.{at}").shape[:2])
+            figure.colorbar(ax.pcolormesh(x, y, joint[: len(y), : len(x)]), label="joint effect on the score")
+            ax.set(xlabel=columns[horizontal["column"]], ylabel=columns[vertical["column"]])
+    return figure
+
+
+def _curve(ax: "Axes", model: Model, column: int) -> None:
+    axis, effects = model["terms"][column]["axes"][0], model.tensor(f"effects.{column}")
+    places = _place(ax, "x", axis)
+    ax.plot(places, effects[: len(places)], ".-" if axis["scale"].get("ordered", True) else "o")
+    if axis["has_missing"]:
+        ax.axhline(effects[len(places)], color="grey", linestyle=":", label="missing")
+    shapes = [shape for shape in model["summary"]["shapes"] if shape["column"] == column]
+    for count, (first, last) in enumerate(span for shape in shapes for span in shape["spans"]):
+        ax.axvspan(
+            places[first],
+            places[last],
+            color="C1",
+            alpha=0.2,
+            linewidth=0,
+            label=None if count else "binding",
+        )
+    ax.set_title(_literal(", ".join(shape["text"] for shape in shapes)), fontsize="medium")
+    if ax.get_legend_handles_labels()[0]:
+        ax.legend()
+
+
+def _place(ax: "Axes", direction: str, axis: Json) -> Array:
+    """Where the knots or levels lie. Levels are also written on the plot's axis."""
+    if "knots" in axis["scale"]:
+        return np.array(axis["scale"]["knots"], dtype=float)
+    levels = [_literal(level) for level in axis["scale"]["levels"]]
+    if len(levels) <= MOST_LABELS:
+        slant = {"rotation": 45, "ha": "right"} if direction == "x" else {}
+        getattr(ax, f"set_{direction}ticks")(range(len(levels)), levels, **slant)
+    return np.arange(len(levels), dtype=float)
+
+
+def _literal(text: str) -> str:
+    """Matplotlib would read what lies between two dollar signs as a formula."""
+    return text.replace("$", r"\$")
+
+
+def _pyplot() -> ModuleType:
+    try:
+        from matplotlib import pyplot
+    except ImportError as error:
+        raise ImportError("plot needs matplotlib: pip install matplotlib") from error
+    return pyplot

@@ -1,0 +1,92 @@
+"""What each row holds beside its features: a target, a weight, and a fixed part of its score."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import column_or_1d
+
+from . import _tables
+from ._arrays import Array, Data, floats
+
+# A model remembers the name, to find the column again in new data.
+Series: TypeAlias = tuple[str, Array] | None
+
+
+class Offsets(NamedTuple):
+    offset: Series = None
+    exposure: Series = None
+
+
+class Response(NamedTuple):
+    targets: _tables.Column
+    name: str | None
+    weights: Series
+    offsets: Offsets
+
+
+def series(X: Data, given: Data, role: str) -> Series:
+    """Values, or the name of the column of `X` that holds them."""
+    if given is None:
+        return None
+    name = role
+    if isinstance(given, str):
+        table = _tables.as_table(X)
+        if table is None or given not in table.columns:
+            raise ValueError(f"the {role} is the column {given!r}, which X does not have")
+        name, given = given, table.get_column(given).to_numpy()
+    values = floats(given, role)
+    if values.ndim > 1:
+        raise ValueError(f"the {role} must be one number for each row, not of shape {values.shape}")
+    return name, values if values.ndim else np.full(np.shape(X)[0], values)
+
+
+def split(
+    X: Data, y: Data, targets: _tables.Column, weight: Data, offset: Data = None, exposure: Data = None
+) -> tuple[Data, Response]:
+    """`X` without the columns that are given a role by name, and the response."""
+    offsets = Offsets(series(X, offset, "offset"), series(X, exposure, "exposure"))
+    name = getattr(y, "name", None)
+    response = Response(
+        targets, name if isinstance(name, str) and name else None, series(X, weight, "weight"), offsets
+    )
+    if taken := [role for role in (weight, offset, exposure) if isinstance(role, str)]:
+        X = _tables.select(X, [name for name in _tables.given_names(X) or [] if name not in taken])
+    return X, response
+
+
+def quantities(y: Data) -> Array:
+    return floats(_flat(y), "y")
+
+
+def labels(y: Data) -> tuple[NDArray[Any], tuple[list[str], NDArray[np.uint32]]]:
+    """The distinct labels in order of appearance, and the column of all."""
+    flat = _flat(y)
+    levels, codes = _tables.factorise(flat.tolist())
+    if (missing := codes == len(levels)).any():
+        raise ValueError(f"y is NaN or missing in row {missing.argmax()} (counted from 0)")
+    fractions = [level for level in levels if isinstance(level, float) and not level.is_integer()]
+    if fractions and (len(levels) > 2 or not np.isfinite(fractions).all()):
+        raise ValueError(f"Unknown label type: y is continuous, with values such as {fractions[0]}")
+    return np.array(levels, dtype=flat.dtype), ([_tables.text(level) for level in levels], codes)
+
+
+def parse_labels(texts: list[str]) -> NDArray[Any]:
+    """A model file holds labels as text. These are what a reader of the data would have made of them."""
+    if texts == ["False", "True"]:
+        return np.array([False, True])
+    for kind in (int, float):
+        try:
+            numbers = np.array([kind(text) for text in texts])
+            if np.isfinite(numbers.astype(float)).all():
+                return numbers
+        except ValueError:
+            continue
+    return np.array(texts)
+
+
+def _flat(y: Data) -> NDArray[Any]:
+    if y is None:
+        raise ValueError("this estimator requires y to be passed, but the target y is None")
+    flat: NDArray[Any] = column_or_1d(y, warn=True)
+    return flat

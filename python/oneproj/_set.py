@@ -1,0 +1,106 @@
+"""What a set is, whether it is written in Python or built in."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from . import _core
+from ._arguments import threads
+from ._arrays import Array, Data, floats
+from ._callbacks import Flattened, Shape
+from ._ending import InfeasibleError, interruptible, warn
+
+
+class Set(ABC):
+    """A closed convex set ``{x : g(x) <= 0}``, with `g` convex. Subclass it to write your own.
+
+    A subclass may add ``repair(x)``, which returns a point nearer the set at a small cost. Without it, a
+    repair is one step onto the half-space that the oracle gives.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from oneproj import minimize, sets
+    >>> class Disc(sets.Set):
+    ...     def oracle(self, x):
+    ...         return (x @ x - 1) / 2, x
+    ...
+    ...     def project(self, x):
+    ...         return x / max(1, np.linalg.norm(x))
+    >>> result = minimize(lambda x: x - [3, 4], [0, 0], Disc())
+    >>> result.x.round(3), result.report.projections
+    (array([0.6, 0.8]), 1)
+    """
+
+    @abstractmethod
+    def oracle(self, x: Array) -> tuple[float, Array]:
+        """``g(x)``, and a subgradient of `g` there, in the shape of `x`."""
+
+    @abstractmethod
+    def project(self, x: Array) -> Array:
+        """The point of the set that is nearest to `x`."""
+
+
+class BuiltIn(Set):
+    """A set of the solver's own. It takes its size from the point, and checks its arguments when it is used."""
+
+    def oracle(self, x: Data) -> tuple[float, Array]:
+        """``g(x)``, and a subgradient of `g` there, in the shape of `x`."""
+        point = _point(x)
+        subgradient, value = self._recipe(point.shape).oracle(point.ravel())
+        return value, subgradient.reshape(point.shape)
+
+    def violation(self, x: Data) -> float:
+        """How far `x` is from feasible: zero inside the set."""
+        point = _point(x)
+        return self._recipe(point.shape).violation(point.ravel())
+
+    def project(self, x: Data, *, n_jobs: int | None = None) -> Array:
+        """The point of the set that is nearest to `x`.
+
+        Raises `InfeasibleError` if the set is empty, and gives a `ConvergenceWarning` if an iteration
+        stopped short. `n_jobs` is the number of threads, by default one a core.
+        """
+        point, count = _point(x), threads(n_jobs)
+        native = self._recipe(point.shape)
+        nearest, (is_exact, conflict) = interruptible(lambda _: native.project(point.ravel(), count))
+        if conflict is not None:
+            raise InfeasibleError(conflict)
+        if not is_exact:
+            warn(
+                "the projection did not converge: its result may be neither feasible nor the nearest",
+                ConvergenceWarning,
+            )
+        return nearest.reshape(point.shape)
+
+    @abstractmethod
+    def _recipe(self, shape: Shape) -> _core.Recipe:
+        """The set for points of this shape."""
+
+
+def recipe(candidate: Any, shape: Shape) -> _core.Recipe:
+    if isinstance(candidate, BuiltIn):
+        return candidate._recipe(shape)
+    if isinstance(candidate, type) or not all(
+        callable(getattr(candidate, name, None)) for name in ("oracle", "project")
+    ):
+        raise TypeError(f"a set must be an instance with the methods oracle and project, not {candidate!r}")
+    return _core.Recipe.custom(Flattened(candidate, shape), int(np.prod(shape)))
+
+
+def side(shape: Shape, owner: Set) -> int:
+    if len(shape) != 2 or shape[0] != shape[1]:
+        raise ValueError(
+            f"{type(owner).__name__} is a set of square matrices, but the point has the shape {shape}"
+        )
+    return shape[0]
+
+
+def _point(x: Data) -> Array:
+    point = floats(x, "the point")
+    if not (finite := np.isfinite(point)).all():
+        place = np.argwhere(~finite)[0].tolist()
+        raise ValueError(f"the entry at {place} is {point[tuple(place)]}, not a finite number")
+    return point

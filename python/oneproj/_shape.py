@@ -1,0 +1,266 @@
+"""Additive models whose shapes hold at every input."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from sklearn.utils import Bunch
+
+from . import _core, _plot, _tables
+from ._arguments import count, number, optional, several, texts
+from ._arrays import Array, Data, Json
+from ._ending import conclude, interruptible, warn
+from ._model import Model
+from ._response import Offsets, Response
+from ._supervised import Classifier, Regressor, Supervised
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# A column's name, or its position.
+Key: TypeAlias = str | int
+Keys: TypeAlias = Key | Sequence[Key] | None
+
+LISTS_OF_COLUMNS = ("increasing", "decreasing", "convex", "concave", "categorical")
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Shape(Supervised):
+    _KIND = "shape"
+
+    increasing: Keys = None
+    decreasing: Keys = None
+    convex: Keys = None
+    concave: Keys = None
+    slope: str | Sequence[str] | None = None
+    bounds: tuple[float | None, float | None] | None = None
+    order: Mapping[Any, Sequence[Any]] | None = None
+    categorical: Keys = None
+    interact: Sequence[Key] | Sequence[Sequence[Key]] | None = None
+    knots: int | Mapping[Any, int] | None = None
+    smoothness: float | Mapping[Any, float] | None = None
+
+    @property
+    def terms_(self) -> dict[str, Bunch]:
+        """Each column's term, and each lattice's under a name such as ``"a:b"``.
+
+        A term has `effects`, with one dimension for each list in `nodes`: a column's knots or levels, then
+        None for a missing value, then for categories Ellipsis for unseen ones. It also has its `smoothness`,
+        and its degrees of `freedom`.
+        """
+        names, terms = _tables.names(self._model["columns"]), {}
+        for at, term in enumerate(self._model["terms"]):
+            scales = [axis["scale"] for axis in term["axes"]]
+            terms[":".join(names[axis["column"]] for axis in term["axes"])] = Bunch(
+                nodes=[[*s["knots"], None] if "knots" in s else [*s["levels"], None, ...] for s in scales],
+                effects=self._model.tensor(f"effects.{at}"),
+                smoothness=term["smoothness"],
+                freedom=term["freedom"],
+            )
+        return terms
+
+    def plot(self, terms: str | Sequence[str] | None = None) -> "Figure":
+        """Draw each curve, each column's levels and each lattice, with matplotlib.
+
+        Parameters
+        ----------
+        terms : str or list of str, optional
+            Keys of `terms_`. By default, all.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        known = list(self.terms_)
+        wanted = texts(terms, "terms") or known
+        if unknown := [name for name in wanted if name not in known]:
+            raise ValueError(f"no term is named {unknown[0]!r}; they are {', '.join(known)}")
+        return _plot.terms(self._model, [known.index(name) for name in wanted])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _options(self, names: list[str], orders: dict[int, list[str]]) -> Json:
+        """For columns of these `names`, of which some have `orders` by their type."""
+
+        def name(key: Any, argument: str) -> str:
+            if isinstance(key, str):
+                return key
+            if isinstance(key, bool) or not isinstance(key, Integral):
+                raise TypeError(f"{argument} takes the names or positions of columns, not {key!r}")
+            if not 0 <= int(key) < len(names):
+                raise ValueError(f"{argument} names column {key}, but X has {len(names)} features")
+            return names[int(key)]
+
+        def each(keys: Any, argument: str) -> list[str]:
+            return [name(key, argument) for key in several(keys, argument)]
+
+        def by_term(given: Any, argument: str, convert: Callable[[Any, str], float]) -> list[Any]:
+            pairs = given.items() if isinstance(given, Mapping) else [] if given is None else [(None, given)]
+            return [[":".join(each(key, argument)) or None, convert(value, argument)] for key, value in pairs]
+
+        if not isinstance(self.order, Mapping | None):
+            raise TypeError(f"order must be a dict from a column to its levels, not {self.order!r}")
+        levels = {names[at]: order for at, order in orders.items()}
+        for key, order in (self.order or {}).items():
+            levels[name(key, "order")] = [_tables.text(level) for level in several(order, "order")]
+        groups = several(self.interact, "interact")
+        if groups and all(isinstance(key, str | Integral) for key in groups):
+            groups = [groups]
+        return {
+            "loss": self._loss(),
+            **{argument: each(getattr(self, argument), argument) for argument in LISTS_OF_COLUMNS},
+            "slopes": texts(self.slope, "slope"),
+            "bounds": _bounds(self.bounds),
+            "orders": list(levels.items()),
+            "interactions": [each(group, "interact") for group in groups],
+            "knots": by_term(self.knots, "knots", count),
+            "smoothness": by_term(self.smoothness, "smoothness", number),
+        }
+
+    def _training_frame(self, X: Data) -> tuple[_tables.Frame, Json]:
+        """The columns of `X`, and the options for them."""
+        options: Json = {}
+
+        def declared(columns: Json) -> list[bool]:
+            names = _tables.names(columns)
+            options.update(self._options(names, _tables.orders(X)))
+            keys = options["categorical"] + [key for key, _ in options["orders"]]
+            folded = {key.strip().lower() for key in keys}
+            return [name.lower() in folded for name in names]
+
+        return _tables.frame(X, declared), options
+
+    def _solve(self, X: Data, response: Response) -> _core.Model:
+        settings, (frame, options) = self._settings(), self._training_frame(X)
+        earlier = self._earlier(frame.columns)
+        native = None if earlier is None else earlier.native
+        model, ending = interruptible(
+            lambda stop: _core.fit_shape(stop, frame, response, options, settings, native)
+        )
+        return conclude(model, ending, "Check y, and leave out any smoothness of 0.")
+
+    def _score_rows(self, X: Data, offsets: Offsets) -> Array:
+        def fitted(columns: Json) -> list[bool]:
+            self._check_width(len(_tables.names(columns)))
+            return [
+                "levels" in term["axes"][0]["scale"] for term in self._model["terms"][: self.n_features_in_]
+            ]
+
+        scores, warnings = self._model.native.shape_scores(_tables.frame(self._select(X), fitted), offsets)
+        for message in warnings:
+            warn(message)
+        return scores
+
+    @classmethod
+    def _arguments_of(cls, model: Model) -> Json:
+        stored = model["settings"]
+        own = {argument: stored[argument] for argument in LISTS_OF_COLUMNS} | {
+            "slope": stored["slopes"],
+            "bounds": stored["bounds"] != [None, None] and tuple(stored["bounds"]),
+            "order": dict(stored["orders"]),
+            "interact": stored["interactions"],
+            "knots": dict(stored["knots"]),
+            "smoothness": dict(stored["smoothness"]),
+        }
+        return super()._arguments_of(model) | {argument: value or None for argument, value in own.items()}
+
+
+def _bounds(bounds: Any) -> list[float | None]:
+    if bounds is None:
+        return [None, None]
+    if np.shape(bounds) != (2,):
+        raise TypeError(f"bounds must be a pair, such as (0, 100) or (0, None), not {bounds!r}")
+    ends = zip(bounds, [-math.inf, math.inf], strict=True)
+    return [optional(number, None if bound == open_end else bound, "bounds") for bound, open_end in ends]
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class ShapeRegressor(Regressor, Shape):
+    """An additive model that is monotone, convex or bounded at every possible input.
+
+    The score is an intercept, a piecewise-linear curve for each numeric column, an effect for each level
+    of the others, and a lattice for each interaction. Missing values have their own level. A column is
+    given by its name or position, and ``"a[0:5]"`` confines a shape to a range.
+
+    Parameters
+    ----------
+    loss, delta, quantile, power
+        As for `ConstrainedRegressor`.
+    increasing, decreasing, convex, concave : column or list of columns, optional
+        Shapes, on the scale of the score.
+    slope : str or list of str, optional
+        Limits such as ``"a >= 0.5"``. The columns of an array are ``x0``, ``x1``, ...
+    bounds : (float or None, float or None), optional
+        The least and greatest prediction, at unit exposure.
+    order : dict from column to list, optional
+        All levels of a category in order, so that it can take a shape. An ordered type brings its own.
+    categorical : column or list of columns, optional
+        Those whose numbers are codes. Text and categorical types need not be named.
+    interact : list of columns, or list of such lists, optional
+        Each group gets a lattice.
+    knots : int, or dict from column to int, optional
+        The most knots. The key None stands for all other columns.
+    smoothness : float, or dict from term to float, optional
+        The strength of a penalty. Those not given are chosen from the training rows.
+    warm_start : bool, default=False
+        Start from the last fit's model.
+    method, tol, steps, batch, project_every, max_time, radius, random_state, n_jobs
+        As for `minimize`. None is needed.
+
+    Attributes
+    ----------
+    terms_ : dict
+    intercept_ : float
+    multipliers_ : ndarray
+        One for each linear constraint that the shapes make.
+    binding_ : list of (str, float)
+    report_ : Bunch
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from oneproj import ShapeRegressor
+    >>> X = pd.DataFrame({"size": [1, 2, 3, 4, 5, 6], "town": list("ababab")})
+    >>> model = ShapeRegressor(increasing="size").fit(X, [1, 4, 2, 3, 7, 8])
+    >>> prices = model.predict(pd.DataFrame({"size": [-9, 2, 2.5, 3, 99], "town": "a"}))
+    >>> bool(all(prices[:-1] <= prices[1:]))
+    True
+    >>> model.terms_["town"].nodes
+    [['a', 'b', None, Ellipsis]]
+    """
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class ShapeClassifier(Classifier, Shape):
+    """An additive classifier of two classes that is monotone, convex or bounded at every possible input.
+
+    Parameters
+    ----------
+    loss : {"logistic", "hinge"}, default="logistic"
+    increasing, decreasing, convex, concave, slope, order, categorical, interact, knots, smoothness, warm_start
+        As for `ShapeRegressor`. Shapes are those of the score of the second class.
+    bounds : (float or None, float or None), optional
+        The least and greatest probability of the second class.
+    method, tol, steps, batch, project_every, max_time, radius, random_state, n_jobs
+        As for `minimize`. None is needed.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (2,)
+    terms_, intercept_, multipliers_, binding_, report_
+        As for `ShapeRegressor`.
+
+    Examples
+    --------
+    >>> from oneproj import ShapeClassifier
+    >>> X, y = [[debt] for debt in range(12)], [0, 0, 0, 0, 1, 0, 0, 1, 1, 1, 1, 1]
+    >>> model = ShapeClassifier(increasing=0, bounds=(0.1, 0.9)).fit(X, y)
+    >>> model.predict([[-5], [50]])
+    array([0, 1])
+    """

@@ -1,0 +1,225 @@
+"""Regressors and classifiers, over any model that gives each row a score."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils.metaestimators import available_if
+
+from . import _core, _response, _tables
+from ._arguments import choice, number
+from ._arrays import Array, Data, Json
+from ._estimator import Estimator
+from ._model import Model
+from ._response import Offsets, Response
+
+REGRESSION_LOSSES = ("squared", "huber", "quantile", "poisson", "gamma", "tweedie")
+CLASSIFICATION_LOSSES = ("logistic", "hinge")
+# The argument of each loss that has one, and its key in the model file.
+LOSS_ARGUMENTS = {
+    "huber": ("delta", "delta"),
+    "quantile": ("quantile", "level"),
+    "tweedie": ("power", "power"),
+}
+
+
+class Supervised(Estimator):
+    """A kind of model supplies `_solve` and `_score_rows`, and a task `_loss` and `_targets`."""
+
+    _KIND: ClassVar[str]
+
+    def fit(
+        self, X: Data, y: Data, sample_weight: Data = None, *, offset: Data = None, exposure: Data = None
+    ) -> Self:
+        """Fit the model. If that fails or is interrupted, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+        y : array of shape (n_samples,)
+        sample_weight, offset, exposure : array of shape (n_samples,) or str, optional
+            Row weights, a fixed part of the score, and an offset of ``log(exposure)``. A string names a
+            column of `X`, which is then no feature, and which `predict` finds by itself.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        InfeasibleError
+            If the constraints contradict each other.
+        UnboundedError
+            If the loss has no minimum.
+        """
+        labels, targets = self._targets(y)
+        X, response = _response.split(X, y, targets, sample_weight, offset, exposure)
+        return self._install(Model(self._solve(X, response), labels))
+
+    @property
+    def intercept_(self) -> float:
+        """The constant part of the score."""
+        return float(self._model.tensor("intercept")[0])
+
+    @property
+    def multipliers_(self) -> Array:
+        """One for each constraint row: positive at an upper limit, negative at a lower, and else zero."""
+        return self._model.tensor("multipliers")
+
+    @property
+    def binding_(self) -> list[tuple[str, float]]:
+        """Up to 200 constraints that bind, in words, each with its multiplier, the largest first."""
+        words, multipliers = self._model["constraints"]["binding"], self.multipliers_
+        binding = [(text, float(multipliers[int(row)])) for row, text in words.items()]
+        return sorted(binding, key=lambda pair: -abs(pair[1]))
+
+    def _scores(self, X: Data, offset: Data, exposure: Data) -> Array:
+        def series(given: Data, role: str) -> _response.Series:
+            name = self._model["roles"][role]
+            if given is None and name is not None:
+                is_feature = name in self._model["columns"].get("named", [])
+                if is_feature or name not in (_tables.given_names(X) or []):
+                    raise ValueError(
+                        f"the model was fitted with an {role}: pass {role}=, or a column {name!r}"
+                    )
+                given = name
+            return _response.series(X, given, role)
+
+        return self._score_rows(X, Offsets(series(offset, "offset"), series(exposure, "exposure")))
+
+    def _means(self, scores: Array) -> Array:
+        return _core.Model.means(self._model["settings"]["loss"], scores)
+
+    def _loss(self) -> Json:
+        raise NotImplementedError
+
+    def _targets(self, y: Data) -> tuple[NDArray[Any] | None, _tables.Column]:
+        """A classifier's distinct labels, and the column of targets."""
+        raise NotImplementedError
+
+    def _solve(self, X: Data, response: Response) -> _core.Model:
+        raise NotImplementedError
+
+    def _score_rows(self, X: Data, offsets: Offsets) -> Array:
+        raise NotImplementedError
+
+    @classmethod
+    def _can_hold(cls, model: Model) -> bool:
+        return model["kind"] == cls._KIND and (model.classes is not None) == issubclass(cls, Classifier)
+
+    @classmethod
+    def _arguments_of(cls, model: Model) -> Json:
+        loss = model["settings"]["loss"]
+        own = {argument: loss[key] for argument, key in LOSS_ARGUMENTS.values() if key in loss}
+        return super()._arguments_of(model) | {"loss": loss["name"]} | own
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Regressor(RegressorMixin, Supervised):  # type: ignore[misc]
+    loss: str = "squared"
+    delta: float = 1.0
+    quantile: float = 0.5
+    power: float = 1.5
+
+    def predict(self, X: Data, *, offset: Data = None, exposure: Data = None) -> Array:
+        """Predict each row: its score, or under the Poisson, gamma and Tweedie losses its mean.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            A frame's columns are matched by name, in any order.
+        offset, exposure : array of shape (n_samples,), float or str, optional
+            Needed if the fit had them, unless they were columns that `X` has too.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        return self._means(self._scores(X, offset, exposure))
+
+    def score(
+        self, X: Data, y: Data, sample_weight: Data = None, *, offset: Data = None, exposure: Data = None
+    ) -> float:
+        """The coefficient of determination of `predict`."""
+        return float(
+            r2_score(y, self.predict(X, offset=offset, exposure=exposure), sample_weight=sample_weight)
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.loss in ("poisson", "gamma", "tweedie")
+        return tags
+
+    def _loss(self) -> Json:
+        loss: Json = {"name": choice(self.loss, "loss", REGRESSION_LOSSES)}
+        if self.loss in LOSS_ARGUMENTS:
+            argument, key = LOSS_ARGUMENTS[self.loss]
+            loss[key] = number(getattr(self, argument), argument)
+        return loss
+
+    def _targets(self, y: Data) -> tuple[None, _tables.Column]:
+        return None, _response.quantities(y)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Classifier(ClassifierMixin, Supervised):  # type: ignore[misc]
+    loss: str = "logistic"
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The two labels, sorted (as numbers, if both are). A positive score stands for the second."""
+        return np.array(self._model.classes)
+
+    def decision_function(self, X: Data, *, offset: Data = None, exposure: Data = None) -> Array:
+        """The score of each row, which is what the constraints are about.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            A frame's columns are matched by name, in any order.
+        offset, exposure : array of shape (n_samples,), float or str, optional
+            Needed if the fit had them, unless they were columns that `X` has too.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        return self._scores(X, offset, exposure)
+
+    def predict(self, X: Data, *, offset: Data = None, exposure: Data = None) -> NDArray[Any]:
+        """The label of each row. The arguments are those of `decision_function`."""
+        return self.classes_[(self._scores(X, offset, exposure) > 0).astype(np.intp)]
+
+    @available_if(lambda self: self.loss == "logistic")  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Data, *, offset: Data = None, exposure: Data = None) -> Array:
+        """Under the logistic loss, the probability of each of `classes_`, in an array of two columns."""
+        scores = self._scores(X, offset, exposure)
+        return np.column_stack([self._means(-scores), self._means(scores)])
+
+    def score(
+        self, X: Data, y: Data, sample_weight: Data = None, *, offset: Data = None, exposure: Data = None
+    ) -> float:
+        """The accuracy of `predict`."""
+        return float(
+            accuracy_score(y, self.predict(X, offset=offset, exposure=exposure), sample_weight=sample_weight)
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def _loss(self) -> Json:
+        return {"name": choice(self.loss, "loss", CLASSIFICATION_LOSSES)}
+
+    def _targets(self, y: Data) -> tuple[NDArray[Any], _tables.Column]:
+        labels, column = _response.labels(y)
+        if len(labels) > 2:
+            raise ValueError(
+                f"Only binary classification is supported. y has {len(labels)} classes; "
+                "for more than two, use sklearn.multiclass.OneVsRestClassifier"
+            )
+        return labels, column

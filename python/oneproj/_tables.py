@@ -1,0 +1,175 @@
+"""From `X` to named columns: as one matrix of numbers, or one by one with their categories."""
+
+import math
+from collections.abc import Callable, Sequence
+from numbers import Real
+from typing import Any, NamedTuple, TypeAlias
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import scipy.sparse
+from numpy.typing import NDArray
+from sklearn.utils import check_array
+
+from ._arrays import Array, Data, Json, Rows, floats, rows
+
+# Numbers, or distinct texts and each row's position among them. A position beyond them is a missing value.
+Column: TypeAlias = Array | tuple[list[str], NDArray[np.uint32]]
+
+
+class Features(NamedTuple):
+    columns: Json
+    rows: Rows
+
+
+class Frame(NamedTuple):
+    columns: Json
+    values: list[Column]
+
+
+def as_table(X: Data) -> "nw.DataFrame[Any] | None":
+    return nw.from_native(X, eager_only=True) if nw.dependencies.is_into_dataframe(X) else None
+
+
+def given_names(X: Data) -> list[str] | None:
+    """The names of a data frame's columns, if they are strings."""
+    table = as_table(X)
+    return table.columns if table is not None and all(isinstance(n, str) for n in table.columns) else None
+
+
+def columns_of(X: Data, width: int) -> Json:
+    """The columns as the model file describes them."""
+    named = given_names(X)
+    return {"named": named} if named else {"numbered": {"first": None, "count": width}}
+
+
+def names(columns: Json) -> list[str]:
+    """What each column answers to. Those of an array are `x0`, `x1` and so on."""
+    if "named" in columns:
+        return list(columns["named"])
+    first = columns["numbered"]["first"] or 0
+    return [f"x{first + column}" for column in range(columns["numbered"]["count"])]
+
+
+def select(X: Data, wanted: Sequence[str] | None) -> Data:
+    """The columns with the `wanted` names, in their order. Where either side has no names, all of `X`."""
+    table, present = as_table(X), given_names(X)
+    if table is None or present is None or wanted is None or present == wanted:
+        return X
+    if missing := sorted(set(wanted) - set(present)):
+        raise ValueError(f"X lacks columns that the model needs: {', '.join(map(repr, missing[:10]))}")
+    return table.select(wanted).to_native()
+
+
+def features(X: Data) -> Features:
+    """All columns as numbers."""
+    try:
+        matrix = rows(X, "X")
+    except (TypeError, ValueError) as error:
+        table = as_table(X)
+        for name, dtype in [] if table is None else table.schema.items():
+            if not (dtype.is_numeric() or dtype == nw.Boolean):
+                raise ValueError(
+                    f"the column {name!r} holds {dtype}, but this model needs numbers"
+                ) from error
+        raise
+    return Features(columns_of(X, matrix.shape[1]), matrix)
+
+
+def frame(X: Data, has_categories: Callable[[Json], Sequence[bool]]) -> Frame:
+    """Each column by itself. `has_categories` says which of these columns are known to hold some."""
+    table = as_table(X)
+    if table is None or 0 in table.shape:
+        is_text = np.asarray(X).dtype.kind in "US" if isinstance(X, list | tuple) else False
+        X = check_array(
+            np.array(X, dtype=object) if is_text else X,
+            accept_sparse="csc",
+            dtype=None,
+            ensure_all_finite=False,
+        )
+        each = list((X.toarray(order="F") if scipy.sparse.issparse(X) else X).T)
+    else:
+        each = list(table.iter_columns())
+    columns = columns_of(X, len(each))
+    return Frame(
+        columns, [_column(*one) for one in zip(each, names(columns), has_categories(columns), strict=True)]
+    )
+
+
+def orders(X: Data) -> dict[int, list[str]]:
+    """The levels of each column of a data frame whose type is an ordered category."""
+    table = as_table(X)
+    each = [] if table is None else enumerate(table.iter_columns())
+    return {
+        at: [text(level) for level in series.cat.get_categories().to_list()]
+        for at, series in each
+        if nw.is_ordered_categorical(series)
+    }
+
+
+def text(label: Any) -> str:
+    """A label as a file would spell it."""
+    if isinstance(label, float | np.floating) and float(label).is_integer() and abs(float(label)) < 1e15:
+        return str(int(label))
+    return label.decode(errors="replace") if isinstance(label, bytes) else str(label)
+
+
+def is_missing(value: Any) -> bool:
+    return (
+        value is None
+        or (isinstance(value, Real) and math.isnan(value))
+        or str(type(value)).endswith("NAType'>")
+    )
+
+
+def factorise(values: list[Any]) -> tuple[list[Any], NDArray[np.uint32]]:
+    """The distinct values that are not missing, in order of appearance, and each row's position among them."""
+    distinct = dict.fromkeys(values)
+    levels = [value for value in distinct if not is_missing(value)]
+    places = dict.fromkeys(distinct, len(levels)) | {value: at for at, value in enumerate(levels)}
+    return levels, np.fromiter(map(places.__getitem__, values), np.uint32, len(values))
+
+
+def _column(values: Any, name: str, has_categories: bool) -> Column:
+    is_array = isinstance(values, np.ndarray)
+    if not is_array and values.dtype in (nw.Categorical, nw.Enum):
+        return _levels(values.to_list())
+    if not is_array and values.dtype.is_temporal():
+        raise TypeError(f"the column {name!r} holds {values.dtype}; convert it to numbers or categories")
+    is_flag = values.dtype == (np.bool_ if is_array else nw.Boolean)
+    if not (is_flag and has_categories):
+        if not is_array and (is_flag or values.dtype.is_numeric()):
+            return floats(values.cast(nw.Float64).to_numpy(), name)
+        if is_array and values.dtype.kind not in "OUS":
+            return floats(values, name)
+    cells = values.tolist() if is_array else values.to_list()
+    if not has_categories and not any(isinstance(cell, str | bytes) for cell in cells):
+        return floats([math.nan if is_missing(cell) else cell for cell in cells], name)
+    levels, codes = _levels(cells)
+    if not has_categories:
+        _refuse_spoilt_numbers(name, levels, codes)
+    return levels, codes
+
+
+def _levels(cells: list[Any]) -> tuple[list[str], NDArray[np.uint32]]:
+    levels, codes = factorise(cells)
+    return [text(level) for level in levels], codes
+
+
+def _refuse_spoilt_numbers(name: str, levels: list[str], codes: NDArray[np.uint32]) -> None:
+    """One stray word makes a reader take a column of numbers for text. It must not pass as categories."""
+    counts = np.bincount(codes, minlength=len(levels))[: len(levels)]
+    is_number = np.array([_is_number(level) for level in levels], dtype=bool)
+    if 2 * counts[is_number].sum() > counts.sum():
+        word = "" if is_number.all() else f" but for cells such as {levels[int(is_number.argmin())]!r}"
+        raise ValueError(
+            f"the column {name!r} is text that holds numbers{word}; "
+            "convert it to numbers, or name it in categorical"
+        )
+
+
+def _is_number(level: str) -> bool:
+    try:
+        return math.isfinite(float(level))
+    except ValueError:
+        return False

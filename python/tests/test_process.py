@@ -1,0 +1,67 @@
+"""The GIL, Ctrl-C and fork."""
+
+import multiprocessing
+import os
+import signal
+import threading
+import time
+
+import numpy as np
+import pytest
+
+import oneproj
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="signals and fork")
+
+# Hours of work, which the time limit cuts short if the signal does not.
+ENDLESS = {"method": "primal-dual", "steps": 10**10, "max_time": 30}
+
+
+def interrupt(run):
+    """Sends Ctrl-C from another thread, which can only do so if `run` has released the GIL."""
+    sent = []
+
+    def send():
+        sent.append(time.monotonic())
+        os.kill(os.getpid(), signal.SIGINT)
+
+    # A shell starts its background jobs with SIGINT ignored.
+    handler, timer = signal.signal(signal.SIGINT, signal.default_int_handler), threading.Timer(0.3, send)
+    started = time.monotonic()
+    timer.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            run()
+    finally:
+        timer.cancel()
+        signal.signal(signal.SIGINT, handler)
+    assert sent[0] - started < 10 and time.monotonic() - sent[0] < 1
+
+
+@pytest.mark.parametrize(
+    "kind", [oneproj.ConstrainedRegressor, oneproj.ShapeRegressor, oneproj.MetricLearner]
+)
+def test_ctrl_c_ends_a_fit_and_its_thread(kind, blobs):
+    estimator = kind(**ENDLESS)
+    interrupt(lambda: estimator.fit(*blobs))
+    assert not hasattr(estimator, "report_")
+    for thread in threading.enumerate():
+        if thread.name == "oneproj":
+            thread.join(10)
+            assert not thread.is_alive()
+
+
+def test_ctrl_c_ends_minimize():
+    interrupt(lambda: oneproj.minimize(np.sign, np.eye(2), oneproj.sets.PSD(), radius=9, **ENDLESS))
+
+
+def fit_on_two_threads(seed):
+    X = np.random.default_rng(seed).normal(size=(8000, 50))
+    return oneproj.ConstrainedClassifier(l2=0.01, n_jobs=2).fit(X, X[:, 0] > X[:, 1]).coef_
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_fit_works_after_a_fork():
+    before = fit_on_two_threads(0)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert np.array_equal(pool.apply_async(fit_on_two_threads, [0]).get(60), before)
