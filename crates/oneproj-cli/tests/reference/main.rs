@@ -3,7 +3,7 @@
 //! They are too large to keep in the repository. ONEPROJ_SHARED names the folder that holds `problems/`.
 
 mod metric;
-
+mod qp;
 mod shape;
 
 use std::path::PathBuf;
@@ -21,6 +21,12 @@ const TOL: f64 = 1e-6;
 /// interior-point solver that found them, which ran at a tolerance of 1e-11.
 const OPTIMUM_ERROR: f64 = 0.5e-12 + 1e-11;
 
+fn shared(file: &str) -> String {
+    let folder = env::var_os("ONEPROJ_SHARED")
+        .expect("ONEPROJ_SHARED names the folder that holds data/ and problems/");
+    PathBuf::from(folder).join(file).to_str().unwrap().to_owned()
+}
+
 /// Minimise the mean loss plus `(L2 / 2) |w|^2` under `A w <= 0`, with no intercept.
 struct Problem {
     folder: &'static str,
@@ -32,9 +38,7 @@ struct Problem {
 
 impl Problem {
     fn path(&self, file: &str) -> PathBuf {
-        let shared =
-            env::var_os("ONEPROJ_SHARED").expect("ONEPROJ_SHARED names the folder that holds problems/");
-        PathBuf::from(shared).join("problems").join(self.folder).join(file)
+        shared(&format!("problems/{}/{file}", self.folder)).into()
     }
 
     /// The report, and the saved weights and multipliers.

@@ -1,18 +1,15 @@
 //! Metrics with default settings: their accuracy on real labels, and their gap on triplets with known optima.
 
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::Path;
 use std::process::Command;
-use std::{env, fs};
 
 use oneproj::Matrix;
 use oneproj_io::{Data, ReadOptions, read_data, read_matrix};
 use safetensors::SafeTensors;
 use serde_json::Value;
 
-fn shared(file: &str) -> String {
-    let folder = env::var_os("ONEPROJ_SHARED").expect("ONEPROJ_SHARED names the folder that holds data/");
-    PathBuf::from(folder).join(file).to_str().unwrap().to_owned()
-}
+use crate::shared;
 
 /// The report and the components of a fit, which must converge.
 fn fit(arguments: &[&str]) -> (Value, Matrix<'static>) {

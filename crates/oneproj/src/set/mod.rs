@@ -146,6 +146,8 @@ pub struct Size {
     pub entries: usize,
     /// The coordinates, at the end of a point, that no constraint touches.
     pub free: usize,
+    /// Whether each constraint touches only a few neighbouring coordinates.
+    pub is_chains: bool,
 }
 
 /// What a repair saw.

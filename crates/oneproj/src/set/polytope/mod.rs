@@ -181,7 +181,8 @@ impl Preconditioned for Polytope<'_> {
 
     fn size(&self) -> Size {
         let rows = &self.constraints.rows;
-        Size { constraints: rows.rows(), entries: rows.stored(), free: self.dim - rows.cols() }
+        let is_chains = interior::width(&self.constraints, None, self.dim).is_some();
+        Size { constraints: rows.rows(), entries: rows.stored(), free: self.dim - rows.cols(), is_chains }
     }
 
     fn sparse_projection_cost(&self, hessian: &Matrix) -> f64 {

@@ -19,6 +19,8 @@ const ACTIVE_SWEEPS: usize = 3;
 const TRIVIAL_BASIS: f64 = 1e6;
 /// The scans of the rows that a basis may cost, as the first choice and as the second.
 const SCANS_FOR_A_BASIS: [f64; 2] = [1e2, 5e3];
+/// The scans in which sweeps must project onto chains: about a third of an interior point's cost there.
+const SCANS_OF_CHAINS: usize = 20;
 /// The work of sweeps after which their multipliers are first searched for a contradiction.
 /// Each search costs about a quarter of the work so far, and the next waits four times as long.
 const FIRST_SEARCH: f64 = 5e7;
@@ -204,8 +206,10 @@ impl Projector {
         if self.prefers_sweeps(constraints) {
             let mut sweeps = self.take_sweeps(constraints);
             sweeps.begin(&self.metric, point, gradient);
-            let is_exact = sweeps.project(constraints, &self.metric, point, reach);
-            if !is_exact {
+            let is_chains = interior::width_in(constraints, &self.metric).is_some();
+            let scans = if is_chains { SCANS_OF_CHAINS } else { usize::MAX };
+            let is_exact = sweeps.project(constraints, &self.metric, point, reach, scans);
+            if !is_exact && !is_chains {
                 self.search(constraints, &mut sweeps, threads);
             }
             self.engine = Engine::Sweeps(sweeps);
@@ -237,7 +241,7 @@ impl Projector {
                 let metric = Metric { scales, coupling: Coupling::Identity };
                 let mut sweeps = Sweeps::new(constraints, &metric, &vec![0.0; constraints.len()]);
                 sweeps.begin(&metric, point, &vec![0.0; point.len()]);
-                sweeps.project(constraints, &metric, point, reach)
+                sweeps.project(constraints, &metric, point, reach, usize::MAX)
             }
             // Its proof spreads over every row that could play a part.
             Outcome::Empty(weights) => {

@@ -263,16 +263,18 @@ impl Sweeps {
         (longest, (2 * count + 2) as f64 * cost)
     }
 
-    /// Sweeps until no row moves and `point`, which it writes, is feasible. Returns false if it stops gaining first.
+    /// Sweeps until no row moves and `point`, which it writes, is feasible. Returns false if it stops
+    /// gaining first, or has made `scans` scans.
     pub fn project(
         &mut self,
         constraints: &Constraints,
         metric: &Metric,
         point: &mut [f64],
         reach: f64,
+        scans: usize,
     ) -> bool {
         let (mut best, mut waited, mut settled) = (f64::INFINITY, 0, SETTLED);
-        while waited <= PATIENCE {
+        for _ in 0..scans {
             self.admit();
             let longest = self.sweep_with_momentum(PAIRS_PER_SCAN);
             self.end(metric, point);
@@ -283,6 +285,9 @@ impl Sweeps {
                 settled /= 4.0;
             }
             (best, waited) = if longest < 0.5 * best { (longest, 0) } else { (best, waited + 1) };
+            if waited > PATIENCE {
+                break;
+            }
         }
         false
     }

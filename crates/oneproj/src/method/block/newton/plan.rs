@@ -19,6 +19,7 @@ const SCANS_PER_STEP: f64 = 8.0;
 const MOST_NEIGHBOURS: usize = 64;
 /// A few times the cost of ordering a sparse matrix, for each of its entries.
 const PRICING: f64 = 600.0;
+const BAND_PRICING: f64 = 30.0;
 /// The scans of the constraints that a change of the diagonal metric costs.
 const SCANS_PER_METRIC: f64 = 20.0;
 /// Diagonal steps that have been slow mostly stay so. They give way when they have cost this share of the alternative.
@@ -144,7 +145,10 @@ impl Plan {
 
     /// Pricing orders a sparse matrix, which a run that is about to finish should not wait for.
     fn pricing_cost(&self) -> f64 {
-        PRICING * (self.size.entries as f64 + self.survey.entries.min((MOST_NEIGHBOURS * self.dim) as f64))
+        // Short rows over chains are likely to form a band, which needs no ordering.
+        let is_band = self.size.is_chains && self.has_short_rows();
+        (if is_band { BAND_PRICING } else { PRICING })
+            * (self.size.entries as f64 + self.survey.entries.min((MOST_NEIGHBOURS * self.dim) as f64))
     }
 
     fn sparse_cost(&self) -> f64 {
@@ -164,7 +168,11 @@ impl Plan {
     /// Short rows share so many of their pairs that the Hessian is smaller than they are. Assembling
     /// it costs some twenty products, so that pays only for one that is never renewed.
     pub fn pays_to_assemble(&self) -> bool {
-        self.is_exact() && self.survey.hessian_products <= 4.0 * self.survey.entries
+        self.is_exact() && self.has_short_rows()
+    }
+
+    fn has_short_rows(&self) -> bool {
+        self.survey.hessian_products <= 4.0 * self.survey.entries
     }
 
     /// The Hessians that Newton's method needs.

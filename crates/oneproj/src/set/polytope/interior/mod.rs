@@ -1,0 +1,186 @@
+//! The projection of last resort: an interior-point method, our own on [`chains`] and otherwise a [`general`] one.
+//!
+//! It is given the move from the current point, with unit rows, a unit diagonal, and data of size
+//! one, so that its absolute tolerances mean the same on every problem.
+
+mod band;
+mod chains;
+mod general;
+
+use super::active_set::Step;
+use super::constraints::Constraints;
+use crate::linalg::vector::{dot, max_abs};
+use crate::linalg::{Coupling, Matrix, Metric, RIDGE, SparseRows};
+
+/// Long chains of second differences need all of this: there, 1e-9 of violation buys 9% of the objective.
+const TOLERANCE: f64 = 1e-12;
+/// Limits further away than this, in units of the move, would only spoil the scaling.
+const REMOTE: f64 = 1e9;
+/// An interior point gives every row a multiplier. One this small beside its slack stands for zero.
+const INACTIVE: f64 = 1e-3;
+/// The factorisations of a typical run.
+const ITERATIONS: f64 = 25.0;
+/// What one of them costs along chains, with its two solves, for each entry of the band.
+const PER_BAND_ENTRY: f64 = 15.0;
+
+pub enum Outcome {
+    Solved,
+    /// A weight for each row, which together are said to prove that.
+    Empty(Vec<f64>),
+    Failed,
+}
+
+/// Minimise `x' H x / 2 + <linear, x>` where `normals x <= limits`, and the first rows are equalities.
+struct Program {
+    /// The upper triangle of `H`.
+    hessian: Matrix<'static>,
+    linear: Vec<f64>,
+    normals: Matrix<'static>,
+    limits: Vec<f64>,
+    equalities: usize,
+}
+
+/// A point, with each row's slack and multiplier.
+struct Optimum {
+    point: Vec<f64>,
+    slacks: Vec<f64>,
+    multipliers: Vec<f64>,
+}
+
+enum Failure {
+    /// Weights on the rows, which are said to prove it.
+    Empty(Vec<f64>),
+    Stalled,
+}
+
+/// Projects the step into `point`, and sets the multipliers.
+pub fn project(step: &mut Step, point: &mut [f64]) -> Outcome {
+    let (constraints, scales) = (step.constraints, &step.metric.scales);
+    let inverse_norms = constraints.inverse_norms_in(scales);
+    let gradient: Vec<f64> = step.gradient.iter().zip(scales).map(|(slope, scale)| slope / scale).collect();
+    let distances =
+        (0..constraints.len()).map(|row| constraints.excess(row, step.start) * inverse_norms[row]);
+    let unit = max_abs(distances).max(max_abs(&gradient));
+    point.copy_from_slice(step.start);
+    step.multipliers.fill(0.0);
+    if unit == 0.0 {
+        return Outcome::Solved;
+    }
+
+    // Each half-space is (row, the factor on it, its slack at the start). Equalities come first.
+    let (mut sides, mut inequalities) = (Vec::new(), Vec::new());
+    for row in (0..constraints.len()).filter(|&row| constraints.restricts(row)) {
+        let value = constraints.rows.row(row).dot(step.start);
+        let side = |sign: f64| {
+            (
+                row,
+                sign * inverse_norms[row],
+                sign * inverse_norms[row] * (constraints.limit(row, sign) - value) / unit,
+            )
+        };
+        if constraints.lower[row] == constraints.upper[row] {
+            sides.push(side(1.0));
+        } else {
+            inequalities.extend([side(1.0), side(-1.0)].into_iter().filter(|side| side.2 < REMOTE));
+        }
+    }
+    let equalities = sides.len();
+    sides.append(&mut inequalities);
+    let mut normals = SparseRows::default();
+    for &(row, factor, _) in &sides {
+        let entries = constraints.rows.row(row).entries().filter(|entry| entry.1 != 0.0);
+        normals.push_row(entries.map(|(col, value)| (col, factor * value / scales[col])));
+    }
+    let program = Program {
+        hessian: upper_triangle(&step.metric.coupling, scales.len()),
+        linear: gradient.iter().map(|slope| slope / unit).collect(),
+        normals: normals.finish(scales.len()),
+        limits: sides.iter().map(|side| side.2).collect(),
+        equalities,
+    };
+
+    let of_chains = width_in(constraints, step.metric).and_then(|width| chains::solve(&program, width));
+    match of_chains.map_or_else(|| general::solve(&program), Ok) {
+        Ok(Optimum { point: change, slacks, multipliers }) => {
+            for ((&(row, factor, _), multiplier), slack) in sides.iter().zip(multipliers).zip(slacks) {
+                if multiplier.abs() > INACTIVE * slack {
+                    step.multipliers[row] += unit * factor * multiplier;
+                }
+            }
+            for ((value, change), scale) in point.iter_mut().zip(change).zip(scales) {
+                *value += unit * change / scale;
+            }
+            Outcome::Solved
+        }
+        Err(Failure::Empty(of_sides)) => {
+            let mut weights = vec![0.0; constraints.len()];
+            sides.iter().zip(of_sides).for_each(|(side, weight)| weights[side.0] += unit * side.1 * weight);
+            Outcome::Empty(weights)
+        }
+        Err(Failure::Stalled) => Outcome::Failed,
+    }
+}
+
+fn upper_triangle(coupling: &Coupling, dim: usize) -> Matrix<'static> {
+    let mut upper = SparseRows::default();
+    match coupling {
+        Coupling::Identity => (0..dim).for_each(|row| upper.push_row([(row, 1.0)].into_iter())),
+        Coupling::Sparse(matrix) => {
+            for row in 0..dim {
+                let entries = matrix.row(row).entries();
+                let diagonal = entries.clone().find(|entry| entry.0 == row).map_or(0.0, |entry| entry.1);
+                let beyond = entries.filter(|entry| entry.0 > row && entry.1 != 0.0);
+                upper.push_row([(row, diagonal + RIDGE)].into_iter().chain(beyond));
+            }
+        }
+        Coupling::Factored(factor, _) => {
+            let rows = factor.transpose().to_owned();
+            for row in 0..dim {
+                let entry =
+                    |col| (col, dot(&rows.col_as_slice(row)[..=row], &rows.col_as_slice(col)[..=row]));
+                upper.push_row((row..dim).map(entry).filter(|entry| entry.1 != 0.0));
+            }
+        }
+    }
+    upper.finish(dim)
+}
+
+/// The width of the band that holds the rows and `hessian`, over `dim` coordinates, if they form chains.
+pub fn width(constraints: &Constraints, hessian: Option<&Matrix>, dim: usize) -> Option<usize> {
+    let restricting = (0..constraints.len()).filter(|&row| constraints.restricts(row));
+    let of_hessian =
+        hessian.into_iter().flat_map(|hessian| (0..dim - 1).map(|at| (Some(at), hessian.row(at))));
+    band::width(
+        restricting.map(|row| (None, constraints.rows.row(row))).chain(of_hessian),
+        dim.checked_sub(1)?,
+    )
+}
+
+/// [`width`], in a metric.
+pub fn width_in(constraints: &Constraints, metric: &Metric) -> Option<usize> {
+    match &metric.coupling {
+        Coupling::Identity => width(constraints, None, metric.scales.len()),
+        Coupling::Sparse(hessian) => width(constraints, Some(hessian), metric.scales.len()),
+        Coupling::Factored(..) => None,
+    }
+}
+
+/// The multiplications of a projection in a metric with the pattern of `hessian`. Unless it is along
+/// chains, they follow from the fill of its linear system under the ordering that Clarabel will choose.
+pub fn cost(constraints: &Constraints, hessian: &Matrix) -> f64 {
+    if let Some(width) = width(constraints, Some(hessian), hessian.rows()) {
+        return ITERATIONS * PER_BAND_ENTRY * (width * (constraints.len() + hessian.rows())) as f64;
+    }
+    let (mut starts, mut indices) = (vec![0], Vec::new());
+    for matrix in [hessian, &constraints.rows] {
+        for row in 0..matrix.rows() {
+            indices.extend(matrix.row(row).entries().map(|entry| entry.0));
+            starts.push(indices.len());
+        }
+    }
+    let Ok((_, _, fill)) = amd::order(starts.len() - 1, &starts, &indices, &amd::Control::default()) else {
+        return f64::INFINITY;
+    };
+    // Each factorisation serves a dozen solves, with their refinement.
+    ITERATIONS * (fill.n_mult_subs_ldl as f64 + 24.0 * (fill.lnz + starts.len()) as f64)
+}
