@@ -90,6 +90,18 @@ fn wide_sparse_problems() {
     assert!(share > 0.8, "only {share} converged with one projection");
 }
 
+/// Here the projection asks an interior point which rows will be tight.
+#[test]
+fn correlated_columns_under_many_tight_rows() {
+    for seed in seeds(12) {
+        let mut random = Context::new(seed, 1).unwrap();
+        let family = [Family::Monotone, Family::Convex, Family::Bounds, Family::Sparse][seed as usize % 4];
+        let drawn = Recipe::draw(Loss::Squared, &mut random);
+        let recipe = Recipe { rows: 600, cols: 200, entries: None, correlation: 10.0, family, ..drawn };
+        assert_eq!(check(recipe, &mut random, &Settings::default()).unwrap().0.projections, 1);
+    }
+}
+
 #[test]
 fn hessians_from_too_few_rows() {
     check_many(10, |recipe, settings, random| {

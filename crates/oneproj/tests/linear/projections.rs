@@ -41,7 +41,7 @@ fn planted_projections_are_found() {
     }
 }
 
-/// Sweeps crawl on these, so this is the interior-point fallback.
+/// Sweeps crawl on these. In their own order they form a band, and scrambled they go to Clarabel.
 #[test]
 fn a_long_chain_of_second_differences_is_projected() {
     let cols = 3000;
@@ -52,7 +52,44 @@ fn a_long_chain_of_second_differences_is_projected() {
         upper: 0.0,
         multiplier: 1e4 * (col as f64 * std::f64::consts::PI / 1000.0).sin().powi(2) * f64::from(col != 1000),
     };
-    check(&(1..cols - 1).map(row).collect::<Vec<_>>(), &nearest, 1e-5, "a V of 3,000 points");
+    let mut rows: Vec<_> = (1..cols - 1).map(row).collect();
+    check(&rows, &nearest, 1e-5, "a V of 3,000 points");
+
+    let (scrambled, mut moved) = (|col: usize| col * 37 % cols, nearest.clone());
+    (0..cols).for_each(|col| moved[scrambled(col)] = nearest[col]);
+    for row in &mut rows {
+        row.entries.iter_mut().for_each(|entry| entry.0 = scrambled(entry.0));
+        row.entries.sort_by_key(|entry| entry.0);
+    }
+    check(&rows, &moved, 1e-5, "the same, scrambled");
+}
+
+/// Bands of each width, with equalities, repeated rows, and rows that reach the last coordinate.
+#[test]
+fn chains_of_every_kind_are_projected() {
+    for seed in seeds(24) {
+        let mut random = Context::new(seed, 1).unwrap();
+        let (cols, width) = (400 + random.index(400), 2 + seed as usize % 6);
+        let nearest: Vec<f64> = (0..cols).map(|_| random.normal()).collect();
+        let mut rows = Vec::new();
+        for first in 0..cols - width {
+            // Rows that sum to zero are what makes sweeps crawl.
+            let mut entries: Vec<_> =
+                (first + 1..first + width).map(|col| (col, 0.5 + random.uniform())).collect();
+            entries.insert(0, (first, -entries.iter().map(|entry| entry.1).sum::<f64>()));
+            entries.extend((random.index(50) == 0).then_some((cols - 1, 1.0)));
+            let value: f64 = entries.iter().map(|&(col, entry)| entry * nearest[col]).sum();
+            let (lower, upper, multiplier) = match random.index(100) {
+                0 => (value - 1.0, value + 1.0, 0.0),
+                1..10 => (value, value, 100.0 * random.normal()),
+                _ => (f64::NEG_INFINITY, value, 100.0 + random.uniform()),
+            };
+            for _ in 0..=usize::from(random.index(20) == 0) {
+                rows.push(Constraint { entries: entries.clone(), lower, upper, multiplier });
+            }
+        }
+        check(&rows, &nearest, 1e-5, &format!("seed {seed}"));
+    }
 }
 
 #[test]

@@ -219,6 +219,14 @@ impl Projector {
         }
         if self.affords_basis(constraints, SCANS_FOR_A_BASIS[1]) {
             point.copy_from_slice(&start);
+            let is_cold = matches!(self.engine, Engine::Idle) && self.multipliers.iter().all(|&y| y == 0.0);
+            if is_cold && matches!(self.metric.coupling, Coupling::Factored(..)) {
+                let (metric, multipliers) = (&self.metric, &mut self.multipliers);
+                interior::foresee(
+                    &mut Step { constraints, metric, start: &start, gradient, multipliers },
+                    threads,
+                );
+            }
             // Rounding can make degenerate rows take turns for ever.
             let last = self.pivot(constraints, point, gradient, 100 + 2 * point.len(), threads);
             if self.conflict.is_some() || (last.entered == 0 && constraints.finish(point, &scales, reach)) {

@@ -1,14 +1,29 @@
-//! The system of an interior-point step, `[H A'; A -1/w] [x; y] = [f; h]`, where `H` and `A` are banded.
+//! The system of an interior-point step along *chains*, where `H` and `A` form a narrow band.
 //!
 //! The last coordinate is a *border* that any row may touch, as an intercept is. The system is that of
 //! the weighted least squares `A x = h`, under the rows of `H`'s factor. Gentleman's rotations (Givens's,
 //! without the square roots) fold those rows one by one into a triangle `U' D U`. Normal equations
 //! would square the condition number, which for `n` second differences is `n^2` already.
 
+use super::path::{Path, System};
+use super::{Optimum, Program, TOLERANCE};
 use crate::linalg::{Matrix, RIDGE, Row};
 
 /// The widest band. Beyond it, a general sparse factor does about as well.
-pub const WIDEST: usize = 8;
+const WIDEST: usize = 8;
+/// The share of their worst case at which the multipliers start.
+const FIRST_FORCE: f64 = 1e-2;
+
+/// Solves a program of this [`width`].
+pub fn solve(program: &Program, width: usize) -> Option<Optimum> {
+    // Along k-th differences, the multipliers are k-fold sums of the forces.
+    let force = (FIRST_FORCE * (program.linear.len() as f64).powi(width.min(4) as i32 - 1)).max(1.0);
+    match width {
+        ..=2 => Path::new(program, Band::<2>::new(program), force).follow(TOLERANCE),
+        3 => Path::new(program, Band::<3>::new(program), force).follow(TOLERANCE),
+        _ => Path::new(program, Band::<WIDEST>::new(program), force).follow(TOLERANCE),
+    }
+}
 
 /// `W` neighbouring entries from column `first` on, and the border's.
 #[derive(Clone, Copy)]
@@ -77,7 +92,7 @@ impl Rotation {
 const EMPTY: f64 = 1e-60;
 
 /// Vectors are *padded*: `W` zeros stand before the border, so that no strip overruns.
-pub struct Band<const W: usize> {
+struct Band<const W: usize> {
     /// The rows of `A`, and then those of `H`'s factor that reach along the band.
     rows: Vec<Strip<W>>,
     constraints: usize,
@@ -94,8 +109,7 @@ pub struct Band<const W: usize> {
 }
 
 impl<const W: usize> Band<W> {
-    /// From `A`, and the upper triangle of `H`. Neither may be [wider](width) than `W`.
-    pub fn new(normals: &Matrix, hessian: &Matrix) -> Self {
+    fn new(Program { normals, hessian, .. }: &Program) -> Self {
         let border = hessian.rows() - 1;
         let row = |at| Strip::new(normals.row(at).entries(), None, border);
         let mut rows: Vec<_> = (0..normals.rows()).map(row).collect();
@@ -141,14 +155,19 @@ impl<const W: usize> Band<W> {
         factor.push(Strip { weight: corner.max(RIDGE), ..blank(0) });
         factor
     }
+}
 
-    /// Writes `A point`.
-    pub fn measure(&self, point: &[f64], values: &mut [f64]) {
+impl<const W: usize> System for Band<W> {
+    const PADDING: usize = W;
+    // The rounding of a dependent row, squared, must vanish beside its inverse, which in turn must
+    // vanish beside the `n^-4` of a chain's flattest bend.
+    const RIGID: f64 = 1e24;
+
+    fn measure(&self, point: &[f64], values: &mut [f64]) {
         values.iter_mut().zip(&self.rows).for_each(|(value, row)| *value = row.dot(point));
     }
 
-    /// Adds `H point + A' multipliers` to `sum`, and returns `point' H point`.
-    pub fn add_forces(&self, point: &[f64], multipliers: &[f64], sum: &mut [f64]) -> f64 {
+    fn add_forces(&self, point: &[f64], multipliers: &[f64], sum: &mut [f64]) -> f64 {
         let mut curvature = 0.0;
         self.rows.iter().zip(multipliers).for_each(|(row, &multiplier)| row.add_to(multiplier, sum));
         for row in &self.rows[self.constraints..] {
@@ -166,12 +185,11 @@ impl<const W: usize> Band<W> {
         curvature
     }
 
-    /// Factors the system with these weights `w`.
-    pub fn factor(&mut self, weights: impl Iterator<Item = f64>) {
+    fn factor(&mut self, weights: impl Iterator<Item = f64>) -> bool {
         self.rows.iter_mut().zip(weights).for_each(|(row, weight)| row.weight = weight);
         self.triangle.copy_from_slice(&self.seed);
         self.rotations.clear();
-        let Some((corner, triangle)) = self.triangle.split_last_mut() else { return };
+        let Some((corner, triangle)) = self.triangle.split_last_mut() else { return false };
         for &at in &self.order {
             let (mut row, mut rotations) = (self.rows[at], [Rotation::default(); W]);
             for (ahead, above) in triangle[row.first..][..W].iter_mut().enumerate() {
@@ -185,10 +203,10 @@ impl<const W: usize> Band<W> {
             let last = Rotation::new(row.border, &mut corner.weight, &mut row.weight);
             self.rotations.push((rotations, last, row.weight));
         }
+        true
     }
 
-    /// Turns `forces` and `targets`, which are `f` and `h`, into `x` and `y`.
-    pub fn solve(&mut self, forces: &mut [f64], targets: &mut [f64]) {
+    fn solve(&mut self, forces: &mut [f64], targets: &mut [f64]) {
         let (last, mut corner) = (forces.len() - 1, 0.0);
         // Rotate h as the rows were. What no x can fit leaves a multiplier on each used-up row.
         self.folded.fill(0.0);

@@ -12,7 +12,7 @@ const REDUCED_TOLERANCE: f64 = 1e-8;
 const REGULARISATIONS: [f64; 2] = [1e-13, 1e-8];
 
 pub fn solve(program: &Program) -> Result<Optimum, Failure> {
-    let Program { hessian, linear, normals, limits, equalities } = program;
+    let Program { hessian, linear, normals, limits, equalities, .. } = program;
     let (hessian, normals) = (by_columns(hessian), by_columns(normals));
     let cones =
         [SupportedConeT::ZeroConeT(*equalities), SupportedConeT::NonnegativeConeT(limits.len() - equalities)];

@@ -1,19 +1,25 @@
-//! The projection of last resort: an interior-point method, our own on [`chains`] and otherwise a [`general`] one.
+//! Interior-point methods: our own [`path`] along a [`band`], and otherwise a [`general`] one, as the
+//! projection of last resort; and a [`dense`] one, that tells an active set where to start.
 //!
 //! It is given the move from the current point, with unit rows, a unit diagonal, and data of size
 //! one, so that its absolute tolerances mean the same on every problem.
 
 mod band;
-mod chains;
+mod dense;
 mod general;
+mod path;
 
+use self::dense::Dense;
+use self::path::Path;
 use super::active_set::Step;
 use super::constraints::Constraints;
 use crate::linalg::vector::{dot, max_abs};
-use crate::linalg::{Coupling, Matrix, Metric, RIDGE, SparseRows};
+use crate::linalg::{Coupling, Matrix, Metric, RIDGE, SparseRows, Threads};
 
 /// Long chains of second differences need all of this: there, 1e-9 of violation buys 9% of the objective.
 const TOLERANCE: f64 = 1e-12;
+/// The tolerance at which the tight rows stand out from the others.
+const ROUGH: f64 = 1e-7;
 /// Limits further away than this, in units of the move, would only spoil the scaling.
 const REMOTE: f64 = 1e9;
 /// An interior point gives every row a multiplier. One this small beside its slack stands for zero.
@@ -22,6 +28,11 @@ const INACTIVE: f64 = 1e-3;
 const ITERATIONS: f64 = 25.0;
 /// What one of them costs along chains, with its two solves, for each entry of the band.
 const PER_BAND_ENTRY: f64 = 15.0;
+/// What it costs in a dense metric, times the square and the cube of the dimension.
+const PER_FACTOR_ENTRY: f64 = 8.0;
+const PER_BLOCKED: f64 = 0.02;
+/// What a violated row costs an active set, with the rows that it displaces, times that square.
+const PER_PIVOT: f64 = 4.0;
 
 pub enum Outcome {
     Solved,
@@ -38,6 +49,10 @@ struct Program {
     normals: Matrix<'static>,
     limits: Vec<f64>,
     equalities: usize,
+    /// The row of the polytope that each one stands for, and the factor on it.
+    sources: Vec<(usize, f64)>,
+    /// The length, in the metric, of a move of one.
+    unit: f64,
 }
 
 /// A point, with each row's slack and multiplier.
@@ -53,18 +68,16 @@ enum Failure {
     Stalled,
 }
 
-/// Projects the step into `point`, and sets the multipliers.
-pub fn project(step: &mut Step, point: &mut [f64]) -> Outcome {
+/// The program of a step's projection. `None` if there is neither a step nor a violation.
+fn pose(step: &Step) -> Option<Program> {
     let (constraints, scales) = (step.constraints, &step.metric.scales);
     let inverse_norms = constraints.inverse_norms_in(scales);
     let gradient: Vec<f64> = step.gradient.iter().zip(scales).map(|(slope, scale)| slope / scale).collect();
     let distances =
         (0..constraints.len()).map(|row| constraints.excess(row, step.start) * inverse_norms[row]);
     let unit = max_abs(distances).max(max_abs(&gradient));
-    point.copy_from_slice(step.start);
-    step.multipliers.fill(0.0);
     if unit == 0.0 {
-        return Outcome::Solved;
+        return None;
     }
 
     // Each half-space is (row, the factor on it, its slack at the start). Equalities come first.
@@ -91,33 +104,81 @@ pub fn project(step: &mut Step, point: &mut [f64]) -> Outcome {
         let entries = constraints.rows.row(row).entries().filter(|entry| entry.1 != 0.0);
         normals.push_row(entries.map(|(col, value)| (col, factor * value / scales[col])));
     }
-    let program = Program {
+    Some(Program {
         hessian: upper_triangle(&step.metric.coupling, scales.len()),
         linear: gradient.iter().map(|slope| slope / unit).collect(),
         normals: normals.finish(scales.len()),
         limits: sides.iter().map(|side| side.2).collect(),
         equalities,
-    };
+        sources: sides.iter().map(|side| (side.0, side.1)).collect(),
+        unit,
+    })
+}
 
-    let of_chains = width_in(constraints, step.metric).and_then(|width| chains::solve(&program, width));
+impl Program {
+    /// Adds up the multipliers of the polytope's rows, from those of the program's.
+    fn write(&self, own: impl Iterator<Item = f64>, multipliers: &mut [f64]) {
+        multipliers.fill(0.0);
+        for (&(row, factor), multiplier) in self.sources.iter().zip(own) {
+            multipliers[row] += self.unit * factor * multiplier;
+        }
+    }
+}
+
+impl Optimum {
+    /// The multipliers, with zero for each that is under `share` of its slack.
+    fn tight(&self, share: f64) -> impl Iterator<Item = f64> {
+        self.multipliers
+            .iter()
+            .zip(&self.slacks)
+            .map(move |(&y, slack)| if y.abs() > share * slack { y } else { 0.0 })
+    }
+}
+
+/// Projects the step into `point`, and sets the multipliers.
+pub fn project(step: &mut Step, point: &mut [f64]) -> Outcome {
+    point.copy_from_slice(step.start);
+    step.multipliers.fill(0.0);
+    let Some(program) = pose(step) else { return Outcome::Solved };
+    let of_chains = width_in(step.constraints, step.metric).and_then(|width| band::solve(&program, width));
     match of_chains.map_or_else(|| general::solve(&program), Ok) {
-        Ok(Optimum { point: change, slacks, multipliers }) => {
-            for ((&(row, factor, _), multiplier), slack) in sides.iter().zip(multipliers).zip(slacks) {
-                if multiplier.abs() > INACTIVE * slack {
-                    step.multipliers[row] += unit * factor * multiplier;
-                }
-            }
-            for ((value, change), scale) in point.iter_mut().zip(change).zip(scales) {
-                *value += unit * change / scale;
+        Ok(optimum) => {
+            program.write(optimum.tight(INACTIVE), step.multipliers);
+            for ((value, change), scale) in point.iter_mut().zip(optimum.point).zip(&step.metric.scales) {
+                *value += program.unit * change / scale;
             }
             Outcome::Solved
         }
-        Err(Failure::Empty(of_sides)) => {
-            let mut weights = vec![0.0; constraints.len()];
-            sides.iter().zip(of_sides).for_each(|(side, weight)| weights[side.0] += unit * side.1 * weight);
+        Err(Failure::Empty(own)) => {
+            let mut weights = step.multipliers.to_vec();
+            program.write(own.into_iter(), &mut weights);
             Outcome::Empty(weights)
         }
         Err(Failure::Stalled) => Outcome::Failed,
+    }
+}
+
+/// Guesses the multipliers of the step's projection, where that costs less than pivoting to them from none.
+///
+/// Pivots start at the unconstrained minimum. In an ill-conditioned metric that is far out, and most
+/// rows come and go many times on the way back.
+pub fn foresee(step: &mut Step, threads: &Threads) {
+    let (constraints, dim) = (step.constraints, step.start.len());
+    let mut minimum = step.gradient.to_vec();
+    step.metric.whiten(&mut minimum);
+    step.metric.unwhiten(&mut minimum);
+    minimum.iter_mut().zip(step.start).for_each(|(value, start)| *value = start - *value);
+    let products = (constraints.rows.stored() as f64).powi(2) / (2 * constraints.len().max(1)) as f64;
+    let cost = ITERATIONS
+        * (products + PER_FACTOR_ENTRY * (dim as f64).powi(2) + PER_BLOCKED * (dim as f64).powi(3));
+    let pays = |pivots: usize| pivots as f64 * PER_PIVOT * (dim as f64).powi(2) > cost;
+    let violated = || (0..constraints.len()).filter(|&row| constraints.excess(row, &minimum) != 0.0);
+    if pays(dim)
+        && pays(violated().filter(|&row| constraints.lower[row] < constraints.upper[row]).count())
+        && let Some(program) = pose(step)
+        && let Some(optimum) = Path::new(&program, Dense::new(&program, threads), 1.0).follow(ROUGH)
+    {
+        program.write(optimum.tight(1.0), step.multipliers);
     }
 }
 

@@ -1,38 +1,40 @@
-//! Mehrotra's predictor and corrector, for chains: programs whose rows and Hessian form a narrow [`Band`].
+//! Mehrotra's predictor and corrector, over any [`System`] that can solve its steps.
 //!
-//! A step then costs a few sweeps. It proves nothing about emptiness, and gives up on what it cannot solve.
+//! It proves nothing about emptiness, and gives up on what it cannot solve.
 
-use super::band::{Band, WIDEST};
-use super::{Optimum, Program, TOLERANCE};
+use super::{Optimum, Program};
 use crate::linalg::vector::{add_scaled, dot, max_abs};
 
-const MOST_ITERATIONS: usize = 200;
+const MOST_ITERATIONS: usize = 100;
 /// The share of the way to the boundary that a step goes.
 const BOLDNESS: f64 = 0.995;
-/// The weight of an equality, and the most of any row. The rounding of a dependent row, squared, must
-/// vanish beside its inverse, which in turn must vanish beside the `n^-4` of a chain's flattest bend.
-const RIGID: f64 = 1e24;
-
 /// The share of the tolerance that is left for what only rounding can miss: large multipliers magnify it.
 const STRICTER: f64 = 1e-2;
-/// The share of their worst case at which the multipliers start. Too few cost many more steps than too many.
-const FIRST_FORCE: f64 = 1e-2;
 
-pub fn solve(program: &Program, width: usize) -> Option<Optimum> {
-    // Along k-th differences, the multipliers are k-fold sums of the forces.
-    let force = (FIRST_FORCE * (program.linear.len() as f64).powi(width.min(4) as i32 - 1)).max(1.0);
-    match width {
-        ..=2 => Path::<2>::new(program, force).follow(),
-        3 => Path::<3>::new(program, force).follow(),
-        4 => Path::<4>::new(program, force).follow(),
-        _ => Path::<WIDEST>::new(program, force).follow(),
-    }
+/// The equations of a step, `[H A'; A -1/w] [x; y] = [f; h]`.
+pub trait System {
+    /// The zeros that stand before the last coordinate of its vectors.
+    const PADDING: usize;
+    /// The weight of an equality, and the most of any row.
+    const RIGID: f64;
+
+    /// Writes `A point`.
+    fn measure(&self, point: &[f64], values: &mut [f64]);
+
+    /// Adds `H point + A' multipliers` to `sum`, and returns `point' H point`.
+    fn add_forces(&self, point: &[f64], multipliers: &[f64], sum: &mut [f64]) -> f64;
+
+    /// Factors the system with these weights `w`. False if that broke down.
+    fn factor(&mut self, weights: impl Iterator<Item = f64>) -> bool;
+
+    /// Turns `forces` and `targets`, which are `f` and `h`, into `x` and `y`.
+    fn solve(&mut self, forces: &mut [f64], targets: &mut [f64]);
 }
 
 /// The central path `H x + q + A' y = 0`, `A x + s = b`, `s y = mu`. An equality keeps `s = 0`.
-struct Path<'a, const W: usize> {
+pub struct Path<'a, S> {
     program: &'a Program,
-    band: Band<W>,
+    system: S,
     linear: Vec<f64>,
     at: Optimum,
     step: Optimum,
@@ -43,11 +45,12 @@ struct Path<'a, const W: usize> {
     aims: Vec<f64>,
 }
 
-impl<'a, const W: usize> Path<'a, W> {
-    fn new(program: &'a Program, force: f64) -> Self {
+impl<'a, S: System> Path<'a, S> {
+    /// Starts with multipliers of about `force`. Too little costs many more steps than too much.
+    pub fn new(program: &'a Program, system: S, force: f64) -> Self {
         let (mut linear, rows) = (program.linear.clone(), program.limits.len());
         let border = linear.len() - 1;
-        linear.splice(border..border, [0.0; W]);
+        linear.splice(border..border, std::iter::repeat_n(0.0, S::PADDING));
         let zeros = || Optimum {
             point: vec![0.0; linear.len()],
             slacks: vec![0.0; rows],
@@ -58,25 +61,27 @@ impl<'a, const W: usize> Path<'a, W> {
             at.slacks[row] = program.limits[row].max(1.0);
             at.multipliers[row] = force / at.slacks[row];
         }
-        let band = Band::new(&program.normals, &program.hessian);
+
         let (forces, gaps, aims) = (linear.clone(), vec![0.0; rows], vec![0.0; rows]);
-        Self { program, band, at, step, linear, forces, gaps, aims }
+        Self { program, system, at, step, linear, forces, gaps, aims }
     }
 
-    fn follow(mut self) -> Option<Optimum> {
+    pub fn follow(mut self, tolerance: f64) -> Option<Optimum> {
         let (free, rows) = (self.program.equalities, self.gaps.len());
         for _ in 0..MOST_ITERATIONS {
             let error = self.assess();
             if !error.is_finite() {
                 break;
-            } else if error <= TOLERANCE {
+            } else if error <= tolerance {
                 let border = self.program.linear.len() - 1;
-                self.at.point.drain(border..border + W);
+                self.at.point.drain(border..border + S::PADDING);
                 return Some(self.at);
             }
             let Optimum { slacks, multipliers, .. } = &self.at;
-            let weights = multipliers.iter().zip(slacks).skip(free).map(|(y, s)| (y / s).min(RIGID));
-            self.band.factor(std::iter::repeat_n(RIGID, free).chain(weights));
+            let weights = multipliers.iter().zip(slacks).skip(free).map(|(y, s)| (y / s).min(S::RIGID));
+            if !self.system.factor(std::iter::repeat_n(S::RIGID, free).chain(weights)) {
+                break;
+            }
 
             let duality = dot(slacks, multipliers);
             (free..rows).for_each(|row| self.aims[row] = -slacks[row] * multipliers[row]);
@@ -97,9 +102,9 @@ impl<'a, const W: usize> Path<'a, W> {
     fn assess(&mut self) -> f64 {
         let Optimum { point, slacks, multipliers } = &self.at;
         self.forces.copy_from_slice(&self.linear);
-        let curvature = self.band.add_forces(point, multipliers, &mut self.forces);
+        let curvature = self.system.add_forces(point, multipliers, &mut self.forces);
         self.forces.iter_mut().for_each(|force| *force = -*force);
-        self.band.measure(point, &mut self.gaps);
+        self.system.measure(point, &mut self.gaps);
         let (size, mut infeasibility) = (max_abs(point).max(1.0), 0.0_f64);
         for ((gap, limit), slack) in self.gaps.iter_mut().zip(&self.program.limits).zip(slacks) {
             *gap = limit - slack - *gap;
@@ -116,7 +121,7 @@ impl<'a, const W: usize> Path<'a, W> {
         step.point.copy_from_slice(&self.forces);
         step.multipliers.copy_from_slice(&self.gaps);
         (free..self.gaps.len()).for_each(|row| step.multipliers[row] -= self.aims[row] / at.multipliers[row]);
-        self.band.solve(&mut step.point, &mut step.multipliers);
+        self.system.solve(&mut step.point, &mut step.multipliers);
         let mut fastest = 0.0_f64;
         for row in free..self.gaps.len() {
             let (slack, multiplier) = (at.slacks[row], at.multipliers[row]);
