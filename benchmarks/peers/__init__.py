@@ -1,0 +1,1 @@
+"""oneproj beside every peer, on the same problems, thread and accuracy."""
