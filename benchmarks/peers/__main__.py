@@ -99,7 +99,8 @@ def main() -> int:
     print(
         "| Problem | Solver | Seconds | MB | Gap, or held-out | Violation | Our lead |\n|---|---|--:|--:|--:|--:|--:|"
     )
-    wrong, leads, panels = [], {}, {}
+    wrong, leads = [], {}
+    panels: dict[str, dict[str, Run]] = {}
     for name in arguments.only or chosen:
         with tempfile.TemporaryDirectory() as scratch, threadpool_limits(1):
             case, oneproj = chosen[name](), Oneproj(arguments.binary, Path(scratch))
