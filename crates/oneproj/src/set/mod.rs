@@ -1,12 +1,16 @@
 //! Sets: closed convex constraints, `{x : g(x) <= 0}`.
 
+pub(crate) mod correlation;
 mod custom;
 mod polytope;
 mod psd;
+mod spectral_ball;
 
+pub use correlation::Correlation;
 pub use custom::CustomSet;
 pub use polytope::Polytope;
 pub use psd::Psd;
+pub use spectral_ball::SpectralBall;
 
 use crate::context::Context;
 use crate::error::{Result, ensure};

@@ -13,12 +13,12 @@ fn minus(a: &[f64], b: &[f64]) -> Vec<f64> {
     a.iter().zip(b).map(|(a, b)| a - b).collect()
 }
 
-fn distance(a: &[f64], b: &[f64]) -> f64 {
+pub fn distance(a: &[f64], b: &[f64]) -> f64 {
     dot(&minus(a, b), &minus(a, b)).sqrt()
 }
 
 /// Checks the set that `build` makes at each scale, on random points of that scale.
-fn check<S: Set>(build: impl Fn(f64) -> S) {
+pub fn check<S: Set>(build: impl Fn(f64) -> S) {
     for scale in SCALES {
         let (set, context) = (&mut build(scale), &mut Context::new(1, 1).unwrap());
         let (dim, slack) = (set.dim(), 1e-9 * scale * (set.dim() as f64).sqrt());

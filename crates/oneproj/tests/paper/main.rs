@@ -1,6 +1,7 @@
 //! The paper's algorithms and claims, the methods built on them, and the contract of a set.
 
 mod contract;
+mod correlation;
 mod counting;
 mod defaults;
 mod descent;
@@ -11,4 +12,5 @@ mod planted;
 mod psd;
 mod quadratic;
 mod record;
+mod spectral;
 mod steps;

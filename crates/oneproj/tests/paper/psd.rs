@@ -13,7 +13,7 @@ pub fn with_eigenvalues(values: &[f64]) -> Vec<f64> {
     (0..side * side).map(|at| entry(at / side, at % side)).collect()
 }
 
-fn largest_difference(a: &[f64], b: &[f64]) -> f64 {
+pub fn largest_difference(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).fold(0.0, |most, (a, b)| most.max((a - b).abs()))
 }
 

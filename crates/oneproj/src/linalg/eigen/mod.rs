@@ -6,10 +6,12 @@ mod lanczos;
 #[cfg(test)]
 mod tests;
 mod tridiagonal;
+mod twins;
 
 pub(crate) use dense::{Eigen, factor, is_positive_definite};
 pub(crate) use krylov::Krylov;
 pub(crate) use lanczos::Lanczos;
+pub(crate) use twins::Twins;
 
 /// `f32` or `f64`.
 pub(crate) trait Real: faer::traits::RealField + Copy + Into<f64> {

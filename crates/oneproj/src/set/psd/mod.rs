@@ -1,31 +1,30 @@
-//! The cone of symmetric matrices whose eigenvalues are at least a floor, which is zero by default.
+//! Symmetric matrices with limits on their eigenvalues: a floor, which is zero by default, and
+//! perhaps a ceiling and a limit on the trace.
 //!
-//! `g(X) = floor - lambda_min(X)`, with the subgradient `-v v'` for the lowest eigenvector `v`.
+//! `g(X) = floor - lambda_min(X)`, with the subgradient `-v v'` for the lowest eigenvector `v`, or
+//! the distance past another limit if that is greater.
 //! The oracle and the repair read the symmetric part of a point, and the projection drops the rest.
 
+mod search;
+mod spectrum;
 mod square;
 
 use faer::{Mat, MatRef};
 
-use self::square::{add_gram, for_each_pair, multiply_symmetric};
+pub(super) use self::search::{SMALL_SIDE, clears, decompose, repair_search, rounding};
+pub(super) use self::spectrum::Spectrum;
+pub(super) use self::square::{add_gram, symmetrise};
+use self::square::{for_each_pair, multiply_symmetric};
 use super::{Cut, Projection, Set};
 use crate::context::Context;
-use crate::error::{Error, Result, ensure};
-use crate::linalg::eigen::{Eigen, Krylov, Lanczos, is_positive_definite};
-use crate::linalg::vector::max_abs;
+use crate::error::{Result, ensure};
+use crate::linalg::eigen::{Krylov, Lanczos};
+use crate::linalg::vector::{max_abs, scale};
 use crate::linalg::{Direction, Matrix};
 
-/// Under this side, a whole decomposition costs no more than a repair.
-const SMALL_SIDE: usize = 128;
-/// The blocks of a repair's basis. For a given cost, twice the depth leaves less than half the error.
-const DEPTH: usize = 12;
-/// The rows for each column of a block, and the limits on those columns. A repair then costs
-/// a small share of a projection at any size.
-const SIDE_PER_WIDTH: usize = 32;
-const NARROWEST: usize = 4;
-const WIDEST: usize = 32;
-
 /// The positive semidefinite matrices of one size. A point is the whole matrix, row after row.
+///
+/// Limits on the eigenvalues and the trace may be added. If they contradict each other, the set is empty.
 ///
 /// ```
 /// use oneproj::{Context, Psd, Set};
@@ -40,11 +39,15 @@ const WIDEST: usize = 32;
 /// ```
 pub struct Psd {
     side: usize,
-    floor: f64,
+    spectrum: Spectrum,
     lanczos: Lanczos,
     /// Its width and depth set what a repair costs.
     pub(crate) krylov: Krylov<f32>,
-    /// The point under repair, less the floor and scaled to entries of at most one.
+    /// The same two searches at the top of the spectrum, for a ceiling.
+    top: (Lanczos, Krylov<f32>),
+    /// The places of the diagonal and the subgradient on them, for a limit on the trace.
+    diagonal: (Vec<u32>, Vec<f64>),
+    /// The point under repair, less the limit and scaled to entries of at most one.
     single: Vec<f32>,
     factor: Option<Matrix<'static>>,
 }
@@ -53,18 +56,39 @@ impl Psd {
     /// The cone of `side` x `side` matrices.
     pub fn new(side: usize) -> Result<Self> {
         ensure!((1..=u16::MAX.into()).contains(&side), "a PSD matrix must have 1 to 65535 rows, not {side}");
-        let width = (side / SIDE_PER_WIDTH).next_multiple_of(NARROWEST).clamp(NARROWEST, WIDEST);
-        let (lanczos, krylov) = (Lanczos::default(), Krylov::new(width, DEPTH));
-        Ok(Self { side, floor: 0.0, lanczos, krylov, single: Vec::new(), factor: None })
+        Ok(Self {
+            side,
+            spectrum: Spectrum::CONE,
+            lanczos: Lanczos::default(),
+            krylov: repair_search(side),
+            top: (Lanczos::default(), repair_search(side)),
+            diagonal: ((0..side).map(|at| (at * (side + 1)) as u32).collect(), vec![0.0; side]),
+            single: Vec::new(),
+            factor: None,
+        })
     }
 
     /// Keeps every eigenvalue at or above `floor`.
     pub fn with_floor(mut self, floor: f64) -> Result<Self> {
-        ensure!(
-            floor >= 0.0 && floor.is_finite(),
-            "the eigenvalue floor must be finite and not negative, not {floor}"
-        );
-        (self.floor, self.factor) = (floor, None);
+        (self.spectrum.floor, self.factor) = (limit("eigenvalue floor", floor)?, None);
+        Ok(self)
+    }
+
+    /// Keeps every eigenvalue at or below `ceiling`.
+    pub fn with_ceiling(mut self, ceiling: f64) -> Result<Self> {
+        self.spectrum.ceiling = limit("eigenvalue ceiling", ceiling)?;
+        Ok(self)
+    }
+
+    /// Keeps the trace at or below `trace`, in place of any earlier limit on it.
+    pub fn with_max_trace(mut self, trace: f64) -> Result<Self> {
+        (self.spectrum.least_sum, self.spectrum.most_sum) = (f64::NEG_INFINITY, limit("trace", trace)?);
+        Ok(self)
+    }
+
+    /// Keeps the trace equal to `trace`, in place of any earlier limit on it. One gives the density matrices.
+    pub fn with_exact_trace(mut self, trace: f64) -> Result<Self> {
+        (self.spectrum.least_sum, self.spectrum.most_sum) = (limit("trace", trace)?, trace);
         Ok(self)
     }
 
@@ -74,21 +98,46 @@ impl Psd {
         self.factor.as_ref()
     }
 
-    fn check(&self, point: &[f64]) -> Result<()> {
+    pub(super) fn check(&self, point: &[f64]) -> Result<()> {
         let side = self.side;
         ensure!(point.len() == self.dim(), "{} values do not fill a {side} x {side} matrix", point.len());
         Ok(())
     }
 
-    /// The rounding in a computed eigenvalue of a matrix of this size.
-    fn rounding(&self, size: f64) -> f64 {
-        4.0 * f64::EPSILON * (self.side as f64).sqrt() * size
+    fn trace(&self, point: &[f64]) -> f64 {
+        point.iter().step_by(self.side + 1).sum()
     }
 
-    fn decompose(&self, symmetric: MatRef<f64>, context: &Context) -> Result<Eigen<f64>> {
-        Eigen::new(symmetric, &context.threads)
-            .ok_or_else(|| Error::Invalid("only a matrix of finite numbers has eigenvalues".into()))
+    /// Removes the negative part of `sign * (point - limit I)` that a block Krylov basis finds, in
+    /// single precision.
+    fn repair_limit(&mut self, point: &mut [f64], sign: f64, limit: f64, context: &mut Context) {
+        let (side, scale) = (self.side, max_abs(&*point).max(limit));
+        if !scale.is_normal() {
+            return;
+        }
+        self.single.resize(point.len(), 0.0);
+        let (single, inverse) = (&mut self.single[..], sign / scale);
+        for_each_pair(side, |lower, upper| {
+            let mean = 0.5 * point[lower] + 0.5 * point[upper];
+            (point[lower], point[upper]) = (mean, mean);
+            (single[lower], single[upper]) = ((inverse * mean) as f32, (inverse * mean) as f32);
+        });
+        for at in (0..point.len()).step_by(side + 1) {
+            single[at] = (inverse * (point[at] - limit)) as f32;
+        }
+        let krylov = if sign > 0.0 { &mut self.krylov } else { &mut self.top.1 };
+        let factor = krylov.negative_factor(MatRef::from_column_major_slice(single, side, side), context);
+        if factor.ncols() > 0 {
+            let root = scale.sqrt();
+            let factor = Mat::from_fn(side, factor.ncols(), |row, col| root * f64::from(factor[(row, col)]));
+            add_gram(point, sign, factor.as_ref(), &context.threads);
+        }
     }
+}
+
+fn limit(name: &str, value: f64) -> Result<f64> {
+    ensure!(value >= 0.0 && value.is_finite(), "the {name} must be finite and not negative, not {value}");
+    Ok(value)
 }
 
 impl Set for Psd {
@@ -98,89 +147,91 @@ impl Set for Psd {
 
     fn oracle(&mut self, point: &[f64], context: &mut Context) -> Result<Cut<'_>> {
         self.check(point)?;
-        let lowest = self.lanczos.lowest(
-            self.side,
-            |vector, product| multiply_symmetric(point, vector, product),
-            context,
-        );
+        let (side, Spectrum { floor, ceiling, least_sum, most_sum }) = (self.side, self.spectrum);
+        let (trace, unit) = (self.trace(point), (side as f64).sqrt().recip());
+        let multiply = |vector: &[f64], product: &mut [f64]| multiply_symmetric(point, vector, product);
+        let value = floor - self.lanczos.lowest(side, multiply, context);
         let vector = self.lanczos.vector();
-        Ok(Cut::new(self.floor - lowest, Direction::Outer { scale: -1.0, left: vector, right: vector }))
+        let mut cut = Cut::new(value, Direction::Outer { scale: -1.0, left: vector, right: vector });
+        if ceiling.is_finite() {
+            let negated = |vector: &[f64], product: &mut [f64]| {
+                multiply(vector, product);
+                scale(product, -1.0);
+            };
+            let value = -self.top.0.lowest(side, negated, context) - ceiling;
+            let vector = self.top.0.vector();
+            if value > cut.value {
+                cut = Cut::new(value, Direction::Outer { scale: 1.0, left: vector, right: vector });
+            }
+        }
+        let (above, below) = (trace - most_sum, least_sum - trace);
+        if unit * above.max(below) > cut.value {
+            let (indices, values) = &mut self.diagonal;
+            values.fill(if above >= below { unit } else { -unit });
+            cut = Cut::new(unit * above.max(below), Direction::Sparse { indices, values });
+        }
+        Ok(cut)
     }
 
     /// A symmetric point that is already feasible comes back bit for bit.
     fn project(&mut self, point: &mut [f64], context: &mut Context) -> Result<Projection> {
         self.check(point)?;
-        let side = self.side;
-        for_each_pair(side, |lower, upper| {
-            point[lower] = point[lower].midpoint(point[upper]);
-            point[upper] = point[lower];
-        });
-        let eigen = self.decompose(MatRef::from_column_major_slice(point, side, side), context)?;
-        let rounding = self.rounding(eigen.spectral_norm());
-        let kept = (0..side).rev().take_while(|&at| eigen.values[at] > self.floor + rounding);
+        let (side, floor) = (self.side, self.spectrum.floor);
+        if self.spectrum.is_empty(side) {
+            return Ok(Projection::Empty { conflict: Vec::new() });
+        }
+        symmetrise(point, side);
+        let eigen = decompose(MatRef::from_column_major_slice(point, side, side), context)?;
+        let mut values = eigen.values.clone();
+        self.spectrum.project(&mut values);
+        // Under a ceiling or a trace, the answer may be far smaller than the point.
+        let noise = rounding(side, eigen.spectral_norm().min(self.spectrum.ceiling));
+        let noise = noise.min(rounding(1, self.spectrum.most_sum));
+        let kept = (0..side).rev().take_while(|&at| values[at] > floor + noise);
         let mut rows = Vec::with_capacity(side * kept.clone().count());
         for at in kept {
-            let root = (eigen.values[at] - self.floor).sqrt();
+            let root = (values[at] - floor).sqrt();
             rows.extend(eigen.vectors.col_as_slice(at).iter().map(|entry| root * entry));
         }
-        if eigen.values[0] < self.floor - rounding {
+        if values.iter().zip(&eigen.values).any(|(new, old)| (new - old).abs() > noise) {
             point.fill(0.0);
-            point.iter_mut().step_by(side + 1).for_each(|entry| *entry = self.floor);
-            add_gram(
-                point,
-                MatRef::from_column_major_slice(&rows, side, rows.len() / side),
-                &context.threads,
-            );
+            point.iter_mut().step_by(side + 1).for_each(|entry| *entry = floor);
+            let factor = MatRef::from_column_major_slice(&rows, side, rows.len() / side);
+            add_gram(point, 1.0, factor, &context.threads);
         }
         self.factor = Some(Matrix::dense_unchecked(side, rows));
         Ok(Projection::Exact)
     }
 
-    /// Removes the negative part that a block Krylov basis finds, in single precision.
+    /// Sets the trace right, then removes what a block Krylov basis finds past the ceiling and the floor.
     fn repair(&mut self, point: &mut [f64], context: &mut Context) -> Result<()> {
         self.check(point)?;
-        let (side, scale) = (self.side, max_abs(&*point).max(self.floor));
-        if !scale.is_normal() {
-            return Ok(());
+        let Spectrum { floor, ceiling, .. } = self.spectrum;
+        let shift = self.spectrum.shortfall(self.trace(point)) / self.side as f64;
+        point.iter_mut().step_by(self.side + 1).for_each(|entry| *entry += shift);
+        if ceiling.is_finite() {
+            self.repair_limit(point, -1.0, ceiling, context);
         }
-        self.single.resize(point.len(), 0.0);
-        let (single, inverse) = (&mut self.single[..], scale.recip());
-        for_each_pair(side, |lower, upper| {
-            let mean = 0.5 * point[lower] + 0.5 * point[upper];
-            (point[lower], point[upper]) = (mean, mean);
-            (single[lower], single[upper]) = ((inverse * mean) as f32, (inverse * mean) as f32);
-        });
-        for at in (0..point.len()).step_by(side + 1) {
-            single[at] = (inverse * (point[at] - self.floor)) as f32;
-        }
-        let factor =
-            self.krylov.negative_factor(MatRef::from_column_major_slice(single, side, side), context);
-        if factor.ncols() > 0 {
-            let root = scale.sqrt();
-            let factor = Mat::from_fn(side, factor.ncols(), |row, col| root * f64::from(factor[(row, col)]));
-            add_gram(point, factor.as_ref(), &context.threads);
-        }
+        self.repair_limit(point, 1.0, floor, context);
         Ok(())
     }
 
-    /// The larger of how far the lowest eigenvalue is below the floor, and an entry from symmetry.
+    /// The largest of how far an eigenvalue or the trace is past its limit, and an entry from symmetry.
     fn violation(&mut self, point: &[f64], context: &mut Context) -> Result<f64> {
         self.check(point)?;
-        let side = self.side;
-        let (mut symmetric, mut asymmetry) = (vec![0.0; point.len()], 0.0f64);
-        for_each_pair(side, |lower, upper| {
-            symmetric[lower] = point[lower].midpoint(point[upper]);
-            symmetric[upper] = symmetric[lower];
-            asymmetry = asymmetry.max((point[lower] - symmetric[lower]).abs());
-        });
+        let (side, Spectrum { floor, ceiling, .. }) = (self.side, self.spectrum);
+        let mut symmetric = point.to_vec();
+        symmetrise(&mut symmetric, side);
+        let asymmetry = max_abs(point.iter().zip(&symmetric).map(|(entry, mean)| entry - mean));
+        let miss = asymmetry.max(self.spectrum.shortfall(self.trace(point)).abs());
         let symmetric = MatRef::from_column_major_slice(&symmetric, side, side);
-        // A Cholesky factor shows, for much less, that no eigenvalue misses by more than its own rounding.
-        let (mut shifted, shift) = (symmetric.to_owned(), self.rounding(symmetric.norm_l2()) - self.floor);
-        (0..side).for_each(|at| shifted[(at, at)] += shift);
-        if is_positive_definite(&mut shifted, &context.threads) {
-            return Ok(asymmetry);
+        if clears(symmetric, 1.0, floor, context)
+            && (ceiling.is_infinite() || clears(symmetric, -1.0, ceiling, context))
+        {
+            return Ok(miss);
         }
-        Ok(asymmetry.max(self.floor - self.decompose(symmetric, context)?.values[0]))
+        let values = decompose(symmetric, context)?.values;
+        Ok(miss.max(floor - values[0]).max(values[side - 1] - ceiling))
     }
 
     fn is_cheap_to_project(&self) -> bool {

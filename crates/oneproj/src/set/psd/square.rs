@@ -12,6 +12,14 @@ pub fn for_each_pair(side: usize, mut visit: impl FnMut(usize, usize)) {
     blocks::for_each_pair(side, |row, col| visit(row * side + col, col * side + row));
 }
 
+/// Replaces a matrix with its symmetric part.
+pub fn symmetrise(matrix: &mut [f64], side: usize) {
+    for_each_pair(side, |lower, upper| {
+        matrix[lower] = matrix[lower].midpoint(matrix[upper]);
+        matrix[upper] = matrix[lower];
+    });
+}
+
 /// `product = (matrix + matrix') vector / 2`, in one pass over the matrix.
 pub fn multiply_symmetric(matrix: &[f64], vector: &[f64], product: &mut [f64]) {
     product.fill(0.0);
@@ -21,8 +29,8 @@ pub fn multiply_symmetric(matrix: &[f64], vector: &[f64], product: &mut [f64]) {
     }
 }
 
-/// Adds `factor factor'` to a symmetric matrix, which stays symmetric bit for bit.
-pub fn add_gram(matrix: &mut [f64], factor: MatRef<f64>, threads: &Threads) {
+/// Adds `sign * factor factor'` to a symmetric matrix, which stays symmetric bit for bit.
+pub fn add_gram(matrix: &mut [f64], sign: f64, factor: MatRef<f64>, threads: &Threads) {
     let (side, whole) = (factor.nrows(), BlockStructure::Rectangular);
     // Read by columns, the lower triangle is the upper one of the rows.
     let columns = MatMut::from_column_major_slice_mut(matrix, side, side);
@@ -35,7 +43,7 @@ pub fn add_gram(matrix: &mut [f64], factor: MatRef<f64>, threads: &Threads) {
             whole,
             factor.transpose(),
             whole,
-            1.0,
+            sign,
             par,
         );
     });

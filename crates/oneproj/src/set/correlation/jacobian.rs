@@ -1,0 +1,62 @@
+//! The derivative `V` of the positive part of a symmetric matrix `P diag(lambda) P'`, on a pattern.
+//!
+//! ```text
+//! V(H) = P (Omega o P' H P) P',    Omega_kl = (max(lambda_k, 0) - max(lambda_l, 0)) / (lambda_k - lambda_l)
+//! ```
+//!
+//! `Omega` is zero between two negative eigenvalues, so a product needs only the `r` columns of the
+//! positive ones, and costs `2 n^2 r`. If the negative ones are fewer, `H - V(H)` has that form instead.
+
+use faer::{Mat, MatRef, unzip, zip};
+
+use super::pattern::{Pattern, stretch};
+use crate::linalg::Threads;
+use crate::linalg::blocks::product;
+use crate::linalg::eigen::Eigen;
+use crate::linalg::vector::difference;
+
+pub struct Jacobian<'a> {
+    pattern: &'a Pattern,
+    threads: &'a Threads,
+    vectors: MatRef<'a, f64>,
+    /// The first of the `r` columns.
+    first: usize,
+    /// Those columns of `Omega`, doubled where they also stand for their mirror image.
+    weights: Mat<f64>,
+    is_complement: bool,
+}
+
+impl<'a> Jacobian<'a> {
+    pub fn new(eigen: &'a Eigen<f64>, pattern: &'a Pattern, threads: &'a Threads) -> Self {
+        let Eigen { values, vectors } = eigen;
+        let (side, negative) = (values.len(), values.partition_point(|&value| value <= 0.0));
+        let is_complement = 2 * negative < side;
+        let few = if is_complement { 0..negative } else { negative..side };
+        let weights = Mat::from_fn(side, few.len(), |row, col| {
+            let own = values[few.start + col];
+            if few.contains(&row) { 1.0 } else { 2.0 * own / (own - values[row]) }
+        });
+        Self { pattern, threads, vectors: vectors.as_ref(), first: few.start, weights, is_complement }
+    }
+
+    pub fn apply(&self, direction: &[f64]) -> Vec<f64> {
+        let Self { pattern, threads, vectors, .. } = *self;
+        let few = vectors.subcols(self.first, self.weights.ncols());
+        let mut inner =
+            product(vectors.transpose(), pattern.times(direction, few, threads).as_ref(), threads);
+        zip!(&mut inner, &self.weights).for_each(|unzip!(entry, weight)| *entry *= *weight);
+        let image = pattern.read_product(product(vectors, inner.as_ref(), threads).as_ref(), few, threads);
+        if self.is_complement { difference(direction, &image) } else { image }
+    }
+
+    /// `sum_kl P_ik^2 Omega_kl P_jl^2` for each entry `(i, j)`: the diagonal of `V` where `i = j`, and
+    /// its leading term elsewhere.
+    pub fn diagonal(&self) -> Vec<f64> {
+        let Self { pattern, threads, vectors, .. } = *self;
+        let squares = Mat::from_fn(pattern.side, pattern.side, |row, col| vectors[(row, col)].powi(2));
+        let left = product(squares.as_ref(), self.weights.as_ref(), threads);
+        let sums = pattern.read_product(left.as_ref(), squares.subcols(self.first, left.ncols()), threads);
+        let sums = sums.iter().zip(&pattern.entries).map(|(sum, &(row, col))| sum / stretch(row, col));
+        sums.map(|sum| if self.is_complement { 1.0 - sum } else { sum }.max(0.0)).collect()
+    }
+}

@@ -1,0 +1,179 @@
+//! Qi and Sun's semismooth Newton method, for the symmetric `Y` on a pattern that minimises
+//!
+//! ```text
+//! phi(y) = |(G + Y)+|^2 / 2 - <b, y> + sum c y^2 / 2
+//! ```
+//!
+//! where `+` takes the positive part of the spectrum. Each value costs one eigendecomposition. Each
+//! step solves `(V + c) d = -grad phi` by conjugate gradients, with the diagonal as preconditioner.
+
+use faer::Mat;
+
+use super::jacobian::Jacobian;
+use super::pattern::Pattern;
+use crate::linalg::Threads;
+use crate::linalg::eigen::{Eigen, Twins};
+use crate::linalg::vector::{add_scaled, dot, norm, scale};
+use crate::set::psd::{Spectrum, rounding};
+
+/// The first ridge on `V`, which may be singular, as a share of the gradient. It then follows the line search.
+const DAMPING: f64 = 1e-2;
+const DAMPING_CHANGE: f64 = 4.0;
+/// The residual that conjugate gradients may leave, as a share of the gradient. A product costs far less
+/// than a decomposition, so this is tighter than convergence needs.
+const FORCING: f64 = 0.01;
+const MOST_PRODUCTS: usize = 200;
+/// The share of the slope's promise that a step must deliver.
+const SUFFICIENT: f64 = 1e-4;
+const MOST_TRIALS: usize = 20;
+
+/// `phi`.
+pub struct Potential<'a> {
+    /// `G`, in both triangles.
+    pub base: Mat<f64>,
+    pub pattern: &'a Pattern,
+    pub kind: Kind<'a>,
+    pub threads: &'a Threads,
+}
+
+pub enum Kind<'a> {
+    /// `c = 0`, and the pattern starts with the whole diagonal. Then `(G + Y)+` ends as the PSD matrix
+    /// nearest to `G` whose entries on the pattern are `b`.
+    Held { targets: &'a [f64], twins: Option<&'a Twins> },
+    /// `b = 0`.
+    Sprung { stiffness: &'a [f64] },
+}
+
+/// `phi` at one `y`.
+pub struct Iterate {
+    pub point: Vec<f64>,
+    /// Of `G + Y`.
+    pub eigen: Eigen<f64>,
+    pub value: f64,
+    pub gradient: Vec<f64>,
+    /// The direction of the step that led here, if one did.
+    pub direction: Vec<f64>,
+    damping: f64,
+}
+
+impl Iterate {
+    /// The `F` with `F F' = (G + Y)+`.
+    pub fn factor(&self) -> Mat<f64> {
+        let Eigen { values, vectors } = &self.eigen;
+        let first = values.partition_point(|&value| value <= 0.0);
+        let mut factor = vectors.subcols(first, values.len() - first).to_owned();
+        for (col, value) in values[first..].iter().enumerate() {
+            scale(factor.col_as_slice_mut(col), value.sqrt());
+        }
+        factor
+    }
+
+    /// The length of gradient that rounding alone could leave.
+    pub fn noise(&self) -> f64 {
+        rounding(self.eigen.values.len(), self.eigen.spectral_norm())
+    }
+
+    fn positive(&self) -> impl Iterator<Item = f64> {
+        self.eigen.values.iter().map(|value| value.max(0.0))
+    }
+}
+
+impl Potential<'_> {
+    /// `None` if the numbers have overflowed.
+    pub fn at(&self, mut point: Vec<f64>) -> Option<Iterate> {
+        let mut matrix = self.base.clone();
+        self.pattern.add_to(&point, &mut matrix);
+        let mut eigen = match self.kind {
+            Kind::Held { twins: Some(twins), .. } => twins.decompose(matrix.as_ref(), self.threads),
+            _ => Eigen::new(matrix.as_ref(), self.threads),
+        }?;
+        drop(matrix);
+        if let Kind::Held { targets, .. } = self.kind {
+            // Adding a multiple of the identity keeps the eigenvectors, so the best one comes free.
+            let side = self.pattern.side;
+            let trace = targets[..side].iter().sum();
+            let shift = Spectrum { least_sum: trace, most_sum: trace, ..Spectrum::CONE }.shift(&eigen.values);
+            point[..side].iter_mut().chain(&mut eigen.values).for_each(|value| *value += shift);
+        }
+        let (gradient, direction) = (Vec::new(), Vec::new());
+        let mut here = Iterate { point, eigen, value: 0.0, gradient, direction, damping: DAMPING };
+        let factor = here.factor();
+        here.value = 0.5 * here.positive().map(|value| value * value).sum::<f64>();
+        here.gradient = self.pattern.read_product(factor.as_ref(), factor.as_ref(), self.threads);
+        match self.kind {
+            Kind::Held { targets, .. } => {
+                here.value -= dot(targets, &here.point);
+                add_scaled(&mut here.gradient, -1.0, targets);
+            }
+            Kind::Sprung { stiffness } => {
+                for ((slope, stiffness), point) in here.gradient.iter_mut().zip(stiffness).zip(&here.point) {
+                    here.value += 0.5 * stiffness * point * point;
+                    *slope += stiffness * point;
+                }
+            }
+        }
+        here.value.is_finite().then_some(here)
+    }
+
+    /// The next iterate on the way to a gradient of length `goal`, or `None` if no step gains.
+    pub fn step(&self, here: &Iterate, goal: f64) -> Option<Iterate> {
+        let direction = self.direction(here, goal);
+        let (slope, steepness) = (dot(&here.gradient, &direction), norm(&here.gradient));
+        let blur =
+            here.noise() * here.positive().sum::<f64>() + rounding(self.pattern.side, here.value.abs());
+        let mut length = 1.0;
+        for trial in 0..MOST_TRIALS {
+            let mut point = here.point.clone();
+            add_scaled(&mut point, length, &direction);
+            let next = self.at(point)?;
+            let rise = next.value - here.value;
+            // Near the end, rounding hides the fall in value, and only the gradient can tell a good
+            // step (Borsdorf and Higham).
+            if rise <= SUFFICIENT * length * slope - blur || rise <= blur && norm(&next.gradient) < steepness
+            {
+                let change = if trial == 0 { DAMPING_CHANGE.recip() } else { DAMPING_CHANGE };
+                return Some(Iterate { direction, damping: (change * here.damping).min(1.0), ..next });
+            }
+            // The lowest point of the parabola that fits both ends.
+            length *= (0.5 * slope * length / (slope * length - rise)).clamp(0.1, 0.5);
+        }
+        None
+    }
+
+    fn direction(&self, here: &Iterate, goal: f64) -> Vec<f64> {
+        let (values, steepness) = (&here.eigen.values, norm(&here.gradient));
+        // Where the negative eigenvalues dwarf the positive ones, most of `V` is as small as their ratio.
+        let ratio = (values[values.len() - 1] / here.eigen.spectral_norm()).max(f64::EPSILON);
+        let ridge = here.damping * steepness.min(1.0) * ratio;
+        let ridges = match self.kind {
+            Kind::Held { .. } => vec![ridge; here.point.len()],
+            Kind::Sprung { stiffness } => stiffness.iter().map(|stiffness| stiffness + ridge).collect(),
+        };
+        let jacobian = Jacobian::new(&here.eigen, self.pattern, self.threads);
+        let mut diagonal = jacobian.diagonal();
+        add_scaled(&mut diagonal, 1.0, &ridges);
+
+        let enough = (FORCING.min(steepness) * steepness).max(0.1 * goal);
+        let (mut solution, mut search) = (vec![0.0; ridges.len()], vec![0.0; ridges.len()]);
+        let mut residual: Vec<_> = here.gradient.iter().map(|slope| -slope).collect();
+        let mut last_energy = f64::INFINITY;
+        for _ in 0..MOST_PRODUCTS {
+            let scaled: Vec<_> = residual.iter().zip(&diagonal).map(|(left, size)| left / size).collect();
+            let energy = dot(&residual, &scaled);
+            scale(&mut search, energy / std::mem::replace(&mut last_energy, energy));
+            add_scaled(&mut search, 1.0, &scaled);
+            let mut image = jacobian.apply(&search);
+            image.iter_mut().zip(&ridges).zip(&search).for_each(|((sum, ridge), by)| *sum += ridge * by);
+            let length = energy / dot(&search, &image);
+            if !(length > 0.0 && length.is_finite()) {
+                break;
+            }
+            add_scaled(&mut solution, length, &search);
+            add_scaled(&mut residual, -length, &image);
+            if norm(&residual) <= enough {
+                break;
+            }
+        }
+        solution
+    }
+}
