@@ -12,7 +12,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{apply, demo, linear, metric, shape, show};
+use crate::commands::{apply, demo, linear, metric, project, shape, show};
 
 /// Convex learning under hard constraints, with only one projection.
 #[derive(Parser)]
@@ -32,6 +32,9 @@ enum Command {
     Linear(Box<linear::Arguments>),
     /// Learn a distance from labels, triplets or pairs
     Metric(Box<metric::Arguments>),
+    /// Find the nearest correlation matrix, or the nearest point of another set
+    #[command(subcommand)]
+    Project(Box<project::Set>),
     /// Predict with a model, or transform rows with a metric
     Apply(apply::Arguments),
     /// Describe a model, and list the constraints that bind
@@ -47,6 +50,7 @@ fn main() -> ExitCode {
         Command::Shape(arguments) => shape::run(&arguments),
         Command::Linear(arguments) => linear::run(&arguments),
         Command::Metric(arguments) => metric::run(&arguments),
+        Command::Project(set) => project::run(&set),
         Command::Apply(arguments) => apply::run(&arguments),
         Command::Show(arguments) => show::run(&arguments),
     };

@@ -7,6 +7,25 @@ use std::path::{Path, PathBuf};
 
 use crate::failure::{Result, bail};
 
+/// How numbers are written.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Csv,
+    Npy,
+}
+
+impl Format {
+    /// By the extension. A name without one, such as a pipe's, gets CSV.
+    pub fn of(path: &Path) -> Result<Self> {
+        match path.extension() {
+            None => Ok(Self::Csv),
+            Some(extension) if extension.eq_ignore_ascii_case("csv") => Ok(Self::Csv),
+            Some(extension) if extension.eq_ignore_ascii_case("npy") => Ok(Self::Npy),
+            Some(_) => bail!("cannot write {}: name a .csv or .npy file", path.display()),
+        }
+    }
+}
+
 /// Writes to standard output. A reader that has gone, as `head` does, is no failure.
 pub fn print(fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());

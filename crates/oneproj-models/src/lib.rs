@@ -37,6 +37,7 @@ pub mod linear;
 mod memory;
 pub mod metric;
 mod model;
+pub mod nearest;
 mod quality;
 mod record;
 mod require;

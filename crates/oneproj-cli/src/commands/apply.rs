@@ -1,16 +1,16 @@
 //! `oneproj apply`: a model's predictions for new rows.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Args;
 use oneproj_io::{csv_text, write_npy};
 use oneproj_models::{Model, Predictions, write_atomically};
 
-use crate::failure::{Result, bail};
+use crate::failure::Result;
 use crate::input::ReadFlags;
-use crate::output;
+use crate::output::{self, Format};
 use crate::text::exact;
 
 #[derive(Args)]
@@ -26,11 +26,12 @@ pub struct Arguments {
     reading: ReadFlags,
 }
 
-type Format = fn(&mut dyn Write, &Predictions) -> io::Result<()>;
-
 pub fn run(Arguments { model, data, output, reading }: &Arguments) -> Result<ExitCode> {
     let output = output.as_deref().filter(|path| path.as_os_str() != "-");
-    let write = format_of(output)?;
+    let write = match output.map(Format::of).transpose()? {
+        Some(Format::Npy) => write_array,
+        _ => write_table,
+    };
     output::check_paths(output.as_slice(), &[model, data])?;
     let model = Model::load(model)?;
     let predictions = match &model {
@@ -57,15 +58,6 @@ pub fn run(Arguments { model, data, output, reading }: &Arguments) -> Result<Exi
         None => output::print(|out| write(out, &predictions))?,
     }
     Ok(ExitCode::SUCCESS)
-}
-
-fn format_of(output: Option<&Path>) -> Result<Format> {
-    match output.and_then(|path| Some((path, path.extension()?))) {
-        None => Ok(write_table),
-        Some((_, extension)) if extension.eq_ignore_ascii_case("csv") => Ok(write_table),
-        Some((_, extension)) if extension.eq_ignore_ascii_case("npy") => Ok(write_array),
-        Some((path, _)) => bail!("cannot write {}: name a .csv or .npy file", path.display()),
-    }
 }
 
 fn write_table(out: &mut dyn Write, predictions: &Predictions) -> io::Result<()> {

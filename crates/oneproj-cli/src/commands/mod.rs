@@ -4,5 +4,6 @@ pub mod apply;
 pub mod demo;
 pub mod linear;
 pub mod metric;
+pub mod project;
 pub mod shape;
 pub mod show;

@@ -11,7 +11,7 @@ use std::time::Instant;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 pub use loss::LossFlags;
-use monitor::Monitor;
+pub use monitor::Monitor;
 use oneproj::{Method, Observer, Settings, Status};
 use oneproj_models::{Fit, Model};
 
@@ -136,12 +136,12 @@ impl Job<'_> {
             true => report::write_json(out, &fit, read_seconds),
             false => report::write_text(out, &fit, saved),
         })?;
-        report::explain(&fit, if_unbounded);
+        report::explain(&fit, "model", if_unbounded);
         Ok(exit_code(fit.report.status))
     }
 }
 
-fn exit_code(status: Status) -> ExitCode {
+pub fn exit_code(status: Status) -> ExitCode {
     ExitCode::from(match status {
         Status::Interrupted => INTERRUPTED,
         Status::Infeasible => 3,

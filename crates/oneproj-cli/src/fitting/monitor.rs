@@ -46,7 +46,7 @@ impl Monitor {
             if flag.swap(true, Ordering::Relaxed) {
                 std::process::exit(INTERRUPTED.into());
             }
-            say("\nStopping: the model will be projected and saved. Press Ctrl-C again to abort.");
+            say("\nStopping: the result will be made feasible and saved. Press Ctrl-C again to abort.");
         })?;
         let style = ProgressStyle::with_template("{elapsed:>3} [{bar:24}] {wide_msg}")?.progress_chars("=> ");
         let bar =

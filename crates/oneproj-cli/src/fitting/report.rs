@@ -14,7 +14,7 @@ use crate::text::{counted, rounded, write_pairs};
 const CONFLICTS_SHOWN: usize = 10;
 
 #[derive(Serialize)]
-struct Json<'a> {
+pub struct Json<'a> {
     #[serde(flatten)]
     report: &'a Report,
     read_seconds: f64,
@@ -25,12 +25,15 @@ struct Json<'a> {
     warnings: &'a [String],
 }
 
+impl<'a> Json<'a> {
+    pub fn of<M>(fit: &'a Fit<M>, read_seconds: f64) -> Self {
+        let Fit { report, conflict, warnings, held_out, .. } = fit;
+        Self { report, read_seconds, test: held_out.as_ref(), conflict, warnings }
+    }
+}
+
 pub fn write_json<M>(out: &mut dyn Write, fit: &Fit<M>, read_seconds: f64) -> io::Result<()> {
-    let Fit { report, conflict, warnings, held_out, .. } = fit;
-    serde_json::to_writer(
-        &mut *out,
-        &Json { report, read_seconds, test: held_out.as_ref(), conflict, warnings },
-    )?;
+    serde_json::to_writer(&mut *out, &Json::of(fit, read_seconds))?;
     writeln!(out)
 }
 
@@ -79,17 +82,18 @@ fn describe(quality: &Quality) -> String {
 }
 
 /// Says on standard error what the user must not miss, whatever reads standard output.
-pub fn explain<M>(fit: &Fit<M>, if_unbounded: &str) {
+/// `product` is what the command writes.
+pub fn explain<M>(fit: &Fit<M>, product: &str, if_unbounded: &str) {
     fit.warnings.iter().for_each(|warning| say(format_args!("warning: {warning}")));
     match fit.report.status {
         Status::Converged => {}
         status if status.has_solution() => say(format_args!(
-            "warning: the run ended with {status}: the model is feasible, but may be further than --tol from the optimum"
+            "warning: the run ended with {status}: the {product} is feasible, but may be further than --tol from the optimum"
         )),
         Status::Infeasible => {
-            say(
-                "error: the constraints are infeasible, so no model was written. Remove or loosen one of these:",
-            );
+            say(format_args!(
+                "error: the constraints are infeasible, so no {product} was written. Remove or loosen one of these:"
+            ));
             fit.conflict
                 .iter()
                 .take(CONFLICTS_SHOWN)
@@ -102,6 +106,6 @@ pub fn explain<M>(fit: &Fit<M>, if_unbounded: &str) {
             "error: the problem is unbounded, so no model was written: the loss falls for ever as the weights grow. \
              {if_unbounded}"
         )),
-        status => say(format_args!("error: the run {status}, so no model was written")),
+        status => say(format_args!("error: the run {status}, so no {product} was written")),
     }
 }

@@ -34,6 +34,14 @@ impl ConstraintFlags {
         self.constraints.iter().chain(limits).map(PathBuf::as_path)
     }
 
+    /// For a command that has nothing to do without constraints.
+    pub fn demand_some(&self) -> Result<()> {
+        if self.constraints.is_none() && self.require.is_empty() {
+            bail!("there are no constraints; give --constraints with --lower or --upper, or --require");
+        }
+        Ok(())
+    }
+
     /// The constraints, and the number of features that their matrix is for, if its columns have no names.
     pub fn read(&self, reading: &ReadFlags) -> Result<(Constraints<'static>, Option<usize>)> {
         let (mut constraints, mut width) = (Constraints::default(), None);

@@ -54,7 +54,7 @@ struct RoleFlags {
 pub struct Input(Data);
 
 impl ReadFlags {
-    fn options(&self) -> ReadOptions {
+    pub fn options(&self) -> ReadOptions {
         let mut options = ReadOptions::default();
         options.decimal = self.decimal.map(|mark| match mark {
             Mark::Point => '.',

@@ -10,6 +10,7 @@ mod metric;
 mod model_file;
 #[cfg(unix)]
 mod process;
+mod project;
 mod refusals;
 mod report;
 mod shape;

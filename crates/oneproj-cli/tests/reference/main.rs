@@ -2,6 +2,7 @@
 //!
 //! They are too large to keep in the repository. ONEPROJ_SHARED names the folder that holds `problems/`.
 
+mod correlation;
 mod metric;
 mod qp;
 mod shape;
