@@ -1,4 +1,4 @@
-"""Measures `oneproj shape`, one thread: beside pyGAM on Adult, beside cvxpy on a tariff, and as the rows grow."""
+"""Measures `oneproj shape` on one thread: on Adult, beside cvxpy on a tariff, and as the rows grow."""
 
 import argparse
 import json
@@ -16,6 +16,7 @@ import pygam
 import scipy.sparse as sp
 from safetensors import safe_open
 from scipy.special import xlogy
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import log_loss
 from threadpoolctl import threadpool_limits
 
@@ -25,17 +26,7 @@ AGES = "youngest people,young people,working people,older work. people,old peopl
 
 def fit(binary: str, data: Path, *flags: str) -> dict[str, Any]:
     """The report of a fit, whose model is saved beside `data`, with its peak memory in MB."""
-    command = [
-        binary,
-        "shape",
-        str(data),
-        "-o",
-        f"{data}.model",
-        "--json",
-        "--threads",
-        "1",
-        *flags,
-    ]
+    command = [binary, "shape", str(data), "-o", f"{data}.model", "--json", "--threads", "1", *flags]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         assert process.stdout
         report: dict[str, Any] = json.load(process.stdout)
@@ -48,31 +39,45 @@ def describe(report: dict[str, Any]) -> str:
 
 def adult(binary: str, data: Path, scratch: Path) -> None:
     table = pd.read_csv(data / "adult.csv").drop(columns=["fnlwgt", "education"])
-    is_training, train, test = (
-        table.pop("split") == "train",
-        scratch / "train.csv",
-        scratch / "test.csv",
-    )
+    is_training = table.pop("split") == "train"
+    train, test = scratch / "train.csv", scratch / "test.csv"
     table[is_training].to_csv(train, index=False)
     table[~is_training].to_csv(test, index=False)
     flags = f"--target income --loss logistic --increasing {','.join(RISING)} --test"
     report = fit(binary, train, *flags.split(), str(test))
     print(f"adult, oneproj: log-loss {report['test']['loss']:.4f}, {describe(report)}")
 
-    y, terms = table.pop("income") == ">50K", []
-    for at, name in enumerate(table):
-        if pd.api.types.is_numeric_dtype(table[name]):
-            terms.append(pygam.s(at, constraints="monotonic_inc" if name in RISING else None))
-        else:
-            table[name] = pd.factorize(table[name])[0]
-            terms.append(pygam.f(at))
-    x, start = table.to_numpy(float), time.perf_counter()
-    peer = pygam.LogisticGAM(pygam.terms.TermList(*terms)).fit(x[is_training], y[is_training])
-    seconds, loss = (
-        time.perf_counter() - start,
-        log_loss(y[~is_training], peer.predict_proba(x[~is_training])),
+    y = table.pop("income") == ">50K"
+    is_category = [not pd.api.types.is_numeric_dtype(table[name]) for name in table]
+    for name in table.columns[is_category]:
+        table[name] = pd.factorize(table[name], use_na_sentinel=False)[0]
+    # pyGAM spaces its knots evenly, so it gains from the ranks of these skewed columns. Trees see no change.
+    for name in ["capital_gain", "capital_loss"]:
+        seen = np.unique(table[name][is_training])
+        table[name] = np.interp(table[name], seen, np.arange(len(seen)))
+    terms = [
+        pygam.f(at)
+        if is_category[at]
+        else pygam.s(at, constraints="monotonic_inc" if name in RISING else None)
+        for at, name in enumerate(table)
+    ]
+    boosting = HistGradientBoostingClassifier(
+        max_iter=1000,
+        early_stopping=True,
+        categorical_features=is_category,
+        monotonic_cst=[int(name in RISING) for name in table],
+        interaction_cst="no_interactions",
+        random_state=0,
     )
-    print(f"adult, pyGAM: log-loss {loss:.4f}, {seconds:.2f} s, {seconds / report['seconds']:.1f} times ours")
+    x = table.to_numpy(float)
+    for name, peer in [("pyGAM", pygam.LogisticGAM(pygam.terms.TermList(*terms))), ("boosting", boosting)]:
+        start = time.perf_counter()
+        peer.fit(x[is_training], y[is_training])
+        seconds = time.perf_counter() - start
+        loss = log_loss(y[~is_training], peer.predict_proba(x[~is_training]))
+        print(
+            f"adult, {name}: log-loss {loss:.4f}, {seconds:.2f} s, {seconds / report['seconds']:.1f} times ours"
+        )
 
 
 def penalty(axis: dict[str, Any]) -> Any:
@@ -96,15 +101,7 @@ def tariff(binary: str, data: Path, scratch: Path) -> None:
         ("increasing", 1, ["--smoothness", "1e-3"]),
     ]:
         flags = f"--target ClaimNb --exposure Exposure --loss poisson --{shape} DrivAge --features"
-        report = fit(
-            binary,
-            path,
-            *flags.split(),
-            ",".join(names),
-            "--order",
-            f"DrivAge={AGES}",
-            *smoothness,
-        )
+        report = fit(binary, path, *flags.split(), ",".join(names), "--order", f"DrivAge={AGES}", *smoothness)
         with safe_open(f"{path}.model", framework="numpy") as file:
             terms = json.loads(file.metadata()["terms"])
         # Policies that are rated alike are pooled, which keeps the optimum and spares cvxpy most of its cones.
@@ -141,16 +138,8 @@ def rows(binary: str, _: Path, scratch: Path) -> None:
         score = np.sqrt(x[:, :10] / 1e4).sum(axis=1) + np.sin(x[:, 10:] / 1500).sum(axis=1) / 2 - 7
         table = pd.DataFrame(x).add_prefix("x").assign(y=(random.logistic(size=count) < score).astype(int))
         table.to_csv(path, index=False)
-        report = fit(
-            binary,
-            path,
-            "--target",
-            "y",
-            "--loss",
-            "logistic",
-            "--increasing",
-            ",".join(table.columns[:10]),
-        )
+        rising = ",".join(table.columns[:10])
+        report = fit(binary, path, "--target", "y", "--loss", "logistic", "--increasing", rising)
         print(f"{count} rows of 20 columns: {describe(report)}, {report['megabytes']:.0f} MB")
 
 

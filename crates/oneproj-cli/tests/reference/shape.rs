@@ -36,14 +36,14 @@ fn adult_is_predicted_well() {
                     capital_loss,hours_per_week,native_country";
     let report = fit(folder.path(), Path::new("train"), flags, &["--features", features]);
     assert_eq!(report["test"]["rows"], 16_281);
-    assert!(report["test"]["loss"].as_f64().unwrap() <= 0.3020, "{report}");
+    assert!(report["test"]["loss"].as_f64().unwrap() <= 0.3000, "{report}");
 }
 
 #[test]
 #[ignore = "needs ONEPROJ_SHARED"]
 fn a_poisson_tariff_has_the_optimum_that_cvxpy_finds() {
     /// From `benchmarks/shape.py`, which builds the design and the penalty itself.
-    const OPTIMUM: f64 = 0.187282111712;
+    const OPTIMUM: f64 = 0.187218205674;
     let flags = "--target ClaimNb --exposure Exposure --loss poisson --increasing DrivAge --smoothness 1e-3 \
                  --features VehValue,VehAge,VehBody,Gender,DrivAge --order";
     let order =

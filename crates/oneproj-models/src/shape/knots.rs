@@ -2,10 +2,13 @@
 
 /// The knots of a curve grow as this multiple of the cube root of the rows, within these limits. The
 /// penalty, not their number, sets the smoothness, so more of them cost only time.
-const PER_CUBE_ROOT: f64 = 1.25;
+const PER_CUBE_ROOT: f64 = 2.0;
 const FEWEST: usize = 10;
-const MOST: usize = 40;
-/// The same for the cells of a lattice, which grow as the square root, and for the knots of its axes.
+const MOST: usize = 64;
+/// That time grows as the cube of all curves' knots, so many curves share this many, but keep `AMONG_MANY` each.
+const SHARED: usize = 512;
+const AMONG_MANY: usize = 32;
+/// The cells of a lattice grow as the square root of the rows, and the knots of its axes have limits too.
 const CELLS_PER_ROOT: f64 = 2.0;
 const MOST_CELLS: f64 = 256.0;
 const FEWEST_IN_LATTICE: usize = 3;
@@ -13,8 +16,10 @@ const MOST_IN_LATTICE: usize = 16;
 /// Knots closer than this share of the median gap differ by rounding, and a slope between them is noise.
 const DISTINCT: f64 = 1e-6;
 
-pub fn of_curve(rows: usize) -> usize {
-    ((PER_CUBE_ROOT * (rows as f64).cbrt()) as usize).clamp(FEWEST, MOST)
+/// For each of so many `curves`.
+pub fn of_curve(rows: usize, curves: usize) -> usize {
+    let most = (SHARED / curves.max(1)).clamp(AMONG_MANY, MOST);
+    ((PER_CUBE_ROOT * (rows as f64).cbrt()) as usize).clamp(FEWEST, most)
 }
 
 /// For each of the `open` axes of a lattice whose other axes span `given` cells.

@@ -44,6 +44,8 @@ struct Builder<'a> {
     rows: Vec<usize>,
     rules: Vec<Rule>,
     is_bounded: bool,
+    /// The columns that hold numbers.
+    curves: usize,
     knots: Vec<Option<usize>>,
     warnings: Vec<String>,
 }
@@ -58,6 +60,7 @@ impl Layout {
             rows: (0..frame.rows).filter(|&row| weights.is_none_or(|weights| weights[row] > 0.0)).collect(),
             rules: Rule::all(options, columns)?,
             is_bounded: bounds.iter().any(|bound| bound.is_finite()),
+            curves: frame.values.iter().filter(|values| matches!(values, Values::Numbers(_))).count(),
             knots: each_or_all(&options.knots, columns.count(), |name| columns.find(name))?,
             warnings: Vec::new(),
         };
@@ -171,7 +174,7 @@ impl Builder<'_> {
     fn knots(&mut self, column: usize, numbers: &[f64]) -> Result<Scale> {
         let rules = || self.rules.iter().filter(|rule| rule.column == column);
         let present = self.rows.iter().map(|&row| numbers[row]).filter(|number| !number.is_nan());
-        let count = self.knots[column].unwrap_or(knots::of_curve(self.rows.len()));
+        let count = self.knots[column].unwrap_or(knots::of_curve(self.rows.len(), self.curves));
         let mut knots = knots::place(present.collect(), count, rules().flat_map(|rule| rule.range));
         // Even a constant column must have the slope that it is given.
         if knots.len() == 1 && rules().any(|rule| rule.kind == Kind::Slope) {

@@ -55,7 +55,7 @@ struct ShapeFlags {
     /// Add a lattice over these columns
     #[arg(long, value_name = "A,B")]
     interact: Vec<String>,
-    /// The most knots of a column, or of all [default: 10 to 40, by the rows]
+    /// The most knots of a column, or of all [default: 10 to 64, by the rows]
     #[arg(long, value_name = "[A=]N", value_delimiter = ',')]
     knots: Vec<String>,
     /// The penalty of a term (A, or A:B for a lattice), or of all [default: chosen from the rows]

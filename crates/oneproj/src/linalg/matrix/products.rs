@@ -7,6 +7,8 @@
 
 use std::ops::Range;
 
+use faer::Mat;
+
 use super::{Matrix, Pattern};
 
 /// A compressed row, for use with vectors that are as long as its matrix is wide.
@@ -73,6 +75,36 @@ impl Matrix<'_> {
             // SAFETY: as in `dot_rows`.
             Some(rows) => rows.zip(factors).for_each(|(row, &factor)| unsafe { row.add_to(factor, sum) }),
             None => rows.zip(factors).for_each(|(row, &factor)| self.row(row).add_to(factor, sum)),
+        }
+    }
+
+    /// Adds the lower triangle of `self' * self` to `lower`. Panics unless the rows are compressed.
+    ///
+    /// Row by row, the sums would land all over a matrix that no cache holds. So the entries are sorted by
+    /// column first, and each column of `lower` takes all of its sums at once.
+    pub(crate) fn add_gram(&self, lower: &mut Mat<f64>) {
+        let Pattern { starts, indices } = self.pattern.as_ref().expect("the rows are compressed");
+        assert!(self.cols <= lower.nrows());
+        let (indices, values): (&[u32], &[f64]) = (indices, &self.values);
+        let mut ends = vec![0; self.cols + 1];
+        indices.iter().for_each(|&col| ends[col as usize + 1] += 1);
+        (0..self.cols).for_each(|col| ends[col + 1] += ends[col]);
+        // For each entry, the rest of its row. Filling them in moves each start in `ends` to its end.
+        let mut tails = vec![(0, 0); indices.len()];
+        for span in starts.windows(2) {
+            for at in span[0]..span[1] {
+                let end = &mut ends[indices[at] as usize];
+                (tails[*end], *end) = ((at, span[1]), *end + 1);
+            }
+        }
+        let mut start = 0;
+        for (col, &end) in ends[..self.cols].iter().enumerate() {
+            let sums = lower.col_as_slice_mut(col);
+            for &(from, to) in &tails[std::mem::replace(&mut start, end)..end] {
+                let tail = Unchecked { indices: &indices[from..to], values: &values[from..to] };
+                // SAFETY: a pattern's indices are below `cols`, which is at most the length of a column.
+                unsafe { tail.add_to(values[from], sums) };
+            }
         }
     }
 

@@ -15,6 +15,8 @@ type Term = (usize, f64);
 
 /// The rows of one rank update: enough for GEMM to run at its peak.
 const PANEL: usize = 256;
+/// The entries of the compressed rows that are summed at once: few enough to stay in the second cache.
+const PANEL_ENTRIES: f64 = 24_000.0;
 /// The memory that the threads' own copies of a dense Hessian may take, in entries.
 const COPIES_BUDGET: usize = 1 << 24;
 
@@ -74,8 +76,8 @@ impl Linear<'_> {
             let mut lower = Mat::zeros(dim, dim);
             match self.features.is_sparse() {
                 true => terms
-                    .chunks(PANEL)
-                    .for_each(|terms| add_outer_products(&self.sparse_rows(terms), &mut lower)),
+                    .chunks((PANEL_ENTRIES / (length + 1.0)) as usize + 1)
+                    .for_each(|terms| self.sparse_rows(terms).add_gram(&mut lower)),
                 false => self.add_dense_products(terms, &mut lower, par),
             }
             lower
@@ -87,7 +89,7 @@ impl Linear<'_> {
             parts.into_iter().reduce(|total, part| total + part).unwrap_or_else(|| Mat::zeros(dim, dim))
         };
         (0..self.features.cols()).for_each(|col| lower[(col, col)] += self.l2);
-        add_outer_products(&self.sparse_penalty(), &mut lower);
+        self.sparse_penalty().add_gram(&mut lower);
         Hessian::Dense(lower)
     }
 
@@ -154,13 +156,5 @@ impl Linear<'_> {
             }
         }
         rows.finish(self.dim())
-    }
-}
-
-fn add_outer_products(rows: &Matrix, lower: &mut Mat<f64>) {
-    for row in (0..rows.rows()).map(|row| rows.row(row)) {
-        for (at, (col, factor)) in row.entries().enumerate() {
-            row.from(at).add_to(factor, lower.col_as_slice_mut(col));
-        }
     }
 }

@@ -37,6 +37,9 @@ const STRONGEST: f64 = 1e7;
 const LONGEST_UPDATE: f64 = 100.0;
 /// The search ends when no penalty's freedom moves by more than this share of two plus itself.
 const SETTLED: f64 = 0.02;
+/// The Hessian is renewed after a step that gains more log-likelihood than this for each degree of freedom.
+/// Noise alone is worth a half.
+const STALE: f64 = 0.2;
 /// The width over which kinks are smoothed, as a share of the rows' mean distance from them.
 const KINK_WIDTH: f64 = 0.5;
 /// The halvings of a Newton step before the search gives up on it.
@@ -156,14 +159,20 @@ pub(super) fn choose(
         penalty.strength.map_or(0.1 * par, |strength| strength.max(WEAKEST * par))
     };
     let mut strengths: Vec<f64> = penalties.iter().zip(&pars).map(first).collect();
-    let mut freedom = vec![0.0; penalties.len()];
+    let (mut freedom, mut inverse) = (vec![0.0; penalties.len()], None);
+    let is_open = penalties.iter().any(|penalty| penalty.strength.is_none());
 
     for step in 0..MOST_STEPS {
         let (noise, before) = (rows.moments().noise(rows.loss(), freedom.iter().sum()), freedom.clone());
-        let Some(mut target) = system.minimise(&anchor, &strengths, &mut freedom, context) else { break };
+        let mut solve = |strengths: &[f64], freedom: &mut Vec<f64>, is_stale: bool| {
+            if is_stale || inverse.is_none() {
+                *freedom = inverse.insert(system.inverse(strengths, context)?).freedom(penalties, strengths);
+            }
+            system.minimise(&anchor, strengths, inverse.as_ref()?, context)
+        };
+        let Some(mut target) = solve(&strengths, &mut freedom, false) else { break };
         // The noise at the start still holds all the signal.
-        let is_open = step > 0 && penalties.iter().any(|penalty| penalty.strength.is_none());
-        for _ in 0..if is_open { UPDATES_PER_STEP } else { 0 } {
+        for _ in 0..if is_open && step > 0 { UPDATES_PER_STEP } else { 0 } {
             for (at, penalty) in penalties.iter().enumerate().filter(|pair| pair.1.strength.is_none()) {
                 let factor = noise * freedom[at] / (strengths[at] * penalty.roughness(&target));
                 if !factor.is_nan() {
@@ -171,7 +180,7 @@ pub(super) fn choose(
                     strengths[at] = strength.clamp(WEAKEST * pars[at], STRONGEST * pars[at]);
                 }
             }
-            target = system.minimise(&anchor, &strengths, &mut freedom, context).unwrap_or(target);
+            target = solve(&strengths, &mut freedom, true).unwrap_or(target);
         }
         let Some(fall) = descend(rows, &mut anchor, target, penalties, &strengths, context) else { break };
         // A fall of `noise` is one unit of log-likelihood.
@@ -180,11 +189,15 @@ pub(super) fn choose(
             break;
         }
         let width = (KINK_WIDTH * anchor.evaluation.spread).max(1e-6 * first_width.unwrap_or(1.0));
-        if width < 0.8 * anchor.width {
+        let is_narrowed = width < 0.8 * anchor.width;
+        if is_narrowed {
             anchor = Anchor::new(rows, anchor.point, width, context);
         }
-        if rows.loss() != Loss::Squared && fall > noise {
+        let has_moved = fall > noise * (1.0 + STALE * freedom.iter().sum::<f64>());
+        if rows.loss() != Loss::Squared && (has_moved || is_narrowed) {
             system = System::new(rows.search_hessian(context), penalties);
+            // Updates of the strengths will renew it anyway.
+            inverse = inverse.filter(|_| is_open);
         }
     }
     let strengths = penalties.iter().zip(strengths).map(|(given, found)| given.strength.unwrap_or(found));

@@ -5,11 +5,15 @@ use serde::{Deserialize, Serialize};
 use super::system::MOST_DENSE;
 use crate::context::Context;
 use crate::linalg::Hessian;
-use crate::loss::Loss;
+use crate::loss::{BLOCK, Block, Loss};
 use crate::objective::{Curved, Linear, Objective};
 
-/// The rows a column from which the Hessian gives the degrees of freedom to about a percent.
-const ROWS_PER_COLUMN: usize = 200;
+/// The rows a column in a sampled Hessian. With the fewest, a step still gains a digit or more. With the
+/// most, the degrees of freedom are right to a percent.
+const FEWEST_ROWS_PER_COLUMN: usize = 40;
+const MOST_ROWS_PER_COLUMN: usize = 200;
+/// Between those, a Hessian may cost about as much as this many passes.
+const PASSES_PER_HESSIAN: usize = 2;
 
 /// The mean loss of some rows, with no penalty matrix.
 pub trait Searched: Objective + Curved {
@@ -65,16 +69,27 @@ impl Searched for Linear<'_> {
     }
 
     fn moments(&self) -> Moments {
-        (0..self.rows()).filter(|&row| self.weight(row) > 0.0).fold(Moments::default(), |sums, row| {
-            let at = self.loss.at(self.scores[row], self.targets[row], self.width);
-            // The variance of a label follows from its mean.
-            let variance = if self.loss == Loss::Logistic { at.curvature } else { at.slope * at.slope };
-            sums.plus(self.weight(row), Moments { variance, curvature: at.curvature, rows: 1.0 })
-        })
+        let (mut sums, mut block) = (Moments::default(), Block::new());
+        for (scores, first) in self.scores.chunks(BLOCK).zip((0..).step_by(BLOCK)) {
+            self.loss.at_block(scores, &self.targets[first..first + scores.len()], self.width, &mut block);
+            for at in (0..scores.len()).filter(|at| self.weight(first + at) > 0.0) {
+                let (slope, curvature) = (block.slope[at], block.curvature[at]);
+                // The variance of a label follows from its mean.
+                let variance = if self.loss == Loss::Logistic { curvature } else { slope * slope };
+                sums = sums.plus(self.weight(first + at), Moments { variance, curvature, rows: 1.0 });
+            }
+        }
+        sums
     }
 
     fn search_hessian(&mut self, context: &mut Context) -> Hessian {
-        let rows = Some(ROWS_PER_COLUMN * self.dim()).filter(|&rows| 2 * rows < self.rows());
+        // A row of `k` entries costs `2 k` in a pass, and `k^2 / 2` here.
+        let (dim, length) = (self.dim(), 1 + self.features.stored() / self.rows());
+        let cheap = 4 * PASSES_PER_HESSIAN * self.rows() / length;
+        let rows = cheap.clamp(FEWEST_ROWS_PER_COLUMN * dim, MOST_ROWS_PER_COLUMN * dim);
+        // A sample would miss the rows near a kink, which are the whole Hessian.
+        let rows = if self.loss.kinked(0.0).is_some() { MOST_ROWS_PER_COLUMN * dim } else { rows };
+        let rows = Some(rows).filter(|&rows| 3 * rows < 2 * self.rows());
         self.hessian(self.dim() <= MOST_DENSE, rows, context)
     }
 }

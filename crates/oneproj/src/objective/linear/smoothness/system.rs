@@ -5,7 +5,6 @@
 //! their diagonal. Conjugate gradients then make the step exact.
 
 use faer::Mat;
-use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::linalg::triangular_inverse::invert_lower_triangular;
 
 use super::{Anchor, Penalty};
@@ -13,7 +12,7 @@ use crate::context::Context;
 use crate::linalg::vector::{add_scaled, dot};
 use crate::linalg::{Coupling, Hessian, Metric};
 
-/// The largest core. Its inverse takes about a tenth of a second, and a search needs some twenty.
+/// The largest core. Its inverse takes about a twentieth of a second, and a search needs some ten.
 pub const MOST_DENSE: usize = 1200;
 /// The conjugate gradient steps, and the share of the squared residual at which they end.
 const MOST_ITERATIONS: usize = 100;
@@ -29,11 +28,12 @@ pub struct System<'a> {
     places: Vec<Option<usize>>,
 }
 
-/// The inverse of the core's block, in its lower triangle, and of the diagonal elsewhere.
-struct Inverse<'a> {
-    core: Hessian,
+/// The inverse of the core's block, which is `root' root`, and of the diagonal elsewhere.
+pub struct Inverse {
+    /// Lower triangular.
+    root: Mat<f64>,
     diagonal: Vec<f64>,
-    places: &'a [Option<usize>],
+    places: Vec<Option<usize>>,
 }
 
 impl<'a> System<'a> {
@@ -70,27 +70,18 @@ impl<'a> System<'a> {
         &self.diagonal
     }
 
-    /// The minimum of the penalised quadratic model at `anchor`, and each penalty's `freedom`.
-    /// `None` if the numbers break down.
+    /// The minimum of the penalised quadratic model at `anchor`, or `None` if the numbers break down.
+    /// `inverse` only guides the steps, so it may be that of an earlier Hessian.
     pub fn minimise(
         &self,
         anchor: &Anchor,
         strengths: &[f64],
-        freedom: &mut [f64],
+        inverse: &Inverse,
         context: &Context,
     ) -> Option<Vec<f64>> {
-        let inverse = self.inverse(strengths, context)?;
-        for ((penalty, strength), freedom) in self.penalties.iter().zip(strengths).zip(freedom) {
-            let pairs = penalty.rows().flat_map(|row| {
-                row.entries().flat_map(move |one| row.entries().map(move |other| (one, other)))
-            });
-            let trace: f64 = pairs.map(|((i, a), (j, b))| a * b * inverse.entry(i, j)).sum();
-            *freedom = (penalty.columns.len() as f64 - strength * trace).max(0.0);
-        }
-
         let (mut point, mut residual) = (anchor.point.clone(), anchor.gradient.clone());
         self.add_penalties(strengths, &point, &mut residual);
-        let mut direction = inverse.times(&residual, context);
+        let mut direction = inverse.times(&residual);
         let (first, mut product) = (dot(&residual, &direction), vec![0.0; point.len()]);
         let mut size = first;
         for _ in 0..MOST_ITERATIONS {
@@ -102,7 +93,7 @@ impl<'a> System<'a> {
             }
             add_scaled(&mut point, -size / bend, &direction);
             add_scaled(&mut residual, -size / bend, &product);
-            let mut next = inverse.times(&residual, context);
+            let mut next = inverse.times(&residual);
             let before = std::mem::replace(&mut size, dot(&residual, &next));
             add_scaled(&mut next, size / before, &direction);
             direction = next;
@@ -116,7 +107,8 @@ impl<'a> System<'a> {
         }
     }
 
-    fn inverse(&self, strengths: &[f64], context: &Context) -> Option<Inverse<'_>> {
+    /// `None` if the numbers break down.
+    pub fn inverse(&self, strengths: &[f64], context: &Context) -> Option<Inverse> {
         let (mut core, mut diagonal) = (self.core.clone(), self.diagonal.clone());
         for (penalty, strength) in self.penalties.iter().zip(strengths) {
             for row in penalty.rows() {
@@ -139,35 +131,56 @@ impl<'a> System<'a> {
         else {
             return None;
         };
-        context.threads.faer((size as f64).powi(3) / 3.0, |par| {
-            let (mut root, lower) = (Mat::zeros(size, size), BlockStructure::TriangularLower);
+        let mut root = core;
+        context.threads.faer((size as f64).powi(3) / 6.0, |par| {
             invert_lower_triangular(root.as_mut(), factor.as_ref(), par);
-            let (left, replace) = (root.transpose(), faer::Accum::Replace);
-            matmul(core.as_mut(), lower, replace, left, lower.transpose(), root.as_ref(), lower, 1.0, par);
         });
-        for col in 0..size {
-            (col..size).for_each(|row| core[(row, col)] /= scales[row] * scales[col]);
+        for (col, scale) in scales.iter().enumerate() {
+            root.col_as_slice_mut(col)[col..].iter_mut().for_each(|entry| *entry /= scale);
         }
-        Some(Inverse { core: Hessian::Dense(core), diagonal, places: &self.places })
+        Some(Inverse { root, diagonal, places: self.places.clone() })
     }
 }
 
-impl Inverse<'_> {
-    fn entry(&self, row: usize, col: usize) -> f64 {
-        match (self.places[row], self.places[col], &self.core) {
-            (Some(row), Some(col), Hessian::Dense(lower)) => lower[(row.max(col), row.min(col))],
-            _ if row == col => self.diagonal[row],
-            _ => 0.0,
-        }
+impl Inverse {
+    /// The degrees of freedom of each penalty's columns, at the `strengths` that this is the inverse for.
+    pub fn freedom(&self, penalties: &[Penalty], strengths: &[f64]) -> Vec<f64> {
+        let mut image = vec![0.0; self.root.nrows()];
+        let freedom = |(penalty, strength): (&Penalty, &f64)| {
+            let trace: f64 = penalty
+                .rows()
+                .map(|row| self.apply_root(row.entries(), &mut image) + dot(&image, &image))
+                .sum();
+            (penalty.columns.len() as f64 - strength * trace).max(0.0)
+        };
+        penalties.iter().zip(strengths).map(freedom).collect()
     }
 
-    fn times(&self, vector: &[f64], context: &Context) -> Vec<f64> {
-        let inside: Vec<f64> =
-            vector.iter().zip(self.places).filter_map(|(&value, place)| place.map(|_| value)).collect();
-        let mut product = vec![0.0; inside.len()];
-        self.core.multiply(&inside, &mut product, &mut Vec::new(), &context.threads);
-        let entry =
-            |at: usize| self.places[at].map_or(vector[at] * self.diagonal[at], |place| product[place]);
+    /// Sets `image` to the root times the `entries` in the core, and returns the others' squared length.
+    fn apply_root(&self, entries: impl Iterator<Item = (usize, f64)>, image: &mut [f64]) -> f64 {
+        let mut outside = 0.0;
+        image.fill(0.0);
+        for (col, value) in entries {
+            match self.places[col] {
+                Some(place) => add_scaled(&mut image[place..], value, self.column(place)),
+                None => outside += value * value * self.diagonal[col],
+            }
+        }
+        outside
+    }
+
+    /// From its diagonal down.
+    fn column(&self, place: usize) -> &[f64] {
+        &self.root.col_as_slice(place)[place..]
+    }
+
+    fn times(&self, vector: &[f64]) -> Vec<f64> {
+        let mut image = vec![0.0; self.root.nrows()];
+        self.apply_root(vector.iter().copied().enumerate(), &mut image);
+        let entry = |at: usize| match self.places[at] {
+            Some(place) => dot(self.column(place), &image[place..]),
+            None => vector[at] * self.diagonal[at],
+        };
         (0..vector.len()).map(entry).collect()
     }
 }
