@@ -39,7 +39,8 @@ pub fn run(Arguments { model, all, csv, html }: &Arguments) -> Result<ExitCode> 
     let listed = if *all { usize::MAX } else { LISTED };
     let model = Model::load(model)?;
     if let Some(path) = html {
-        write_atomically(path, |file| file.write_all(crate::page::of(&model).as_bytes()))?;
+        let page = crate::page::of(&model)?;
+        write_atomically(path, |file| file.write_all(page.as_bytes()))?;
     }
     match model {
         Model::Metric(model) => super::metric::show::run(&model, csv.as_deref(), listed)?,

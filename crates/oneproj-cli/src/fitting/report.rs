@@ -73,12 +73,24 @@ pub fn lines(report: &Report, held_out: Option<&Quality>) -> Vec<(&'static str, 
     lines.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
 }
 
+/// The measures that `quality` has, by name.
+pub fn measures(quality: &Quality) -> impl Iterator<Item = (&'static str, f64)> {
+    let Quality { loss, rmse, mae, accuracy, auc, accuracy_before, .. } = *quality;
+    let figures = [
+        ("loss", Some(loss)),
+        ("RMSE", rmse),
+        ("MAE", mae),
+        ("accuracy", accuracy),
+        ("AUC", auc),
+        ("accuracy before", accuracy_before),
+    ];
+    figures.into_iter().filter_map(|(name, value)| Some((name, value?)))
+}
+
 fn describe(quality: &Quality) -> String {
-    let Quality { rows, loss, rmse, mae, accuracy, auc, .. } = *quality;
-    let figures = [("loss", Some(loss)), ("RMSE", rmse), ("MAE", mae), ("accuracy", accuracy), ("AUC", auc)];
-    let figures = figures.iter().copied().chain([("accuracy before", quality.accuracy_before)]);
-    let figures = figures.filter_map(|(name, value)| Some(format!("{name} {}", rounded(value?, 5))));
-    format!("{} ({})", figures.collect::<Vec<_>>().join(", "), counted(rows, "row"))
+    let figures: Vec<_> =
+        measures(quality).map(|(name, value)| format!("{name} {}", rounded(value, 5))).collect();
+    format!("{} ({})", figures.join(", "), counted(quality.rows, "row"))
 }
 
 /// Says on standard error what the user must not miss, whatever reads standard output.

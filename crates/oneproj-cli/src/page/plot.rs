@@ -1,49 +1,19 @@
 //! Just enough SVG for the page: a frame with two scales, and marks on it.
 
 use super::escaped;
-use crate::text::rounded;
+use super::ruler::Ruler;
 
 const SIZE: [f64; 2] = [340.0, 240.0];
 const RIGHT: f64 = SIZE[0] - 14.0;
 const TOP: f64 = 8.0;
-const BOTTOM: f64 = SIZE[1] - 22.0;
+const BOTTOM: f64 = SIZE[1] - 34.0;
+/// About how much wider than high the frame is, beside ticks of a few digits.
+pub const ASPECT: f64 = 1.42;
+/// The room that the title of the upright axis takes.
+const TITLE: f64 = 14.0;
 /// The width of a letter, and the most letters of a label.
 const LETTER: f64 = 6.2;
 const LONGEST: usize = 20;
-
-/// The range that an axis shows, and its labelled ticks.
-pub struct Ruler {
-    pub range: [f64; 2],
-    pub ticks: Vec<(f64, String)>,
-}
-
-impl Ruler {
-    /// Covers `values` with a margin, and has ticks at round numbers.
-    pub fn over(values: impl IntoIterator<Item = f64>) -> Self {
-        let finite = values.into_iter().filter(|value| value.is_finite());
-        let ends = finite.map(|value| [value; 2]).reduce(|[a, b], [value, _]| [a.min(value), b.max(value)]);
-        let [least, most] = ends.unwrap_or_default();
-        let margin = if most > least { 0.04 * (most - least) } else { 0.1 * most.abs().max(1.0) };
-        let range = [least - margin, most + margin];
-        let rough = (range[1] - range[0]) / 6.0;
-        let power = 10f64.powf(rough.log10().floor());
-        let step = power * [1.0, 2.0, 5.0].into_iter().find(|step| step * power >= rough).unwrap_or(10.0);
-        let ticks = (0..8).map(|at| ((range[0] / step).ceil() + f64::from(at)) * step);
-        Self {
-            range,
-            ticks: ticks.filter(|&tick| tick <= range[1]).map(|tick| (tick, rounded(tick, 12))).collect(),
-        }
-    }
-
-    /// One unit for each label, centred on its position.
-    pub fn of_labels(labels: Vec<String>) -> Self {
-        Self { range: [-0.5, labels.len() as f64 - 0.5], ticks: (0..).map(f64::from).zip(labels).collect() }
-    }
-
-    pub fn downwards(self) -> Self {
-        Self { range: [self.range[1], self.range[0]], ..self }
-    }
-}
 
 pub struct Plot {
     ranges: [[f64; 2]; 2],
@@ -55,12 +25,15 @@ impl Plot {
     /// Labels that would collide are left out.
     pub fn new(across: Ruler, up: Ruler) -> Self {
         let letters = |label: &str| label.chars().count().min(LONGEST) as f64;
-        let left = 10.0 + LETTER * up.ticks.iter().map(|tick| letters(&tick.1)).fold(3.0, f64::max);
+        let margin = if up.title.is_empty() { 10.0 } else { 10.0 + TITLE };
+        let left = margin + LETTER * up.ticks.iter().map(|tick| letters(&tick.1)).fold(3.0, f64::max);
         let mut plot = Self { ranges: [across.range, up.range], left, svg: String::new() };
+        plot.svg += &title([left.midpoint(RIGHT), SIZE[1] - 4.0], 0, &across.title);
+        plot.svg += &title([10.0, TOP.midpoint(BOTTOM)], -90, &up.title);
         let mut last = f64::NEG_INFINITY;
         for (value, label) in &up.ticks {
             let y = plot.place([0.0, *value])[1];
-            if (y - last).abs() >= 10.0 {
+            if (y - last).abs() >= 9.5 {
                 plot.svg += &format!("<path class=\"grid\" d=\"M{left:.1} {y:.1}H{RIGHT}\"/>");
                 plot.text([left - 6.0, y + 3.5], "end", label);
                 last = y;
@@ -85,16 +58,8 @@ impl Plot {
     }
 
     fn text(&mut self, [x, y]: [f64; 2], anchor: &str, label: &str) {
-        let mut shown: String = label.chars().take(LONGEST).collect();
-        shown.extend((shown.len() < label.len()).then_some('…'));
-        self.svg +=
-            &format!("<text x=\"{x:.1}\" y=\"{y:.1}\" text-anchor=\"{anchor}\">{}</text>", escaped(&shown));
-    }
-
-    pub fn label(&mut self, point: [f64; 2], label: &str) {
-        let [x, y] = self.place(point);
-        let (shift, anchor) = if x > SIZE[0] / 2.0 { (-6.0, "end") } else { (6.0, "start") };
-        self.text([x + shift, y + 3.5], anchor, label);
+        let shown = shortened(label, LONGEST);
+        self.svg += &format!("<text x=\"{x:.1}\" y=\"{y:.1}\" text-anchor=\"{anchor}\">{shown}</text>");
     }
 
     pub fn line(&mut self, class: &str, points: impl IntoIterator<Item = [f64; 2]>) {
@@ -107,10 +72,10 @@ impl Plot {
     }
 
     /// `hint` shows under the pointer.
-    pub fn dot(&mut self, point: [f64; 2], radius: f64, hint: &str) {
+    pub fn dot(&mut self, class: &str, point: [f64; 2], radius: f64, hint: &str) {
         let ([x, y], hint) = (self.place(point), escaped(hint));
         self.svg += &format!(
-            "<circle class=\"dot\" cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"{radius}\"><title>{hint}</title></circle>"
+            "<circle class=\"dot {class}\" cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"{radius}\"><title>{hint}</title></circle>"
         );
     }
 
@@ -124,7 +89,21 @@ impl Plot {
         );
     }
 
-    pub fn finish(self) -> String {
-        format!("<svg viewBox=\"0 0 {} {}\" role=\"img\">{}</svg>", SIZE[0], SIZE[1], self.svg)
+    pub fn finish(self, name: &str) -> String {
+        let ([width, height], name) = (SIZE, escaped(name));
+        format!("<svg viewBox=\"0 0 {width} {height}\" role=\"img\" aria-label=\"{name}\">{}</svg>", self.svg)
     }
+}
+
+fn shortened(text: &str, letters: usize) -> String {
+    let mut shown: String = text.chars().take(letters).collect();
+    shown.extend((shown.len() < text.len()).then_some('…'));
+    escaped(&shown)
+}
+
+fn title([x, y]: [f64; 2], degrees: i32, text: &str) -> String {
+    let shown = shortened(text, 3 * LONGEST / 2);
+    format!(
+        "<text transform=\"translate({x:.1} {y:.1}) rotate({degrees})\" text-anchor=\"middle\">{shown}</text>"
+    )
 }

@@ -2,77 +2,83 @@
 
 use oneproj_models::shape::{Axis, Scale, ShapeModel, Term};
 
-use super::plot::{Plot, Ruler};
-use super::{MOST_SHOWN, card, fit, largest, section, strongest, table};
-use crate::commands::shape::show::{brief, describe_shape, describe_term, facts};
+use super::plot::Plot;
+use super::ruler::Ruler;
+use super::{MOST_SHOWN, card, largest, section, strongest, table};
+use crate::commands::shape::show::{brief, describe_shape, describe_size};
 use crate::text::rounded;
 
 /// If the lower or upper three quarters of the knots take less of the range than this, knots are spaced evenly.
 const CROWDED: f64 = 0.2;
-/// The share of a plot's height that the spread of the data takes.
-const SPREAD: f64 = 0.25;
-/// The straight pieces that draw a curve from one knot to the next.
-const PIECES: usize = 8;
+/// The room that the spread of the data takes, as a share of the effects'.
+const GUTTER: f64 = 0.22;
 
 pub fn body(model: &ShapeModel) -> String {
     let (own, lattices) = model.terms().split_at(model.columns().count());
     let unit = match model.options().loss.has_log_link() {
-        true => "Relativities: the factor by which each column moves the prediction.",
+        true => "The factor by which each column moves the prediction, on a log scale.",
         false => "What each column adds to the score.",
     };
-    let note = format!("{unit} Grey is the spread of the training rows, and orange is where a shape binds.");
+    let shapes = &model.summary().shapes;
+    let binding = match shapes.iter().any(|shape| !shape.spans.is_empty()) {
+        true if lattices.is_empty() => " Orange is where a shape binds.",
+        true => " Orange is where a shape binds, dotted if within an interaction.",
+        false => "",
+    };
+    let note = format!("{unit} Grey is the training rows.{binding}");
     let curves = own.iter().map(|term| {
         let (plot, remark) = match &term.axes[0].scale {
             Scale::Knots { knots, .. } => curve(model, term, knots),
             Scale::Levels { .. } => levels(model, term),
         };
-        let shapes = model.summary().shapes.iter().filter(|shape| shape.column == Some(term.axes[0].column));
+        let shapes = shapes.iter().filter(|shape| shape.column == Some(term.axes[0].column));
         let shapes: Vec<&str> = shapes.map(|shape| &shape.text[..]).collect();
         let heading = if shapes.is_empty() { term.name(model.columns()) } else { shapes.join(", ") };
-        card(&heading, &(describe_term(term) + &remark), plot)
+        card(&heading, &(describe_size(term) + &remark), plot)
     });
     let pairs = lattices.iter().flat_map(|term| {
-        (1..term.axes.len())
-            .flat_map(move |down| (0..down).map(move |across| heat_map(model, term, across, down)))
+        let pairs = (1..term.axes.len()).flat_map(|up| (0..up).map(move |across| (across, up)));
+        pairs.flat_map(|(across, up)| heat_maps(model, &term.axes[across], &term.axes[up]))
     });
-    let shapes = model.summary().shapes.iter().map(|shape| (&shape.text, describe_shape(shape, model)));
-    [
-        section("Terms", &note, curves),
-        section("Interactions", "The joint effect of two columns, with the others averaged.", pairs),
-        section(
-            "Constraints",
-            "",
-            [table("Shapes", shapes), strongest(model.binding())].into_iter().filter(|card| !card.is_empty()),
-        ),
-        fit(facts(model), model.report(), model.history()),
-    ]
-    .concat()
+    let shapes = table("", "Shapes", shapes.iter().map(|shape| (&shape.text, describe_shape(shape, model))));
+    section("Terms", &note, curves.chain(pairs))
+        + &section("Constraints", "", [shapes, strongest("wide", model.binding())])
 }
 
-fn shown(model: &ShapeModel, effect: f64) -> f64 {
-    if model.options().loss.has_log_link() { effect.exp() } else { effect }
+/// The axis of some `effects`, which always shows the neutral one.
+fn ruler(model: &ShapeModel, effects: impl Iterator<Item = f64>) -> Ruler {
+    match model.options().loss.has_log_link() {
+        true => Ruler::of_logarithms(effects.chain([0.0])).titled("relativity"),
+        false => Ruler::over(effects.chain([0.0])).titled("effect on the score"),
+    }
+}
+
+fn shown(model: &ShapeModel, effect: f64) -> String {
+    rounded(if model.options().loss.has_log_link() { effect.exp() } else { effect }, 3)
 }
 
 /// Draws the stretches on which the shapes of `axis` bind, given the point of each node.
 fn mark_binding(plot: &mut Plot, model: &ShapeModel, axis: &Axis, point: impl Fn(usize) -> [f64; 2]) {
     let shapes = model.summary().shapes.iter().filter(|shape| shape.column == Some(axis.column));
-    shapes.flat_map(|shape| &shape.spans).for_each(|&[from, to]| plot.line("bind", (from..=to).map(&point)));
+    let holders =
+        model.terms().iter().flat_map(|term| &term.axes).filter(|other| other.column == axis.column);
+    let class = if holders.count() > 1 { "bind partly" } else { "bind" };
+    shapes.flat_map(|shape| &shape.spans).for_each(|&[from, to]| plot.line(class, (from..=to).map(&point)));
 }
 
 fn curve(model: &ShapeModel, term: &Term, knots: &[f64]) -> (Plot, String) {
     let (axis, last) = (&term.axes[0], knots.len() - 1);
     let narrowest = (knots[last - last / 4] - knots[0]).min(knots[last] - knots[last / 4]);
     let is_even = narrowest < CROWDED * (knots[last] - knots[0]);
-    let point =
-        |node: usize| [if is_even { node as f64 } else { knots[node] }, shown(model, term.effects[node])];
+    let point = |node: usize| [if is_even { node as f64 } else { knots[node] }, term.effects[node]];
     let across = match is_even {
         true => Ruler::of_labels(knots.iter().map(|&knot| rounded(knot, 3)).collect()),
         false => Ruler::over(knots.iter().copied()),
     };
-    let (neutral, ends) = (shown(model, 0.0), across.range);
-    let up = Ruler::over((0..=last).map(|node| point(node)[1]).chain([neutral]));
-    let [floor, ceiling] = up.range;
-    let mut plot = Plot::new(across, up);
+    let (ends, mut up) = (across.range, ruler(model, (0..=last).map(|node| point(node)[1])));
+    let [floor, ceiling] = up.open_gutter(GUTTER);
+    let name = term.name(model.columns()) + if is_even { ", by knot" } else { "" };
+    let mut plot = Plot::new(across.titled(&name), up);
 
     // A knot's share lies between the midpoints to its neighbours.
     let cell = |node: usize| {
@@ -81,26 +87,18 @@ fn curve(model: &ShapeModel, term: &Term, knots: &[f64]) -> (Plot, String) {
     let density = |node: usize| axis.shares[node] / (cell(node)[1] - cell(node)[0]).max(f64::MIN_POSITIVE);
     let densest = (0..=last).map(density).fold(f64::MIN_POSITIVE, f64::max);
     for node in 0..=last {
-        let ([from, to], top) = (cell(node), floor + SPREAD * (ceiling - floor) * (density(node) / densest));
+        let ([from, to], top) = (cell(node), floor + (ceiling - floor) * (density(node) / densest));
         plot.block("class=\"data\"", [[from, floor], [to, top]], &percent(axis.shares[node]));
     }
-    plot.line("guide", ends.map(|end| [end, neutral]));
-    // Under a log link the score is straight between knots, so the relativity is not.
-    let between = |piece: usize| {
-        let (node, along) = (piece / PIECES, (piece % PIECES) as f64 / PIECES as f64);
-        let mix = |of: &dyn Fn(usize) -> f64| of(node) + along * (of(last.min(node + 1)) - of(node));
-        [mix(&|node| point(node)[0]), shown(model, mix(&|node| term.effects[node]))]
-    };
-    plot.line("curve", (0..=last * PIECES).map(between));
+    plot.line("guide", ends.map(|end| [end, 0.0]));
+    plot.line("curve", (0..=last).map(point));
     mark_binding(&mut plot, model, axis, point);
     for node in 0..=last {
-        plot.dot(point(node), 1.6, &format!("{}: {}", brief(axis.node(node)), rounded(point(node)[1], 4)));
+        let hint = format!("{}: {}", brief(axis.node(node)), shown(model, term.effects[node]));
+        plot.dot("", point(node), 1.3, &hint);
     }
-    let mut remark = String::from(if is_even { "; knots evenly spaced" } else { "" });
-    remark.extend(
-        axis.has_missing.then(|| format!("; missing: {}", rounded(shown(model, term.effects[last + 1]), 3))),
-    );
-    (plot, remark)
+    let missing = axis.has_missing.then(|| format!("; missing: {}", shown(model, term.effects[last + 1])));
+    (plot, missing.unwrap_or_default())
 }
 
 fn percent(share: f64) -> String {
@@ -113,28 +111,28 @@ fn nodes(axis: &Axis) -> Vec<usize> {
 }
 
 fn levels(model: &ShapeModel, term: &Term) -> (Plot, String) {
-    let (axis, value) = (&term.axes[0], |node: usize| shown(model, term.effects[node]));
-    let (mut nodes, neutral) = (nodes(axis), shown(model, 0.0));
+    let (axis, value) = (&term.axes[0], |node: usize| term.effects[node]);
+    let mut nodes = nodes(axis);
     if !axis.is_ordered() {
         nodes.sort_by(|&a, &b| value(b).total_cmp(&value(a)));
     }
-    let across = Ruler::over(nodes.iter().map(|&node| value(node)).chain([neutral]));
+    let mut across = ruler(model, nodes.iter().map(|&node| value(node)));
     let down = Ruler::of_labels(nodes.iter().map(|&node| brief(axis.node(node))).collect()).downwards();
-    let ([left, right], ends) = (across.range, down.range);
+    let ([left, right], ends) = (across.open_gutter(GUTTER), down.range);
     let (mut plot, commonest) = (Plot::new(across, down), axis.shares.iter().copied().fold(0.0, f64::max));
     let rows = || nodes.iter().copied().zip((0..).map(f64::from));
     for (node, row) in rows() {
-        let end = left + SPREAD * (right - left) * axis.shares[node] / commonest;
+        let end = left + (right - left) * axis.shares[node] / commonest;
         plot.block("class=\"data\"", [[left, row - 0.35], [end, row + 0.35]], &percent(axis.shares[node]));
     }
-    plot.line("guide", ends.map(|end| [neutral, end]));
+    plot.line("guide", ends.map(|end| [0.0, end]));
     if axis.is_ordered() {
         let point = |node: usize| [value(node), node as f64];
         plot.line("curve", (0..axis.count()).map(point));
         mark_binding(&mut plot, model, axis, point);
     }
     rows().for_each(|(node, row)| {
-        plot.dot([value(node), row], 3.5, &format!("{}: {}", axis.node(node), rounded(value(node), 4)))
+        plot.dot("", [value(node), row], 3.5, &format!("{}: {}", axis.node(node), shown(model, value(node))))
     });
     (
         plot,
@@ -142,34 +140,59 @@ fn levels(model: &ShapeModel, term: &Term) -> (Plot, String) {
     )
 }
 
-fn heat_map(model: &ShapeModel, term: &Term, across: usize, down: usize) -> String {
-    let (across, up) = (&term.axes[across], &term.axes[down]);
-    let (surface, columns, rows) = (model.surface(across, up), nodes(across), nodes(up));
-    let effect = |column: usize, row: usize| surface[row * across.size() + column];
+/// The joint effect of two columns, and what is left of it beyond their own terms. One strong column
+/// would hide the latter in the former.
+fn heat_maps(model: &ShapeModel, across: &Axis, up: &Axis) -> [String; 2] {
+    let surface = model.surface(across, up);
+    let joint = |column: usize, row: usize| surface[row * across.size() + column];
+    let mean = |axis: &Axis, of: &dyn Fn(usize) -> f64| -> f64 {
+        axis.shares.iter().enumerate().map(|(node, share)| share * of(node)).sum()
+    };
+    let of_columns: Vec<f64> = (0..across.size()).map(|column| mean(up, &|row| joint(column, row))).collect();
+    let of_rows: Vec<f64> = (0..up.size()).map(|row| mean(across, &|column| joint(column, row))).collect();
+    let overall = mean(up, &|row| of_rows[row]);
+    let rest = |column: usize, row: usize| joint(column, row) - of_columns[column] - of_rows[row] + overall;
+
+    let rising = |effect: f64, [least, most]: [f64; 2]| {
+        let share = (effect - least) / (most - least).max(f64::MIN_POSITIVE);
+        [175.0 + 50.0 * share, 94.0 - 72.0 * share]
+    };
+    let signed = |effect: f64, [least, most]: [f64; 2]| {
+        let share = effect.abs() / most.max(-least).max(1e-9);
+        [if effect < 0.0 { 345.0 } else { 212.0 }, 98.0 - 58.0 * share]
+    };
+    let names = [across, up].map(|axis| model.columns().name(axis.column)).join(" by ");
+    let (plot, [least, most]) = heat_map(model, across, up, &joint, rising);
+    let together = card(&names, &format!("Their joint effect, from {least} (light) to {most} (dark)"), plot);
+    let (plot, [least, most]) = heat_map(model, across, up, &rest, signed);
+    let note = format!("What is left, from {least} (red) to {most} (blue)");
+    [together, card(&format!("{names}, less their own terms"), &note, plot)]
+}
+
+/// The map of `effect`, and its extremes. `colour` gives a hue and a lightness to an effect in a range.
+fn heat_map(
+    model: &ShapeModel,
+    across: &Axis,
+    up: &Axis,
+    effect: &dyn Fn(usize, usize) -> f64,
+    colour: fn(f64, [f64; 2]) -> [f64; 2],
+) -> (Plot, [String; 2]) {
+    let (columns, rows) = (nodes(across), nodes(up));
     let all = || rows.iter().flat_map(|&row| columns.iter().map(move |&column| effect(column, row)));
-    let (least, most) = (all().fold(f64::INFINITY, f64::min), all().fold(f64::NEG_INFINITY, f64::max));
+    let range = [all().fold(f64::INFINITY, f64::min), all().fold(f64::NEG_INFINITY, f64::max)];
     let ruler = |axis: &Axis, nodes: &[usize]| {
-        Ruler::of_labels(nodes.iter().map(|&node| brief(axis.node(node))).collect())
+        let labels = nodes.iter().map(|&node| brief(axis.node(node))).collect();
+        Ruler::of_labels(labels).titled(&model.columns().name(axis.column))
     };
     let mut plot = Plot::new(ruler(across, &columns), ruler(up, &rows));
     for (&row, y) in rows.iter().zip((0..).map(f64::from)) {
         for (&column, x) in columns.iter().zip((0..).map(f64::from)) {
-            let share = (effect(column, row) - least) / (most - least).max(f64::MIN_POSITIVE);
-            let paint = format!("fill=\"hsl({:.0},62%,{:.0}%)\"", 175.0 + 50.0 * share, 94.0 - 72.0 * share);
-            let hint = format!(
-                "{}, {}: {}",
-                across.node(column),
-                up.node(row),
-                rounded(shown(model, effect(column, row)), 4)
-            );
+            let [hue, lightness] = colour(effect(column, row), range);
+            let paint = format!("class=\"cell\" fill=\"hsl({hue:.0},62%,{lightness:.0}%)\"");
+            let hint =
+                format!("{}, {}: {}", across.node(column), up.node(row), shown(model, effect(column, row)));
             plot.block(&paint, [[x - 0.5, y - 0.5], [x + 0.5, y + 0.5]], &hint);
         }
     }
-    let [least, most] = [least, most].map(|end| rounded(shown(model, end), 3));
-    let [across, up] = [across, up].map(|axis| model.columns().name(axis.column));
-    card(
-        &format!("{across} (across) by {up}"),
-        &format!("From {least} (light) to {most} (dark); {}", describe_term(term)),
-        plot,
-    )
+    (plot, range.map(|end| shown(model, end)))
 }

@@ -21,13 +21,18 @@ pub fn run(model: &MetricModel, csv: Option<&Path>, listed: usize) -> Result<()>
 }
 
 /// For each feature, what one unit of it adds to each component.
-pub fn loadings(model: &MetricModel) -> Vec<Vec<f64>> {
+fn loadings(model: &MetricModel) -> Vec<Vec<f64>> {
     let components = model.components();
     let mut loadings = vec![Vec::new(); components.cols()];
     for (feature, value) in (0..components.rows()).flat_map(|row| components.row(row).entries()) {
         loadings[feature].push(value);
     }
     loadings
+}
+
+/// The distance that one unit of each feature makes.
+pub fn unit_distances(model: &MetricModel) -> Vec<f64> {
+    loadings(model).into_iter().map(|values| values.into_iter().fold(0.0, f64::hypot)).collect()
 }
 
 fn write_components(out: &mut dyn Write, model: &MetricModel) -> io::Result<()> {
@@ -60,7 +65,6 @@ fn describe(out: &mut dyn Write, model: &MetricModel, listed: usize) -> io::Resu
     write_pairs(out, "", &[facts(model), report::of_model(model.report(), model.history())].concat())?;
 
     writeln!(out, "\nThe distance that one unit of each feature makes:")?;
-    let lengths = loadings(model).into_iter().map(|values| values.into_iter().fold(0.0, f64::hypot));
     let line = |(feature, length)| (model.columns().name(feature), format!("{:>12}", rounded(length, 6)));
-    write_list(out, lengths.enumerate().map(line), listed)
+    write_list(out, unit_distances(model).into_iter().enumerate().map(line), listed)
 }

@@ -25,7 +25,11 @@ pub fn facts(model: &ShapeModel) -> Vec<(&'static str, String)> {
     facts
 }
 
-pub fn describe_term(term: &Term) -> String {
+fn describe_term(term: &Term) -> String {
+    format!("{}, smoothness {}", describe_size(term), rounded(term.smoothness, 2))
+}
+
+pub fn describe_size(term: &Term) -> String {
     let axis = |axis: &Axis| match axis.scale {
         Scale::Knots { .. } => counted(axis.count(), "knot"),
         Scale::Levels { ordered, .. } => {
@@ -33,7 +37,7 @@ pub fn describe_term(term: &Term) -> String {
         }
     };
     let axes = term.axes.iter().map(axis).collect::<Vec<_>>().join(" by ");
-    format!("{axes}, {:.1} degrees of freedom, smoothness {}", term.freedom, rounded(term.smoothness, 2))
+    format!("{axes}, {:.1} degrees of freedom", term.freedom)
 }
 
 pub fn describe_shape(shape: &Shape, model: &ShapeModel) -> String {
