@@ -8,8 +8,18 @@ use proptest::test_runner::RngSeed;
 
 const NAMES: [&str; 4] = ["a", "b", "c", "kind"];
 const ROUNDING: f64 = 1e-9;
-const LOSSES: [Loss; 5] =
-    [Loss::Squared, Loss::Logistic, Loss::Poisson, Loss::Huber { delta: 0.5 }, Loss::Quantile { level: 0.7 }];
+const LOSSES: [Loss; 8] = [
+    Loss::Squared,
+    Loss::Logistic,
+    Loss::Hinge,
+    Loss::Poisson,
+    Loss::Gamma,
+    Loss::Tweedie { power: 1.5 },
+    Loss::Huber { delta: 0.5 },
+    Loss::Quantile { level: 0.7 },
+];
+/// An order of `kind` that is not that of its codes. No row has the level 7.
+const ORDER: [f64; 4] = [2.0, 0.0, 7.0, 1.0];
 const GROUPS: [&str; 4] = ["a b", "a kind", "b c", "a b c"];
 
 /// Whether a shape limits the change of slope, the limits, and the range.
@@ -74,15 +84,43 @@ fn miss(
     (0..line.len() - 1).map(miss).fold(0.0, f64::max) / z.iter().fold(1.0, |most, z| z.abs().max(most))
 }
 
+/// Orders `kind` and asks for the shape numbered `choice`, unless that is too large. Returns which
+/// differences along the order it limits, and their sign.
+fn ask_of_levels(options: &mut ShapeOptions, choice: usize) -> Option<(usize, f64)> {
+    let shapes = [
+        (&mut options.increasing, 1, 1.0),
+        (&mut options.decreasing, 1, -1.0),
+        (&mut options.convex, 2, 1.0),
+        (&mut options.concave, 2, -1.0),
+    ];
+    let Some((list, degree, sign)) = shapes.into_iter().nth(choice) else {
+        options.categorical.push("kind".into());
+        return None;
+    };
+    list.push("kind".into());
+    options.orders.push(("kind".into(), ORDER.map(|level| level.to_string()).into()));
+    Some((degree, sign))
+}
+
+/// As [`miss`], along the order of `kind`.
+fn miss_of_levels(model: &ShapeModel, [a, b, c, _]: [f64; 4], (degree, sign): (usize, f64)) -> f64 {
+    let z = model.scores(&frame(&ORDER.map(|kind| [a, b, c, kind])), &Offsets::default()).unwrap();
+    let differences =
+        (0..degree).fold(z.clone(), |z, _| z.windows(2).map(|pair| pair[1] - pair[0]).collect());
+    differences.iter().map(|difference| -sign * difference).fold(0.0, f64::max)
+        / z.iter().fold(1.0, |most, z| z.abs().max(most))
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 100, rng_seed: RngSeed::Fixed(5), failure_persistence: None, max_shrink_iters: 0, ..ProptestConfig::default()
+        cases: 200, rng_seed: RngSeed::Fixed(5), failure_persistence: None, max_shrink_iters: 0, ..ProptestConfig::default()
     })]
 
     #[test]
     fn no_shape_or_bound_is_broken_anywhere(
         draws in prop::collection::vec(prop::array::uniform5(0.0..1.0f64), 12..150),
         choices in prop::array::uniform3(0..7u8),
+        of_levels in 0..6usize,
         groups in prop::sample::subsequence(&GROUPS[..], 0..=2),
         loss in prop::sample::select(&LOSSES[..]),
         is_bounded in prop::bool::weighted(0.25),
@@ -94,12 +132,12 @@ proptest! {
         (rows[0], rows[1]) = ([0.0; 4], [1.0; 4]);
         let targets = draws.iter().enumerate().map(|(row, &[a, b, c, kind, noise])| {
             let y = 2.0 + (7.0 * a).sin() * (kind - b) + c * c + noise;
-            if loss == Loss::Logistic { f64::from(row == 0 || (row > 1 && y > 2.8)) } else { y }
+            if loss.is_classification() { f64::from(row == 0 || (row > 1 && y > 2.8)) } else { y }
         });
-        let mut options = ShapeOptions::default();
+        let (mut options, is_bounded) = (ShapeOptions::default(), is_bounded && loss != Loss::Hinge);
         let bounds = if loss == Loss::Logistic { [0.2, 0.7] } else { [2.0, 3.0] };
         (options.loss, options.bounds) = (loss, bounds.map(|bound| is_bounded.then_some(bound)));
-        options.categorical.push("kind".into());
+        let of_levels = ask_of_levels(&mut options, of_levels);
         options.knots.push((None, 5));
         options.interactions = groups.iter().map(|group| group.split(' ').map(String::from).collect()).collect();
         let promises = [0, 1, 2].map(|column| ask(&mut options, NAMES[column], choices[column]));
@@ -112,6 +150,8 @@ proptest! {
         let nan = f64::NAN;
         let odd = [[nan; 4], [-50.0, 50.0, -50.0, 9.0], [50.0, -50.0, 50.0, 0.0], [50.0, 50.0, nan, 2.0]];
         for &base in odd.iter().chain(&rows[..8]) {
+            let along_levels = of_levels.map_or(0.0, |promise| miss_of_levels(&model, base, promise));
+            prop_assert!(along_levels <= ROUNDING, "{along_levels:e} along the levels through {base:?}");
             for (column, promises) in promises.iter().enumerate() {
                 for &(is_bend, limits, [from, to]) in promises {
                     // Under bounds the tails are flat, which only a direction survives.

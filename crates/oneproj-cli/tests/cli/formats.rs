@@ -5,7 +5,6 @@ use std::io::Write;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use zip::write::SimpleFileOptions;
 
 use crate::support::{Folder, assert_close, npy, npy_of};
 
@@ -15,15 +14,6 @@ const TARGETS: [f64; 5] = [3.0, 1.0, -2.0, 0.5, 1.0];
 
 fn clean_weights() -> Vec<f64> {
     Folder::with(CLEAN).fit("data.csv --target y --require 'b >= größe'").weights
-}
-
-fn write_npz(folder: &Folder, name: &str, arrays: &[(&str, Vec<u8>)]) {
-    let mut archive = zip::ZipWriter::new(File::create(folder.path(name)).unwrap());
-    for (name, bytes) in arrays {
-        archive.start_file(format!("{name}.npy"), SimpleFileOptions::default()).unwrap();
-        archive.write_all(bytes).unwrap();
-    }
-    archive.finish().unwrap();
 }
 
 #[test]
@@ -42,10 +32,22 @@ fn tables_as_people_save_them() {
         CLEAN.replace("größe,b,y", "\"Größe\",\"B\",\"Y\""),
         CLEAN.lines().enumerate().map(indexed).collect(),
     ];
-    let expected = clean_weights();
+    let results = |bytes: &[u8]| {
+        let folder = Folder::with(bytes);
+        folder.write("triplets.csv", "0,4,1\n4,0,2\n");
+        let fits = [
+            "linear data.csv --target y --require 'b >= größe'",
+            "shape data.csv --target y --increasing größe",
+            "metric data.csv --features größe,b --triplets triplets.csv",
+        ];
+        fits.map(|fit| {
+            folder.succeed(&format!("{fit} -o model"));
+            folder.succeed("apply model data.csv")
+        })
+    };
+    let expected = results(CLEAN.as_bytes());
     for bytes in texts.map(String::into_bytes).into_iter().chain([utf16, windows_1252]) {
-        let model = Folder::with(&bytes).fit("data.csv --target y --require 'b >= größe'");
-        assert_eq!(model.weights, expected, "{}", String::from_utf8_lossy(&bytes));
+        assert_eq!(results(&bytes), expected, "{}", String::from_utf8_lossy(&bytes));
     }
 }
 
@@ -79,7 +81,7 @@ fn libsvm_and_numpy_files_carry_their_targets_and_number_their_columns() {
         "# a comment\n3 qid:1 1:1.5 2:1200.5\n1 1:-2.25 # another\n-2 2:2400\n0.5 1:4 2:17\n1 1:1 2:1\n";
     folder.write("one.svm", from_one);
     folder.write("zero.svm", from_one.replace(" 1:", " 0:").replace(" 2:", " 1:"));
-    write_npz(&folder, "data.npz", &[("X", npy("(5, 2)", &FEATURES)), ("y", npy("(5,)", &TARGETS))]);
+    folder.write_npz("data.npz", &[("X", npy("(5, 2)", &FEATURES)), ("y", npy("(5,)", &TARGETS))]);
     for arguments in
         ["one.svm --require 'x2 >= x1'", "zero.svm --require 'x1 >= x0'", "data.npz --require 'x1 >= x0'"]
     {
@@ -99,7 +101,7 @@ fn the_constraint_matrix_or_a_flag_gives_the_width_of_libsvm_data() {
     folder.refuse("linear data.svm --width 1 -o model", &["data.svm", "line 2"]);
 
     // An array's width is its own.
-    write_npz(&folder, "data.npz", &[("X", npy("(5, 2)", &FEATURES)), ("y", npy("(5,)", &TARGETS))]);
+    folder.write_npz("data.npz", &[("X", npy("(5, 2)", &FEATURES)), ("y", npy("(5,)", &TARGETS))]);
     folder.refuse("linear data.npz --constraints A.csv --upper 0 -o model", &["3 columns", "2 features"]);
 }
 
@@ -113,7 +115,7 @@ fn unusable_arrays_are_refused() {
         (npy_of("|O", "(5, 2)", b"\x80\x04N."), &["object"]),
         (npy("(5000000, 2000000)", &FEATURES), &["data.npz"]),
     ] {
-        write_npz(&folder, "data.npz", &[("X", features), ("y", npy("(5,)", &TARGETS))]);
+        folder.write_npz("data.npz", &[("X", features), ("y", npy("(5,)", &TARGETS))]);
         folder.refuse("linear data.npz -o model", words);
     }
     folder.write("X.npy", npy("(5, 2)", &FEATURES));

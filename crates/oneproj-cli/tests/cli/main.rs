@@ -5,9 +5,12 @@ mod awkward;
 mod constraints;
 mod formats;
 mod losses;
+#[cfg(unix)]
+mod manual;
 mod methods;
 mod metric;
 mod model_file;
+mod pages;
 #[cfg(unix)]
 mod process;
 mod project;

@@ -54,6 +54,24 @@ fn a_version_1_file_keeps_its_meaning_even_with_keys_from_the_future() {
     }
 }
 
+/// Like [`VERSION_1`]. The first is the isotonic regression of 1, 3, 2, 6 on `x` = 1 to 4, in which `kind` is
+/// constant. The second is from one triplet of `a,b`.
+#[test]
+fn version_1_files_of_shapes_and_metrics_keep_their_meaning() {
+    let folder = Folder::with("x,kind,b,a\n-9,van,0,1\n2.5,van,1,0\n3.5,boat,0,0\nNA,,3,-2\n");
+    folder.write("shape", include_bytes!("../fixtures/shape-version-1.safetensors"));
+    folder.write("metric", include_bytes!("../fixtures/metric-version-1.safetensors"));
+    for (model, expected, shown) in [
+        ("shape", [1.0, 2.5, 4.25, 3.0], "binds in 1 of 3 constraints"),
+        ("metric", [0.0, 1.0, 0.0, 3.0].map(|b| b * 0.633_291_5), "triplets (1 tuple)"),
+    ] {
+        let printed = folder.succeed(&format!("apply {model} data.csv"));
+        let found: Vec<f64> = printed.lines().skip(1).map(|line| line.parse().unwrap()).collect();
+        assert_close(&found, &expected, 1e-6);
+        assert!(folder.succeed(&format!("show {model} --html page.html --csv table.csv")).contains(shown));
+    }
+}
+
 #[test]
 fn a_damaged_foreign_or_newer_file_is_refused() {
     let mut flipped = VERSION_1.to_vec();

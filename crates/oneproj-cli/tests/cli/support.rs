@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Output};
 
@@ -43,6 +44,15 @@ impl Folder {
 
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
         fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn write_npz(&self, name: &str, arrays: &[(&str, Vec<u8>)]) {
+        let mut archive = zip::ZipWriter::new(fs::File::create(self.path(name)).unwrap());
+        for (name, bytes) in arrays {
+            archive.start_file(format!("{name}.npy"), zip::write::SimpleFileOptions::default()).unwrap();
+            archive.write_all(bytes).unwrap();
+        }
+        archive.finish().unwrap();
     }
 
     pub fn read(&self, name: &str) -> Vec<u8> {
