@@ -45,6 +45,9 @@ const EXIT_CODES: &str = "Exit codes: 0 success, or a limit was reached; 1 diver
                           3 infeasible; 4 unbounded; 130 interrupted.";
 
 fn main() -> ExitCode {
+    // A file that outgrows its quota is then an error like a full disk, not the end of the process.
+    #[cfg(unix)]
+    let _ = nix::sys::signal::SigSet::from(nix::sys::signal::SIGXFSZ).thread_block();
     let outcome = match Arguments::parse().command {
         Command::Demo => demo::run(),
         Command::Shape(arguments) => shape::run(&arguments),

@@ -48,6 +48,10 @@ impl Classes {
         Ok(Self { negative, positive })
     }
 
+    pub(crate) fn labels(self) -> Vec<String> {
+        vec![self.negative, self.positive]
+    }
+
     /// -1 or +1 for each row.
     pub(crate) fn encode(&self, targets: &Targets) -> Result<Vec<f64>> {
         let (negative, positive) = (Key::of(&self.negative), Key::of(&self.positive));

@@ -53,6 +53,13 @@ pub enum Error {
 /// The result of a fallible call into this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+impl Error {
+    /// The same error, where its row would mean nothing to the user.
+    pub(crate) fn without_row(self) -> Self {
+        if let Self::Row { cause, .. } = self { Self::Invalid(cause) } else { self }
+    }
+}
+
 impl From<oneproj::Error> for Error {
     fn from(error: oneproj::Error) -> Self {
         match error {

@@ -43,6 +43,7 @@ mod record;
 mod require;
 mod response;
 pub mod shape;
+pub mod stream;
 mod watch;
 
 pub use atomic::{check_writable, write_atomically};

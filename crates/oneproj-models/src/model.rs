@@ -66,6 +66,16 @@ impl Model {
             other => Err(format!("this oneproj knows no \"{other}\" model; upgrade oneproj")),
         }
     }
+}
+
+impl Recorded for Model {
+    fn record_mut(&mut self) -> &mut Record {
+        match self {
+            Self::Linear(model) => model.record_mut(),
+            Self::Shape(model) => model.record_mut(),
+            Self::Metric(model) => model.record_mut(),
+        }
+    }
 
     fn record(&self) -> &Record {
         match self {

@@ -26,7 +26,7 @@ pub enum Targets<'a> {
 /// A named column of numbers.
 #[derive(Clone, Debug)]
 pub struct Series<'a> {
-    name: String,
+    pub(crate) name: String,
     pub(crate) values: Cow<'a, [f64]>,
 }
 
@@ -199,6 +199,21 @@ impl<'a> Response<'a> {
             offset: name(&self.offsets.offset),
             exposure: name(&self.offsets.exposure),
         }
+    }
+
+    /// The same, borrowed.
+    pub(crate) fn view(&self) -> Response<'_> {
+        fn view<'s>(series: &'s Option<Series>) -> Option<Series<'s>> {
+            series.as_ref().map(|series| Series::new(&series.name, &*series.values))
+        }
+        let targets = match &self.targets {
+            Targets::Numbers(numbers) => Targets::Numbers(Cow::Borrowed(numbers)),
+            Targets::Text { levels, codes } => {
+                Targets::Text { levels: Cow::Borrowed(levels), codes: Cow::Borrowed(codes) }
+            }
+        };
+        let offsets = Offsets { offset: view(&self.offsets.offset), exposure: view(&self.offsets.exposure) };
+        Response { targets, target_name: self.target_name.clone(), weights: view(&self.weights), offsets }
     }
 
     /// Held-out rows bring the `roles` and `classes` of the training rows.

@@ -4,7 +4,7 @@
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use oneproj::{Observer, Progress, Report, Settings};
+use oneproj::{Observer, Progress, Report, Settings, Status};
 
 use crate::fit::Fit;
 use crate::history::Step;
@@ -42,7 +42,15 @@ impl<'a> Watch<'a> {
 
     /// Whether to go on with work that only improves the problem. The observer sees it as step 0.
     pub fn has_time(&mut self) -> bool {
-        self.observe(&Progress::default()).is_continue() && self.time_left() != Some(0.0)
+        self.reason_to_stop(&Progress::default()).is_none()
+    }
+
+    /// Shows `progress` to the observer, in the midst of a step.
+    pub fn reason_to_stop(&mut self, progress: &Progress) -> Option<Status> {
+        match self.observe(progress) {
+            ControlFlow::Break(()) => Some(Status::Interrupted),
+            ControlFlow::Continue(()) => (self.time_left() == Some(0.0)).then_some(Status::TimeLimit),
+        }
     }
 
     /// `settings` for a run that starts now, with the time that is left.
@@ -77,7 +85,8 @@ impl Observer for Watch<'_> {
             self.stride *= 2;
             self.steps.retain(|kept| kept.step.is_multiple_of(self.stride));
         }
-        if progress.steps > 0 && progress.steps.is_multiple_of(self.stride) {
+        let last = self.steps.last().map_or(0, |last| last.step);
+        if progress.steps > 0 && progress.steps != last && progress.steps.is_multiple_of(self.stride) {
             self.steps.push(Step { step: progress.steps, objective: progress.objective, gap: progress.gap });
         }
         let mut progress = *progress;

@@ -11,6 +11,7 @@ mod fit;
 mod minimize;
 mod model;
 mod sets;
+mod stream;
 
 use pyo3::prelude::*;
 
@@ -26,6 +27,8 @@ mod _core {
     use crate::model::Model;
     #[pymodule_export]
     use crate::sets::Recipe;
+    #[pymodule_export]
+    use crate::stream::{Partial, answer, fit_workers, merge};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -10,14 +10,14 @@ use crate::set::Set;
 use crate::settings::Settings;
 use crate::solve::solve;
 
-/// At most `steps` repaired steps of `block` from `start`, and no projection. The point need not be feasible.
+/// At most `steps` repaired steps of `block` from the start, and no projection. The point need not be feasible.
 pub fn approach(
     objective: &mut dyn Objective,
     set: &mut dyn Set,
     settings: &Settings,
-    start: Vec<f64>,
     steps: usize,
 ) -> Result<Vec<f64>> {
+    let start = settings.start.clone().unwrap_or_else(|| objective.start());
     let mut problem = Problem::new(objective, set, Context::new(settings.seed, settings.threads)?);
     let (mut stepper, mut point) = (method::stepper(&mut problem, settings, start.clone())?, start.clone());
     for _ in 0..steps {

@@ -5,10 +5,12 @@ use std::process::ExitCode;
 use clap::Args;
 use oneproj::Settings;
 use oneproj_models::linear::{LinearOptions, LinearProblem};
+use oneproj_models::stream::Task;
+use serde_json::json;
 
 use crate::failure::Result;
 use crate::fitting::{FitFlags, LossFlags};
-use crate::input::{ConstraintFlags, DataFlags};
+use crate::input::{ConstraintFlags, DataFlags, Files};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -34,7 +36,20 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     (options.loss, options.l2, options.intercept) =
         (arguments.loss.loss()?, arguments.l2, !arguments.no_intercept);
     options.validate()?;
-    let job = arguments.fit.check(Settings::default(), data.paths().chain(arguments.constraints.paths()))?;
+    let job = arguments.fit.check(Settings::default(), data, arguments.constraints.paths())?;
+    let if_unbounded = match options.l2 {
+        0.0 => "Add a penalty, such as --l2 1e-4.",
+        _ => "--l2 does not hold the intercept back: check the targets, or use --no-intercept.",
+    };
+    if data.stream.is_on() {
+        let (constraints, width) = arguments.constraints.read(&data.reading)?;
+        let task = Task::linear(options, constraints).with_width(data.width.or(width));
+        let mut choices = arguments.constraints.describe()?;
+        (choices["loss"], choices["l2"], choices["no-intercept"]) =
+            (json!(options.loss), json!(options.l2), json!(!options.intercept));
+        let files = Files::new(data, options.loss.is_classification(), None);
+        return job.run(if_unbounded, |settings, observer| files.fit(&task, &choices, settings, observer));
+    }
 
     let ((training, roles), has_labels) = (data.read(None)?, options.loss.is_classification());
     let (constraints, width) = arguments.constraints.read(&data.reading)?;
@@ -51,9 +66,5 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         let (features, response) = (test.features_like(&columns)?, test.response(&roles, has_labels)?);
         problem = problem.held_out(features, response).map_err(|error| test.blame(error))?;
     }
-    let if_unbounded = match options.l2 {
-        0.0 => "Add a penalty, such as --l2 1e-4.",
-        _ => "--l2 does not hold the intercept back: check the targets, or use --no-intercept.",
-    };
     job.run(if_unbounded, |settings, observer| problem.fit(settings, observer))
 }

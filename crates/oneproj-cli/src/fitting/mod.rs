@@ -15,7 +15,8 @@ pub use monitor::Monitor;
 use oneproj::{Method, Observer, Settings, Status};
 use oneproj_models::{Fit, Model};
 
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
+use crate::input::DataFlags;
 use crate::output;
 
 /// What a shell reports of a process that Ctrl-C ended.
@@ -84,11 +85,12 @@ pub struct Job<'a> {
 }
 
 impl FitFlags {
-    /// Finds what can be found wrong before `inputs` are read. `settings` are the command's defaults.
+    /// Finds what can be found wrong before `data` and any `others` are read. `settings` are the command's defaults.
     pub fn check<'a>(
         &self,
         mut settings: Settings,
-        inputs: impl Iterator<Item = &'a Path>,
+        data: &'a DataFlags,
+        others: impl IntoIterator<Item = &'a Path>,
     ) -> Result<Job<'_>> {
         let SearchFlags { method, project_every, tol, steps, batch, max_time, radius, seed, threads } =
             self.search;
@@ -103,19 +105,25 @@ impl FitFlags {
         settings.threads = threads.map_or(settings.threads, usize::from);
         settings.validate()?;
         let outputs: Vec<&Path> =
-            [Some(&*self.output), self.trace.as_deref()].into_iter().flatten().collect();
-        output::check_paths(&outputs, &inputs.collect::<Vec<_>>())?;
+            [Some(&*self.output), self.trace.as_deref(), data.stream.checkpoint.as_deref()]
+                .into_iter()
+                .flatten()
+                .collect();
+        output::check_paths(&outputs, &data.paths().chain(others).collect::<Vec<_>>())?;
         Ok(Job { flags: self, settings, clock: Instant::now() })
     }
 }
 
 impl Job<'_> {
     /// Runs `fit`, saves its model if it has one, and reports. `if_unbounded` is the way out of that status.
-    pub fn run<M: Into<Model>>(
+    pub fn run<M: Into<Model>, E>(
         self,
         if_unbounded: &str,
-        fit: impl FnOnce(&Settings, &mut dyn Observer) -> oneproj_models::Result<Fit<M>>,
-    ) -> Result<ExitCode> {
+        fit: impl FnOnce(&Settings, &mut dyn Observer) -> Result<Fit<M>, E>,
+    ) -> Result<ExitCode>
+    where
+        Failure: From<E>,
+    {
         let FitFlags { output, json, trace, quiet, .. } = self.flags;
         let mut monitor = Monitor::start(self.settings.tol, !quiet, trace.is_some())?;
         let fit = fit(&self.settings, &mut monitor);

@@ -100,6 +100,8 @@ impl Monitor {
 
 impl Trace {
     fn record(&mut self, progress: &Progress) {
+        // A stream reports between chunks, many times a step.
+        self.steps.pop_if(|last| last.steps == progress.steps);
         if self.steps.len() == LONGEST_TRACE {
             self.stride *= 2;
             self.steps.retain(|kept| kept.steps.is_multiple_of(self.stride));

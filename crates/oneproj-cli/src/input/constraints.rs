@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 use clap::{ArgGroup, Args};
 use oneproj_io::NamedMatrix;
 use oneproj_models::{Constraints, Error, Inequalities};
+use serde_json::{Value, json};
 
 use super::ReadFlags;
+use super::stream::describe;
 use crate::failure::{Failure, Result, bail};
 use crate::text::counted;
 
@@ -40,6 +42,17 @@ impl ConstraintFlags {
             bail!("there are no constraints; give --constraints with --lower or --upper, or --require");
         }
         Ok(())
+    }
+
+    /// What a checkpoint remembers of them.
+    pub fn describe(&self) -> Result<Value> {
+        let each = |path: &Option<PathBuf>| {
+            let describe =
+                |path: &PathBuf| as_number(path).map_or_else(|| describe(path), |it| Ok(it.to_string()));
+            path.as_ref().map(describe).transpose()
+        };
+        let (matrix, lower, upper) = (each(&self.constraints)?, each(&self.lower)?, each(&self.upper)?);
+        Ok(json!({ "require": self.require, "constraints": matrix, "lower": lower, "upper": upper }))
     }
 
     /// The constraints, and the number of features that their matrix is for, if its columns have no names.

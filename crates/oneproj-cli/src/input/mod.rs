@@ -4,6 +4,7 @@ mod constraints;
 mod data;
 mod features;
 mod frame;
+mod stream;
 mod tuples;
 
 use std::collections::HashSet;
@@ -14,6 +15,7 @@ pub use constraints::ConstraintFlags;
 pub use data::DataFlags;
 use oneproj_io::{Column, Data, Origin, ReadOptions, Table};
 use oneproj_models::{Columns, Error, Offsets, Response, Roles, Series, Targets};
+pub use stream::Files;
 pub use tuples::TupleFlags;
 
 use crate::failure::{Failure, Result, bail};

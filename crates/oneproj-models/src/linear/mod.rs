@@ -5,11 +5,13 @@
 
 mod model;
 mod problem;
+mod streaming;
 
 pub use model::LinearModel;
 use oneproj::{Loss, Matrix};
 pub use problem::LinearProblem;
 use serde::{Deserialize, Serialize};
+pub(crate) use streaming::Streaming;
 
 use crate::columns::Columns;
 use crate::error::{Result, ensure};

@@ -40,9 +40,7 @@ impl<'a> LinearProblem<'a> {
         let Features { values, columns } = features;
         let roles = response.roles();
         let response = response.encode(values.rows(), options.loss, &roles, None)?;
-        ensure!(values.cols() > 0 || options.intercept, "there are no features and no intercept to fit");
-        let bytes = values.cols() as f64 * (WORKING_VECTORS * size_of::<f64>()) as f64;
-        memory::check(bytes, format_args!("a model of {} features", values.cols()))?;
+        check_size(values.cols(), options)?;
         let constraints = Constraints::default().over(&columns)?;
         let features = Features { values: values.compact(), columns };
         Ok(Self {
@@ -110,4 +108,10 @@ impl<'a> LinearProblem<'a> {
         let objective = self.response.objective(self.features.values.view(), loss)?.with_l2(l2)?;
         Ok(if intercept { objective.with_intercept() } else { objective })
     }
+}
+
+pub(super) fn check_size(features: usize, options: LinearOptions) -> Result<()> {
+    ensure!(features > 0 || options.intercept, "there are no features and no intercept to fit");
+    let bytes = features as f64 * (WORKING_VECTORS * size_of::<f64>()) as f64;
+    memory::check(bytes, format_args!("a model of {features} features"))
 }

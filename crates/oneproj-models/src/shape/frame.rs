@@ -29,8 +29,8 @@ pub enum Values<'a> {
 #[derive(Clone, Debug)]
 pub struct Frame<'a> {
     pub(super) columns: Columns,
-    pub(super) values: Vec<Values<'a>>,
-    pub(super) rows: usize,
+    pub(crate) values: Vec<Values<'a>>,
+    pub(crate) rows: usize,
 }
 
 impl<'a> Frame<'a> {

@@ -1,5 +1,7 @@
 //! Where a numeric column's curve may bend.
 
+use super::tally::Tally;
+
 /// The knots of a curve grow as this multiple of the cube root of the rows, within these limits. The
 /// penalty, not their number, sets the smoothness, so more of them cost only time.
 const PER_CUBE_ROOT: f64 = 2.0;
@@ -32,10 +34,10 @@ pub fn of_lattice(rows: usize, given: f64, open: usize) -> usize {
 ///
 /// They are quantiles in which a distinct value weighs the square root of its rows. So knots follow the
 /// data, yet a value that fills 95% of a column leaves most of them to the other 5%.
-pub fn place(mut values: Vec<f64>, count: usize, wanted: impl Iterator<Item = f64>) -> Vec<f64> {
-    values.sort_unstable_by(f64::total_cmp);
-    let (Some(&least), Some(&most)) = (values.first(), values.last()) else { return vec![0.0] };
-    let runs = || values.chunk_by(|a, b| a == b).map(|run| (run[0] + 0.0, (run.len() as f64).sqrt()));
+pub fn place(values: &Tally, count: usize, wanted: impl Iterator<Item = f64>) -> Vec<f64> {
+    let runs = values.runs();
+    let (Some(&(least, _)), Some(&(most, _))) = (runs.first(), runs.last()) else { return vec![0.0] };
+    let runs = || runs.iter().map(|&(value, rows)| (value, (rows as f64).sqrt()));
     let (mut left, mut mass) = runs().fold((0, 0.0), |(left, mass), run| (left + 1, mass + run.1));
     let (mut knots, mut since) = (Vec::new(), 0.0);
     for (value, weight) in runs() {
@@ -56,7 +58,7 @@ pub fn place(mut values: Vec<f64>, count: usize, wanted: impl Iterator<Item = f6
     let least_gap = DISTINCT * gaps.get(gaps.len() / 2).unwrap_or(&0.0);
     knots.dedup_by(|later, earlier| *later - *earlier < least_gap);
     knots.pop();
-    knots.push(most + 0.0);
+    knots.push(most);
     knots
 }
 
@@ -75,14 +77,15 @@ mod tests {
     #[test]
     fn a_column_of_mostly_zeros_keeps_all_its_knots() {
         let values = (0..10_000).map(|row| if row < 9500 { 0.0 } else { f64::from(row - 9499) });
-        let knots = place(values.collect(), 11, [].into_iter());
+        let knots = place(&Tally::of(values), 11, [].into_iter());
         assert_eq!(knots, (0..=10).map(|at| f64::from(50 * at)).collect::<Vec<_>>());
         assert_eq!(thin(&knots, 3), [0.0, 250.0, 500.0]);
     }
 
     #[test]
     fn few_values_are_all_knots_unless_they_differ_by_rounding() {
-        let knots = place(vec![1.0, 0.3, 0.1 + 0.2, -0.0, 0.0], 10, [0.5, 7.0].into_iter());
+        let knots =
+            place(&Tally::of([1.0, 0.3, 0.1 + 0.2, -0.0, 0.0].into_iter()), 10, [0.5, 7.0].into_iter());
         assert_eq!(knots, [0.0, 0.3, 0.5, 1.0]);
     }
 }

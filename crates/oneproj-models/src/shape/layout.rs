@@ -2,11 +2,14 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use serde::{Deserialize, Serialize};
+
 use super::axis::{Axis, Scale, Spot};
 use super::frame::{Cells, Frame, Values};
 use super::knots;
 use super::options::ShapeOptions;
 use super::rule::{Kind, Rule};
+use super::tally::Tally;
 use super::term::Term;
 use crate::columns::Columns;
 use crate::error::{Error, Result, ensure};
@@ -21,6 +24,7 @@ const MANY_LEVELS: usize = 50;
 /// A model without its numbers.
 ///
 /// The coordinates of a fit are the terms' fitted effects, then any that the constraints add, then the intercept.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Layout {
     /// First one for each column, in order, and then the lattices.
     pub terms: Vec<Term>,
@@ -28,11 +32,14 @@ pub struct Layout {
     pub starts: Vec<usize>,
     /// The strength of each term's penalty, if it was given.
     pub smoothness: Vec<Option<f64>>,
+    /// A stored layout serves only to build rows of the design.
+    #[serde(skip)]
     pub rules: Vec<Rule>,
     /// On the scale of the score.
     pub bounds: [f64; 2],
     /// The most entries that a row of the design has.
     pub row_length: usize,
+    #[serde(skip)]
     pub warnings: Vec<String>,
 }
 
@@ -42,6 +49,9 @@ struct Builder<'a> {
     weights: Option<&'a [f64]>,
     /// The rows that have any weight. The others shape nothing.
     rows: Vec<usize>,
+    /// How many rows those stand for, and the tallies of them if the frame only lists their values.
+    count: usize,
+    tallies: Option<&'a [Tally]>,
     rules: Vec<Rule>,
     is_bounded: bool,
     /// The columns that hold numbers.
@@ -52,12 +62,31 @@ struct Builder<'a> {
 
 impl Layout {
     pub fn new(frame: &Frame, weights: Option<&[f64]>, options: &ShapeOptions) -> Result<Self> {
+        Self::build(frame, weights, None, options)
+    }
+
+    /// For so many `rows`, which are known by their `tallies` and the [frame](Tally::frame) of those. The
+    /// shares of the axes are yet to be set.
+    pub fn of_tallies(frame: &Frame, tallies: &[Tally], rows: usize, options: &ShapeOptions) -> Result<Self> {
+        Self::build(frame, None, Some((tallies, rows)), options)
+    }
+
+    fn build(
+        frame: &Frame,
+        weights: Option<&[f64]>,
+        tallied: Option<(&[Tally], usize)>,
+        options: &ShapeOptions,
+    ) -> Result<Self> {
+        let rows: Vec<_> =
+            (0..frame.rows).filter(|&row| weights.is_none_or(|weights| weights[row] > 0.0)).collect();
         let (columns, bounds) = (&frame.columns, options.score_bounds()?);
         let mut builder = Builder {
             frame,
             options,
             weights,
-            rows: (0..frame.rows).filter(|&row| weights.is_none_or(|weights| weights[row] > 0.0)).collect(),
+            count: tallied.map_or(rows.len(), |tallied| tallied.1),
+            tallies: tallied.map(|tallied| tallied.0),
+            rows,
             rules: Rule::all(options, columns)?,
             is_bounded: bounds.iter().any(|bound| bound.is_finite()),
             curves: frame.values.iter().filter(|values| matches!(values, Values::Numbers(_))).count(),
@@ -82,8 +111,7 @@ impl Layout {
         )?;
         ensure!(effects < f64::from(u32::MAX / 2), "{effects:.3e} effects are too many: the limit is 2^31");
 
-        let mut starts = vec![0];
-        terms.iter().enumerate().for_each(|(at, term)| starts.push(starts[at] + term.width()));
+        let starts = starts(&terms);
         let smoothness =
             each_or_all(&options.smoothness, terms.len(), |name| find_term(name, columns, &groups))?;
         let Builder { rules, warnings, .. } = builder;
@@ -94,6 +122,12 @@ impl Layout {
     pub fn axes(&self) -> impl Iterator<Item = &Axis> {
         own_axes(&self.terms)
     }
+}
+
+pub fn starts(terms: &[Term]) -> Vec<usize> {
+    let mut starts = vec![0];
+    terms.iter().enumerate().for_each(|(at, term)| starts.push(starts[at] + term.width()));
+    starts
 }
 
 pub fn own_axes(terms: &[Term]) -> impl Iterator<Item = &Axis> {
@@ -173,9 +207,10 @@ impl Builder<'_> {
 
     fn knots(&mut self, column: usize, numbers: &[f64]) -> Result<Scale> {
         let rules = || self.rules.iter().filter(|rule| rule.column == column);
-        let present = self.rows.iter().map(|&row| numbers[row]).filter(|number| !number.is_nan());
-        let count = self.knots[column].unwrap_or(knots::of_curve(self.rows.len(), self.curves));
-        let mut knots = knots::place(present.collect(), count, rules().flat_map(|rule| rule.range));
+        let own = || Tally::of(self.rows.iter().map(|&row| numbers[row]));
+        let present = self.tallies.map_or_else(own, |tallies| tallies[column].clone());
+        let count = self.knots[column].unwrap_or(knots::of_curve(self.count, self.curves));
+        let mut knots = knots::place(&present, count, rules().flat_map(|rule| rule.range));
         // Even a constant column must have the slope that it is given.
         if knots.len() == 1 && rules().any(|rule| rule.kind == Kind::Slope) {
             knots.push(knots[0] + knots[0].abs().max(1.0));
@@ -284,12 +319,12 @@ impl Builder<'_> {
         for (level, _) in levels.iter().zip(&axis.shares).filter(|pair| *pair.1 == 0.0) {
             self.warnings.push(format!("no training row has the level \"{level}\" of \"{name}\""));
         }
-        if levels.len() > MANY_LEVELS.max(self.rows.len() / 2) {
+        if levels.len() > MANY_LEVELS.max(self.count / 2) {
             self.warnings.push(format!(
                 "\"{name}\" has {} categories in {} rows; if it is an identifier or a date, leave it out or \
                  make it a number",
                 levels.len(),
-                self.rows.len()
+                self.count
             ));
         }
         Ok(())
@@ -307,7 +342,7 @@ impl Builder<'_> {
         for group in groups {
             let (open, given): (Vec<usize>, Vec<usize>) = group.iter().copied().partition(is_open);
             let given = given.iter().map(|&column| axes[column].count() as f64).product();
-            let count = knots::of_lattice(self.rows.len(), given, open.len());
+            let count = knots::of_lattice(self.count, given, open.len());
             open.iter().for_each(|&column| counts[column] = counts[column].min(count));
         }
         let coarse = |&column: &usize| {

@@ -96,6 +96,10 @@ impl ShapeModel {
         Ok(warnings)
     }
 
+    pub(crate) fn held_out_warnings(&self, frame: &Frame) -> Result<Vec<String>> {
+        Ok(self.warnings(frame)?.iter().map(|warning| format!("of the held-out rows, {warning}")).collect())
+    }
+
     /// The joint effect of two columns at each pair of their nodes on the axes `across` and `down`, row
     /// after row, with all other columns averaged. This, not a lattice alone, is what has the shapes.
     pub fn surface(&self, across: &Axis, down: &Axis) -> Vec<f64> {

@@ -1,6 +1,6 @@
 //! What a fit leaves for its report: how well it fits, and where its shapes hold it back.
 
-use oneproj::Loss;
+use oneproj::{Loss, Matrix};
 use serde::{Deserialize, Serialize};
 
 use crate::response::Encoded;
@@ -13,7 +13,7 @@ pub struct Summary {
     pub rows: usize,
     /// The effective degrees of freedom of the terms and the intercept.
     pub freedom: f64,
-    /// Twice the sum of the rows' losses, with their weights as given. `None` if that overflows.
+    /// Twice the sum of the rows' losses, with their weights as given. `None` if that overflows, or the rows were read only once.
     pub deviance: Option<f64>,
     /// Pearson's estimate, for a loss that is a likelihood, if there are rows to spare.
     pub dispersion: Option<f64>,
@@ -53,39 +53,62 @@ impl Shape {
     }
 }
 
+/// Sums over the rows that have any weight. NaN is a sum that is not known.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Totals {
+    rows: usize,
+    losses: f64,
+    pearson: f64,
+}
+
+impl Totals {
+    pub(super) fn of(design: &Matrix, point: &[f64], response: &Encoded, loss: Loss) -> Self {
+        let mut totals = Self::default();
+        for (row, &target) in response.targets.iter().enumerate() {
+            let weight = response.weights.as_ref().map_or(1.0, |weights| weights[row]);
+            if weight == 0.0 {
+                continue;
+            }
+            let score =
+                design.row(row).dot(point) + response.offsets.as_ref().map_or(0.0, |offsets| offsets[row]);
+            let of_power = |power: f64| (target - loss.mean(score)).powi(2) * (-power * score).exp();
+            let pearson = match loss {
+                Loss::Squared => (target - score).powi(2),
+                Loss::Poisson => of_power(1.0),
+                Loss::Gamma => of_power(2.0),
+                Loss::Tweedie { power } => of_power(power),
+                Loss::Logistic => (-target * score).exp(),
+                _ => f64::NAN,
+            };
+            totals.add(Self {
+                rows: 1,
+                losses: weight * loss.value(score, target),
+                pearson: weight * pearson,
+            });
+        }
+        totals
+    }
+
+    /// Of rows that cannot be read again.
+    pub(super) fn unknown(rows: usize) -> Self {
+        Self { rows, losses: f64::NAN, pearson: f64::NAN }
+    }
+
+    pub(super) fn add(&mut self, other: Self) {
+        self.rows += other.rows;
+        self.losses += other.losses;
+        self.pearson += other.pearson;
+    }
+}
+
 impl Summary {
-    pub(super) fn of(
-        scores: &[f64],
-        response: &Encoded,
-        loss: Loss,
-        freedom: f64,
-        shapes: Vec<Shape>,
-    ) -> Self {
-        let weight = |row| response.weight(row);
-        let weighted = || (0..scores.len()).filter(|&row| weight(row) > 0.0);
-        let sum = |of: &dyn Fn(f64, f64) -> f64| {
-            weighted().map(|row| weight(row) * of(scores[row], response.targets[row])).sum::<f64>()
-        };
-        let of_power =
-            |power: f64| sum(&|score, target| (target - loss.mean(score)).powi(2) * (-power * score).exp());
-        let pearson = match loss {
-            Loss::Squared => Some(of_power(0.0)),
-            Loss::Poisson => Some(of_power(1.0)),
-            Loss::Gamma => Some(of_power(2.0)),
-            Loss::Tweedie { power } => Some(of_power(power)),
-            Loss::Logistic => Some(sum(&|score, target| (-target * score).exp())),
-            _ => None,
-        };
-        let rows = weighted().count();
+    pub(super) fn new(Totals { rows, losses, pearson }: Totals, freedom: f64, shapes: Vec<Shape>) -> Self {
         let spare = rows as f64 - freedom;
         Self {
             rows,
             freedom,
-            deviance: Some(2.0 * sum(&|score, target| loss.value(score, target)))
-                .filter(|sum| sum.is_finite()),
-            dispersion: pearson
-                .map(|sum| sum / spare)
-                .filter(|dispersion| spare >= 1.0 && dispersion.is_finite()),
+            deviance: Some(2.0 * losses).filter(|sum| sum.is_finite()),
+            dispersion: Some(pearson / spare).filter(|dispersion| spare >= 1.0 && dispersion.is_finite()),
             shapes,
         }
     }

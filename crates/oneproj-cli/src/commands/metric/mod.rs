@@ -61,8 +61,11 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         LossName::Hinge => Loss::Hinge,
     };
     options.validate()?;
-    let inputs = data.paths().chain(prior.as_deref()).chain(tuples.path());
-    let job = arguments.fit.check(default_settings(), inputs)?;
+    if data.stream.is_on() {
+        bail!("a metric cannot be streamed");
+    }
+    let job =
+        arguments.fit.check(default_settings(), data, prior.as_deref().into_iter().chain(tuples.path()))?;
 
     let prior = prior.as_deref().map(load_prior).transpose()?;
     let known = prior.as_ref().map(MetricModel::columns);

@@ -8,10 +8,11 @@ use std::str::FromStr;
 use clap::Args;
 use oneproj::Settings;
 use oneproj_models::shape::{ShapeOptions, ShapeProblem};
+use oneproj_models::stream::Task;
 
 use crate::failure::{Failure, Result, bail};
 use crate::fitting::{FitFlags, LossFlags};
-use crate::input::DataFlags;
+use crate::input::{DataFlags, Files};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -68,7 +69,13 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let mut options = arguments.shapes.options()?;
     options.loss = arguments.loss.loss()?;
     options.validate()?;
-    let job = arguments.fit.check(Settings::default(), data.paths())?;
+    let job = arguments.fit.check(Settings::default(), data, None)?;
+    let if_unbounded = "Check the targets, and leave out any --smoothness of 0.";
+    if data.stream.is_on() {
+        let task = Task::shape(options.clone()).with_width(data.width);
+        let files = Files::new(data, options.loss.is_classification(), Some(&options));
+        return job.run(if_unbounded, |settings, observer| files.fit(&task, &options, settings, observer));
+    }
 
     let ((training, roles), has_labels) = (data.read(None)?, options.loss.is_classification());
     let response = training.response(&roles, has_labels)?;
@@ -82,7 +89,6 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         problem =
             problem.held_out(frame, test.response(&roles, has_labels)?).map_err(|error| test.blame(error))?;
     }
-    let if_unbounded = "Check the targets, and leave out any --smoothness of 0.";
     job.run(if_unbounded, |settings, observer| problem.fit(settings, observer))
 }
 

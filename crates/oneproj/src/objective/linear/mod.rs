@@ -129,8 +129,7 @@ impl<'a> Linear<'a> {
     }
 
     fn split<'p>(&self, point: &'p [f64]) -> (&'p [f64], f64) {
-        let (weights, rest) = point.split_at(self.features.cols());
-        (weights, self.centre.as_ref().map_or(0.0, |centre| rest[0] - dot(centre, weights)))
+        split(point, self.features.cols(), self.centre.as_deref())
     }
 
     fn check_column(
@@ -217,6 +216,12 @@ impl<'a> Linear<'a> {
         held.for_each(|(col, _)| direction[col] = 0.0);
         direction
     }
+}
+
+/// The weights and the intercept of a point.
+fn split<'p>(point: &'p [f64], cols: usize, centre: Option<&[f64]>) -> (&'p [f64], f64) {
+    let (weights, rest) = point.split_at(cols);
+    (weights, centre.map_or(0.0, |centre| rest[0] - dot(centre, weights)))
 }
 
 impl Objective for Linear<'_> {

@@ -109,11 +109,6 @@ impl<'a> Streamed<'a> {
         Ok(Self { shell: self.shell.with_penalty(rows)?, ..self })
     }
 
-    /// As [`Linear::coefficients`].
-    pub fn coefficients(&self, point: &[f64]) -> (Vec<f64>, f64) {
-        self.shell.coefficients(point)
-    }
-
     /// As [`Linear::choose_smoothness`].
     pub fn choose_smoothness(
         &mut self,
@@ -269,7 +264,7 @@ impl Curved for Streamed<'_> {
         let (is_wide, is_model) = (self.scoring.is_wide(), self.rows.place() == Place::Memory);
         Survey {
             // No rows can be sampled. Their number matters only where it is too small to settle the point.
-            rows: Some(self.census.rows).filter(|&rows| rows < 2 * self.dim()).unwrap_or(0),
+            rows: Some(self.last.1.rows).filter(|&rows| rows < 2 * self.dim()).unwrap_or(0),
             // A pass is so dear that the best metric there is pays for itself.
             entries: if is_wide { self.census.entries } else { f64::MAX.sqrt() },
             hessian_products: if is_wide { f64::INFINITY } else { self.census.hessian_cost },

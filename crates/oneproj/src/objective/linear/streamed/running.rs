@@ -95,7 +95,7 @@ impl Running {
     }
 
     /// Makes room for new features, which the earlier rows did not hold. There are `cols` now, and the old
-    /// ones have these rising `places`, unless no row held them either.
+    /// ones have these `places`, unless no row held them either.
     pub fn widen(&mut self, places: &[Option<usize>], cols: usize) {
         let spread = |old: &[f64], places: &[Option<usize>], length| {
             let mut new = vec![0.0; length];
@@ -120,10 +120,11 @@ impl Running {
         } else {
             let mut new = vec![0.0; dim * (dim + 1) / 2];
             for (col, column) in sums::columns(&old, before) {
-                let Some(place) = places[col] else { continue };
-                let first = place * dim - place * (place + 1) / 2;
-                new[first + place..first + dim]
-                    .copy_from_slice(&spread(column, &places[col..], dim)[place..]);
+                for (row, &entry) in (col..).zip(column) {
+                    let Some((one, other)) = places[row].zip(places[col]) else { continue };
+                    let (row, col) = (one.max(other), one.min(other));
+                    new[col * dim - col * (col + 1) / 2 + row] = entry;
+                }
             }
             new
         };
@@ -146,6 +147,7 @@ impl Running {
         }
         let value = old.value + 0.5 * (dot(&old.gradient, &step) + dot(&gradient, &step));
         Sums {
+            rows: old.rows,
             weight: old.weight,
             value,
             smoothed: value,

@@ -12,9 +12,9 @@ use crate::error::{Result, ensure};
 use crate::linalg::vector::{add_scaled, difference};
 use crate::linalg::{Hessian, Matrix, SparseRows};
 use crate::loss::Loss;
-use crate::objective::linear::Linear;
 use crate::objective::linear::means::Means;
 use crate::objective::linear::smoothness::{Moments, Searched};
+use crate::objective::linear::{Linear, split};
 use crate::objective::{Curved, Evaluation, Objective};
 
 /// The most coordinates whose Hessian is summed entry by entry. Its triangle then takes 17 MB.
@@ -67,6 +67,7 @@ pub(super) struct Wants {
 /// The answer to a [`Request`]. A part that was not asked for is empty.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Sums {
+    pub(super) rows: usize,
     pub(super) weight: f64,
     pub(super) value: f64,
     pub(super) smoothed: f64,
@@ -87,7 +88,6 @@ pub struct Sums {
 /// What is true of the rows at any point.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Census {
-    pub rows: usize,
     pub means: Means,
     /// The least and the greatest target.
     pub range: Option<[f64; 2]>,
@@ -107,6 +107,12 @@ impl Scoring {
     /// Whether the Hessian is too large to be summed whole.
     pub fn is_wide(&self) -> bool {
         self.dim() > MOST_DENSE
+    }
+
+    /// The weights and the intercept that `point` stands for.
+    pub fn coefficients(&self, point: &[f64]) -> (Vec<f64>, f64) {
+        let (weights, intercept) = split(point, self.cols, self.centre.as_deref());
+        (weights.to_vec(), intercept)
     }
 
     /// A good centre for data that begin with these rows.
@@ -159,12 +165,19 @@ impl Batch<'_> {
 }
 
 impl Request {
+    /// The loss of each row.
+    pub fn loss(&self) -> Loss {
+        self.scoring.loss
+    }
+
     /// Adds the answer of `batch` to `sums`.
     pub fn add(&self, batch: &Batch, sums: &mut Sums, context: &mut Context) -> Result<()> {
         let (mut rows, weight) = (self.scoring.over(batch)?, batch.weight());
         let mut gradient = vec![0.0; rows.dim()];
         let Evaluation { value, smoothed, slack, spread } = self.evaluate(&mut rows, &mut gradient, context);
         let mut part = Sums { weight: 1.0, value, smoothed, slack, spread, gradient, ..Sums::default() };
+        let weighted = |weights: &Cow<[f64]>| weights.iter().filter(|&&weight| weight > 0.0).count();
+        part.rows = batch.weights.as_ref().map_or(batch.targets.len(), weighted);
         if self.wants.hessian {
             part.hessian = match rows.hessian(!self.scoring.is_wide(), None, context) {
                 Hessian::Dense(lower) => {
@@ -206,6 +219,11 @@ impl Request {
 }
 
 impl Sums {
+    /// The rows that have any weight.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
     /// Adds the answer of other rows to the same request.
     pub fn merge(&mut self, other: Self) {
         self.add(1.0, other);
@@ -216,6 +234,7 @@ impl Sums {
         if other.weight == 0.0 {
             return;
         }
+        self.rows += other.rows;
         self.weight += factor * other.weight;
         self.value += factor * other.value;
         self.smoothed += factor * other.smoothed;
@@ -229,7 +248,6 @@ impl Sums {
         self.sample.append(other.sample);
 
         let (census, part) = (&mut self.census, other.census);
-        census.rows += part.rows;
         census.means = census.means.mix(part.means, factor * other.weight / self.weight);
         census.range = widest(census.range.into_iter().chain(part.range));
         census.entries += part.entries;
@@ -249,7 +267,6 @@ impl Census {
             products += ((rows.features.row(row).values.len() + 1) as f64).powi(2) / 2.0;
         }
         Self {
-            rows: weighted().count(),
             means: Means::of(rows),
             range: widest(weighted().map(|row| [rows.targets[row]; 2])),
             entries: (rows.features.stored() + rows.rows()) as f64,

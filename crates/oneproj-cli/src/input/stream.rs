@@ -1,0 +1,171 @@
+//! `--stream` and `--checkpoint`: the data files as chunks.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use oneproj::{Observer, Settings};
+use oneproj_io::Data;
+use oneproj_models::linear::Features;
+use oneproj_models::shape::ShapeOptions;
+use oneproj_models::stream::{Checkpoint, Chunk, Chunks, Stream, Take, Task};
+use oneproj_models::{Columns, Error, Fit, Model, Roles};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{DataFlags, Input, RoleFlags};
+use crate::failure::{Failure, Result, bail};
+
+#[derive(Args)]
+#[command(next_help_heading = "Data larger than memory (each of these implies --stream)")]
+pub struct StreamFlags {
+    /// Read the rows in chunks, as often as the fit needs, in memory that does not grow with them
+    #[arg(long)]
+    stream: bool,
+    /// Read the rows once only, as standard input always is
+    #[arg(long)]
+    one_pass: bool,
+    /// The rows of a chunk [default: as many as hold 260,000 cells]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    chunk_rows: Option<u32>,
+    /// Save the progress here, and resume from it if it exists
+    #[arg(long, value_name = "FILE")]
+    pub checkpoint: Option<PathBuf>,
+    /// The seconds between two saves [default: so that saving takes at most 5% of the time]
+    #[arg(long, value_name = "S", requires = "checkpoint", allow_hyphen_values = true)]
+    checkpoint_every: Option<f64>,
+}
+
+/// The data files of a command, and how their rows become chunks.
+pub struct Files<'a> {
+    flags: &'a DataFlags,
+    has_labels: bool,
+    /// Of a model that takes categories and missing values.
+    shapes: Option<&'a ShapeOptions>,
+    /// The roles and the features of the first chunk, by whose names those of all others are found.
+    first: Option<(Roles, Columns)>,
+}
+
+impl StreamFlags {
+    pub fn is_on(&self) -> bool {
+        self.stream || self.one_pass || self.chunk_rows.is_some() || self.checkpoint.is_some()
+    }
+}
+
+impl<'a> Files<'a> {
+    pub fn new(flags: &'a DataFlags, has_labels: bool, shapes: Option<&'a ShapeOptions>) -> Self {
+        Self { flags, has_labels, shapes, first: None }
+    }
+
+    /// Fits `task`. A checkpoint must be of the same `choices`, whose fields are named as their flags are.
+    pub fn fit(
+        mut self,
+        task: &Task,
+        choices: &impl Serialize,
+        settings: &Settings,
+        observer: &mut dyn Observer,
+    ) -> Result<Fit<Model>> {
+        // A test file that cannot be read should fail now, and nothing about it should cost the model later.
+        let test = self.flags.test.as_ref().map(|path| self.flags.reading.read(path, None)).transpose()?;
+        let checkpoint = self.checkpoint(choices, settings)?;
+        let stream = Stream::of_chunks(&mut self, settings, observer)?;
+        let mut fit = task.fit(checkpoint.into_iter().fold(stream, Stream::with_checkpoint))?;
+        if let Some(test) = test
+            && let Err(failure) = self.judge(&test, &mut fit)
+        {
+            fit.warnings.push(format!("the held-out rows cannot be used: {failure}"));
+        }
+        Ok(fit)
+    }
+
+    fn judge(&mut self, test: &Input, fit: &mut Fit<Model>) -> Result<()> {
+        self.first = fit.model.as_ref().map(|model| (model.roles().clone(), model.columns().clone()));
+        self.chunk(test)?.judge(fit).map_err(|error| test.blame(error))
+    }
+
+    fn checkpoint(&self, choices: &impl Serialize, settings: &Settings) -> Result<Option<Checkpoint>> {
+        let DataFlags { data, roles, features, width, reading, stream, .. } = self.flags;
+        let Some(path) = &stream.checkpoint else { return Ok(None) };
+        if stream.checkpoint_every.is_some_and(|seconds| seconds.is_nan() || seconds < 0.0) {
+            bail!("--checkpoint-every must be 0 seconds or more");
+        }
+        let RoleFlags { target, weight, offset, exposure } = roles;
+        let own = json!({
+            "target": target, "weight": weight, "offset": offset, "exposure": exposure, "features": features,
+            "width": width, "decimal": reading.options().decimal, "chunk-rows": stream.chunk_rows,
+            "one-pass": !self.is_repeatable(), "tol": settings.tol, "seed": settings.seed,
+        });
+        let mut identity = BTreeMap::from([("the number of data files".into(), data.len().to_string())]);
+        for (flag, value) in
+            [own, serde_json::to_value(choices)?].iter().filter_map(Value::as_object).flatten()
+        {
+            identity.insert(format!("--{flag}"), value.to_string());
+        }
+        for (number, path) in (1..).zip(data) {
+            identity.insert(format!("data file {number}"), describe(path)?);
+        }
+        Ok(Some(Checkpoint::open(path, identity, stream.checkpoint_every)?))
+    }
+
+    fn chunk<'i>(&mut self, input: &'i Input) -> Result<Chunk<'i>> {
+        let is_table = matches!(input.0, Data::Table(_));
+        let (roles, columns) = match &mut self.first {
+            Some(first) => first,
+            first => {
+                let roles = self.flags.roles_in(input)?;
+                let columns = match self.shapes.filter(|_| is_table) {
+                    Some(options) => input.frame(&roles, self.flags, options)?.columns().clone(),
+                    None => input.features(&roles, self.flags, None)?.columns().clone(),
+                };
+                first.insert((roles, columns))
+            }
+        };
+        let response = input.response(roles, self.has_labels)?;
+        Ok(match (&input.0, self.shapes) {
+            // The model lines these up, since each chunk of a LIBSVM file has a width of its own.
+            (Data::Arrays(arrays), _) => {
+                let columns = Columns::Numbered { first: arrays.first_index, count: arrays.features.cols() };
+                Chunk::new(Features::new(arrays.features.view(), columns)?, response)
+            }
+            (_, Some(options)) => {
+                let frame =
+                    input.frame_like(columns, |column| options.declares_categories(&columns.name(column)));
+                Chunk::of_frame(frame?, response)
+            }
+            (_, None) => Chunk::new(Features::new(input.features_like(columns)?, columns.clone())?, response),
+        })
+    }
+}
+
+impl Chunks for Files<'_> {
+    fn read(&mut self, take: &mut Take) -> oneproj_models::Result<()> {
+        let mut options = self.flags.reading.options();
+        options.chunk_rows = self.flags.stream.chunk_rows.map(|rows| rows as usize);
+        let mut read = || {
+            for data in oneproj_io::read_chunks(&self.flags.data, &options) {
+                let input = Input(data?);
+                if take(&self.chunk(&input)?).map_err(|error| input.blame(error))?.is_break() {
+                    break;
+                }
+            }
+            Ok(())
+        };
+        read().map_err(|Failure(message)| Error::Invalid(message))
+    }
+
+    fn is_repeatable(&self) -> bool {
+        !self.flags.stream.one_pass && !self.flags.data.iter().any(|path| is_pipe(path))
+    }
+}
+
+fn is_pipe(path: &Path) -> bool {
+    // Opening /dev/stdin again need not start from the top, even where it leads to a file.
+    let is_handle = path.starts_with("/dev/stdin") || path.starts_with("/dev/fd");
+    path.as_os_str() == "-" || is_handle || fs::metadata(path).is_ok_and(|about| !about.is_file())
+}
+
+/// What a checkpoint remembers of an input.
+pub fn describe(path: &Path) -> Result<String> {
+    Ok(if is_pipe(path) { "a pipe".into() } else { Checkpoint::fingerprint(path)? })
+}

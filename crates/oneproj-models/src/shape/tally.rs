@@ -1,0 +1,193 @@
+//! The values of a column, in bounded memory and whatever the order of the rows.
+//!
+//! Of many distinct numbers, those with the least hashes are kept, each with its exact count, and so are the two
+//! ends. That is a uniform sample of the distinct values which depends on nothing but their set. So rows in
+//! memory, in files and on workers all get the same knots.
+
+use std::collections::{BTreeSet, HashSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::frame::{Frame, Values};
+use super::options::ShapeOptions;
+use crate::columns::Columns;
+use crate::error::{Error, Result, ensure};
+
+/// The distinct numbers that are kept. They place a knot to about a tenth of the way to the next.
+const MOST_NUMBERS: usize = 1 << 13;
+/// More categories than this are identifiers, whose number grows with the rows.
+const MOST_LEVELS: usize = 1 << 18;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Tally {
+    /// Whether numbers are codes of categories, and so all kept.
+    has_codes: bool,
+    /// Distinct numbers and their counts, in order of hash.
+    numbers: Vec<(f64, usize)>,
+    ends: Option<[f64; 2]>,
+    levels: BTreeSet<String>,
+    has_missing: bool,
+}
+
+/// One to one (the finaliser of SplitMix64), so no two numbers tie.
+fn hash(number: f64) -> u64 {
+    let mix = |bits: u64, shift: u32, factor: u64| (bits ^ (bits >> shift)).wrapping_mul(factor);
+    mix(mix(mix(number.to_bits(), 30, 0xBF58_476D_1CE4_E5B9), 27, 0x94D0_49BB_1331_11EB), 31, 1)
+}
+
+impl Tally {
+    pub fn of(numbers: impl Iterator<Item = f64>) -> Self {
+        let mut tally = Self::default();
+        tally.add_numbers(numbers);
+        tally
+    }
+
+    /// The kept numbers in rising order, each with its count.
+    pub fn runs(&self) -> Vec<(f64, usize)> {
+        let mut runs = self.numbers.clone();
+        runs.extend(self.ends.into_iter().flatten().map(|end| (end, 1)));
+        runs.sort_by(|a, b| a.0.total_cmp(&b.0));
+        runs.dedup_by_key(|run| run.0);
+        runs
+    }
+
+    /// Adds the rows of `frame` that have any weight to the tally of each column.
+    pub fn add_frame(
+        each: &mut Vec<Self>,
+        frame: &Frame,
+        weights: Option<&[f64]>,
+        options: &ShapeOptions,
+    ) -> Result<()> {
+        each.resize(frame.values.len(), Self::default());
+        let rows = || (0..frame.rows).filter(|&row| weights.is_none_or(|weights| weights[row] > 0.0));
+        for (column, (tally, values)) in each.iter_mut().zip(&frame.values).enumerate() {
+            let name = frame.columns.name(column);
+            tally.has_codes = options.declares_categories(&name);
+            match values {
+                Values::Numbers(numbers) => tally.add_numbers(rows().map(|row| numbers[row])),
+                Values::Text { levels, codes } => {
+                    let mut is_used = vec![false; levels.len()];
+                    rows().for_each(|row| match codes[row] {
+                        Some(code) => is_used[code as usize] = true,
+                        None => tally.has_missing = true,
+                    });
+                    tally
+                        .levels
+                        .extend(levels.iter().zip(is_used).filter(|pair| pair.1).map(|pair| pair.0.clone()));
+                }
+            }
+            tally.check(&name)?;
+        }
+        Ok(())
+    }
+
+    pub fn merge_each(each: &mut Vec<Self>, later: Vec<Self>, columns: &Columns) -> Result<()> {
+        each.resize(later.len(), Self::default());
+        for (column, (tally, later)) in each.iter_mut().zip(later).enumerate() {
+            tally.has_codes |= later.has_codes;
+            tally.has_missing |= later.has_missing;
+            tally.levels.extend(later.levels);
+            later.ends.into_iter().flatten().for_each(|end| tally.reach(end));
+            tally.numbers.extend(later.numbers);
+            tally.tidy();
+            tally.check(&columns.name(column))?;
+        }
+        Ok(())
+    }
+
+    /// A frame in which each column holds each of its kept values, once or more.
+    pub fn frame(each: &[Self], columns: &Columns) -> Result<Frame<'static>> {
+        let rows = each.iter().map(|tally| tally.numbers.len() + tally.levels.len() + 3).max().unwrap_or(0);
+        let values = |tally: &Self| {
+            let numbers = tally.runs().into_iter().map(|run| run.0);
+            if tally.levels.is_empty() {
+                let all: Vec<f64> = numbers.chain(tally.has_missing.then_some(f64::NAN)).collect();
+                return Values::Numbers(all.into_iter().cycle().take(rows).collect());
+            }
+            // A chunk that held only codes gave them as numbers, and another may have spelt them otherwise.
+            let spelt: HashSet<u64> =
+                tally.levels.iter().filter_map(|text| text.parse().ok().map(f64::to_bits)).collect();
+            let unspelt =
+                numbers.filter(|number| !spelt.contains(&number.to_bits())).map(|number| number.to_string());
+            let levels: Vec<String> = tally.levels.iter().cloned().chain(unspelt).collect();
+            let codes = (0..levels.len() as u32).map(Some).chain(tally.has_missing.then_some(None));
+            Values::Text { codes: codes.cycle().take(rows).collect(), levels: levels.into() }
+        };
+        Frame::new(columns.clone(), each.iter().map(values).collect())
+    }
+
+    fn add_numbers(&mut self, numbers: impl Iterator<Item = f64>) {
+        let (mut limit, mut due) = (self.limit(), self.numbers.len() + MOST_NUMBERS);
+        for number in numbers.map(|number| number + 0.0) {
+            if number.is_nan() {
+                self.has_missing = true;
+                continue;
+            }
+            self.reach(number);
+            if hash(number) <= limit {
+                self.numbers.push((number, 1));
+            }
+            if self.numbers.len() >= due {
+                self.tidy();
+                (limit, due) = (self.limit(), 2 * self.numbers.len() + MOST_NUMBERS);
+            }
+        }
+        self.tidy();
+    }
+
+    fn reach(&mut self, number: f64) {
+        let [least, most] = self.ends.get_or_insert([number; 2]);
+        (*least, *most) = (least.min(number), most.max(number));
+    }
+
+    /// The greatest hash that can still be kept.
+    fn limit(&self) -> u64 {
+        self.numbers.get(MOST_NUMBERS - 1).filter(|_| !self.has_codes).map_or(u64::MAX, |last| hash(last.0))
+    }
+
+    fn tidy(&mut self) {
+        self.numbers.sort_unstable_by_key(|run| hash(run.0));
+        self.numbers.dedup_by(|later, first| {
+            let is_same = later.0 == first.0;
+            first.1 += if is_same { later.1 } else { 0 };
+            is_same
+        });
+        self.numbers.truncate(if self.has_codes { usize::MAX } else { MOST_NUMBERS });
+    }
+
+    fn check(&self, name: &str) -> Result<()> {
+        ensure!(
+            self.levels.len() + self.numbers.len() <= MOST_LEVELS,
+            "\"{name}\" has over {MOST_LEVELS} categories; if it is an identifier or a date, leave it out or make it a number"
+        );
+        match self.levels.first().zip(self.numbers.first()).filter(|_| !self.has_codes) {
+            Some((text, (number, _))) => Err(Error::Invalid(format!(
+                "\"{name}\" holds numbers such as {number} in some chunks, and text such as \"{text}\" in others; correct \
+                 it, or declare it categorical"
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn neither_order_nor_chunks_change_what_is_kept() {
+        let numbers: Vec<f64> = (0..50_000).map(|row| f64::from(row % 30_000).sqrt()).collect();
+        let (mut merged, columns) = (Vec::new(), Columns::Named(vec!["x".into()]));
+        for part in numbers.rchunks(7000) {
+            Tally::merge_each(&mut merged, vec![Tally::of(part.iter().copied())], &columns).unwrap();
+        }
+        let runs = Tally::of(numbers.into_iter()).runs();
+        assert_eq!(merged[0].runs(), runs);
+        assert!(
+            runs.len() <= MOST_NUMBERS + 2 && runs[0].0 == 0.0 && runs[runs.len() - 1].0 == 29_999f64.sqrt()
+        );
+        assert!(
+            runs[1..].iter().all(|&(number, count)| count == 1 + usize::from(number * number < 19_999.5))
+        );
+    }
+}

@@ -1,0 +1,135 @@
+//! Fits whose rows come in chunks: one after the other, or from the workers of a cluster.
+
+use oneproj::Settings;
+use oneproj_models::Error;
+use oneproj_models::linear::LinearOptions;
+use oneproj_models::shape::ShapeOptions;
+use oneproj_models::stream::{self, Chunk, Stream, Task, Workers};
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+
+use crate::boundary::{Json, Stop, detached, exception};
+use crate::data::{PyConstraints, PyFeatures, PyFrame, PyResponse};
+use crate::fit::{Outcome, outcome};
+
+/// `oneproj._chunks.Task`.
+#[derive(FromPyObject)]
+pub struct PyTask<'py> {
+    kind: String,
+    options: Bound<'py, PyAny>,
+    constraints: PyConstraints<'py>,
+}
+
+impl PyTask<'_> {
+    fn borrowed(&self) -> PyResult<Task<'_>> {
+        Ok(match &*self.kind {
+            "linear" => {
+                Task::linear(self.options.extract::<Json<LinearOptions>>()?.0, self.constraints.borrowed()?)
+            }
+            _ => Task::shape(self.options.extract::<Json<ShapeOptions>>()?.0),
+        })
+    }
+}
+
+/// `oneproj._chunks.Chunk`.
+#[derive(FromPyObject)]
+pub struct PyChunk<'py> {
+    inputs: Inputs<'py>,
+    response: PyResponse<'py>,
+}
+
+#[derive(FromPyObject)]
+enum Inputs<'py> {
+    Numbers(PyFeatures<'py>),
+    Frame(PyFrame<'py>),
+}
+
+impl PyChunk<'_> {
+    fn borrowed(&self) -> PyResult<Chunk<'_>> {
+        Ok(match &self.inputs {
+            Inputs::Numbers(features) => Chunk::new(features.borrowed()?, self.response.borrowed()?),
+            Inputs::Frame(frame) => Chunk::of_frame(frame.borrowed()?, self.response.borrowed()?),
+        })
+    }
+}
+
+/// It never changes, so an interrupted call leaves an estimator as it was. A copy shares the waiting rows.
+#[pyclass(frozen, module = "oneproj._core")]
+pub struct Partial(stream::Partial);
+
+#[pymethods]
+impl Partial {
+    #[new]
+    #[pyo3(signature = (contents=None))]
+    fn new(contents: Option<&[u8]>) -> PyResult<Self> {
+        Ok(Self(
+            contents.map(stream::Partial::from_bytes).transpose().map_err(exception)?.unwrap_or_default(),
+        ))
+    }
+
+    fn __getnewargs__(&self) -> PyResult<(Vec<u8>,)> {
+        Ok((self.0.to_bytes().map_err(exception)?,))
+    }
+
+    fn after(
+        &self,
+        py: Python<'_>,
+        task: PyTask,
+        chunk: PyChunk,
+        labels: Vec<String>,
+        settings: Json<Settings>,
+    ) -> PyResult<Self> {
+        let (task, chunk, mut next) = (task.borrowed()?, chunk.borrowed()?, self.0.clone());
+        detached(py, || {
+            next.expect_labels(labels)?;
+            next.push(&task, &chunk, &settings.0)?;
+            Ok(Self(next))
+        })
+    }
+
+    fn fit<'py>(
+        &self,
+        stop: &Bound<'py, Stop>,
+        task: PyTask,
+        settings: Json<Settings>,
+    ) -> PyResult<Outcome<'py>> {
+        let (py, mut stop, task) = (stop.py(), stop.get(), task.borrowed()?);
+        outcome(py, detached(py, || self.0.fit(&task, &settings.0, &mut stop))?)
+    }
+}
+
+/// A Python function from the bytes of a question to those of its answer.
+struct Cluster(Py<PyAny>);
+
+impl Workers for Cluster {
+    fn ask(&mut self, question: &[u8]) -> oneproj_models::Result<Vec<u8>> {
+        let answer = Python::attach(|py| -> PyResult<_> {
+            Ok(self.0.call1(py, (question,))?.extract::<PyBackedBytes>(py)?.to_vec())
+        });
+        answer.map_err(|raised| Error::Solver(oneproj::Error::Caller(Box::new(raised))))
+    }
+}
+
+#[pyfunction]
+pub fn fit_workers<'py>(
+    stop: &Bound<'py, Stop>,
+    task: PyTask,
+    settings: Json<Settings>,
+    ask: Py<PyAny>,
+) -> PyResult<Outcome<'py>> {
+    let (py, mut stop, task, mut cluster) = (stop.py(), stop.get(), task.borrowed()?, Cluster(ask));
+    outcome(py, detached(py, || task.fit(Stream::of_workers(&mut cluster, &settings.0, &mut stop)?))?)
+}
+
+/// A worker's threads each take a chunk, so each answer takes one thread.
+#[pyfunction]
+pub fn answer(py: Python<'_>, question: &[u8], chunk: PyChunk) -> PyResult<Vec<u8>> {
+    let chunk = chunk.borrowed()?;
+    detached(py, || stream::answer(question, &chunk, 1))
+}
+
+#[pyfunction]
+pub fn merge(py: Python<'_>, question: &[u8], answers: Vec<PyBackedBytes>) -> PyResult<Vec<u8>> {
+    let answers: Vec<&[u8]> = answers.iter().map(|answer| &**answer).collect();
+    detached(py, || stream::merge(question, &answers))
+}
