@@ -46,6 +46,9 @@ pub use loss::Loss;
 pub use objective::{CustomObjective, Linear, Objective, Penalty, Quadratic, Smoothness};
 pub use project::{nearest_correlation, project};
 pub use report::{Observer, Phases, Progress, Report, Solution, Status};
-pub use set::{Correlation, CustomSet, Cut, Polytope, Projection, Psd, Set, SpectralBall};
+pub use set::{
+    Correlation, CustomSet, Cut, Ellipsoid, Intersection, MatrixInequality, Polytope, Projection, Psd, Set,
+    SpectralBall,
+};
 pub use settings::{Method, Settings};
 pub use solve::solve;

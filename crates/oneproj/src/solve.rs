@@ -80,6 +80,7 @@ impl Run<'_> {
     /// have converged, the projected point does not bear that out, and the run goes on.
     fn conclude(&mut self, status: Status, point: &mut [f64]) -> Result<Option<(Status, Review)>> {
         let failed = |status| Ok(Some((status, Review::default())));
+        let is_projected = self.stepper.is_projected();
         let gradient = self.stepper.candidate(&mut self.problem, point)?;
         if status == Status::Diverged || !point.iter().all(|value| value.is_finite()) {
             return failed(Status::Diverged);
@@ -89,7 +90,8 @@ impl Run<'_> {
         }
         // An unbounded run projects too: its direction of escape means nothing if the set is empty.
         let candidate = gradient.map(|_| point.to_vec());
-        let mut projection = self.problem.project(point, gradient)?;
+        let mut projection =
+            if is_projected { Projection::Exact } else { self.problem.project(point, gradient)? };
         // A metric can be too ill-conditioned to project in. A feasible answer is still owed.
         let fallback = candidate.filter(|_| projection == Projection::Inexact);
         if let Some(candidate) = &fallback {

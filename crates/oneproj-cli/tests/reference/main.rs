@@ -5,8 +5,8 @@
 mod correlation;
 mod metric;
 mod qp;
+mod sdplib;
 mod shape;
-
 use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};

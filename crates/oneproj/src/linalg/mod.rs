@@ -7,6 +7,7 @@ pub(crate) mod elementary;
 mod hessian;
 mod matrix;
 mod metric;
+mod singular;
 mod threads;
 pub(crate) mod vector;
 
@@ -16,4 +17,5 @@ pub(crate) use matrix::SparseRows;
 pub use matrix::{Matrix, Row};
 pub use metric::Metric;
 pub(crate) use metric::{Coupling, RIDGE};
+pub(crate) use singular::Singular;
 pub(crate) use threads::Threads;

@@ -35,6 +35,11 @@ pub(crate) trait Stepper {
     /// step along that, in the set's metric, which is projected.
     fn candidate(&mut self, problem: &mut Problem, point: &mut [f64]) -> Result<Option<&[f64]>>;
 
+    /// Whether the candidate came out of a projection that has been counted, and so needs no other.
+    fn is_projected(&self) -> bool {
+        false
+    }
+
     /// Judges the projected point. If it refutes a claim of convergence, more steps follow.
     fn review(&mut self, problem: &mut Problem, point: &[f64]) -> Result<Review> {
         problem.describe(point)

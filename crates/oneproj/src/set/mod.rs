@@ -1,13 +1,20 @@
 //! Sets: closed convex constraints, `{x : g(x) <= 0}`.
 
+pub(crate) mod conic;
 pub(crate) mod correlation;
 mod custom;
+mod ellipsoid;
+mod inequality;
+mod intersection;
 mod polytope;
 mod psd;
 mod spectral_ball;
 
 pub use correlation::Correlation;
 pub use custom::CustomSet;
+pub use ellipsoid::Ellipsoid;
+pub use inequality::MatrixInequality;
+pub use intersection::Intersection;
 pub use polytope::Polytope;
 pub use psd::Psd;
 pub use spectral_ball::SpectralBall;
@@ -58,6 +65,21 @@ pub trait Set {
     fn preconditioned(&mut self) -> Option<&mut dyn Preconditioned> {
         None
     }
+
+    #[doc(hidden)]
+    fn cones(&self) -> Option<conic::Cones> {
+        None
+    }
+}
+
+fn check_length(set: &str, dim: usize, point: &[f64]) -> Result<()> {
+    ensure!(point.len() == dim, "the {set} has {dim} coordinates, but the point has {}", point.len());
+    Ok(())
+}
+
+fn check_finite(point: &[f64]) -> Result<()> {
+    ensure!(point.iter().all(|value| value.is_finite()), "only a finite point can be projected");
+    Ok(())
 }
 
 /// The oracle's answer at a point `x`. The set lies where `value + <subgradient, y - x> <= 0`.

@@ -5,7 +5,7 @@ use oneproj::{Context, Matrix, Polytope, Projection, Psd, Set};
 const SCALES: [f64; 3] = [1.0, 1e-6, 1e6];
 const POINTS: usize = 6;
 
-fn dot(a: &[f64], b: &[f64]) -> f64 {
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 

@@ -1,5 +1,6 @@
 //! The paper's algorithms and claims, the methods built on them, and the contract of a set.
 
+mod conic;
 mod contract;
 mod correlation;
 mod counting;

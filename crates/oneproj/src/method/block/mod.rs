@@ -1,5 +1,6 @@
 //! `block`: the paper's scheme, with many violations repaired at each step.
 
+mod conic;
 mod newton;
 pub(super) mod tuples;
 
@@ -16,6 +17,9 @@ pub(crate) fn stepper(
 ) -> Result<Box<dyn Stepper>> {
     if let Some(mut oracles) = newton::Oracles::of(problem) {
         return Ok(Box::new(newton::Newton::new(&mut oracles, settings, start)));
+    }
+    if let Some(conic) = conic::Conic::new(problem, settings, &start)? {
+        return Ok(Box::new(conic));
     }
     let restore =
         if problem.set.is_cheap_to_project() { Restore::Project { every: 1 } } else { Restore::Repair };

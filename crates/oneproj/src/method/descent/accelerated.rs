@@ -6,7 +6,8 @@
 //!
 //! `H` follows the curvature between successive gradients. `H (y - x')` is the *residual*: what is
 //! left of the gradient once the set has pushed back. Momentum also piles up errors, so these steps
-//! hand over to averaged ones when they meet a kink, or once the repair's errors rival the residual.
+//! hand over to averaged ones when they meet a kink, or once the repair's errors rival the residual
+//! and have stopped falling.
 
 use super::evidence::Evidence;
 use super::gradients::Gradients;
@@ -17,7 +18,7 @@ use crate::method::{Problem, Review};
 use crate::report::{Progress, Status};
 use crate::settings::Settings;
 
-/// The steps between two looks at the gap, each of which costs a value and two repairs.
+/// The steps between two looks at the gap, each of which costs a value, an oracle and a repair.
 const STEPS_PER_LOOK: u64 = 8;
 /// How `H` falls in a step that meets less curvature: fast until it first meets more, then gently.
 const FIRST_RELAXATION: f64 = 0.7;
@@ -34,6 +35,9 @@ const STALLED: f64 = 1e-13;
 const KINKED: f64 = 1e-6;
 /// The error of a repair, as a share of the move, that momentum can bear.
 const BEARABLE: f64 = 0.2;
+
+/// The share of an unbearable error that may be left at the next look.
+const LEARNING: f64 = 0.5;
 
 pub enum Turn {
     Continue,
@@ -59,6 +63,8 @@ pub struct Accelerated {
     relaxation: f64,
     steps: u64,
     steps_since_restart: f64,
+    /// The error of the repair when it was last unbearable.
+    rough_error: f64,
     is_claiming: bool,
     misses: i32,
     progress: Progress,
@@ -87,6 +93,7 @@ impl Accelerated {
             relaxation: FIRST_RELAXATION,
             steps: 0,
             steps_since_restart: 0.0,
+            rough_error: f64::INFINITY,
             is_claiming: false,
             misses: 0,
             progress: Progress::default(),
@@ -167,16 +174,14 @@ impl Accelerated {
         }
     }
 
-    /// How far the last repair was from a projection: the larger of what a second repair still finds
-    /// to do, and how differently the same one turns out when it is made again.
+    /// How far the last repair was from a projection: the larger of how far outside it left the point,
+    /// and how differently it turns out when it is made again. A repair of any other point would spoil the set's warm start.
     fn repair_error(&mut self, problem: &mut Problem) -> Result<f64> {
-        let mut error = 0.0f64;
-        for from in [&self.point, &self.target] {
-            self.spare.copy_from_slice(from);
-            problem.repair(&mut self.spare)?;
-            error = error.max(distance(&self.spare, &self.point));
-        }
-        Ok(error)
+        let cut = problem.oracle(&self.point)?;
+        let outside = cut.value / cut.subgradient.squared_norm().sqrt();
+        self.spare.copy_from_slice(&self.target);
+        problem.repair(&mut self.spare)?;
+        Ok(distance(&self.spare, &self.point).max(outside))
     }
 
     /// Measures the gap, and decides how to go on.
@@ -195,13 +200,20 @@ impl Accelerated {
         }
 
         let rounding = STALLED * norm(&self.point);
-        if error > (BEARABLE * moved).max(rounding) {
-            return Ok(Turn::Rough { reach: distance(&self.target, &self.base) });
-        }
         let goal = AIM.powi(1 + self.misses) * self.evidence.tol * gauge.scale;
-        if gauge.is_trusted && gauge.gap <= goal && self.misses < MOST_MISSES {
+        let is_rough = error > (BEARABLE * moved).max(rounding);
+        let blur = if is_rough { self.curvature * error * self.evidence.size(&self.point) } else { 0.0 };
+        if gauge.is_trusted && gauge.gap + blur <= goal && self.misses < MOST_MISSES {
             self.is_claiming = true;
             return Ok(Turn::Stop(Status::Converged));
+        }
+
+        if is_rough {
+            // A repair that learns from step to step is worth waiting for.
+            let is_learning = error < LEARNING * std::mem::replace(&mut self.rough_error, error);
+            self.steps_since_restart = 0.0;
+            let reach = distance(&self.target, &self.base);
+            return Ok(if is_learning { Turn::Continue } else { Turn::Rough { reach } });
         }
         if moved > rounding && self.misses < MOST_MISSES {
             return Ok(Turn::Continue);

@@ -40,6 +40,8 @@ impl Restore {
             );
         }
         match self {
+            // A repair may have found that there is nothing to project onto.
+            Self::Repair if problem.set.is_cheap_to_project() => problem.project_on_the_way(point),
             Self::Repair => problem.repair(point).map(|()| None),
             Self::Project { every } if step.is_multiple_of(every) => problem.project_on_the_way(point),
             Self::Project { .. } => Ok(None),
@@ -47,7 +49,7 @@ impl Restore {
     }
 }
 
-fn give_up(problem: &mut Problem) -> Status {
+pub(super) fn give_up(problem: &mut Problem) -> Status {
     problem.warnings.push("the steps stopped gaining before the tolerance could be shown to hold".into());
     Status::StepLimit
 }

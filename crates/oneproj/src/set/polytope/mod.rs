@@ -171,6 +171,11 @@ impl Set for Polytope<'_> {
     fn preconditioned(&mut self) -> Option<&mut dyn Preconditioned> {
         Some(self)
     }
+
+    fn cones(&self) -> Option<super::conic::Cones> {
+        let Constraints { rows, lower, upper, .. } = &self.constraints;
+        Some(super::conic::Cone::of_limits(rows, lower, upper, self.dim))
+    }
 }
 
 impl Preconditioned for Polytope<'_> {
