@@ -73,6 +73,8 @@ pub struct NamedMatrix {
     pub row_names: Option<Vec<String>>,
     /// The header, without the cell above the row names.
     pub column_names: Option<Vec<String>>,
+    /// The cell above the row names, or nothing.
+    pub corner: String,
 }
 
 /// Reads rows of data in any format. An array of one dimension is one column.
@@ -119,7 +121,12 @@ pub fn read_matrix(path: &Path, options: &ReadOptions) -> Result<NamedMatrix> {
         Source::Npy(reader, length) => npy(&file, reader, length)?.matrix()?,
         Source::Npz(whole) => Npz::open(&file, whole)?.matrix()?,
     };
-    Ok(NamedMatrix { matrix: array.into_matrix(&Origin::new(&file))?, row_names: None, column_names: None })
+    Ok(NamedMatrix {
+        matrix: array.into_matrix(&Origin::new(&file))?,
+        row_names: None,
+        column_names: None,
+        corner: String::new(),
+    })
 }
 
 /// Reads one column or one row of numbers, which may be infinite but not missing.

@@ -42,6 +42,8 @@ fn the_report_has_the_usual_keys_and_the_distance() {
 fn a_csv_keeps_its_names_and_none_becomes_a_formula() {
     for (table, expected) in [
         (",a,b\na,1,0.5\nb,0.5,1\n", None),
+        ("asset,a,b\na,1,0.5\nb,0.5,1\n", None),
+        (",7203,6758,9984\n7203,1,0.5,0\n6758,0.5,1,0\n9984,0,0,1\n", None),
         ("a,b\n1,0.5\n0.5,1\n", None),
         ("a,1,0.5\nb,0.5,1\n", None),
         (";\"x, y\";=z\n\"x, y\";1;0,5\n=z;0,5;1\n", Some(",\"x, y\",'=z\n\"x, y\",1,0.5\n'=z,0.5,1\n")),

@@ -2,6 +2,8 @@
 //!
 //! A row with a number in it is skipped as a title only if a header follows, so no data is lost.
 
+use std::collections::HashSet;
+
 use super::Purpose;
 use super::record::Delimiter;
 use super::sample::{Kind, Row, Sample};
@@ -147,8 +149,20 @@ impl<'a> Top<'a> {
         let is_indexed = row.kind(0) == Kind::Empty
             && self.used.first() == Some(&0)
             && self.sample.rows[at + 1..].iter().all(|row| row.kind(0) != Kind::Empty)
-            && after_corner.try_fold(None, |last, name| (name > last).then_some(name)).is_some();
+            && (after_corner.try_fold(None, |last, name| (name > last).then_some(name)).is_some()
+                || self.purpose == Purpose::Matrix && self.lists_codes_of_rows(at));
         is_indexed || self.purpose == Purpose::Table && (self.heads_numbers(at) || counts_from_zero(row))
+    }
+
+    /// Whether a row lists the codes that start the rows below it, as tickers label a correlation matrix.
+    fn lists_codes_of_rows(&self, at: usize) -> bool {
+        let (row, below) = (&self.sample.rows[at], &self.sample.rows[at + 1..]);
+        let codes: Vec<_> = row.record.cells().take(row.extent()).skip(1).map(integer).collect();
+        let are_distinct = codes.iter().flatten().collect::<HashSet<_>>().len() == codes.len();
+        let mut pairs = below.iter().zip(&codes);
+        codes.len() > 2
+            && are_distinct
+            && pairs.all(|(row, &code)| row.record.cells().next().and_then(integer) == code)
     }
 
     /// R's `write.table` quotes its row names, and writes no cell above them.

@@ -154,11 +154,13 @@ impl Table {
     }
 
     pub(crate) fn into_matrix(mut self) -> Result<NamedMatrix> {
+        let (is_headed, first) = (self.has_header && self.index.is_none(), self.names.first().cloned());
         let row_names = self.take_row_names();
+        let corner = first.filter(|_| is_headed && row_names.is_some()).unwrap_or_default();
         let columns = (0..self.slots.len()).map(|index| self.numbers(index)).collect::<Result<Vec<_>>>()?;
         let entries = Entries::Dense(interleave(self.rows, &columns));
         let matrix = Array { rows: self.rows, cols: columns.len(), entries }.into_matrix(&self.origin)?;
-        Ok(NamedMatrix { matrix, row_names, column_names: self.has_header.then_some(self.names) })
+        Ok(NamedMatrix { matrix, row_names, column_names: self.has_header.then_some(self.names), corner })
     }
 
     pub(crate) fn into_vector(mut self) -> Result<Vec<f64>> {

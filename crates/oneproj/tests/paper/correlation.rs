@@ -6,6 +6,7 @@ use oneproj::{Context, Correlation, Progress, Psd, Set, Settings, Solution, Stat
 
 use crate::contract::{check, distance};
 use crate::psd::largest_difference;
+use crate::spectral::assert_repairs_lead_to_the_projection;
 
 type Fixed = [(usize, usize, f64)];
 
@@ -163,13 +164,52 @@ fn fixed_entries_that_cannot_hold_are_named() {
 }
 
 #[test]
+fn a_fixed_correlation_of_one_merges_two_variables() {
+    let fixed = [(0, 1, 1.0)];
+    let found = nearest(&[1.0, 1.0, 0.2, 1.0, 1.0, 0.6, 0.2, 0.6, 1.0], 0.0, &fixed, None);
+    assert_feasible(&found, Status::Converged, &fixed);
+    assert!(largest_difference(&found.point, &[1.0, 1.0, 0.4, 1.0, 1.0, 0.4, 0.4, 0.4, 1.0]) < 1e-9);
+    // The two cannot then differ in how they relate to others, though no block shows it.
+    let apart = [(0, 1, 1.0), (0, 2, 0.9), (1, 3, -0.9), (2, 3, 0.9)];
+    assert_eq!(nearest(&invalid(6, 1.0, 1), 0.0, &apart, None).report.status, Status::Infeasible);
+}
+
+#[test]
+fn a_singular_fixed_block_is_the_limit_of_regular_ones() {
+    // Eight directions in a plane have a correlation of rank two.
+    let block = |share: f64| -> Vec<_> {
+        let pairs = (0..8).flat_map(|row| (0..row).map(move |col| (row, col)));
+        pairs.map(|(row, col)| (row, col, share * (0.7 * (row - col) as f64).cos())).collect()
+    };
+    let (matrix, each): (_, Vec<_>) = (invalid(16, 0.8, 2), (1..=16).map(f64::from).collect());
+    for weights in [None, Some(&each[..])] {
+        let [singular, regular] =
+            [1.0, 1.0 - 1e-6].map(|share| nearest(&matrix, 0.0, &block(share), weights));
+        assert_feasible(&singular, Status::Converged, &block(1.0));
+        assert!(singular.report.steps < 20 && largest_difference(&singular.point, &regular.point) < 5e-3);
+    }
+    let floored = nearest(&matrix, 1e-8, &block(1.0), None);
+    assert_eq!((floored.report.status, floored.conflict), (Status::Infeasible, vec![0, 1, 2]));
+}
+
+#[test]
 fn fixed_entries_on_the_edge_of_the_cone_never_claim_too_much() {
-    // The first two variables are one, so the third is at the mean of its two correlations.
-    let matrix = [1.0, 1.0, 0.2, 1.0, 1.0, 0.6, 0.2, 0.6, 1.0];
-    let found = nearest(&matrix, 0.0, &[(0, 1, 1.0)], None);
-    let error = (found.report.objective.unwrap() / 0.08 - 1.0).abs();
-    assert_feasible(&found, if error < 1e-8 { Status::Converged } else { Status::StepLimit }, &[(0, 1, 1.0)]);
+    // Four turns of 45 degrees make a half turn only in a plane, so the two free entries are zero.
+    let near = 0.5_f64.sqrt();
+    let cycle = [(0, 1, near), (1, 2, near), (2, 3, near), (3, 0, -near)];
+    let mut matrix = symmetric(4, |row, col| if row == col { 1.0 } else { 0.5 });
+    cycle
+        .iter()
+        .for_each(|&(row, col, value)| (matrix[4 * row + col], matrix[4 * col + row]) = (value, value));
+    let found = nearest(&matrix, 0.0, &cycle, None);
+    let error = (found.report.objective.unwrap() / 0.5 - 1.0).abs();
+    assert_feasible(&found, if error < 1e-8 { Status::Converged } else { Status::StepLimit }, &cycle);
     assert!(error < 1e-3);
+}
+
+#[test]
+fn repairs_settle_on_the_projection_and_not_beside_it() {
+    assert_repairs_lead_to_the_projection(&mut set(130, 0.0, &[(0, 1, 0.5)]), &invalid(130, 0.12, 9));
 }
 
 #[test]

@@ -60,13 +60,14 @@ pub fn read_beside(path: &Path, names: Option<&Vec<String>>, reading: &ReadFlags
 
 /// Writes `values` in the shape of `input`, and in a CSV file with its names.
 pub fn write(out: &mut dyn Write, format: Format, input: &NamedMatrix, values: &[f64]) -> io::Result<()> {
-    let NamedMatrix { matrix, row_names, column_names, .. } = input;
+    let NamedMatrix { matrix, row_names, column_names, corner, .. } = input;
     if format == Format::Npy {
         return write_npy(out, &[matrix.rows(), matrix.cols()], values);
     }
     if let Some(names) = column_names {
-        let names: Vec<_> = names.iter().map(|name| csv_text(name)).collect();
-        writeln!(out, "{}{}", if row_names.is_some() { "," } else { "" }, names.join(","))?;
+        let corner = row_names.as_ref().map(|_| if corner.is_empty() { "".into() } else { csv_text(corner) });
+        let cells: Vec<_> = corner.into_iter().chain(names.iter().map(|name| csv_text(name))).collect();
+        writeln!(out, "{}", cells.join(","))?;
     }
     for (at, row) in values.chunks_exact(matrix.cols()).enumerate() {
         let name = row_names.as_ref().map(|names| csv_text(&names[at]).into_owned());

@@ -53,7 +53,7 @@ pub enum Set {
         /// A matrix of one weight an entry, or a list of one a variable
         #[arg(long, value_name = "FILE")]
         weights: Option<PathBuf>,
-        /// The most Newton steps to take [default: 1000]
+        /// The most Newton steps to take [default: 500]
         #[arg(long, value_name = "N", allow_negative_numbers = true)]
         steps: Option<u64>,
         /// Stop stepping after this many seconds, then make the matrix feasible and save it

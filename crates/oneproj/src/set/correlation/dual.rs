@@ -6,7 +6,7 @@
 
 use faer::Mat;
 
-use super::newton::{Iterate, Kind, Potential};
+use super::newton::{Iterate, Kind, Potential, Shortcut};
 use super::pattern::Pattern;
 use super::{Correlation, Effort, Ending, conflict};
 use crate::linalg::Threads;
@@ -31,6 +31,12 @@ pub struct Outcome {
     /// The norm of what writing the fixed entries changed, which bounds the loss in an eigenvalue.
     pub miss: f64,
     pub multipliers: Vec<f64>,
+}
+
+impl Outcome {
+    fn without_answer(ending: Ending) -> Self {
+        Self { ending, miss: f64::INFINITY, multipliers: Vec::new() }
+    }
 }
 
 impl Correlation {
@@ -63,7 +69,12 @@ impl Correlation {
         let stages = if warm_start.is_some() { 0 } else { max_abs(&*matrix).log(GROWTH) as i32 };
         let base = base_at(GROWTH.powi(-stages));
         let twins = self.fixed.is_empty().then(|| Twins::of(base.as_ref())).flatten();
-        let kind = Kind::Held { targets: &targets, twins: twins.as_ref() };
+        let face = match self.face(&pattern, &roots, threads) {
+            Ok(face) => face,
+            Err(conflict) => return Outcome::without_answer(Ending::Empty(conflict)),
+        };
+        let shortcut = face.as_ref().map(Shortcut::Face).or(twins.as_ref().map(Shortcut::Twins));
+        let kind = Kind::Held { targets: &targets, shortcut: shortcut.unwrap_or(Shortcut::None) };
         let mut potential = Potential { base, pattern: &pattern, kind, threads };
 
         let lightest = weights.iter().copied().fold(1.0, f64::min);
@@ -72,7 +83,7 @@ impl Correlation {
         let mut stage = stages;
         let (ending, last) = loop {
             let Some(mut here) = potential.at(start) else {
-                return Outcome { ending: Ending::Failed, miss: 0.0, multipliers: Vec::new() };
+                return Outcome::without_answer(Ending::Failed);
             };
             let goal = lightest * if stage == 0 { tol } else { STAGE_TOLERANCE };
             let ending = self.descend(&potential, &targets, &mut here, goal, stage == 0, effort);
@@ -109,8 +120,8 @@ impl Correlation {
         let mut last_residual = f64::INFINITY;
         loop {
             let residual = norm(&here.gradient);
-            // Fixed entries on the very edge of the cone have no finite multipliers, and then a
-            // tiny miss still buys a real share of the distance.
+            // Fixed entries near the edge of the cone have huge multipliers, and then a tiny miss
+            // still buys a real share of the distance.
             let is_settled = !is_final
                 || self.fixed.is_empty()
                 || dot(&here.point, &here.gradient).abs()
@@ -119,7 +130,13 @@ impl Correlation {
                 return Ending::Converged;
             }
             if residual > SLOW * last_residual {
-                let find = |ray| conflict::find(potential.pattern, targets, ray, potential.threads);
+                let find = |ray: &[f64]| {
+                    let mut ray = ray.to_vec();
+                    if let Kind::Held { shortcut: Shortcut::Face(face), .. } = potential.kind {
+                        face.sharpen(&mut ray);
+                    }
+                    conflict::find(potential.pattern, targets, &ray, potential.threads)
+                };
                 if let Some(conflict) = find(&here.direction).or_else(|| find(&here.point)) {
                     return Ending::Empty(conflict.into_iter().map(|at| self.fixed[at].place).collect());
                 }

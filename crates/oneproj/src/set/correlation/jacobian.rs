@@ -5,7 +5,8 @@
 //! ```
 //!
 //! `Omega` is zero between two negative eigenvalues, so a product needs only the `r` columns of the
-//! positive ones, and costs `2 n^2 r`. If the negative ones are fewer, `H - V(H)` has that form instead.
+//! positive ones, and costs `2 n^2 r`. If the negative ones are fewer, `H - V(H)` has that form instead,
+//! provided that `P` spans the whole space and not just a face.
 
 use faer::{Mat, MatRef, unzip, zip};
 
@@ -30,7 +31,7 @@ impl<'a> Jacobian<'a> {
     pub fn new(eigen: &'a Eigen<f64>, pattern: &'a Pattern, threads: &'a Threads) -> Self {
         let Eigen { values, vectors } = eigen;
         let (side, negative) = (values.len(), values.partition_point(|&value| value <= 0.0));
-        let is_complement = 2 * negative < side;
+        let is_complement = 2 * negative < side && side == pattern.side;
         let few = if is_complement { 0..negative } else { negative..side };
         let weights = Mat::from_fn(side, few.len(), |row, col| {
             let own = values[few.start + col];
@@ -53,7 +54,7 @@ impl<'a> Jacobian<'a> {
     /// its leading term elsewhere.
     pub fn diagonal(&self) -> Vec<f64> {
         let Self { pattern, threads, vectors, .. } = *self;
-        let squares = Mat::from_fn(pattern.side, pattern.side, |row, col| vectors[(row, col)].powi(2));
+        let squares = Mat::from_fn(pattern.side, vectors.ncols(), |row, col| vectors[(row, col)].powi(2));
         let left = product(squares.as_ref(), self.weights.as_ref(), threads);
         let sums = pattern.read_product(left.as_ref(), squares.subcols(self.first, left.ncols()), threads);
         let sums = sums.iter().zip(&pattern.entries).map(|(sum, &(row, col))| sum / stretch(row, col));

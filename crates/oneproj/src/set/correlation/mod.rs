@@ -5,13 +5,16 @@
 
 mod conflict;
 mod dual;
+mod face;
 mod jacobian;
 mod nearest;
 mod newton;
 mod pattern;
+mod repair;
 mod weighted;
 
 pub(crate) use self::nearest::{DEFAULT_STEPS, Effort, Ending};
+use self::repair::Repairs;
 use super::{Cut, Projection, Psd, Set};
 use crate::context::Context;
 use crate::error::{Result, ensure};
@@ -44,6 +47,7 @@ pub struct Correlation {
     furthest: [u32; 1],
     /// The last point to be projected, and its multipliers: a warm start for one nearby.
     last: (Vec<f64>, Vec<f64>),
+    repairs: Repairs,
 }
 
 struct Fixed {
@@ -58,7 +62,15 @@ impl Correlation {
     /// The `side` x `side` correlation matrices.
     pub fn new(side: usize) -> Result<Self> {
         let cone = Psd::new(side)?;
-        Ok(Self { side, floor: 0.0, cone, fixed: Vec::new(), furthest: [0], last: Default::default() })
+        Ok(Self {
+            side,
+            floor: 0.0,
+            cone,
+            fixed: Vec::new(),
+            furthest: [0],
+            last: Default::default(),
+            repairs: Repairs::default(),
+        })
     }
 
     /// Keeps every eigenvalue at or above `floor`. With 1e-8, a projection has a Cholesky factor.
@@ -96,7 +108,13 @@ impl Correlation {
                 next.value
             );
         }
-        Ok(Self { fixed, last: Default::default(), ..self })
+        Ok(Self { fixed, last: Default::default(), repairs: Repairs::default(), ..self })
+    }
+
+    fn fixed_at(&self, row: usize, col: usize) -> Option<&Fixed> {
+        let found =
+            self.fixed.binary_search_by_key(&(row.max(col), row.min(col)), |fixed| (fixed.row, fixed.col));
+        found.ok().map(|at| &self.fixed[at])
     }
 
     /// The place and the value of every entry that is not free.
@@ -144,13 +162,10 @@ impl Set for Correlation {
         })
     }
 
-    /// The cone's repair, between two resets of the diagonal and the fixed entries.
+    /// The cone's repair, on the matrices that have the diagonal and the fixed entries.
     fn repair(&mut self, point: &mut [f64], context: &mut Context) -> Result<()> {
         self.cone.check(point)?;
-        self.hold(point);
-        self.cone.repair(point, context)?;
-        self.hold(point);
-        Ok(())
+        self.repair_with_memory(point, context)
     }
 
     /// The largest miss of an eigenvalue or an entry.

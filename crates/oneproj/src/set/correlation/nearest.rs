@@ -10,7 +10,7 @@ use crate::linalg::vector::{distance, max_abs, norm};
 use crate::set::psd::{clears, symmetrise};
 
 /// The steps of a projection that is given no limit. Most take under ten, or under fifty with a weight an entry.
-pub const DEFAULT_STEPS: u64 = 1000;
+pub const DEFAULT_STEPS: u64 = 500;
 /// Above this, the squares of a matrix's eigenvalues may overflow.
 const LARGEST_ENTRY: f64 = 1e100;
 /// The least weight of a variable, as a share of the greatest. Below it, rounding hides the variable.
@@ -65,10 +65,6 @@ impl Correlation {
             "only a matrix of finite numbers up to {LARGEST_ENTRY:e} has a nearest correlation matrix"
         );
         let weights = weights.map(|weights| self.normalised(weights)).transpose()?;
-        let room = 1.0 - self.floor + f64::EPSILON;
-        if let Some(fixed) = self.fixed.iter().find(|fixed| fixed.value.abs() > room) {
-            return Ok(Ending::Empty(vec![fixed.place]));
-        }
         symmetrise(matrix, side);
         self.hold(matrix);
         if clears(MatRef::from_column_major_slice(matrix, side, side), 1.0, self.floor, context) {

@@ -9,11 +9,12 @@
 
 use faer::Mat;
 
+use super::face::Face;
 use super::jacobian::Jacobian;
 use super::pattern::Pattern;
 use crate::linalg::Threads;
 use crate::linalg::eigen::{Eigen, Twins};
-use crate::linalg::vector::{add_scaled, dot, norm, scale};
+use crate::linalg::vector::{add_scaled, dot, max_abs, norm, scale};
 use crate::set::psd::{Spectrum, rounding};
 
 /// The first ridge on `V`, which may be singular, as a share of the gradient. It then follows the line search.
@@ -39,9 +40,17 @@ pub struct Potential<'a> {
 pub enum Kind<'a> {
     /// `c = 0`, and the pattern starts with the whole diagonal. Then `(G + Y)+` ends as the PSD matrix
     /// nearest to `G` whose entries on the pattern are `b`.
-    Held { targets: &'a [f64], twins: Option<&'a Twins> },
+    Held { targets: &'a [f64], shortcut: Shortcut<'a> },
     /// `b = 0`.
     Sprung { stiffness: &'a [f64] },
+}
+
+/// What is known of `G + Y` beforehand.
+#[derive(Clone, Copy)]
+pub enum Shortcut<'a> {
+    None,
+    Twins(&'a Twins),
+    Face(&'a Face),
 }
 
 /// `phi` at one `y`.
@@ -70,7 +79,7 @@ impl Iterate {
 
     /// The length of gradient that rounding alone could leave.
     pub fn noise(&self) -> f64 {
-        rounding(self.eigen.values.len(), self.eigen.spectral_norm())
+        rounding(self.eigen.vectors.nrows(), self.eigen.spectral_norm().max(max_abs(&self.point)))
     }
 
     fn positive(&self) -> impl Iterator<Item = f64> {
@@ -84,7 +93,12 @@ impl Potential<'_> {
         let mut matrix = self.base.clone();
         self.pattern.add_to(&point, &mut matrix);
         let mut eigen = match self.kind {
-            Kind::Held { twins: Some(twins), .. } => twins.decompose(matrix.as_ref(), self.threads),
+            Kind::Held { shortcut: Shortcut::Twins(twins), .. } => {
+                twins.decompose(matrix.as_ref(), self.threads)
+            }
+            Kind::Held { shortcut: Shortcut::Face(face), .. } => {
+                face.decompose(matrix.as_ref(), self.threads)
+            }
             _ => Eigen::new(matrix.as_ref(), self.threads),
         }?;
         drop(matrix);

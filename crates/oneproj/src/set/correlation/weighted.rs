@@ -39,8 +39,7 @@ impl Correlation {
         threads: &Threads,
     ) -> Ending {
         let side = self.side;
-        let is_free =
-            |entry: &_| self.fixed.binary_search_by_key(entry, |fixed| (fixed.row, fixed.col)).is_err();
+        let is_free = |&(row, col): &_| self.fixed_at(row, col).is_none();
         let entries = (0..side).flat_map(|row| (0..row).map(move |col| (row, col)));
         let pattern = Pattern { side, entries: entries.filter(is_free).collect() };
         let mut stiffness: Vec<_> =
