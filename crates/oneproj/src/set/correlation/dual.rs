@@ -12,7 +12,7 @@ use super::{Correlation, Effort, Ending, conflict};
 use crate::linalg::Threads;
 use crate::linalg::eigen::Twins;
 use crate::linalg::vector::{add_scaled, difference, dot, max_abs, norm, scale};
-use crate::set::psd::add_gram;
+use crate::set::psd::{SMALL_SIDE, add_gram};
 
 /// Entries far above one make `phi` nearly piecewise linear, and Newton's steps short. Such a matrix
 /// is approached in stages, each this many times the last.
@@ -74,10 +74,12 @@ impl Correlation {
             Err(conflict) => return Outcome::without_answer(Ending::Empty(conflict)),
         };
         let shortcut = face.as_ref().map(Shortcut::Face).or(twins.as_ref().map(Shortcut::Twins));
-        let kind = Kind::Held { targets: &targets, shortcut: shortcut.unwrap_or(Shortcut::None) };
+        let lightest = weights.iter().copied().fold(1.0, f64::min);
+        let is_plain = self.fixed.is_empty() && lightest == 1.0 && stages == 0 && warm_start.is_none();
+        let otherwise = if is_plain && side >= SMALL_SIDE { Shortcut::Mild } else { Shortcut::None };
+        let kind = Kind::Held { targets: &targets, shortcut: shortcut.unwrap_or(otherwise) };
         let mut potential = Potential { base, pattern: &pattern, kind, threads };
 
-        let lightest = weights.iter().copied().fold(1.0, f64::min);
         let tol = if self.fixed.is_empty() { effort.tol } else { effort.tol.min(0.2 * FIXED_TOLERANCE) };
         let (mut start, mut before) = (warm_start.unwrap_or_else(|| vec![0.0; targets.len()]), None);
         let mut stage = stages;

@@ -8,12 +8,12 @@
 //! positive ones, and costs `2 n^2 r`. If the negative ones are fewer, `H - V(H)` has that form instead,
 //! provided that `P` spans the whole space and not just a face.
 
-use faer::{Mat, MatRef, unzip, zip};
+use faer::{Mat, MatRef};
 
 use super::pattern::{Pattern, stretch};
 use crate::linalg::Threads;
-use crate::linalg::blocks::product;
-use crate::linalg::eigen::Eigen;
+use crate::linalg::blocks::{cast, product};
+use crate::linalg::eigen::{Eigen, Real};
 use crate::linalg::vector::difference;
 
 pub struct Jacobian<'a> {
@@ -25,10 +25,12 @@ pub struct Jacobian<'a> {
     /// Those columns of `Omega`, doubled where they also stand for their mirror image.
     weights: Mat<f64>,
     is_complement: bool,
+    /// `P` in single precision, if products may be that coarse.
+    single: Option<Mat<f32>>,
 }
 
 impl<'a> Jacobian<'a> {
-    pub fn new(eigen: &'a Eigen<f64>, pattern: &'a Pattern, threads: &'a Threads) -> Self {
+    pub fn new(eigen: &'a Eigen<f64>, pattern: &'a Pattern, is_coarse: bool, threads: &'a Threads) -> Self {
         let Eigen { values, vectors } = eigen;
         let (side, negative) = (values.len(), values.partition_point(|&value| value <= 0.0));
         let is_complement = 2 * negative < side && side == pattern.side;
@@ -37,16 +39,28 @@ impl<'a> Jacobian<'a> {
             let own = values[few.start + col];
             if few.contains(&row) { 1.0 } else { 2.0 * own / (own - values[row]) }
         });
-        Self { pattern, threads, vectors: vectors.as_ref(), first: few.start, weights, is_complement }
+        let single = is_coarse.then(|| cast(vectors.as_ref()));
+        Self { pattern, threads, vectors: vectors.as_ref(), first: few.start, weights, is_complement, single }
+    }
+
+    /// `P (Omega o P' thin)`.
+    fn weigh<T: Real>(&self, vectors: MatRef<T>, thin: MatRef<T>) -> Mat<T> {
+        let inner = product(vectors.transpose(), thin, self.threads);
+        let weighted = |row: usize, col: usize| inner[(row, col)] * T::of(self.weights[(row, col)]);
+        product(vectors, Mat::from_fn(inner.nrows(), inner.ncols(), weighted).as_ref(), self.threads)
     }
 
     pub fn apply(&self, direction: &[f64]) -> Vec<f64> {
         let Self { pattern, threads, vectors, .. } = *self;
         let few = vectors.subcols(self.first, self.weights.ncols());
-        let mut inner =
-            product(vectors.transpose(), pattern.times(direction, few, threads).as_ref(), threads);
-        zip!(&mut inner, &self.weights).for_each(|unzip!(entry, weight)| *entry *= *weight);
-        let image = pattern.read_product(product(vectors, inner.as_ref(), threads).as_ref(), few, threads);
+        let thin = pattern.times(direction, few, threads);
+        let thin = match &self.single {
+            Some(single) => {
+                cast(self.weigh(single.as_ref(), cast::<f64, f32>(thin.as_ref()).as_ref()).as_ref())
+            }
+            None => self.weigh(vectors, thin.as_ref()),
+        };
+        let image = pattern.read_product(thin.as_ref(), few, threads);
         if self.is_complement { difference(direction, &image) } else { image }
     }
 

@@ -13,6 +13,7 @@ use super::face::Face;
 use super::jacobian::Jacobian;
 use super::pattern::Pattern;
 use crate::linalg::Threads;
+use crate::linalg::blocks::cast;
 use crate::linalg::eigen::{Eigen, Twins};
 use crate::linalg::vector::{add_scaled, dot, max_abs, norm, scale};
 use crate::set::psd::{Spectrum, rounding};
@@ -27,6 +28,12 @@ const MOST_PRODUCTS: usize = 200;
 /// The share of the slope's promise that a step must deliver.
 const SUFFICIENT: f64 = 1e-4;
 const MOST_TRIALS: usize = 20;
+/// The error of a gradient from single precision, as a share of the largest eigenvalue.
+const COARSE_ERROR: f64 = 4.0 * f32::EPSILON as f64;
+/// A gradient must be this many times its error to be of use.
+const TRUSTED: f64 = 10.0;
+/// A step leaves about this share of the gradient's square. A wrong guess only costs time.
+const CONTRACTION: f64 = 0.05;
 
 /// `phi`.
 pub struct Potential<'a> {
@@ -49,6 +56,8 @@ pub enum Kind<'a> {
 #[derive(Clone, Copy)]
 pub enum Shortcut<'a> {
     None,
+    /// It is well conditioned, so single precision serves for products and for the first decompositions.
+    Mild,
     Twins(&'a Twins),
     Face(&'a Face),
 }
@@ -63,6 +72,7 @@ pub struct Iterate {
     /// The direction of the step that led here, if one did.
     pub direction: Vec<f64>,
     damping: f64,
+    is_coarse: bool,
 }
 
 impl Iterate {
@@ -82,6 +92,10 @@ impl Iterate {
         rounding(self.eigen.vectors.nrows(), self.eigen.spectral_norm().max(max_abs(&self.point)))
     }
 
+    fn coarse_error(&self) -> f64 {
+        COARSE_ERROR * self.eigen.spectral_norm()
+    }
+
     fn positive(&self) -> impl Iterator<Item = f64> {
         self.eigen.values.iter().map(|value| value.max(0.0))
     }
@@ -89,7 +103,15 @@ impl Iterate {
 
 impl Potential<'_> {
     /// `None` if the numbers have overflowed.
-    pub fn at(&self, mut point: Vec<f64>) -> Option<Iterate> {
+    pub fn at(&self, point: Vec<f64>) -> Option<Iterate> {
+        self.evaluate(point, self.is_mild())
+    }
+
+    fn is_mild(&self) -> bool {
+        matches!(self.kind, Kind::Held { shortcut: Shortcut::Mild, .. })
+    }
+
+    fn evaluate(&self, mut point: Vec<f64>, is_coarse: bool) -> Option<Iterate> {
         let mut matrix = self.base.clone();
         self.pattern.add_to(&point, &mut matrix);
         let mut eigen = match self.kind {
@@ -99,6 +121,9 @@ impl Potential<'_> {
             Kind::Held { shortcut: Shortcut::Face(face), .. } => {
                 face.decompose(matrix.as_ref(), self.threads)
             }
+            _ if is_coarse => Eigen::new(cast::<f64, f32>(matrix.as_ref()).as_ref(), self.threads).map(
+                |Eigen { values, vectors }| Eigen { values, vectors: cast::<f32, f64>(vectors.as_ref()) },
+            ),
             _ => Eigen::new(matrix.as_ref(), self.threads),
         }?;
         drop(matrix);
@@ -110,7 +135,7 @@ impl Potential<'_> {
             point[..side].iter_mut().chain(&mut eigen.values).for_each(|value| *value += shift);
         }
         let (gradient, direction) = (Vec::new(), Vec::new());
-        let mut here = Iterate { point, eigen, value: 0.0, gradient, direction, damping: DAMPING };
+        let mut here = Iterate { point, eigen, value: 0.0, gradient, direction, damping: DAMPING, is_coarse };
         let factor = here.factor();
         here.value = 0.5 * here.positive().map(|value| value * value).sum::<f64>();
         here.gradient = self.pattern.read_product(factor.as_ref(), factor.as_ref(), self.threads);
@@ -126,6 +151,9 @@ impl Potential<'_> {
                 }
             }
         }
+        if is_coarse && norm(&here.gradient) < TRUSTED * here.coarse_error() {
+            return self.evaluate(here.point, false);
+        }
         here.value.is_finite().then_some(here)
     }
 
@@ -133,13 +161,14 @@ impl Potential<'_> {
     pub fn step(&self, here: &Iterate, goal: f64) -> Option<Iterate> {
         let direction = self.direction(here, goal);
         let (slope, steepness) = (dot(&here.gradient, &direction), norm(&here.gradient));
-        let blur =
-            here.noise() * here.positive().sum::<f64>() + rounding(self.pattern.side, here.value.abs());
+        let error = if here.is_coarse { here.coarse_error() } else { here.noise() };
+        let is_coarse = here.is_coarse && CONTRACTION * steepness * steepness > TRUSTED * error;
+        let blur = error * here.positive().sum::<f64>() + rounding(self.pattern.side, here.value.abs());
         let mut length = 1.0;
         for trial in 0..MOST_TRIALS {
             let mut point = here.point.clone();
             add_scaled(&mut point, length, &direction);
-            let next = self.at(point)?;
+            let next = self.evaluate(point, is_coarse && trial == 0)?;
             let rise = next.value - here.value;
             // Near the end, rounding hides the fall in value, and only the gradient can tell a good
             // step (Borsdorf and Higham).
@@ -163,7 +192,7 @@ impl Potential<'_> {
             Kind::Held { .. } => vec![ridge; here.point.len()],
             Kind::Sprung { stiffness } => stiffness.iter().map(|stiffness| stiffness + ridge).collect(),
         };
-        let jacobian = Jacobian::new(&here.eigen, self.pattern, self.threads);
+        let jacobian = Jacobian::new(&here.eigen, self.pattern, self.is_mild(), self.threads);
         let mut diagonal = jacobian.diagonal();
         add_scaled(&mut diagonal, 1.0, &ridges);
 
