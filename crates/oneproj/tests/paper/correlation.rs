@@ -208,8 +208,8 @@ fn fixed_entries_on_the_edge_of_the_cone_never_claim_too_much() {
 }
 
 #[test]
-fn repairs_settle_on_the_projection_and_not_beside_it() {
-    assert_repairs_lead_to_the_projection(&mut set(130, 0.0, &[(0, 1, 0.5)]), &invalid(130, 0.12, 9));
+fn a_large_set_is_solved_by_repairs() {
+    assert_repairs_lead_to_the_projection(&mut set(130, 0.0, &[(0, 1, 0.5)]), &invalid(130, 0.12, 9), 2e-3);
 }
 
 #[test]

@@ -89,7 +89,7 @@ fn small_singular_values_survive_beside_huge_ones() {
 }
 
 /// Solves for the point of `set` nearest to `target`, which its projection gives another way.
-pub fn assert_repairs_lead_to_the_projection(set: &mut dyn Set, target: &[f64]) {
+pub fn assert_repairs_lead_to_the_projection(set: &mut dyn Set, target: &[f64], gap: f64) {
     let mut objective = CustomObjective::exact(target.len(), |point, gradient| {
         gradient.iter_mut().zip(point).zip(target).for_each(|((slope, at), to)| *slope = at - to);
     })
@@ -100,15 +100,15 @@ pub fn assert_repairs_lead_to_the_projection(set: &mut dyn Set, target: &[f64]) 
     let optimum = project(set, target, &settings).unwrap().report.objective.unwrap();
     assert!(matches!(report.status, Status::Converged | Status::StepLimit), "{report:?}");
     assert!(report.projections <= 4 && report.violation.unwrap() < 1e-9, "{report:?}");
-    assert!((report.objective.unwrap() / optimum - 1.0).abs() < 1e-3, "{optimum}: {report:?}");
+    assert!((report.objective.unwrap() / optimum - 1.0).abs() < gap, "{optimum}: {report:?}");
 }
 
 #[test]
 fn large_sets_are_solved_by_repairs() {
     let values: Vec<_> = (0..130).map(|at| 1.2 * (f64::from(at) / 65.0 - 1.0).powi(3)).collect();
     let target = with_eigenvalues(&values);
-    assert_repairs_lead_to_the_projection(&mut SpectralBall::new(130, 130, 0.8).unwrap(), &target);
+    assert_repairs_lead_to_the_projection(&mut SpectralBall::new(130, 130, 0.8).unwrap(), &target, 1e-3);
     let mut set = Psd::new(130).unwrap().with_ceiling(1.5).unwrap().with_max_trace(85.0).unwrap();
     let raised: Vec<_> = values.iter().map(|value| value + 0.7).collect();
-    assert_repairs_lead_to_the_projection(&mut set, &with_eigenvalues(&raised));
+    assert_repairs_lead_to_the_projection(&mut set, &with_eigenvalues(&raised), 1e-3);
 }
