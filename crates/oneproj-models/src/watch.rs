@@ -53,6 +53,11 @@ impl<'a> Watch<'a> {
         }
     }
 
+    /// The same for work that was asked for, which the time limit does not cut short.
+    pub fn is_wanted(&mut self) -> bool {
+        self.observe(&Progress::default()).is_continue()
+    }
+
     /// `settings` for a run that starts now, with the time that is left.
     pub fn remaining(&self, settings: &Settings) -> Settings {
         let mut settings = settings.clone();

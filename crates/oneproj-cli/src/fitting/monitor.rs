@@ -106,7 +106,7 @@ impl Trace {
             self.stride *= 2;
             self.steps.retain(|kept| kept.steps.is_multiple_of(self.stride));
         }
-        if progress.steps.is_multiple_of(self.stride) {
+        if progress.steps > 0 && progress.steps.is_multiple_of(self.stride) {
             self.steps.push(*progress);
         }
     }

@@ -36,8 +36,8 @@ impl Poser<'_> {
         if let Some(dim) = self.options.dim {
             frame = frame.narrowed(dim, self.context)?;
         }
-        let tuples = labels.triplets(frame.points(), self.context)?;
-        let l2 = self.options.l2.unwrap_or_else(|| labels.l2());
+        let (tuples, l2) = labels.triplets(frame.points(), self.context, &mut || watch.has_time())?;
+        let l2 = self.options.l2.unwrap_or(l2);
         self.finish(frame.calibrated(&tuples), &tuples, Source::Labels, l2, Some(prior.into()))
     }
 

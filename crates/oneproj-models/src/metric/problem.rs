@@ -21,7 +21,7 @@ use crate::watch::Watch;
 
 /// About how many square matrices the solver holds at once, and how many copies there are of the
 /// data and of the components.
-const SQUARES: f64 = 16.0;
+const SQUARES: f64 = 24.0;
 const COPIES: f64 = 3.0;
 
 /// A metric's fit. It needs labels or tuples. Each step of building it checks one input, so that a
@@ -154,7 +154,7 @@ impl<'a> MetricProblem<'a> {
         report.seconds += posing;
         let model = components.map(|components| -> Result<_> {
             let mut record = Record::new(&self.columns, &self.roles, None, settings, &report);
-            record.history.held_out = self.judge(&components, &context)?;
+            record.history.held_out = self.judge(&components, &context, &mut watch)?;
             let sample = self.sample(&components, &context);
             Ok(MetricModel {
                 components,
@@ -165,7 +165,8 @@ impl<'a> MetricProblem<'a> {
                 record,
             })
         });
-        Ok(watch.finish(model.transpose()?, report, Vec::new(), warnings))
+        let model = model.transpose()?;
+        Ok(watch.finish(model, report, Vec::new(), warnings))
     }
 
     /// Empty if the rows are too large to draw, which is no reason to lose a model.
@@ -233,15 +234,19 @@ impl<'a> MetricProblem<'a> {
         Ok(Matrix::dense(dim, width, values)?)
     }
 
-    fn judge(&self, components: &Matrix, context: &Context) -> Result<Option<Quality>> {
+    /// `None` without held-out rows, or if the observer stops the search.
+    fn judge(&self, components: &Matrix, context: &Context, watch: &mut Watch) -> Result<Option<Quality>> {
         let Some((labels, (features, answers))) = self.labels.as_ref().zip(self.held_out.as_ref()) else {
             return Ok(None);
         };
-        let before = accuracy((&self.values, labels), (features, answers), context)?;
+        let is_wanted = &mut || watch.is_wanted();
+        let Some(before) = accuracy((&self.values, labels), (features, answers), context, is_wanted)? else {
+            return Ok(None);
+        };
         let (known, asked) =
             (transform(components, &self.values, context)?, transform(components, features, context)?);
-        let after = accuracy((&known, labels), (&asked, answers), context)?;
-        Ok(Some(Quality {
+        let after = accuracy((&known, labels), (&asked, answers), context, is_wanted)?;
+        Ok(after.map(|after| Quality {
             rows: features.rows(),
             loss: 1.0 - after,
             accuracy: Some(after),

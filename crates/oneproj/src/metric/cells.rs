@@ -18,16 +18,23 @@ pub(super) struct Cells {
 }
 
 impl Cells {
-    pub fn new(points: &Matrix, rows: &[usize], context: &mut Context) -> Self {
+    /// `None` once `has_time` returns false.
+    pub fn new(
+        points: &Matrix,
+        rows: &[usize],
+        context: &mut Context,
+        has_time: &mut dyn FnMut() -> bool,
+    ) -> Option<Self> {
         if rows.len() <= CANDIDATES {
-            return Self::of(points, vec![rows.to_vec()]);
+            return Some(Self::of(points, vec![rows.to_vec()]));
         }
         // Past the root of the rows, finding a row's cell would cost more than searching it.
         let count = (rows.len() / CELL).min(rows.len().isqrt());
         let mut cells = Self::of(points, (0..count).map(|_| vec![rows[context.index(rows.len())]]).collect());
         for _ in 0..ROUNDS {
             let all: Vec<_> = (0..cells.members.len()).collect();
-            let nearest = search((points, rows), (&cells.centres, &all), 1, |_, _| true, &context.threads);
+            let nearest =
+                search((points, rows), (&cells.centres, &all), 1, |_, _| true, &context.threads, has_time)?;
             let mut members = vec![Vec::new(); all.len()];
             rows.iter()
                 .zip(&nearest)
@@ -35,7 +42,7 @@ impl Cells {
             members.retain(|members| !members.is_empty());
             cells = Self::of(points, members);
         }
-        cells
+        Some(cells)
     }
 
     fn of(points: &Matrix, members: Vec<Vec<usize>>) -> Self {

@@ -22,7 +22,7 @@ const RIDGE: f64 = 1e-11;
 /// optimum lies in their span in any case, and dense coordinates would cost far more than they save.
 const SPARSE_WIDTH: f64 = 1.25;
 
-/// The rows of a data set under a linear map. Distances do not see a shift, so dense rows are centred.
+/// The rows of a data set under a linear map. Distances do not see a shift, so full columns are centred.
 pub struct Frame {
     points: Matrix<'static>,
     /// The features that vary, each with its factor, out of `width`.
@@ -102,7 +102,9 @@ impl Frame {
             kept.push((col, factor(range(limits), largest)));
         }
         ensure!(!kept.is_empty(), "no feature varies, so every distance is zero");
-        let mean = if features.is_sparse() { vec![0.0; width] } else { mean_row(features) };
+        // Centring keeps the differences' digits in single precision, but would fill a column that has zeros.
+        let mut mean = mean_row(features);
+        mean.iter_mut().zip(&limits).filter(|(_, limits)| limits.2 < rows).for_each(|(mean, _)| *mean = 0.0);
         let entry =
             |col: usize, value: f64| places[col].map(|place| (place, (value - mean[col]) * kept[place].1));
         let points = remap(features, 0..rows, kept.len(), entry);

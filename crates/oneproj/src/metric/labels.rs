@@ -13,6 +13,9 @@ const TARGETS: usize = 3;
 const IMPOSTORS: usize = 10;
 /// The penalty times the number of rows. The prior then weighs as much as a fixed number of them.
 const PRIOR_WEIGHT: f64 = 20.0;
+/// The classes, and the rows of each, that are left when there is no time to search them all.
+const HASTY_CLASSES: usize = 32;
+const HASTY_ROWS: usize = 8;
 
 /// A class and a weight for each row. A row without weight takes no part.
 #[derive(Clone, Debug)]
@@ -71,8 +74,7 @@ impl Labels {
         rows.chunk_by(|&a, &b| self.classes[a] == self.classes[b]).map(<[usize]>::to_vec).collect()
     }
 
-    /// The penalty that suits the [`triplets`](Self::triplets) in a calibrated frame.
-    pub fn l2(&self) -> f64 {
+    fn l2(&self) -> f64 {
         // Kish's effective number of rows.
         let squares: f64 = self.weights.iter().map(|weight| weight * weight).sum();
         PRIOR_WEIGHT * squares / self.weights.iter().sum::<f64>().powi(2)
@@ -80,10 +82,22 @@ impl Labels {
 
     /// Each row with its 3 nearest rows of the same class and its 10 nearest of others, or as many as
     /// there are. A row's triplets share its weight. Beyond a few thousand rows the search is approximate.
-    pub fn triplets(&self, points: &Matrix, context: &mut Context) -> Result<Tuples> {
+    /// Also returns the penalty that suits them in a calibrated frame.
+    ///
+    /// Once `has_time` returns false, the triplets are those of a few rows, and the penalty keeps the prior.
+    pub fn triplets(
+        &self,
+        points: &Matrix,
+        context: &mut Context,
+        has_time: &mut dyn FnMut() -> bool,
+    ) -> Result<(Tuples, f64)> {
         self.check(points)?;
         self.check_learnable()?;
-        let (targets, impostors) = (self.targets(points, context), self.impostors(points, context));
+        let targets = self.targets(points, context, has_time);
+        let impostors = targets.as_ref().and_then(|_| self.impostors(points, context, has_time));
+        let Some((targets, impostors)) = targets.zip(impostors) else {
+            return self.few().triplets(points, context, &mut || true);
+        };
         let (mut triplets, mut weights) = (Vec::new(), Vec::new());
         for (anchor, (targets, impostors)) in targets.iter().zip(&impostors).enumerate() {
             for &target in targets {
@@ -91,13 +105,27 @@ impl Labels {
             }
             weights.resize(triplets.len(), self.weights[anchor] / (targets.len() * impostors.len()) as f64);
         }
-        Tuples::triplets(points.rows(), &triplets, Some(&weights))
+        Ok((Tuples::triplets(points.rows(), &triplets, Some(&weights))?, self.l2()))
     }
 
-    fn targets(&self, points: &Matrix, context: &mut Context) -> Vec<Vec<usize>> {
+    /// The same labels, with weight left on only a few rows of the largest classes.
+    fn few(&self) -> Self {
+        let (mut groups, mut weights) = (self.groups(&self.weighty_rows()), vec![0.0; self.weights.len()]);
+        groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
+        let kept = groups.iter().take(HASTY_CLASSES).flat_map(|group| group.iter().take(HASTY_ROWS));
+        kept.for_each(|&row| weights[row] = 1.0);
+        Self { classes: self.classes.clone(), weights }
+    }
+
+    fn targets(
+        &self,
+        points: &Matrix,
+        context: &mut Context,
+        has_time: &mut dyn FnMut() -> bool,
+    ) -> Option<Vec<Vec<usize>>> {
         let mut targets = vec![Vec::new(); points.rows()];
         for class in self.groups(&self.weighty_rows()) {
-            let cells = Cells::new(points, &class, context);
+            let cells = Cells::new(points, &class, context, has_time)?;
             for (cell, queries) in cells.members.iter().enumerate() {
                 let candidates: Vec<_> = cells.around(cell).take(CANDIDATES).collect();
                 let nearest = search(
@@ -106,19 +134,25 @@ impl Labels {
                     TARGETS,
                     |a, b| a != b,
                     &context.threads,
-                );
+                    has_time,
+                )?;
                 queries
                     .iter()
                     .zip(nearest)
                     .for_each(|(&row, nearest)| targets[row] = nearest.rows().collect());
             }
         }
-        targets
+        Some(targets)
     }
 
-    fn impostors(&self, points: &Matrix, context: &mut Context) -> Vec<Vec<usize>> {
+    fn impostors(
+        &self,
+        points: &Matrix,
+        context: &mut Context,
+        has_time: &mut dyn FnMut() -> bool,
+    ) -> Option<Vec<Vec<usize>>> {
         let mut impostors = vec![Vec::new(); points.rows()];
-        let cells = Cells::new(points, &self.weighty_rows(), context);
+        let cells = Cells::new(points, &self.weighty_rows(), context, has_time)?;
         let differ = |a: usize, b: usize| self.classes[a] != self.classes[b];
         for (cell, members) in cells.members.iter().enumerate() {
             // The cell's main class may fill the cells around it too, so its rows look past their own kind.
@@ -128,14 +162,20 @@ impl Labels {
             let strangers: Vec<_> =
                 around.clone().filter(|&row| differ(row, main[0])).take(CANDIDATES).collect();
             for (queries, candidates) in [(&main, strangers), (&others, around.take(CANDIDATES).collect())] {
-                let nearest =
-                    search((points, queries), (points, &candidates), IMPOSTORS, differ, &context.threads);
+                let nearest = search(
+                    (points, queries),
+                    (points, &candidates),
+                    IMPOSTORS,
+                    differ,
+                    &context.threads,
+                    has_time,
+                )?;
                 queries
                     .iter()
                     .zip(nearest)
                     .for_each(|(&row, nearest)| impostors[row] = nearest.rows().collect());
             }
         }
-        impostors
+        Some(impostors)
     }
 }

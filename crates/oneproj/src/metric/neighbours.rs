@@ -80,41 +80,51 @@ impl Search {
 
 /// For each of the `queries` of one matrix, the `wanted` nearest of the `candidates` of another that it
 /// `accepts`. The rows should be centred and of a moderate size, since the products are in single precision.
+/// `None` once `has_time` returns false, which is asked before each thread's next block.
 pub(super) fn search(
     (asking, queries): (&Matrix, &[usize]),
     (points, candidates): (&Matrix, &[usize]),
     wanted: usize,
     accepts: impl Fn(usize, usize) -> bool + Sync,
     threads: &Threads,
-) -> Vec<Nearest> {
+    has_time: &mut dyn FnMut() -> bool,
+) -> Option<Vec<Nearest>> {
     let norm = |&row: &usize| dot(points.row(row).values, points.row(row).values) as f32;
     let norms: Vec<f32> = candidates.iter().map(norm).collect();
     let block = (LARGEST_BLOCK / points.cols()).clamp(1, QUERIES);
     let work = queries.len() as f64 * candidates.len() as f64 * points.cols() as f64 / 30.0;
-    let parts = threads.map(threads.ranges(queries.len(), work), |part| {
-        let (mut nearest, alone) = (Vec::with_capacity(part.len()), Threads::one());
-        for queries in queries[part].chunks(block) {
-            let map: Mat<f32> = gather::<f32>(asking, queries).transpose().to_owned();
-            let mut search = Search::new(queries.len(), wanted);
-            for (rows, norms) in candidates.chunks(CANDIDATES).zip(norms.chunks(CANDIDATES)) {
-                let mut products = image(&map, points, rows, &alone);
-                for (col, (&row, norm)) in rows.iter().zip(norms).enumerate() {
-                    // The query's own norm is the same for every candidate, and is left out.
-                    let distances = products.col_as_slice_mut(col);
-                    distances.iter_mut().for_each(|product| *product = norm - 2.0 * *product);
-                    search.offer(row, distances, |query| accepts(queries[query], row));
-                }
+    let search_block = |queries: &[usize]| {
+        let map: Mat<f32> = gather::<f32>(asking, queries).transpose().to_owned();
+        let mut search = Search::new(queries.len(), wanted);
+        for (rows, norms) in candidates.chunks(CANDIDATES).zip(norms.chunks(CANDIDATES)) {
+            let mut products = image(&map, points, rows, &Threads::one());
+            for (col, (&row, norm)) in rows.iter().zip(norms).enumerate() {
+                // The query's own norm is the same for every candidate, and is left out.
+                let distances = products.col_as_slice_mut(col);
+                distances.iter_mut().for_each(|product| *product = norm - 2.0 * *product);
+                search.offer(row, distances, |query| accepts(queries[query], row));
             }
-            nearest.append(&mut search.nearest);
         }
-        nearest
-    });
-    parts.into_iter().flatten().collect()
+        search.nearest
+    };
+    let (mut nearest, parts) = (Vec::with_capacity(queries.len()), threads.share(work));
+    for round in queries.chunks(parts * block) {
+        has_time().then_some(())?;
+        nearest.extend(
+            threads.map(round.chunks(round.len().div_ceil(parts)), search_block).into_iter().flatten(),
+        );
+    }
+    Some(nearest)
 }
 
 /// The weighted share of the `test` rows that the vote of their three nearest `training` rows labels rightly.
-/// The search is exact, and a three-way tie goes to the nearest.
-pub fn accuracy(training: (&Matrix, &Labels), test: (&Matrix, &Labels), context: &Context) -> Result<f64> {
+/// The search is exact, and a three-way tie goes to the nearest. `None` once `has_time` returns false.
+pub fn accuracy(
+    training: (&Matrix, &Labels),
+    test: (&Matrix, &Labels),
+    context: &Context,
+    has_time: &mut dyn FnMut() -> bool,
+) -> Result<Option<f64>> {
     const VOTERS: usize = 3;
     let ((points, labels), (asking, answers)) = (training, test);
     let cols = points.cols();
@@ -127,11 +137,13 @@ pub fn accuracy(training: (&Matrix, &Labels), test: (&Matrix, &Labels), context:
     let [points, asking] = [points, asking]
         .map(|rows| remap(rows, 0..rows.rows(), cols, |col, value| Some((col, (value - mean[col]) / size))));
     let (queries, candidates) = (answers.weighty_rows(), labels.weighty_rows());
-    let nearest = search((&asking, &queries), (&points, &candidates), VOTERS, |_, _| true, &context.threads);
+    let nearest =
+        search((&asking, &queries), (&points, &candidates), VOTERS, |_, _| true, &context.threads, has_time);
     let is_right = |&(&row, nearest): &(&usize, &Nearest)| {
         nearest.vote(VOTERS, &labels.classes) == Some(answers.classes[row])
     };
-    let right: f64 =
-        queries.iter().zip(&nearest).filter(is_right).map(|(&row, _)| answers.weights[row]).sum();
-    Ok(right / answers.weights.iter().sum::<f64>())
+    Ok(nearest.map(|nearest| {
+        let right = queries.iter().zip(&nearest).filter(is_right).map(|(&row, _)| answers.weights[row]);
+        right.sum::<f64>() / answers.weights.iter().sum::<f64>()
+    }))
 }

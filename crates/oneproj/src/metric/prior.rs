@@ -84,19 +84,14 @@ impl Prior {
         let (folds, threads) = (&folds[..done], &context.threads);
 
         let mut kind = best;
-        if has_time() {
-            let plain = euclidean_scores(frame.points(), labels, folds, threads);
-            if is_clearly_better(&plain, &scores, CLEAR) {
-                (kind, scores) = (Kind::WithoutUnits, plain);
-            }
+        let plain = euclidean_scores(frame.points(), labels, folds, threads, has_time);
+        if let Some(plain) = plain.filter(|plain| is_clearly_better(plain, &scores, CLEAR)) {
+            (kind, scores) = (Kind::WithoutUnits, plain);
         }
         if has_time() {
             let own = Frame::with_units(features)?;
-            if is_clearly_better(
-                &euclidean_scores(own.points(), labels, folds, threads),
-                &scores,
-                CLEAR_WITH_UNITS,
-            ) {
+            let plain = euclidean_scores(own.points(), labels, folds, threads, has_time);
+            if plain.is_some_and(|plain| is_clearly_better(&plain, &scores, CLEAR_WITH_UNITS)) {
                 return Ok((Self(Kind::WithUnits), own.within_span(1.0, threads)?));
             }
         }
@@ -212,13 +207,19 @@ fn blend_scores(
     scores
 }
 
-fn euclidean_scores(points: &Matrix, labels: &Labels, folds: &[Fold], threads: &Threads) -> Vec<f64> {
-    let scores = |Fold { queries, known }: &Fold| {
-        let nearest =
-            search((points, queries), (points, known), VOTES[VOTES.len() - 1], |_, _| true, threads);
-        queries.iter().zip(&nearest).map(|(&row, nearest)| score(row, nearest, labels)).collect::<Vec<_>>()
-    };
-    folds.iter().flat_map(scores).collect()
+fn euclidean_scores(
+    points: &Matrix,
+    labels: &Labels,
+    folds: &[Fold],
+    threads: &Threads,
+    has_time: &mut dyn FnMut() -> bool,
+) -> Option<Vec<f64>> {
+    let (mut scores, wanted) = (Vec::new(), VOTES[VOTES.len() - 1]);
+    for Fold { queries, known } in folds {
+        let nearest = search((points, queries), (points, known), wanted, |_, _| true, threads, has_time)?;
+        scores.extend(queries.iter().zip(&nearest).map(|(&row, nearest)| score(row, nearest, labels)));
+    }
+    Some(scores)
 }
 
 fn score(row: usize, nearest: &Nearest, labels: &Labels) -> f64 {

@@ -110,7 +110,7 @@ fn sparse_text_of_twenty_thousand_words_fits() {
         };
         (0..count).map(line).collect()
     };
-    let folder = Folder::with(lines(600));
+    let folder = Folder::with(lines(2000));
     folder.write("test.svm", lines(200));
     let metric = Metric::converged(&folder, "data.csv --width 20000 --test test.svm");
     let (before, after) = metric.accuracies();

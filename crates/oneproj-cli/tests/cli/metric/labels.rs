@@ -121,6 +121,14 @@ fn a_limit_still_projects_and_saves() {
 }
 
 #[test]
+fn a_limit_cuts_the_neighbour_search_short() {
+    let (folder, ..) = easy();
+    Metric::fit(&folder, "data.csv --target y --max-time 0");
+    // 3 classes x 8 anchors x 3 targets x 10 impostors, where all the rows give 9,000.
+    assert!(folder.succeed("show model").contains("(720 tuples)"));
+}
+
+#[test]
 fn the_demo_learns_a_better_distance() {
     let story = Folder::with("").succeed("demo");
     let share = |label| -> f64 {

@@ -87,6 +87,52 @@ fn the_objective_is_the_stated_one_and_block_agrees_with_projected() {
 }
 
 #[test]
+fn a_weak_penalty_still_takes_one_projection() {
+    let (rows, triplets) = (blobs(300, 140, 3, 3.0, 1), triplets(300, 3000));
+    let folder = with_triplets(&rows, &triplets);
+    for flags in ["", "--loss hinge"] {
+        assert_eq!(Metric::converged(&folder, &format!("{TRIPLETS} {flags}")).report["projections"], 1);
+    }
+    for (loss, l2) in [("logistic", 1.0), ("logistic", 0.01), ("hinge", 100.0)] {
+        let flags = format!("{TRIPLETS} --loss {loss} --l2 {l2}");
+        let [metric, finer] =
+            ["", "--tol 2e-4 --seed 1"].map(|more| Metric::fit(&folder, &format!("{flags} {more}")));
+        let [found, optimum] = [&metric, &finer].map(|metric| objective(metric, &rows, &triplets, loss, l2));
+        let report = &metric.report;
+        assert!(report["status"] == "converged" && report["projections"] == 1, "{flags}: {report}");
+        assert!(metric.number("/lower_bound") <= optimum && found <= optimum * 1.001, "{optimum}: {report}");
+    }
+}
+
+#[test]
+fn a_factor_gains_the_columns_that_it_lacks() {
+    // Each row has a feature of its own and must move away from the first, so the optimum has full rank.
+    let row = |row: usize| {
+        (0..=200).map(|col| if col + 1 == row { 1.0 + row as f64 / 50.0 } else { 0.0 }).collect()
+    };
+    let rows: Rows = (0..=200).map(row).collect();
+    let outward = (1..=200).map(|row| [0, 0, row, 10].map(f64::from));
+    let triplets: Vec<_> = outward.chain(triplets(201, 200)).collect();
+    let metric = Metric::converged(&with_triplets(&rows, &triplets), &format!("{TRIPLETS} --l2 1e-4"));
+    // Quasi-Newton steps begin by step 25, on 128 columns.
+    assert!(metric.number("/steps") > 25.0 && metric.components.len() > 150, "{}", metric.components.len());
+    assert!(metric.report["projections"] == 1, "{}", metric.report);
+}
+
+#[test]
+fn a_large_offset_among_sparse_features_costs_no_digits() {
+    let mut rows = blobs(150, 40, 3, 8.0, 1);
+    for row in &mut rows {
+        row[1..40].iter_mut().filter(|cell| cell.abs() < 8.0).for_each(|cell| *cell = 0.0);
+        row[0] += 1e6;
+    }
+    let triplets = triplets(150, 1500);
+    let metric = Metric::converged(&with_triplets(&rows, &triplets), &format!("{TRIPLETS} --l2 100"));
+    let found = objective(&metric, &rows, &triplets, "logistic", 100.0);
+    assert_close(&[metric.number("/objective") / found], &[1.0], 1e-5);
+}
+
+#[test]
 fn the_other_methods_descend_on_the_same_objective() {
     let (rows, triplets) = (blobs(60, 5, 3, 3.0, 1), triplets(60, 400));
     let folder = with_triplets(&rows, &triplets);

@@ -95,6 +95,11 @@ impl Distances {
         self.stretches.len()
     }
 
+    /// Whether the penalty pulls towards a metric of full rank.
+    pub(crate) fn has_prior(&self) -> bool {
+        self.prior > 0.0
+    }
+
     /// The `L` with `M = L' L`, from the `F` with `F' F` equal to a point.
     pub fn components(&self, factor: &Matrix, context: &Context) -> Result<Matrix<'static>> {
         let side = self.side();
@@ -144,9 +149,9 @@ impl Distances {
         self.loss == Loss::Hinge
     }
 
-    /// Makes the smoothing over `width` exact for the slopes at the point last evaluated.
-    pub(crate) fn recentre(&mut self, width: f64) {
-        self.pass.recentre(width);
+    /// Makes the smoothing over `width` exact for the slopes at the point last evaluated, and returns their typical size.
+    pub(crate) fn recentre(&mut self, width: f64) -> f64 {
+        self.pass.recentre(width)
     }
 
     /// The value at `point`, and the gradient of the function smoothed over `width`.

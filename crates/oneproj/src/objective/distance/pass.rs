@@ -140,16 +140,20 @@ impl Pass {
         total
     }
 
-    /// Centres each smoothed hinge on its multiplier at the point last evaluated.
-    pub fn recentre(&mut self, width: f64) {
+    /// Centres each smoothed hinge on its multiplier at the point last evaluated. Returns the typical
+    /// size of those that are not zero.
+    pub fn recentre(&mut self, width: f64) -> f64 {
+        let (mut sum, mut squares) = (0.0, 0.0);
         self.centres.resize(self.graph.terms.len(), 0.0);
-        for (centre, &([near, far], _)) in self.centres.iter_mut().zip(&self.graph.terms) {
+        for (centre, &([near, far], weight)) in self.centres.iter_mut().zip(&self.graph.terms) {
             *centre = hinge::multiplier(
                 self.distances[far as usize] - self.distances[near as usize],
                 *centre,
                 width,
             );
+            (sum, squares) = (sum + weight * *centre, squares + weight * *centre * *centre);
         }
+        if sum > 0.0 { squares / sum } else { 1.0 }
     }
 
     fn measure(&mut self, threads: &Threads) {

@@ -22,6 +22,9 @@ const SAFETY: f64 = 1.3;
 /// The width over which the hinge is smoothed at first, and how that narrows each time it is centred anew.
 const FIRST_WIDTH: f64 = 2.0;
 const NARROWING: f64 = 0.8;
+/// A tuple's slope goes from zero to its multiplier over only that share of the width. So where the
+/// multipliers are under `SLIGHT`, as when the tuples can all be met, the width grows to make up for it.
+const SLIGHT: f64 = 0.25;
 
 pub struct Course {
     /// `x`.
@@ -35,6 +38,8 @@ pub struct Course {
     pub spare: Vec<f64>,
     pub curvature: f64,
     pub width: f64,
+    /// What the width would be if no multiplier were slight.
+    plain_width: f64,
     has_base: bool,
     /// How often `H` has had to rise. `None` before the first step, which only measures.
     swings: Option<u32>,
@@ -71,6 +76,7 @@ impl Course {
             at_base: Evaluation::default(),
             curvature: FIRST_CURVATURE,
             width: if objective.reset_kinks() { FIRST_WIDTH } else { 0.0 },
+            plain_width: FIRST_WIDTH,
             has_base: false,
             swings: None,
             steps_since_restart: 0.0,
@@ -92,10 +98,15 @@ impl Course {
                 return None;
             }
         }
+        self.settle(here);
+        secant
+    }
+
+    /// Makes `ahead`, whose gradient is in `spare`, the base.
+    pub fn settle(&mut self, here: Evaluation) {
         swap(&mut self.base, &mut self.ahead);
         swap(&mut self.gradient, &mut self.spare);
         (self.at_base, self.has_base) = (here, true);
-        secant
     }
 
     /// `met` lies between the mean curvature along a step and the largest, to which it leans as a
@@ -111,7 +122,8 @@ impl Course {
         };
     }
 
-    fn secant(&self) -> Secant {
+    /// From the base to `ahead`, whose gradient is in `spare`.
+    pub fn secant(&self) -> Secant {
         let (points, gradients) = (self.ahead.iter().zip(&self.base), self.spare.iter().zip(&self.gradient));
         points.zip(gradients).fold(Secant::default(), |sum, ((to, from), (new, old))| Secant {
             step: sum.step + (to - from) * (to - from),
@@ -151,10 +163,12 @@ impl Course {
         Residual { fall, trespass: trespass.abs(), gain: squares / (2.0 * self.curvature) }
     }
 
-    /// Brings the smoothed hinge nearer the true one. The base must be the point last evaluated.
-    pub fn sharpen(&mut self, objective: &mut Distances, context: &Context) {
-        objective.recentre(self.width);
-        self.width *= NARROWING;
+    /// Brings the smoothed hinge nearer the true one, and narrows it if it `is_blunt`. The base must be the
+    /// point last evaluated.
+    pub fn sharpen(&mut self, objective: &mut Distances, is_blunt: bool, context: &Context) {
+        let typical = objective.recentre(self.width);
+        self.plain_width *= if is_blunt { NARROWING } else { 1.0 };
+        self.width = self.plain_width * (SLIGHT / typical).max(1.0);
         self.at_base = objective.evaluate(&self.base, self.width, &mut self.gradient, context);
     }
 

@@ -5,11 +5,18 @@
 //! below `H`. The last step, `x = project(y - grad f(y) / h)`, cancels just those errors, since its
 //! target does not depend on them. It also yields a normal `n` of the cone, and so a proven bound:
 //! `f* >= f(x) - |grad f(x) - n|^2 / 2`, in the norm that is dual to the penalty's.
+//!
+//! A repair is a sample of that normal. Where the cone presses hard, its noise outweighs a step's
+//! gain, and the steps go on [within the cone](inside) instead. The last step stays the same.
 
 mod course;
+mod factor;
+mod inside;
+mod secants;
 
 pub(crate) use self::course::unconstrained;
 use self::course::{Course, Residual, Secant};
+use self::inside::Inside;
 use crate::error::Result;
 use crate::method::{Problem, Review, Stepper, timed};
 use crate::objective::{Distances, Objective};
@@ -22,36 +29,30 @@ const AIM: f64 = 0.6;
 const LONGEST: f64 = 3.0;
 /// The least share of the gap that the last step is trusted to leave.
 const BEST_CONTRACTION: f64 = 0.05;
-/// The predicted gap has stalled if it does not fall to `PROGRESS` of its least value within
-/// `PATIENCE` steps, or a fifth of those so far.
-const PROGRESS: f64 = 0.8;
+/// The predicted gap has stalled if it does not fall to `PROGRESS` of its least value within `PATIENCE` steps.
+const PROGRESS: f64 = 0.5;
 const PATIENCE: u64 = 3;
 /// A stall is the repairs' fault if the gain from being outside the cone is this share of a step's.
 const TRESPASS: f64 = 0.1;
-/// Each such stall doubles the repairs of a step. Past this many, steps project.
-const MOST_REPAIRS: u32 = 4;
-/// The fewest steps between two sharpenings of the hinge, each of which costs a pass.
-const STEPS_PER_CENTRE: u64 = 5;
+/// A run that is longer than this is ill-conditioned, and quasi-Newton steps repay their cost.
+const MOST_REPAIRS: u64 = 25;
+/// The fewest steps between two centrings of the hinge, each of which costs a pass, and the most.
+const STEPS_PER_CENTRE: [u64; 2] = [5, 30];
 /// A stall of this many steps, and of four times as many as came before it, ends the run.
 const HOPELESS: u64 = 500;
-/// The steps of a run that sets no limit, and the projections that `block` then makes of a large matrix.
+/// The steps of a run that sets no limit.
 const DEFAULT_STEPS: u64 = 1000;
-const MOST_PROJECTIONS: u64 = 100;
 /// The scale of the gap where the optimum is smaller still: under a millionth of any loss at zero.
 const NEAR_ZERO: f64 = 5e-7;
 
-#[derive(Clone, Copy)]
-enum Restore {
-    Repair { times: u32 },
-    Project { every: u64 },
-}
-
 pub struct Momentum {
     course: Course,
-    restore: Restore,
+    /// The steps between two projections, where those take the repairs' place.
+    project_every: Option<u64>,
+    /// Set once the repairs have been given up.
+    inside: Option<Inside>,
     tol: f64,
     most_steps: u64,
-    most_projections: u64,
     /// The `h` of the last step, if that were taken now.
     last_curvature: f64,
     steps: u64,
@@ -61,6 +62,8 @@ pub struct Momentum {
     sharpened: u64,
     /// The projections that refuted a claim.
     misses: i32,
+    /// The best bound that a projection has proved.
+    bound: f64,
     progress: Progress,
 }
 
@@ -73,21 +76,18 @@ impl Momentum {
         let course = Course::new(distances(problem.objective), start);
         let is_projected = settings.method == Method::Projected;
         let is_limited = settings.steps.is_some() || settings.max_time.is_some();
-        let projects_freely = is_limited || is_projected || problem.set.is_cheap_to_project();
         Self {
-            restore: match is_projected {
-                true => Restore::Project { every: settings.project_every.unwrap_or(1) },
-                false => Restore::Repair { times: 1 },
-            },
+            project_every: is_projected.then(|| settings.project_every.unwrap_or(1)),
+            inside: None,
             tol: settings.tol,
             most_steps: if is_limited { u64::MAX } else { DEFAULT_STEPS },
-            most_projections: if projects_freely { u64::MAX } else { MOST_PROJECTIONS },
             last_curvature: course.curvature,
             course,
             steps: 0,
             best: (f64::INFINITY, 0),
             sharpened: 0,
             misses: 0,
+            bound: 0.0,
             progress: Progress::default(),
         }
     }
@@ -100,14 +100,12 @@ impl Momentum {
     /// Restores the target. Returns whether this step did anything to it, or else why the run must end.
     fn restore(&mut self, problem: &mut Problem) -> Result<Result<bool, Status>> {
         let target = &mut self.course.ahead;
-        Ok(match self.restore {
-            Restore::Repair { times } => {
-                (0..times).try_for_each(|_| problem.repair(target)).map(|()| Ok(true))?
-            }
-            Restore::Project { every } if self.steps.is_multiple_of(every) => {
+        Ok(match self.project_every {
+            None => problem.repair(target).map(|()| Ok(true))?,
+            Some(every) if self.steps.is_multiple_of(every) => {
                 problem.project_on_the_way(target)?.map_or(Ok(true), Err)
             }
-            Restore::Project { .. } => Ok(false),
+            Some(_) => Ok(false),
         })
     }
 
@@ -124,43 +122,30 @@ impl Momentum {
         measured.max(flattest).clamp(BEST_CONTRACTION, 1.0)
     }
 
-    /// Acts on the predicted gap: by a claim, a sharper kink, more repairs, or giving up.
-    fn judge(&mut self, problem: &mut Problem, residual: Residual, secant: Secant) -> Option<Status> {
-        let (Residual { fall, trespass, gain }, contraction) =
-            (residual, self.plan_last_step(residual, secant));
-        let (value, slack) = (self.course.at_base.value, self.course.at_base.slack);
-        let (scale, left) = (value.max(NEAR_ZERO), contraction * fall);
+    /// Acts on the gap that the last step would leave: by a claim, a sharper kink, or giving up.
+    fn judge(&mut self, problem: &mut Problem, left: f64) -> Option<Status> {
+        let (scale, slack) = (self.course.at_base.value.max(NEAR_ZERO), self.course.at_base.slack);
         let gap = (left + slack) / scale;
         self.progress.gap = Some(gap);
         if gap <= self.aim() {
             return Some(Status::Converged);
         }
-        let is_due = self.course.width > 0.0 && self.steps >= self.sharpened + STEPS_PER_CENTRE;
-        if is_due && slack > left && slack > self.aim() * scale / 4.0 {
+        let is_blunt = slack > left;
+        let is_due = self.steps >= self.sharpened + STEPS_PER_CENTRE[usize::from(!is_blunt)];
+        if self.course.width > 0.0 && is_due && slack > self.aim() * scale / 4.0 {
             timed(&mut problem.phases.gradient, || {
-                self.course.sharpen(distances(problem.objective), &problem.context)
+                self.course.sharpen(distances(problem.objective), is_blunt, &problem.context)
             });
             self.sharpened = self.steps;
             self.best = (f64::INFINITY, self.steps);
         } else if gap < PROGRESS * self.best.0 {
             self.best = (gap, self.steps);
         }
-        let (waited, patience) = (self.steps - self.best.1, PATIENCE.max(self.steps / 5));
-        match self.restore {
-            Restore::Repair { times } if waited >= patience && trespass > TRESPASS * gain => {
-                let more = Restore::Repair { times: 2 * times };
-                self.restore = if times < MOST_REPAIRS { more } else { Restore::Project { every: 1 } };
-                self.best.1 = self.steps;
-                None
-            }
-            // Single precision has no more digits to give.
-            _ => (waited > HOPELESS.max(4 * self.best.1)).then_some(Status::StepLimit),
-        }
+        // Single precision has no more digits to give.
+        (self.steps - self.best.1 > HOPELESS.max(4 * self.best.1)).then_some(Status::StepLimit)
     }
-}
 
-impl Stepper for Momentum {
-    fn step(&mut self, problem: &mut Problem) -> Result<Option<Status>> {
+    fn step_and_restore(&mut self, problem: &mut Problem) -> Result<Option<Status>> {
         let mut residual = None;
         if self.steps > 0 {
             self.course.aim(self.course.curvature);
@@ -174,22 +159,49 @@ impl Stepper for Momentum {
         let secant = timed(&mut problem.phases.gradient, || {
             self.course.look(distances(problem.objective), &problem.context)
         });
+        self.last_curvature = self.course.curvature;
+        let Some(residual) = residual else { return Ok(None) };
+        // Without a secant the step was taken back, or else the point has not moved at all.
+        let Some(secant) = secant else {
+            let status = if self.misses > 0 { Status::StepLimit } else { Status::Converged };
+            return Ok((residual.fall == 0.0).then_some(status));
+        };
+        let contraction = self.plan_last_step(residual, secant);
+        let verdict = self.judge(problem, contraction * residual.fall);
+        let is_stalled = self.steps >= self.best.1 + PATIENCE && residual.trespass > TRESPASS * residual.gain;
+        if verdict.is_none() && self.project_every.is_none() && (is_stalled || self.steps >= MOST_REPAIRS) {
+            self.inside = Some(Inside::new(&self.course, problem));
+            self.best = (f64::INFINITY, self.steps);
+        }
+        Ok(verdict)
+    }
+
+    fn step_inside(&mut self, inside: &mut Inside, problem: &mut Problem) -> Option<Status> {
+        self.steps += 1;
+        let aim = self.aim() * self.course.at_base.value.max(NEAR_ZERO);
+        let left = inside.step(&mut self.course, problem, aim);
+        self.last_curvature = inside.curvature;
+        let verdict = self.judge(problem, left?);
+        inside.go_on(&self.course, problem, self.sharpened == self.steps);
+        verdict
+    }
+}
+
+impl Stepper for Momentum {
+    fn step(&mut self, problem: &mut Problem) -> Result<Option<Status>> {
+        let verdict = match self.inside.take() {
+            None => self.step_and_restore(problem)?,
+            Some(mut inside) => {
+                let verdict = self.step_inside(&mut inside, problem);
+                self.inside = Some(inside);
+                verdict
+            }
+        };
         if !self.course.at_base.value.is_finite() {
             return Ok(problem.diverge("the distances overflow single precision"));
         }
         self.progress.objective = Some(self.course.at_base.value);
-        self.last_curvature = self.course.curvature;
-        let verdict =
-            residual.zip(secant).and_then(|(residual, secant)| self.judge(problem, residual, secant));
-        // Without a secant the step was taken back, or else the point has not moved at all.
-        let is_still = residual.is_some_and(|residual| residual.fall == 0.0) && secant.is_none();
-        let verdict = verdict.or(is_still.then_some(if self.misses > 0 {
-            Status::StepLimit
-        } else {
-            Status::Converged
-        }));
-        let is_spent = self.steps >= self.most_steps || problem.projections >= self.most_projections;
-        Ok(if is_spent { Some(Status::StepLimit) } else { verdict })
+        Ok(verdict.or((self.steps >= self.most_steps).then_some(Status::StepLimit)))
     }
 
     fn progress(&self) -> Progress {
@@ -222,11 +234,14 @@ impl Stepper for Momentum {
             *residual += new - old;
         }
         let from_point = here.value - here.slack - objective.possible_fall(&course.ahead);
-        let bound = from_base.max(from_point).max(0.0);
+        let bound = from_base.max(from_point).max(self.bound);
+        self.bound = bound;
 
         let is_converged = here.value - bound <= self.tol * bound.max(NEAR_ZERO);
         if !is_converged {
-            course.restart(point, here);
+            if self.inside.is_none() {
+                course.restart(point, here);
+            }
             (self.misses, self.best) = (self.misses + 1, (f64::INFINITY, self.steps));
         }
         Ok(Review {

@@ -1,0 +1,98 @@
+//! The steps of a run that has given up its repairs: when a step on the [`Factor`] stands, when the
+//! gap is estimated, and when the factor gains columns.
+
+use super::course::Course;
+use super::distances;
+use super::factor::{Factor, Flaws};
+use crate::method::{Problem, timed};
+
+/// Under a prior of zero, the rows for each column of the first factor. About half the optimum's
+/// eigenvalues are zero, and the smallest of the others hardly count.
+const SIDE_PER_COLUMN: usize = 3;
+/// So few columns cost nothing beside a pass.
+const FEWEST_COLUMNS: usize = 128;
+/// The share of its promise that a step must keep, and the relative rounding in the value.
+const SUFFICIENT: f64 = 1e-4;
+const NOISE: f64 = 3e-7;
+/// The most steps between two inspections.
+const STEPS_PER_INSPECTION: u32 = 5;
+/// The whole negative part of the gradient is taken to be this many times what was found of it.
+const UNSEEN: f64 = 3.0;
+/// How fast a curvature that was met is forgotten.
+const RELAXATION: f64 = 0.8;
+
+pub struct Inside {
+    factor: Factor,
+    /// The largest curvature of the last few steps.
+    pub curvature: f64,
+    /// Whether the course's base is the factor's point yet.
+    has_base: bool,
+    /// At the last inspection, the gap for each unit of a step's promise, and whether columns were missing.
+    gap_per_promise: f64,
+    is_narrow: bool,
+    uninspected: u32,
+}
+
+impl Inside {
+    /// Starts near the course's base.
+    pub fn new(course: &Course, problem: &mut Problem) -> Self {
+        let objective = distances(problem.objective);
+        let (side, curvature) = (objective.side(), course.curvature);
+        let rank =
+            if objective.has_prior() { side } else { (side / SIDE_PER_COLUMN).max(FEWEST_COLUMNS).min(side) };
+        let factor = timed(&mut problem.phases.repair, || {
+            Factor::near(&course.base, side, rank, curvature, &mut problem.context)
+        });
+        Self { factor, curvature, has_base: false, gap_per_promise: 1.0, is_narrow: false, uninspected: 0 }
+    }
+
+    /// Makes one pass, and moves the base if the step stands. Every few steps, and sooner if it seems
+    /// to be near `aim`, returns the gap that the last step would leave.
+    pub fn step(&mut self, course: &mut Course, problem: &mut Problem, aim: f64) -> Option<f64> {
+        let Problem { objective, context, phases, .. } = problem;
+        let (objective, factor) = (distances(*objective), &mut self.factor);
+        timed(&mut phases.repair, || factor.aim(&mut course.ahead, &context.threads));
+        let here = timed(&mut phases.gradient, || {
+            objective.evaluate(&course.ahead, course.width, &mut course.spare, context)
+        });
+        let allowed = NOISE * course.at_base.value - SUFFICIENT * factor.promise.unwrap_or(0.0);
+        if self.has_base {
+            let stands = here.smoothed <= course.at_base.smoothed + allowed;
+            if !stands {
+                factor.retreat();
+                return None;
+            }
+            let secant = course.secant();
+            if secant.cross > 0.0 {
+                self.curvature = (secant.change / secant.cross).max(RELAXATION * self.curvature);
+            }
+        }
+        course.settle(here);
+        timed(&mut phases.repair, || factor.advance(&course.gradient, &context.threads));
+        (self.has_base, self.uninspected) = (true, self.uninspected + 1);
+
+        let promise = factor.promise.unwrap_or(0.0);
+        if self.uninspected < STEPS_PER_INSPECTION && self.gap_per_promise * promise > 2.0 * aim - here.slack
+        {
+            return None;
+        }
+        let Flaws { within, negative } =
+            timed(&mut phases.repair, || factor.inspect(objective, &mut course.spare, context));
+        let gap = within + UNSEEN * negative;
+        // What is negative within the factor's range shows in both flaws, and the steps will mend it.
+        self.is_narrow = negative > within && gap > aim / 2.0;
+        (self.gap_per_promise, self.uninspected) = (gap / promise, 0);
+        Some(gap)
+    }
+
+    /// Acts on an inspection, after which the hinge may have been sharpened.
+    pub fn go_on(&mut self, course: &Course, problem: &mut Problem, is_sharpened: bool) {
+        if is_sharpened {
+            timed(&mut problem.phases.repair, || {
+                self.factor.replan(&course.gradient, &problem.context.threads)
+            });
+        } else if self.is_narrow {
+            self.factor.widen(self.curvature);
+        }
+    }
+}
