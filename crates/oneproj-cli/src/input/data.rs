@@ -26,7 +26,7 @@ pub struct DataFlags {
     pub reading: ReadFlags,
     /// Also report the model's quality on these held-out rows
     #[arg(long, value_name = "DATA")]
-    pub(super) test: Option<PathBuf>,
+    pub test: Option<PathBuf>,
     #[command(flatten)]
     pub stream: StreamFlags,
 }

@@ -45,6 +45,8 @@ pub struct Files<'a> {
     shapes: Option<&'a ShapeOptions>,
     /// The roles and the features of the first chunk, by whose names those of all others are found.
     first: Option<(Roles, Columns)>,
+    /// The features of a model to start from, which take the place of the first chunk's.
+    known: Option<&'a Columns>,
 }
 
 impl StreamFlags {
@@ -55,7 +57,11 @@ impl StreamFlags {
 
 impl<'a> Files<'a> {
     pub fn new(flags: &'a DataFlags, has_labels: bool, shapes: Option<&'a ShapeOptions>) -> Self {
-        Self { flags, has_labels, shapes, first: None }
+        Self { flags, has_labels, shapes, first: None, known: None }
+    }
+
+    pub fn with_features(self, known: Option<&'a Columns>) -> Self {
+        Self { known, ..self }
     }
 
     /// Fits `task`. A checkpoint must be of the same `choices`, whose fields are named as their flags are.
@@ -114,9 +120,10 @@ impl<'a> Files<'a> {
             Some(first) => first,
             first => {
                 let roles = self.flags.roles_in(input)?;
-                let columns = match self.shapes.filter(|_| is_table) {
-                    Some(options) => input.frame(&roles, self.flags, options)?.columns().clone(),
-                    None => input.features(&roles, self.flags, None)?.columns().clone(),
+                let columns = match (self.known, self.shapes.filter(|_| is_table)) {
+                    (Some(known), _) => known.clone(),
+                    (None, Some(options)) => input.frame(&roles, self.flags, options)?.columns().clone(),
+                    (None, None) => input.features(&roles, self.flags, None)?.columns().clone(),
                 };
                 first.insert((roles, columns))
             }
@@ -124,7 +131,7 @@ impl<'a> Files<'a> {
         let response = input.response(roles, self.has_labels)?;
         Ok(match (&input.0, self.shapes) {
             // The model lines these up, since each chunk of a LIBSVM file has a width of its own.
-            (Data::Arrays(arrays), _) => {
+            (Data::Arrays(arrays), _) if self.known.is_none() => {
                 let columns = Columns::Numbered { first: arrays.first_index, count: arrays.features.cols() };
                 Chunk::new(Features::new(arrays.features.view(), columns)?, response)
             }

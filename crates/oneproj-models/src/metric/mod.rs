@@ -20,18 +20,23 @@
 //! # Ok::<(), oneproj_models::Error>(())
 //! ```
 
+mod digest;
 mod labels;
 mod model;
 mod pose;
 mod problem;
+mod reservoir;
 mod sample;
+mod streaming;
 
+pub(crate) use digest::{Digest, Gather};
 pub use model::{Lesson, MetricModel, Source};
 pub use oneproj::metric::Tuples;
 use oneproj::{Loss, Settings};
 pub use problem::MetricProblem;
 pub use sample::Sample;
 use serde::{Deserialize, Serialize};
+pub(crate) use streaming::Streaming;
 
 use crate::error::{Result, ensure};
 

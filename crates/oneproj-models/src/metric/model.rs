@@ -52,6 +52,17 @@ pub struct Lesson {
     pub prior: Option<String>,
 }
 
+impl Source {
+    /// The rows of one example.
+    pub(crate) fn arity(self) -> usize {
+        match self {
+            Self::Labels => 1,
+            Self::Pairs => 2,
+            Self::Triplets => 3,
+        }
+    }
+}
+
 impl fmt::Display for Source {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.pad(match self {

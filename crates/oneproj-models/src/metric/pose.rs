@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use oneproj::metric::{Distances, Frame, Labels, Prior, Tuples, choose_l2};
+use oneproj::metric::{Distances, Frame, Labels, Moments, Prior, Tuples, choose_l2};
 use oneproj::{Context, Matrix};
 
 use super::{Lesson, MetricOptions, Source};
@@ -26,11 +26,13 @@ pub(super) struct Poser<'a> {
 }
 
 impl Poser<'_> {
-    pub fn labels(self, labels: &Labels, watch: &mut Watch) -> Result<Posed> {
+    pub fn labels(self, labels: &Labels, moments: Option<&Moments>, watch: &mut Watch) -> Result<Posed> {
         let (prior, mut frame) = match self.prior {
             Some(components) => (GIVEN.to_owned(), Frame::under(components, self.features, self.context)?),
-            None => Prior::choose(self.features, labels, self.context, &mut || watch.has_time())
-                .map(|(prior, frame)| (prior.to_string(), frame))?,
+            None => Prior::choose_on_sample(self.features, labels, moments, self.context, &mut || {
+                watch.has_time()
+            })
+            .map(|(prior, frame)| (prior.to_string(), frame))?,
         };
         // The prior already knows which axes matter, and a cut before the fit lets the fit make up for it.
         if let Some(dim) = self.options.dim {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use oneproj::metric::{Frame, Labels, Tuples, accuracy, plane, transform};
+use oneproj::metric::{Frame, Labels, Moments, Tuples, accuracy, plane, transform};
 use oneproj::{Context, Matrix, Objective, Observer, Psd, Report, Settings, Solution, Status, solve};
 
 use super::labels::Codes;
@@ -33,6 +33,8 @@ pub struct MetricProblem<'a> {
     codes: Codes,
     labels: Option<Labels>,
     roles: Roles,
+    /// Of all the rows, if these are a sample.
+    moments: Option<&'a Moments>,
     /// The labels of the [`Sample`], as they were written.
     sample_labels: Vec<String>,
     tuples: Option<Tuples>,
@@ -66,6 +68,7 @@ impl<'a> MetricProblem<'a> {
             codes,
             labels: None,
             roles: Roles::default(),
+            moments: None,
             sample_labels: Vec::new(),
             tuples: None,
             prior: None,
@@ -82,6 +85,11 @@ impl<'a> MetricProblem<'a> {
         let sample_labels =
             sample::rows(self.values.rows()).into_iter().map(|row| response.targets.label(row)).collect();
         Ok(Self { labels: Some(labels), roles: response.roles(), sample_labels, ..self })
+    }
+
+    /// The same, for labelled rows that are a sample of those with these `roles` and `moments`.
+    pub(super) fn standing_for(self, roles: Roles, moments: Option<&'a Moments>) -> Self {
+        Self { roles, moments, ..self }
     }
 
     /// Learns from triplets or pairs of the rows.
@@ -130,7 +138,7 @@ impl<'a> MetricProblem<'a> {
         };
         let mut posed = match (&self.tuples, &self.labels) {
             (Some(tuples), _) => poser.tuples(tuples, &mut watch)?,
-            (None, Some(labels)) => poser.labels(labels, &mut watch)?,
+            (None, Some(labels)) => poser.labels(labels, self.moments, &mut watch)?,
             (None, None) => return Err(Error::Invalid("a metric needs labels, triplets or pairs".into())),
         };
         let start = self.earlier.map(|earlier| {

@@ -9,9 +9,12 @@ use crate::columns::Columns;
 use crate::error::{Error, Result, ensure};
 use crate::fit::Fit;
 use crate::linear::Features;
+use crate::metric::Source;
+#[cfg(doc)]
+use crate::metric::Tuples;
 use crate::model::Model;
 use crate::record::Recorded;
-use crate::response::{Encoded, Response};
+use crate::response::{Encoded, Response, Series, Targets};
 use crate::shape::Frame;
 
 /// Some rows, with all that a fit needs of them.
@@ -21,6 +24,8 @@ use crate::shape::Frame;
 pub struct Chunk<'a> {
     pub(crate) inputs: Inputs<'a>,
     pub(crate) response: Response<'a>,
+    /// The rows of each pair or triplet in turn. The response is then that of the tuples.
+    pub(crate) tuples: Option<(Source, Vec<usize>)>,
 }
 
 #[derive(Clone, Debug)]
@@ -32,12 +37,49 @@ pub(crate) enum Inputs<'a> {
 impl<'a> Chunk<'a> {
     /// Rows of numbers, for any kind of model.
     pub fn new(features: Features<'a>, response: Response<'a>) -> Self {
-        Self { inputs: Inputs::Numbers(features), response }
+        Self { inputs: Inputs::Numbers(features), response, tuples: None }
     }
 
     /// Rows that may hold categories and missing values, for a shape model.
     pub fn of_frame(frame: Frame<'a>, response: Response<'a>) -> Self {
-        Self { inputs: Inputs::Frame(frame), response }
+        Self { inputs: Inputs::Frame(frame), response, tuples: None }
+    }
+
+    /// For a metric: triplets of these rows, as [`Tuples::triplets`] takes them.
+    pub fn of_triplets(
+        features: Features<'a>,
+        triplets: &[[usize; 3]],
+        weights: Option<&'a [f64]>,
+    ) -> Result<Self> {
+        Self::of_tuples(features, (Source::Triplets, triplets.concat()), vec![1.0; triplets.len()], weights)
+    }
+
+    /// For a metric: pairs of these rows, as [`Tuples::pairs`] takes them, though all may be of one kind.
+    pub fn of_pairs(
+        features: Features<'a>,
+        pairs: &[([usize; 2], bool)],
+        weights: Option<&'a [f64]>,
+    ) -> Result<Self> {
+        let (members, kinds) =
+            (pairs.iter().flat_map(|pair| pair.0), pairs.iter().map(|pair| f64::from(pair.1)));
+        Self::of_tuples(features, (Source::Pairs, members.collect()), kinds.collect(), weights)
+    }
+
+    fn of_tuples(
+        features: Features<'a>,
+        (source, members): (Source, Vec<usize>),
+        kinds: Vec<f64>,
+        weights: Option<&'a [f64]>,
+    ) -> Result<Self> {
+        let rows = features.values.rows();
+        if let Some(at) = members.iter().position(|&row| row >= rows) {
+            let cause =
+                format!("index {} is out of range: the chunk has {rows} rows, counted from 0", members[at]);
+            return Err(Error::Row { row: at / source.arity(), cause });
+        }
+        let mut response = Response::new(Targets::Numbers(kinds.into()));
+        response.weights = weights.map(|weights| Series::new("weight", weights));
+        Ok(Self { tuples: Some((source, members)), ..Self::new(features, response) })
     }
 
     /// Measures the quality of a fit's model on these rows, which it has not seen.
@@ -79,9 +121,9 @@ impl<'a> Chunk<'a> {
     /// Whether no row counts. That is an error in a whole data set, but not in a part of one.
     pub(crate) fn is_weightless(&self) -> bool {
         let weights = self.response.weights.as_ref().map(|weights| &weights.values);
-        self.rows() == 0
-            || weights
-                .is_some_and(|weights| weights.len() == self.rows() && weights.iter().all(|&it| it == 0.0))
+        let count = self.tuples.as_ref().map_or(self.rows(), |_| self.response.targets.rows());
+        count == 0
+            || weights.is_some_and(|weights| weights.len() == count && weights.iter().all(|&it| it == 0.0))
     }
 
     /// The response, checked and in the terms of the whole data set.

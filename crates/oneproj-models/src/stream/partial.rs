@@ -17,6 +17,7 @@ use super::survey::Stock;
 use super::task::{self, Ending, Posed, Task};
 use crate::error::{Error, Result, ensure};
 use crate::fit::Fit;
+use crate::metric::Digest;
 use crate::model::Model;
 use crate::shape::ShapeOptions;
 
@@ -40,6 +41,8 @@ pub struct Partial {
     past: Option<Past>,
     /// While a classifier has seen one label, `past` takes it for the positive one, and this for the other.
     if_negative: Option<Past>,
+    /// All that a metric keeps.
+    digest: Digest,
 }
 
 /// The batches so far.
@@ -63,11 +66,14 @@ impl Partial {
 
     /// Learns from `chunk`. After an error, the state is as it was.
     ///
-    /// From call to call, `task` may differ only in a linear model's ridge and constraints.
+    /// From call to call, `task` may differ only in a linear model's ridge and constraints, or in a metric's options.
     pub fn push(&mut self, task: &Task, chunk: &Chunk, settings: &Settings) -> Result<()> {
         self.check(task, settings)?;
         if chunk.is_weightless() {
             return Ok(());
+        }
+        if let Some(metric) = task.as_metric() {
+            return metric.push(&mut self.digest, chunk, settings);
         }
         let mut stock = self.stock.clone();
         task.survey().add(chunk, &mut stock, &mut Context::new(settings.seed, 1)?)?;
@@ -97,6 +103,9 @@ impl Partial {
     /// [`Converged`](Status::Converged) only for the squared loss, whose sums lose nothing.
     pub fn fit(&self, task: &Task, settings: &Settings, observer: &mut dyn Observer) -> Result<Fit<Model>> {
         self.check(task, settings)?;
+        if let Some(metric) = task.as_metric() {
+            return metric.read(&self.digest, settings, observer);
+        }
         let mut nothing: &[Kept] = &[];
         let mut stream = Stream::of_chunks(&mut nothing, settings, observer)?;
         stream.progress.passes = 1.0;
@@ -119,6 +128,9 @@ impl Partial {
             self.essence.as_ref().is_none_or(|essence| *essence == task.essence()),
             "the loss, the intercept and the shapes cannot change once rows have been learned; start afresh"
         );
+        let is_other_kind =
+            if task.as_metric().is_some() { self.essence.is_some() } else { self.digest.seen() > 0 };
+        ensure!(!is_other_kind, "the kind of model cannot change once rows have been learned; start afresh");
         task.validate(settings)
     }
 
@@ -130,6 +142,7 @@ impl Partial {
             waiting: Vec::new(),
             past: past.clone(),
             if_negative: if_negative.clone(),
+            digest: Digest::default(),
         }
     }
 

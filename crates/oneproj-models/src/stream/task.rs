@@ -1,7 +1,7 @@
 //! What to fit, before any row has been seen, and the same once it has been posed.
 
 use oneproj::stream::{Scoring, Streamed};
-use oneproj::{Context, Loss, Method, Polytope, Settings, Solution};
+use oneproj::{Context, Loss, Matrix, Method, Polytope, Settings, Solution};
 
 use super::chunk::Chunk;
 use super::partial::Partial;
@@ -13,6 +13,7 @@ use crate::constraints::Constraints;
 use crate::error::{Error, Result, ensure};
 use crate::fit::Fit;
 use crate::linear::{self, LinearOptions};
+use crate::metric::{self, Gather, MetricOptions};
 use crate::model::Model;
 use crate::shape::{self, ShapeOptions};
 
@@ -27,6 +28,7 @@ pub struct Task<'a> {
 enum Kind<'a> {
     Linear(LinearOptions, Constraints<'a>),
     Shape(ShapeOptions),
+    Metric(MetricOptions, Option<Matrix<'a>>),
 }
 
 /// A problem that lacks only its rows.
@@ -66,6 +68,22 @@ impl<'a> Task<'a> {
         Self { kind: Kind::Shape(options), width: None }
     }
 
+    /// A metric, which is pulled towards the one with the components `prior` if that is given.
+    /// It reads the rows once, whether or not they can be read again.
+    pub fn metric(options: MetricOptions, prior: Option<Matrix<'a>>) -> Self {
+        Self { kind: Kind::Metric(options, prior), width: None }
+    }
+
+    /// A metric has no linear scores, and goes its own way from the first row on.
+    pub(super) fn as_metric(&self) -> Option<metric::Streaming<'_>> {
+        let Kind::Metric(options, prior) = &self.kind else { return None };
+        Some(metric::Streaming {
+            options: *options,
+            prior: prior.as_ref().map(Matrix::view),
+            gather: Gather { width: self.width },
+        })
+    }
+
     /// The same, for LIBSVM rows of this many features. Otherwise their largest index says how many.
     #[must_use]
     pub fn with_width(self, width: Option<usize>) -> Self {
@@ -77,6 +95,9 @@ impl<'a> Task<'a> {
     /// A run that is stopped before it has any model fits the first chunk, so that it too ends feasible.
     pub fn fit(&self, mut stream: Stream) -> Result<Fit<Model>> {
         self.validate(stream.settings)?;
+        if let Some(metric) = self.as_metric() {
+            return metric.fit(stream);
+        }
         let solved = if stream.is_repeatable() { passes::solve(self, &mut stream)? } else { None };
         let (report, ending) = match solved {
             Some(solved) => solved,
@@ -98,13 +119,14 @@ impl<'a> Task<'a> {
     pub(super) fn validate(&self, settings: &Settings) -> Result<()> {
         settings.validate()?;
         ensure!(
-            settings.method == Method::Block,
+            settings.method == Method::Block || self.as_metric().is_some(),
             "rows that come in chunks need the method block, not {}",
             settings.method
         );
         match &self.kind {
             Kind::Linear(options, _) => options.validate(),
             Kind::Shape(options) => options.validate(),
+            Kind::Metric(options, _) => options.validate(),
         }
     }
 
@@ -112,6 +134,7 @@ impl<'a> Task<'a> {
         match &self.kind {
             Kind::Linear(options, _) => options.loss,
             Kind::Shape(options) => options.loss,
+            Kind::Metric(options, _) => options.loss,
         }
     }
 
@@ -120,6 +143,7 @@ impl<'a> Task<'a> {
         match &self.kind {
             Kind::Linear(options, _) => (options.loss, options.intercept, None),
             Kind::Shape(options) => (options.loss, true, Some(options.clone())),
+            Kind::Metric(options, _) => (options.loss, false, None),
         }
     }
 
@@ -134,6 +158,7 @@ impl<'a> Task<'a> {
             Kind::Linear(options, constraints) => {
                 Box::new(linear::Streaming::new(*options, constraints.clone(), columns, stock)?)
             }
+            Kind::Metric(..) => return Err(Error::Invalid("a metric has no linear scores".into())),
             Kind::Shape(options) => {
                 let earlier = if let Some(Design::Shape(basis)) = earlier { Some(basis) } else { None };
                 Box::new(

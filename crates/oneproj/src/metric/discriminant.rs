@@ -8,8 +8,9 @@ use faer::Mat;
 use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
 
 use super::Labels;
+use super::moments::Spread;
 use crate::context::Context;
-use crate::linalg::blocks::{add_lower, cast, gram, mirror, product};
+use crate::linalg::blocks::{cast, product};
 use crate::linalg::eigen::{Eigen, factor};
 use crate::linalg::vector::add_scaled;
 use crate::linalg::{Matrix, Threads};
@@ -44,44 +45,16 @@ pub(super) struct Scatter {
 
 impl Scatter {
     pub fn new(points: &Matrix, labels: &Labels, rows: &[usize], context: &mut Context) -> Self {
-        let (side, groups) = (points.cols(), labels.groups(rows));
-        let total: f64 = rows.iter().map(|&row| labels.weights[row]).sum();
-        let share = |row: usize| labels.weights[row] / total;
-        let shares: Vec<f64> = groups.iter().map(|group| group.iter().map(|&row| share(row)).sum()).collect();
-        let (mut means, mut centre) = (Mat::zeros(side, groups.len()), vec![0.0; side]);
-        for (class, group) in groups.iter().enumerate() {
-            group.iter().for_each(|&row| {
-                points.row(row).add_to(share(row) / shares[class], means.col_as_slice_mut(class))
-            });
-            add_scaled(&mut centre, shares[class], means.col_as_slice(class));
-        }
-        let members =
-            groups.iter().enumerate().flat_map(|(class, group)| group.iter().map(move |&row| (row, class)));
-        let members: Vec<_> = members.collect();
-        let threads = &context.threads;
-        let within: Mat<f32> = if points.is_sparse() {
-            let mut moments = Mat::zeros(side, side);
-            for &row in rows {
-                let point = points.row(row);
-                point
-                    .entries()
-                    .for_each(|(col, value)| point.add_to(share(row) * value, moments.col_as_slice_mut(col)));
-            }
-            let weighted = Mat::from_fn(side, groups.len(), |at, class| shares[class] * means[(at, class)]);
-            add_lower(&mut moments, -1.0, weighted.as_ref(), means.as_ref(), threads);
-            mirror(&mut moments);
-            cast(moments.as_ref())
-        } else {
-            gram(side, members.len(), threads, |at, out: &mut [f32]| {
-                let (row, class) = members[at];
-                let (offsets, root) =
-                    (points.row(row).values.iter().zip(means.col_as_slice(class)), share(row).sqrt());
-                out.iter_mut()
-                    .zip(offsets)
-                    .for_each(|(out, (value, mean))| *out = (root * (value - mean)) as f32);
-            })
-        };
-        let between = Mat::from_fn(side, groups.len(), |at, class| {
+        Self::of(Spread::new(points, &labels.groups(rows), &labels.weights, &context.threads), context)
+    }
+
+    pub fn of(Spread { shares, means, within }: Spread<f32>, context: &mut Context) -> Self {
+        let (side, mut centre) = (means.nrows(), vec![0.0; means.nrows()]);
+        shares
+            .iter()
+            .enumerate()
+            .for_each(|(class, &share)| add_scaled(&mut centre, share, means.col_as_slice(class)));
+        let between = Mat::from_fn(side, shares.len(), |at, class| {
             shares[class].sqrt() * (means[(at, class)] - centre[at])
         });
         let trace: f64 = (0..side).map(|at| f64::from(within[(at, at)])).sum();

@@ -4,6 +4,7 @@ use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_uppe
 use faer::{Mat, MatRef};
 
 use super::Tuples;
+use super::moments::{Moments, Spread};
 use crate::context::Context;
 use crate::error::{Error, Result, ensure};
 use crate::linalg::blocks::{
@@ -129,6 +130,11 @@ impl Frame {
         });
         let points = from_map(products.transpose());
         Ok(Self { span: Some(Span { rows: self.points, lower }), points, ..self })
+    }
+
+    /// The `moments` of all the rows, of which the frame has some, in its coordinates. It must have no map yet.
+    pub(super) fn spread_of(&self, moments: &Moments) -> Option<Spread<f32>> {
+        moments.spread(&self.kept).filter(|_| !self.is_span())
     }
 
     pub(super) fn is_span(&self) -> bool {

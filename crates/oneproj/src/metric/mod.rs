@@ -7,6 +7,7 @@ mod cells;
 mod discriminant;
 mod frame;
 mod labels;
+mod moments;
 mod neighbours;
 mod penalty;
 mod prior;
@@ -15,6 +16,8 @@ mod warm;
 
 pub use frame::{Frame, transform};
 pub use labels::Labels;
+#[doc(hidden)]
+pub use moments::Moments;
 pub use neighbours::accuracy;
 pub use penalty::choose_l2;
 pub use prior::Prior;

@@ -9,7 +9,7 @@ use faer::Mat;
 
 use super::discriminant::{Scatter, Shrinkage};
 use super::neighbours::{Nearest, QUERIES, Search, search};
-use super::{Frame, Labels};
+use super::{Frame, Labels, Moments};
 use crate::context::Context;
 use crate::error::Result;
 use crate::linalg::blocks::{cast, image, product};
@@ -76,6 +76,18 @@ impl Prior {
         context: &mut Context,
         has_time: &mut dyn FnMut() -> bool,
     ) -> Result<(Self, Frame)> {
+        Self::choose_on_sample(features, labels, None, context, has_time)
+    }
+
+    /// The same, but made from the `moments` of all the rows once a sample of them has chosen its form.
+    #[doc(hidden)]
+    pub fn choose_on_sample(
+        features: &Matrix,
+        labels: &Labels,
+        moments: Option<&Moments>,
+        context: &mut Context,
+        has_time: &mut dyn FnMut() -> bool,
+    ) -> Result<(Self, Frame)> {
         labels.check(features)?;
         labels.check_learnable()?;
         let frame = Frame::without_units(features, context)?;
@@ -96,7 +108,10 @@ impl Prior {
             }
         }
         if let Kind::Discriminant(shrinkage, share) = kind {
-            let scatter = Scatter::new(frame.points(), labels, &labels.weighty_rows(), context);
+            let scatter = match moments.and_then(|moments| frame.spread_of(moments)) {
+                Some(spread) => Scatter::of(spread, context),
+                None => Scatter::new(frame.points(), labels, &labels.weighty_rows(), context),
+            };
             let threads = &context.threads;
             if let Some(map) =
                 scatter.maps(shrinkage, threads).and_then(|maps| combine(&maps, share, threads))

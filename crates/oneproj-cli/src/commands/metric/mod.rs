@@ -10,11 +10,13 @@ use clap::{Args, ValueEnum};
 use oneproj::Loss;
 use oneproj_models::linear::Features;
 use oneproj_models::metric::{MetricModel, MetricOptions, MetricProblem, default_settings};
+use oneproj_models::stream::{Checkpoint, Task};
 use oneproj_models::{Columns, Model};
+use serde_json::json;
 
 use crate::failure::{Result, bail};
 use crate::fitting::FitFlags;
-use crate::input::{DataFlags, TupleFlags};
+use crate::input::{DataFlags, Files, TupleFlags};
 
 #[derive(Args)]
 #[command(
@@ -61,14 +63,32 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         LossName::Hinge => Loss::Hinge,
     };
     options.validate()?;
-    if data.stream.is_on() {
-        bail!("a metric cannot be streamed");
+    if data.stream.is_on() && tuples.path().is_some() {
+        bail!(
+            "--triplets and --pairs name rows by their place, so the rows must be in memory; leave out --stream"
+        );
+    }
+    if data.stream.is_on() && data.test.is_some() {
+        bail!("--test searches all the training rows, which --stream does not keep; leave out one of them");
     }
     let job =
         arguments.fit.check(default_settings(), data, prior.as_deref().into_iter().chain(tuples.path()))?;
 
     let prior = prior.as_deref().map(load_prior).transpose()?;
     let known = prior.as_ref().map(MetricModel::columns);
+    if known.is_some() && (!data.features.is_empty() || data.width.is_some()) {
+        bail!("--prior brings its own features, so leave out --features and --width");
+    }
+    if data.stream.is_on() {
+        let task = Task::metric(options, prior.as_ref().map(|prior| prior.components().view()))
+            .with_width(data.width);
+        // No option but the prior's columns bears on what a checkpoint holds.
+        let choices =
+            json!({ "prior": arguments.prior.as_deref().map(Checkpoint::fingerprint).transpose()? });
+        let files = Files::new(data, true, None).with_features(known);
+        return job.run("Raise --l2.", |settings, observer| files.fit(&task, &choices, settings, observer));
+    }
+
     let (training, roles) = data.read(known)?;
     if roles.offset.is_some() || roles.exposure.is_some() {
         bail!("a metric takes no --offset or --exposure");
@@ -77,9 +97,6 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         bail!("--weight weighs labelled rows; to weigh tuples, give their file a column named weight");
     }
     let features = match known {
-        Some(_) if !data.features.is_empty() || data.width.is_some() => {
-            bail!("--prior brings its own features, so leave out --features and --width")
-        }
         Some(columns) => Features::new(training.features_like(columns)?, columns.clone())?,
         None => training.features(&roles, data, None)?,
     };

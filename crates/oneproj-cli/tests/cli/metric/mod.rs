@@ -3,6 +3,7 @@
 mod awkward;
 mod labels;
 mod refusals;
+mod stream;
 mod tuples;
 
 use fastrand::Rng;

@@ -15,7 +15,9 @@ fn labels_that_teach_nothing_are_refused() {
         ("a,y\n1e308,p\n-1e308,p\n1,q\n", "too large"),
         ("a,y\n", "no rows"),
     ] {
-        Folder::with(table).refuse("metric data.csv --target y -o model", &[words]);
+        for flag in ["", "--stream"] {
+            Folder::with(table).refuse(&format!("metric data.csv --target y -o model {flag}"), &[words]);
+        }
     }
 }
 
@@ -32,6 +34,10 @@ fn flags_out_of_range_or_out_of_place_are_refused() {
         ("--offset a", "--offset"),
         ("--weight a --triplets t.csv", "column named weight"),
         ("--triplets t.csv --pairs t.csv", "cannot be used with"),
+        ("--stream --triplets t.csv", "must be in memory"),
+        ("--stream --test t.csv", "does not keep"),
+        ("--stream --offset a", "offset"),
+        ("--stream --dim 3", "only 2 features"),
         ("--prior line", "oneproj metric wrote"),
         ("--triplets t.csv --trace t.csv", "overwrite"),
     ] {

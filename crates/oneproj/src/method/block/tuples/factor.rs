@@ -21,6 +21,11 @@ const RIDGE: f32 = 0.3;
 const JITTER: f64 = 0.01;
 /// What is left of a step that failed.
 const RETREAT: f32 = 0.4;
+/// A step over which the slope rose by less than this share of itself was far too short, and tells nothing of
+/// the curvature. The next is `GROWTH` times as long, up to a limit that keeps it finite.
+const FLAT: f64 = 0.01;
+const GROWTH: f32 = 8.0;
+const MOST_GROWTH: f32 = 1e15;
 /// The blocks of the Krylov basis, and their columns.
 const DEPTH: usize = 12;
 const WIDTH: usize = 32;
@@ -37,6 +42,8 @@ pub struct Factor {
     /// The Cholesky factor of `F' F + ridge`, and the size of a step that it has scaled.
     lower: Mat<f32>,
     size: f64,
+    /// What steps are multiplied by while they meet no curvature.
+    growth: f32,
     square: Mat<f32>,
     krylov: Krylov<f32>,
     /// A factor of the negative part of `G`, as far as it was last seen.
@@ -77,6 +84,7 @@ impl Factor {
             secants: Secants::default(),
             lower: Mat::new(),
             size: (4.0 * curvature).recip(),
+            growth: 1.0,
             square: Mat::zeros(side, side),
             krylov: Krylov::new(WIDTH, DEPTH),
             missing: Mat::new(),
@@ -98,6 +106,7 @@ impl Factor {
     /// Shortens the step.
     pub fn retreat(&mut self) {
         self.step.iter_mut().for_each(|entry| *entry *= RETREAT);
+        self.growth *= RETREAT;
         self.promise = self.promise.map(|promise| f64::from(RETREAT) * promise);
     }
 
@@ -112,9 +121,10 @@ impl Factor {
 
         let mut change = self.slope.clone();
         self.measure(gradient, threads);
-        if self.promise.is_some() {
+        if let Some(promise) = self.promise {
             change.iter_mut().zip(&self.slope).for_each(|(old, new)| *old = new - *old);
-            self.secants.push(std::mem::take(&mut self.step), change);
+            let is_curved = self.secants.push(std::mem::take(&mut self.step), change, FLAT * promise);
+            self.growth = if is_curved { 1.0 } else { (GROWTH * self.growth).clamp(1.0, MOST_GROWTH) };
         }
         if let Some((change, cross)) = self.secants.newest() {
             let mut scaled = change.to_vec();
@@ -142,7 +152,7 @@ impl Factor {
     }
 
     fn plan(&mut self, threads: &Threads) {
-        self.step = self.slope.iter().map(|slope| -slope).collect();
+        self.step = self.slope.iter().map(|slope| -self.growth * slope).collect();
         self.secants.solve(&mut self.step, |step| {
             precondition(&self.lower, step, threads);
             step.iter_mut().for_each(|entry| *entry *= self.size as f32);

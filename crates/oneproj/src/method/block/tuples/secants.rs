@@ -21,13 +21,15 @@ struct Secant {
 pub struct Secants(VecDeque<Secant>);
 
 impl Secants {
-    /// Remembers a step, unless the function curves down along it.
-    pub fn push(&mut self, step: Vec<f32>, change: Vec<f32>) {
+    /// Remembers a step and returns true, unless the slope along it has risen by no more than `least`.
+    pub fn push(&mut self, step: Vec<f32>, change: Vec<f32>, least: f64) -> bool {
         let cross = inner(&step, &change);
-        if cross > 0.0 {
+        let is_curved = cross > least.max(0.0);
+        if is_curved {
             self.0.truncate(MEMORY - 1);
             self.0.push_front(Secant { step, change, cross });
         }
+        is_curved
     }
 
     /// The newest change of the gradient, and its inner product with its step.
@@ -52,16 +54,17 @@ impl Secants {
 /// `<a, b>` over the length of the shorter, summed in double precision.
 pub fn inner(a: &[f32], b: &[f32]) -> f64 {
     const LANES: usize = 16;
+    let length = a.len().min(b.len());
+    let ((a, a_tail), (b, b_tail)) = (a[..length].as_chunks::<LANES>(), b[..length].as_chunks::<LANES>());
+    let term = |(&a, &b): (&f32, &f32)| f64::from(a) * f64::from(b);
     vectorised(
         #[inline(always)]
         || {
             let mut sums = [0.0; LANES];
-            for (a, b) in a.chunks(LANES).zip(b.chunks(LANES)) {
-                for ((sum, &a), &b) in sums.iter_mut().zip(a).zip(b) {
-                    *sum += f64::from(a) * f64::from(b);
-                }
+            for (a, b) in a.iter().zip(b) {
+                sums.iter_mut().zip(a.iter().zip(b)).for_each(|(sum, pair)| *sum += term(pair));
             }
-            sums.iter().sum()
+            sums.into_iter().chain(a_tail.iter().zip(b_tail).map(term)).sum()
         },
     )
 }

@@ -1,0 +1,213 @@
+//! What a metric keeps of rows that go by: the moments of all, which give the prior, and a sample,
+//! which gives the tuples. Digests merge, and nothing is solved or projected until a model is wanted.
+
+use std::collections::BTreeMap;
+
+use oneproj::metric::{Labels, Moments, Tuples};
+use oneproj::{Context, Matrix};
+use serde::{Deserialize, Serialize};
+
+use super::labels::{canonical, check};
+use super::reservoir::{Reservoir, hash};
+use super::{MetricOptions, MetricProblem, Source};
+use crate::columns::Columns;
+use crate::error::{Error, Result, ensure};
+use crate::linear::Features;
+use crate::response::{Response, Roles, Series, Targets};
+use crate::stream::{Chunk, Question};
+
+/// The labelled rows in the sample for each feature, and the fewest and most.
+const ROWS_PER_FEATURE: usize = 16;
+const LABELLED_ROWS: [usize; 2] = [1 << 12, 1 << 14];
+/// Tuples have no moments to stand for the rest, so their sample is larger.
+const TUPLE_ROWS: usize = 1 << 16;
+/// The most cells of a sample, unless that leaves it under so many rows.
+const MOST_CELLS: usize = 1 << 24;
+const FEWEST_ROWS: usize = 3072;
+/// With more features than this, the sample has fewer rows than features. The fit is in their span, without moments.
+const WIDEST: usize = 1 << 12;
+/// More labels than this are names of rows, and their means would grow with the rows.
+const MOST_CLASSES: usize = 1 << 16;
+
+/// The question whose answer is a [`Digest`].
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Gather {
+    /// The number of columns of a LIBSVM file, if that is known.
+    pub width: Option<usize>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Digest(Option<Gathered>);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Gathered {
+    source: Source,
+    columns: Columns,
+    roles: Roles,
+    /// The rows or tuples that had any weight.
+    seen: usize,
+    /// Each class's label, by its hash.
+    labels: BTreeMap<u64, String>,
+    moments: Option<Moments>,
+    sample: Reservoir,
+}
+
+impl Question for Gather {
+    const NAME: &str = "gather";
+    type Answer = Digest;
+
+    fn add(&self, chunk: &Chunk, digest: &mut Digest, context: &mut Context) -> Result<()> {
+        chunk.columns().closed(self.width)?;
+        self.merge(digest, Digest(Some(Gathered::of(chunk, context)?)))
+    }
+
+    fn merge(&self, digest: &mut Digest, later: Digest) -> Result<()> {
+        match (&mut digest.0, later.0) {
+            (Some(known), Some(later)) => known.merge(later)?,
+            (known @ None, later) => *known = later,
+            (_, None) => {}
+        }
+        Ok(())
+    }
+}
+
+/// The index of a LIBSVM file's first column.
+fn first_index(columns: &Columns) -> Option<usize> {
+    if let Columns::Numbered { first, .. } = *columns { first } else { None }
+}
+
+/// The rows of the sample. It cannot grow, as the columns of a LIBSVM file do, since rows are gone by then.
+fn sample_size(source: Source, columns: &Columns) -> usize {
+    let ([fewest, most], cols) = (LABELLED_ROWS, columns.count().max(1));
+    let wanted = match source {
+        Source::Labels if first_index(columns).is_some() => most,
+        Source::Labels => (ROWS_PER_FEATURE * cols).clamp(fewest, most),
+        Source::Pairs | Source::Triplets => TUPLE_ROWS,
+    };
+    wanted.min(MOST_CELLS / cols).max(FEWEST_ROWS)
+}
+
+impl Gathered {
+    fn of(chunk: &Chunk, context: &Context) -> Result<Self> {
+        let (columns, response, own): (_, _, Vec<_>) =
+            (chunk.columns(), &chunk.response, (0..chunk.rows()).collect());
+        let (source, members) =
+            chunk.tuples.as_ref().map_or((Source::Labels, &own), |(source, rows)| (*source, rows));
+        let (features, count) = (chunk.matrix(columns)?.compact(), members.len() / source.arity());
+        check(response, count)?;
+        let weights =
+            response.weights.as_ref().map_or_else(|| vec![1.0; count], |weights| weights.values.to_vec());
+        Labels::new(vec![0; count], Some(&weights))?;
+
+        let mut labels = BTreeMap::new();
+        let class = |at| {
+            let label = response.targets.label(at);
+            let class = hash(canonical(&label).bytes().map(u64::from));
+            labels.entry(class).or_insert(label);
+            class
+        };
+        let classes: Vec<_> = (0..count).map(class).collect();
+        let has_moments = source == Source::Labels && columns.count() <= WIDEST;
+        let items =
+            members.chunks(source.arity()).enumerate().map(|(at, rows)| (classes[at], rows, weights[at]));
+        Ok(Self {
+            source,
+            columns: columns.clone(),
+            roles: response.roles(),
+            seen: weights.iter().filter(|&&weight| weight > 0.0).count(),
+            labels,
+            moments: has_moments.then(|| Moments::new(&features, &classes, &weights, context)),
+            sample: Reservoir::new(&features, first_index(columns), items, sample_size(source, columns)),
+        })
+    }
+
+    /// After an error, nothing has changed.
+    fn merge(&mut self, later: Self) -> Result<()> {
+        ensure!(
+            later.source == self.source,
+            "a metric that has learned from {} cannot go on with {}",
+            self.source,
+            later.source
+        );
+        let columns = self.columns.union(&later.columns)?;
+        let offsets = [self.columns.offset_in(&columns)?, later.columns.offset_in(&columns)?];
+        ensure!(
+            self.labels.len() + later.labels.keys().filter(|class| !self.labels.contains_key(class)).count()
+                <= MOST_CLASSES,
+            "there are more than {MOST_CLASSES} classes, the limit for rows that come in chunks; check the label column"
+        );
+        let both = self.moments.take().zip(later.moments).filter(|_| columns.count() <= WIDEST);
+        self.moments = both.map(|(mut own, mut theirs)| {
+            own.widen(offsets[0], columns.count());
+            theirs.widen(offsets[1], columns.count());
+            own.merge(theirs);
+            own
+        });
+        self.sample.merge(later.sample, sample_size(self.source, &columns));
+        self.labels.extend(later.labels);
+        (self.columns, self.seen) = (columns, self.seen + later.seen);
+        Ok(())
+    }
+
+    fn labelled(&self, columns: Columns, options: MetricOptions) -> Result<MetricProblem<'_>> {
+        // Where each class is one point, its repeats are all the neighbours that it has.
+        let are_points = self.sample.items().len() <= self.labels.len();
+        let items =
+            self.sample.items().chain(self.sample.items().filter(|item| are_points && item.is_repeated));
+        let rows = self.sample.rows_of(items.clone(), first_index(&columns).unwrap_or(0), columns.count())?;
+        let classes: Vec<_> = self.labels.keys().collect();
+        let code = |class: u64| classes.partition_point(|&&other| other < class) as u32;
+        let mut response = Response::new(Targets::Text {
+            levels: self.labels.values().cloned().collect(),
+            codes: items.clone().map(|item| code(item.class)).collect(),
+        });
+        response.weights = Some(Series::new("", items.map(|item| item.weight).collect::<Vec<_>>()));
+        let problem = MetricProblem::new(Features::new(rows, columns)?, options)?.with_labels(response)?;
+        Ok(problem.standing_for(self.roles.clone(), self.moments.as_ref()))
+    }
+
+    fn tuples(&self, columns: Columns, options: MetricOptions) -> Result<MetricProblem<'_>> {
+        let (points, members): (Matrix, _) =
+            self.sample.tuples(first_index(&columns).unwrap_or(0), columns.count())?;
+        let weights: Vec<_> = self.sample.items().map(|item| item.weight).collect();
+        let tuples = if self.source == Source::Triplets {
+            Tuples::triplets(points.rows(), members.as_chunks().0, Some(&weights))
+        } else {
+            let are_similar = self.sample.items().map(|item| self.labels[&item.class] == "1");
+            let pairs: Vec<_> = members.as_chunks().0.iter().copied().zip(are_similar).collect();
+            Tuples::pairs(points.rows(), &pairs, Some(&weights))
+        };
+        MetricProblem::new(Features::new(points, columns)?, options)?.with_tuples(tuples?)
+    }
+}
+
+impl Digest {
+    /// The problem of the sample, for LIBSVM rows of this `width`.
+    pub fn problem(&self, options: MetricOptions, width: Option<usize>) -> Result<MetricProblem<'_>> {
+        let gathered = self
+            .0
+            .as_ref()
+            .ok_or_else(|| Error::Invalid("there are no rows, or every weight is zero".into()))?;
+        let columns = gathered.columns.closed(width)?;
+        match gathered.source {
+            Source::Labels => gathered.labelled(columns, options),
+            Source::Pairs | Source::Triplets => gathered.tuples(columns, options),
+        }
+    }
+
+    /// The rows or tuples so far.
+    pub fn seen(&self) -> usize {
+        self.0.as_ref().map_or(0, |gathered| gathered.seen)
+    }
+
+    /// What to say if some of the data has no part in the model at all.
+    pub fn loss(&self, has_prior: bool) -> Option<String> {
+        let Gathered { source, seen, moments, sample, .. } = self.0.as_ref()?;
+        let (kept, kind) = (
+            sample.items().len(),
+            if *source == Source::Labels { "rows".into() } else { source.to_string() },
+        );
+        (sample.is_cut && (has_prior || moments.is_none()))
+            .then(|| format!("the model rests on a sample of {kept} of the {seen} {kind}"))
+    }
+}

@@ -1,0 +1,191 @@
+//! A bounded sample of labelled rows or of tuples, chosen by a hash of their contents.
+//!
+//! So the sample is the same in whatever order, in whatever parts and however often the rows come.
+//! A tuple ranks by the last of its rows, which keeps the most tuples for a given number of rows.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use oneproj::{Matrix, Row};
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+
+const MOST_ITEMS: usize = 1 << 18;
+/// A class keeps this many items however rare it is, as long as that adds at most half to the sample.
+const FEWEST_OF_A_CLASS: usize = 8;
+
+/// A labelled row, a pair or a triplet. One that comes again adds to its weight.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Item {
+    pub class: u64,
+    /// The hashes of its rows.
+    members: Vec<u64>,
+    pub weight: f64,
+    pub is_repeated: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+enum Point {
+    Dense(Vec<f64>),
+    /// The indices are those that a LIBSVM file writes, which later rows cannot shift.
+    Sparse(Vec<(usize, f64)>),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Reservoir {
+    /// By rank, and then by their own hash.
+    items: BTreeMap<(u64, u64), Item>,
+    points: BTreeMap<u64, Point>,
+    /// Whether any item has been dropped.
+    pub is_cut: bool,
+}
+
+/// A hash that must never change, since checkpoints hold it: SplitMix64's mixer, after each word.
+pub(super) fn hash(words: impl IntoIterator<Item = u64>) -> u64 {
+    words.into_iter().fold(0, |state, word| {
+        let mixed = (state ^ word).wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (mixed ^ (mixed >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        mixed ^ (mixed >> 31)
+    })
+}
+
+impl Reservoir {
+    /// The sample, of about `size` rows, of `items`: each a class, rows of `features` and a weight.
+    /// `first` is the index of a LIBSVM file's first column.
+    pub fn new<'a>(
+        features: &Matrix,
+        first: Option<usize>,
+        items: impl Iterator<Item = (u64, &'a [usize], f64)>,
+        size: usize,
+    ) -> Self {
+        let (mut reservoir, mut hashes) = (Self::default(), vec![None; features.rows()]);
+        for (class, rows, weight) in items.filter(|item| item.2 > 0.0) {
+            let of = |row| {
+                hash(
+                    nonzeros(features.row(row), first).flat_map(|(col, value)| [col as u64, value.to_bits()]),
+                )
+            };
+            let members: Vec<_> =
+                rows.iter().map(|&row| *hashes[row].get_or_insert_with(|| of(row))).collect();
+            let key =
+                (members.iter().copied().fold(0, u64::max), hash(members.iter().copied().chain([class])));
+            reservoir.insert(key, Item { class, members, weight, is_repeated: false });
+        }
+        let kept = reservoir.cut(size);
+        for (row, hash) in hashes.into_iter().enumerate() {
+            let (Some(hash), row) = (hash.filter(|hash| kept.contains(hash)), features.row(row)) else {
+                continue;
+            };
+            reservoir.points.entry(hash).or_insert_with(|| match features.is_sparse() || first.is_some() {
+                true => Point::Sparse(nonzeros(row, first).collect()),
+                false => Point::Dense(row.entries().map(|entry| entry.1).collect()),
+            });
+        }
+        reservoir
+    }
+
+    pub fn merge(&mut self, other: Self, size: usize) {
+        other.items.into_iter().for_each(|(key, item)| self.insert(key, item));
+        self.points.extend(other.points);
+        self.is_cut |= other.is_cut;
+        let kept = self.cut(size);
+        self.points.retain(|hash, _| kept.contains(hash));
+    }
+
+    fn insert(&mut self, key: (u64, u64), item: Item) {
+        let weight = item.weight;
+        let repeat = |known: &mut Item| (known.weight, known.is_repeated) = (known.weight + weight, true);
+        self.items.entry(key).and_modify(repeat).or_insert(item);
+    }
+
+    /// Keeps the first items, up to `size` rows, and the first few of the first classes. More items can
+    /// only push one further back, so none that is dropped would ever return. Returns the rows that are left.
+    fn cut(&mut self, size: usize) -> HashSet<u64> {
+        let classes: BTreeSet<_> = self.items.values().map(|item| item.class).collect();
+        let protected = classes.into_iter().take(size / (2 * FEWEST_OF_A_CLASS));
+        let mut owed: HashMap<_, _> = protected.map(|class| (class, FEWEST_OF_A_CLASS)).collect();
+        let (mut rows, mut count, before) = (HashSet::new(), 0, self.items.len());
+        self.items.retain(|_, item| {
+            let is_owed =
+                owed.get_mut(&item.class).filter(|owed| **owed > 0).map(|owed| *owed -= 1).is_some();
+            let is_kept = is_owed || (rows.len() < size && count < MOST_ITEMS);
+            if is_kept {
+                rows.extend(item.members.iter().copied());
+                count += 1;
+            }
+            is_kept
+        });
+        self.is_cut |= count < before;
+        rows
+    }
+
+    pub fn items(&self) -> impl ExactSizeIterator<Item = &Item> + Clone {
+        self.items.values()
+    }
+
+    /// The rows of `items`, one after the other.
+    pub fn rows_of<'a>(
+        &self,
+        items: impl Iterator<Item = &'a Item>,
+        first: usize,
+        cols: usize,
+    ) -> Result<Matrix<'static>> {
+        matrix(items.flat_map(|item| &item.members).map(|hash| &self.points[hash]).collect(), first, cols)
+    }
+
+    /// Each row once, and where the members of the items are among them.
+    pub fn tuples(&self, first: usize, cols: usize) -> Result<(Matrix<'static>, Vec<usize>)> {
+        let hashes: Vec<_> = self.points.keys().collect();
+        let members = self.items().flat_map(|item| &item.members);
+        let members = members.map(|hash| hashes.partition_point(|other| *other < hash)).collect();
+        Ok((matrix(self.points.values().collect(), first, cols)?, members))
+    }
+}
+
+fn nonzeros(row: Row<'_>, first: Option<usize>) -> impl Iterator<Item = (usize, f64)> {
+    row.entries().filter(|entry| entry.1 != 0.0).map(move |(col, value)| (col + first.unwrap_or(0), value))
+}
+
+fn matrix(points: Vec<&Point>, first: usize, cols: usize) -> Result<Matrix<'static>> {
+    let dense =
+        points.iter().map(|point| if let Point::Dense(values) = point { Some(&values[..]) } else { None });
+    if let Some(rows) = dense.collect::<Option<Vec<_>>>() {
+        return Ok(Matrix::dense(rows.len(), cols, rows.concat())?);
+    }
+    let mut entries = Vec::new();
+    for (row, point) in points.iter().enumerate() {
+        match point {
+            Point::Dense(values) => {
+                entries.extend(values.iter().enumerate().map(|(col, &value)| (row, col, value)))
+            }
+            Point::Sparse(stored) => {
+                entries.extend(stored.iter().map(|&(col, value)| (row, col - first, value)))
+            }
+        }
+    }
+    Ok(Matrix::from_triplets(points.len(), cols, entries)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_sample_is_bounded_keeps_rare_classes_and_ignores_order() {
+        let features = Matrix::dense(5000, 1, (0..5000).map(f64::from).collect::<Vec<_>>()).unwrap();
+        let sample = |rows: Vec<usize>, part: usize| {
+            let mut whole = Reservoir::default();
+            for rows in rows.chunks(part) {
+                let items = rows.chunks(1).map(|row| (u64::from(row[0] < 5), row, 1.0));
+                whole.merge(Reservoir::new(&features, None, items, 100), 100);
+            }
+            whole
+        };
+        let once = sample((0..5000).collect(), 5000);
+        let twice = sample((0..5000).rev().chain(0..5000).collect(), 70);
+        assert!(once.is_cut && (100..=105).contains(&once.points.len()));
+        assert_eq!(once.items().filter(|item| item.class == 1).count(), 5);
+        assert!(once.points.keys().eq(twice.points.keys()) && twice.items().all(|item| item.weight == 2.0));
+    }
+}
