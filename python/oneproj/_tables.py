@@ -11,7 +11,7 @@ import scipy.sparse
 from numpy.typing import NDArray
 from sklearn.utils import check_array
 
-from ._arrays import Array, Data, Json, Rows, floats, rows
+from ._arrays import Array, Data, Json, Rows, floats, rows, vector
 
 # Numbers, or distinct texts and each row's position among them. A position beyond them is a missing value.
 Column: TypeAlias = Array | tuple[list[str], NDArray[np.uint32]]
@@ -115,11 +115,10 @@ def text(label: Any) -> str:
 
 
 def is_missing(value: Any) -> bool:
-    return (
-        value is None
-        or (isinstance(value, Real) and math.isnan(value))
-        or str(type(value)).endswith("NAType'>")
-    )
+    """None, NaN, or one of pandas' two marks, which are known by name because pandas is optional."""
+    if isinstance(value, Real):
+        return math.isnan(value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
 def factorise(values: list[Any]) -> tuple[list[Any], NDArray[np.uint32]]:
@@ -144,7 +143,8 @@ def _column(values: Any, name: str, has_categories: bool) -> Column:
             return floats(values, name)
     cells = values.tolist() if is_array else values.to_list()
     if not has_categories and not any(isinstance(cell, str | bytes) for cell in cells):
-        return floats([math.nan if is_missing(cell) else cell for cell in cells], name)
+        numbers = [math.nan if is_missing(cell) else cell for cell in cells]
+        return vector(numbers, f"the column {name!r}", len(cells))
     levels, codes = _levels(cells)
     if not has_categories:
         _refuse_spoilt_numbers(name, levels, codes)

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import oneproj
+from oneproj._ending import interruptible
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="signals and fork")
 
@@ -49,6 +50,12 @@ def test_ctrl_c_ends_a_fit_and_its_thread(kind, blobs):
         if thread.name == "oneproj":
             thread.join(10)
             assert not thread.is_alive()
+
+
+def test_ctrl_c_does_not_wait_for_work_that_ignores_it():
+    released = threading.Event()
+    interrupt(lambda: interruptible(lambda stop: released.wait(30)))
+    released.set()
 
 
 def test_ctrl_c_ends_minimize():
