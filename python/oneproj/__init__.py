@@ -11,6 +11,7 @@ True
 
 from . import sets
 from ._core import VERSION as __version__
+from ._correlation import nearest_correlation
 from ._ending import InfeasibleError, UnboundedError
 from ._linear import ConstrainedClassifier, ConstrainedRegressor
 from ._load import load
@@ -33,5 +34,6 @@ __all__ = [
     "__version__",
     "load",
     "minimize",
+    "nearest_correlation",
     "sets",
 ]

@@ -64,6 +64,10 @@ def texts(value: Any, name: str) -> list[str]:
     return items
 
 
+def seconds(max_time: Any) -> float | None:
+    return optional(number, None if max_time == math.inf else max_time, "max_time")
+
+
 def seed(random_state: Seed) -> int:
     if isinstance(random_state, np.random.RandomState | np.random.Generator):
         return int.from_bytes(random_state.bytes(8))
@@ -83,12 +87,11 @@ def threads(n_jobs: int | None) -> int:
 
 def settings(given: Mapping[str, Any]) -> Json:
     """The solver's settings, from the arguments that `minimize` and every estimator share."""
-    max_time = None if given["max_time"] == math.inf else given["max_time"]
     return {
         "method": choice(given["method"], "method", METHODS),
         "tol": number(given["tol"], "tol"),
         **{name: optional(count, given[name], name) for name in ["steps", "batch", "project_every"]},
-        "max_time": optional(number, max_time, "max_time"),
+        "max_time": seconds(given["max_time"]),
         "radius": optional(number, given["radius"], "radius"),
         "seed": seed(given["random_state"]),
         "threads": threads(given["n_jobs"]),

@@ -27,7 +27,8 @@ class InfeasibleError(ValueError):
     Attributes
     ----------
     conflict : list
-        Some that cannot all hold: in words from an estimator, and as row numbers from a set.
+        Some that cannot all hold: in words, or from a set as the positions of its rows, blocks, members
+        or fixed entries.
     """
 
     def __init__(self, conflict: Sequence[str | int] = ()) -> None:
@@ -35,7 +36,7 @@ class InfeasibleError(ValueError):
         self.conflict = list(conflict)
 
     def __str__(self) -> str:
-        shown = [row if isinstance(row, str) else f"row {row} (counted from 0)" for row in self.conflict]
+        shown = [row if isinstance(row, str) else f"number {row}, counted from 0" for row in self.conflict]
         if len(shown) > CONFLICTS_SHOWN:
             shown[CONFLICTS_SHOWN:] = [f"and {len(shown) - CONFLICTS_SHOWN} more"]
         advice = ". Remove or loosen one of these:" if shown else ""
@@ -78,7 +79,7 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
-def conclude(model: _core.Model | None, ending: Json, if_unbounded: str) -> _core.Model:
+def conclude(model: T | None, ending: Json, if_unbounded: str) -> T:
     """A fit's model, after its warnings, or else the exception that says why it has none."""
     status = ending["report"]["status"]
     if status == "infeasible":
@@ -86,12 +87,12 @@ def conclude(model: _core.Model | None, ending: Json, if_unbounded: str) -> _cor
     if status == "unbounded":
         raise UnboundedError(f"the problem is unbounded: the loss falls for ever. {if_unbounded}")
     if model is None:
-        raise RuntimeError("; ".join([f"the run {status}, so there is no model", *ending["warnings"]]))
+        raise RuntimeError("; ".join([f"the run {status}, so there is no result", *ending["warnings"]]))
     for message in ending["warnings"]:
         warn(message)
     if status != "converged":
         warn(
-            f"the run ended with {status}: the model is feasible, "
+            f"the run ended with {status}: the result is feasible, "
             "but may be further than tol from the optimum",
             ConvergenceWarning,
         )

@@ -1,16 +1,28 @@
 """Convex sets for `oneproj.minimize`. Each built-in one has `oracle`, `project` and `violation`."""
 
+import copy
 import math
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
 
-from ._arguments import number
-from ._arrays import Data
+from ._arguments import count, number, optional
+from ._arrays import Data, Rows, rows, vector
 from ._callbacks import Shape
 from ._constraints import inequalities
 from ._core import Recipe
-from ._set import BuiltIn, Set, side
+from ._set import BuiltIn, Set, recipe, side
 
-__all__ = ["PSD", "Polytope", "Set"]
+__all__ = [
+    "PSD",
+    "Correlation",
+    "Ellipsoid",
+    "Intersection",
+    "MatrixInequality",
+    "Polytope",
+    "Set",
+    "SpectralBall",
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,19 +47,20 @@ class Polytope(BuiltIn):
     upper: Data = None
 
     def _recipe(self, shape: Shape) -> Recipe:
-        rows, lower, upper = inequalities(self.A, self.lower, self.upper, "A")
-        if rows.shape[1] != math.prod(shape):
-            raise ValueError(f"A has {rows.shape[1]} columns, but the point has the shape {shape}")
-        return Recipe.polytope(rows, lower, upper)
+        matrix, lower, upper = inequalities(self.A, self.lower, self.upper, "A")
+        return Recipe.polytope(_fitting(matrix, shape), lower, upper)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class PSD(BuiltIn):
-    """The symmetric matrices with no eigenvalue below `floor`.
+    """The symmetric matrices whose eigenvalues lie from `floor` to `ceiling`.
 
     Parameters
     ----------
     floor : float, default=0
+    ceiling : float, optional
+    max_trace, exact_trace : float, optional
+        At most one of the two. An exact trace of 1 gives the density matrices.
 
     Examples
     --------
@@ -56,8 +69,166 @@ class PSD(BuiltIn):
     [[1.5, 1.5], [1.5, 1.5]]
     """
 
-    _: KW_ONLY
     floor: float = 0.0
+    ceiling: float | None = None
+    max_trace: float | None = None
+    exact_trace: float | None = None
 
     def _recipe(self, shape: Shape) -> Recipe:
-        return Recipe.psd(side(shape, self), number(self.floor, "floor"))
+        if self.max_trace is not None and self.exact_trace is not None:
+            raise ValueError("give max_trace or exact_trace, not both")
+        limits = [
+            optional(number, getattr(self, name), name) for name in ["ceiling", "max_trace", "exact_trace"]
+        ]
+        return Recipe.psd(side(shape, self), number(self.floor, "floor"), *limits)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Correlation(BuiltIn):
+    """The correlation matrices. To project with weights, limits or a report, see `oneproj.nearest_correlation`.
+
+    Parameters
+    ----------
+    floor : float, default=0
+        The least eigenvalue.
+    fixed : dict from (row, column) to float, optional
+        Entries that are held, with their mirror images.
+
+    Examples
+    --------
+    >>> from oneproj import sets
+    >>> sets.Correlation(floor=0.5).project([[1, 2], [2, 1]]).round(6).tolist()
+    [[1.0, 0.5], [0.5, 1.0]]
+    """
+
+    floor: float = 0.0
+    fixed: Mapping[tuple[int, int], float] | None = None
+
+    def _recipe(self, shape: Shape) -> Recipe:
+        fixed = {} if self.fixed is None else self.fixed
+        if not (
+            isinstance(fixed, Mapping) and all(isinstance(key, tuple) and len(key) == 2 for key in fixed)
+        ):
+            raise TypeError("fixed must be a dict from (row, column) to a value")
+        entries = [
+            (count(row, "a fixed row"), count(col, "a fixed column"), number(value, "a fixed value"))
+            for (row, col), value in fixed.items()
+        ]
+        return Recipe.correlation(side(shape, self), number(self.floor, "floor"), entries)
+
+
+@dataclass(frozen=True, eq=False)
+class SpectralBall(BuiltIn):
+    """The matrices, square or not, with no singular value above `radius`.
+
+    Parameters
+    ----------
+    radius : float, default=1
+
+    Examples
+    --------
+    >>> from oneproj import sets
+    >>> sets.SpectralBall().project([[3, 4]]).round(9)
+    array([[0.6, 0.8]])
+    """
+
+    radius: float = 1.0
+
+    def _recipe(self, shape: Shape) -> Recipe:
+        if len(shape) != 2:
+            raise ValueError(f"SpectralBall is a set of matrices, but the point has the shape {shape}")
+        return Recipe.spectral_ball(shape[0], shape[1], number(self.radius, "radius"))
+
+
+@dataclass(frozen=True, eq=False)
+class Ellipsoid(BuiltIn):
+    """The points with ``norm(A @ x.ravel() - b) <= radius``: a convex quadratic constraint.
+
+    Parameters
+    ----------
+    A : array or sparse matrix of shape (m, x.size)
+        Of any rank.
+    b : float or array of shape (m,), default=0
+    radius : float, default=1
+
+    Examples
+    --------
+    >>> from oneproj import sets
+    >>> sets.Ellipsoid([[1, 0]], b=1, radius=2).project([5, 7]).round(9)
+    array([3., 7.])
+    """
+
+    A: Data
+    b: Data = 0.0
+    radius: float = 1.0
+
+    def _recipe(self, shape: Shape) -> Recipe:
+        matrix = _fitting(rows(self.A, "A"), shape)
+        return Recipe.ellipsoid(matrix, vector(self.b, "b", matrix.shape[0]), number(self.radius, "radius"))
+
+
+class MatrixInequality(BuiltIn):
+    """The points for which ``sum(x[i] * coefficients[i]) - constant`` is positive semidefinite.
+
+    Parameters
+    ----------
+    constant : symmetric array or sparse matrix
+    coefficients : list of such, one for each entry of the point
+
+    Examples
+    --------
+    >>> from oneproj import sets
+    >>> corners = [[[1, 0], [0, 0]], [[0, 0], [0, 1]]]
+    >>> hyperbola = sets.MatrixInequality([[0, -1], [-1, 0]], corners)  # x[0] * x[1] >= 1
+    >>> hyperbola.project([0, 0]).round(3)
+    array([1., 1.])
+    """
+
+    def __init__(self, constant: Data, coefficients: Sequence[Data]) -> None:
+        self.blocks = [(constant, coefficients)]
+
+    def with_block(self, constant: Data, coefficients: Sequence[Data]) -> Self:
+        """A new set, which also obeys this inequality of any size in the same variables."""
+        narrower = copy.copy(self)
+        narrower.blocks = [*self.blocks, (constant, coefficients)]
+        return narrower
+
+    def _recipe(self, shape: Shape) -> Recipe:
+        blocks = []
+        for constant, coefficients in self.blocks:
+            if len(coefficients) != math.prod(shape):
+                raise ValueError(
+                    f"there are {len(coefficients)} coefficients, but the point has the shape {shape}"
+                )
+            matrices = [rows(matrix, f"coefficients[{at}]") for at, matrix in enumerate(coefficients)]
+            blocks.append((rows(constant, "constant"), matrices))
+        return Recipe.matrix_inequality(blocks)
+
+
+class Intersection(BuiltIn):
+    """The points that lie in all of `members`.
+
+    Parameters
+    ----------
+    *members : Set
+        Built in, or written in Python.
+
+    Examples
+    --------
+    >>> from oneproj import sets
+    >>> disc, right = sets.Ellipsoid([[1, 0], [0, 1]]), sets.Polytope([[1, 0]], lower=0.6)
+    >>> sets.Intersection(disc, right).project([0, 5]).round(3)
+    array([0.6, 0.8])
+    """
+
+    def __init__(self, *members: Set) -> None:
+        self.members = members
+
+    def _recipe(self, shape: Shape) -> Recipe:
+        return Recipe.intersection([recipe(member, shape) for member in self.members])
+
+
+def _fitting(matrix: Rows, shape: Shape) -> Rows:
+    if matrix.shape[1] != math.prod(shape):
+        raise ValueError(f"A has {matrix.shape[1]} columns, but the point has the shape {shape}")
+    return matrix

@@ -1,4 +1,5 @@
 import re
+import runpy
 from pathlib import Path
 
 import matplotlib
@@ -20,3 +21,10 @@ def test_the_python_of_a_page_runs_in_order(page, tmp_path, monkeypatch):
     blocks = re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
     assert blocks
     exec(compile("\n".join(blocks), page.name, "exec"), {"__name__": "manual"})  # noqa: S102
+
+
+@pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda example: example.name)
+@pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+def test_an_example_runs_and_prints_its_result(example, capsys):
+    runpy.run_path(str(example), run_name="__main__")
+    assert capsys.readouterr().out

@@ -1,0 +1,191 @@
+"""Each set, and the nearest correlation matrix, beside cvxpy."""
+
+import cvxpy as cp
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import scipy.sparse
+from sklearn.exceptions import ConvergenceWarning
+
+from oneproj import InfeasibleError, minimize, nearest_correlation, sets
+
+N = 5
+EYE = np.eye(N)
+
+
+def symmetric(rng, side=N):
+    matrix = rng.normal(size=(side, side))
+    return (matrix + matrix.T) / 2
+
+
+class Box(sets.Set):
+    def oracle(self, x):
+        excess = np.abs(x) - 0.3
+        return excess.max(), np.sign(x) * (np.arange(x.size) == excess.argmax()).reshape(x.shape)
+
+    def project(self, x):
+        return x.clip(-0.3, 0.3)
+
+
+# Each case gives a set, the same constraints for cvxpy, and its variable.
+def polytope(rng):
+    A, x = rng.normal(size=(8, N)), cp.Variable(N)
+    return sets.Polytope(scipy.sparse.csc_array(A), -1, 0.2), [A @ x >= -1, A @ x <= 0.2], x
+
+
+def interval(rng):
+    x = cp.Variable((N, N), symmetric=True)
+    return sets.PSD(floor=0.1, ceiling=1), [x >> 0.1 * EYE, x << EYE], x
+
+
+def bounded_trace(rng):
+    x = cp.Variable((N, N), symmetric=True)
+    return sets.PSD(max_trace=2), [x >> 0, cp.trace(x) <= 2], x
+
+
+def exact_trace(rng):
+    x = cp.Variable((N, N), symmetric=True)
+    return sets.PSD(exact_trace=9), [x >> 0, cp.trace(x) == 9], x
+
+
+def correlation(rng):
+    x = cp.Variable((N, N), symmetric=True)
+    region = sets.Correlation(floor=0.05, fixed={(2, 0): 0.4})
+    return region, [x >> 0.05 * EYE, cp.diag(x) == 1, x[0, 2] == 0.4], x
+
+
+def spectral_ball(rng):
+    x = cp.Variable((3, N))
+    return sets.SpectralBall(1.5), [cp.sigma_max(x) <= 1.5], x
+
+
+def ellipsoid(rng):
+    A, b, x = rng.normal(size=(3, N)), rng.normal(size=3), cp.Variable(N)
+    return sets.Ellipsoid(A, b, 0.5), [cp.norm(A @ x - b) <= 0.5], x
+
+
+def inequality(rng):
+    x, blocks = cp.Variable(N), [(-np.eye(side), [symmetric(rng, side) for _ in range(N)]) for side in (4, 2)]
+    constraints = [sum(x[i] * F[i] for i in range(N)) >> constant for constant, F in blocks]
+    return sets.MatrixInequality(*blocks[0]).with_block(*blocks[1]), constraints, x
+
+
+def intersection(rng):
+    A, x = rng.normal(size=(4, N)), cp.Variable(N)
+    region = sets.Intersection(sets.Polytope(A, upper=0.1), sets.Ellipsoid(EYE, radius=0.5))
+    return region, [A @ x <= 0.1, cp.norm(x) <= 0.5], x
+
+
+def intersection_with_python(rng):
+    x = cp.Variable((N, N), symmetric=True)
+    return sets.Intersection(sets.PSD(floor=0.01), Box()), [x >> 0.01 * EYE, cp.abs(x) <= 0.3], x
+
+
+CASES = [
+    polytope,
+    interval,
+    bounded_trace,
+    exact_trace,
+    correlation,
+    spectral_ball,
+    ellipsoid,
+    inequality,
+    intersection,
+    intersection_with_python,
+]
+
+
+def nearest(x, point, constraints, weights=1):
+    distance = cp.sum_squares(cp.multiply(np.sqrt(weights), x - point))
+    cp.Problem(cp.Minimize(distance), constraints).solve(cp.SCS, eps=1e-9)
+    return x.value
+
+
+@pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("case", CASES)
+def test_a_projection_is_that_of_cvxpy(case, seed):
+    rng = np.random.default_rng(seed)
+    region, constraints, x = case(rng)
+    point = 2 * (symmetric(rng) if x.is_symmetric() else rng.normal(size=x.shape))
+    projected = region.project(point)
+    assert projected == pytest.approx(nearest(x, point, constraints), abs=1e-5)
+    assert region.violation(projected) <= 1e-8 < region.violation(point)
+    value, subgradient = region.oracle(point)
+    assert value + np.vdot(subgradient, projected - point) <= 1e-8 < value
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_minimize_reaches_the_optimum_of_cvxpy(case, rng):
+    region, constraints, x = case(rng)
+    point, weights = 2 * rng.normal(size=x.shape), rng.uniform(1, 3, x.shape)
+
+    def fun(x):
+        return np.sum(weights * (x - point) ** 2) / 2
+
+    result = minimize(
+        lambda x: weights * (x - point), np.zeros(x.shape), region, fun=fun, tol=1e-4, steps=500
+    )
+    assert result.fun == pytest.approx(fun(nearest(x, point, constraints, weights)), rel=1e-3)
+    assert result.maxcv <= 1e-8
+
+
+def test_an_intersection_passes_an_exception_on_and_may_be_empty():
+    box = Box()
+    box.project = lambda x: 1 / 0
+    with pytest.raises(ZeroDivisionError):
+        sets.Intersection(sets.PSD(), box).project(np.ones((2, 2)))
+    with pytest.raises(InfeasibleError):
+        sets.Intersection(sets.Ellipsoid(EYE), sets.Polytope(EYE, lower=1)).project(np.zeros(N))
+
+
+def test_a_projection_that_misses_its_set_says_so():
+    box = Box()
+    box.project = lambda x: x.clip(-1, 1)
+    with pytest.warns(ConvergenceWarning, match="did not converge"):
+        sets.Intersection(box).project([2.0, 0.0])
+
+
+@pytest.fixture
+def invalid(rng):
+    matrix = symmetric(rng).clip(-0.95, 0.95)
+    np.fill_diagonal(matrix, 1)
+    assert np.linalg.eigvalsh(matrix)[0] < 0
+    return pd.DataFrame(matrix, index=list("abcde"), columns=list("abcde"))
+
+
+@pytest.mark.parametrize("weighted", [None, "variables", "entries"])
+def test_the_nearest_correlation_is_that_of_cvxpy(invalid, weighted, rng):
+    matrix, fixed, x = invalid.to_numpy(), np.eye(N, k=4, dtype=bool), cp.Variable((N, N), symmetric=True)
+    weights = {None: None, "variables": rng.uniform(1, 3, N), "entries": np.exp(symmetric(rng))}[weighted]
+    result, report = nearest_correlation(matrix, floor=0.01, fixed=fixed, weights=weights, return_report=True)
+    weights = np.outer(weights, weights) if weighted == "variables" else weights if weighted else 1
+    constraints = [x >> 0.01 * EYE, cp.diag(x) == 1, x[0, 4] == matrix[0, 4]]
+    assert result == pytest.approx(nearest(x, matrix, constraints, weights), abs=1e-5)
+    assert (result.diagonal() == 1).all() and result[4, 0] == matrix[0, 4]
+    assert report.distance == pytest.approx(np.sqrt(np.sum(weights * (result - matrix) ** 2)))
+
+
+def test_a_data_frame_keeps_its_names_and_weights_follow_them(invalid):
+    weights = pd.Series([1, 2, 3, 4, 5], index=invalid.index)
+    expected = nearest_correlation(invalid.to_numpy(), weights=weights.to_numpy())
+    result = nearest_correlation(invalid, weights=weights[::-1])
+    pd.testing.assert_frame_equal(result, pd.DataFrame(expected, invalid.index, invalid.columns))
+    result = nearest_correlation(pl.DataFrame(invalid.to_dict("list")), weights=weights)
+    assert result.columns == list("abcde") and np.array_equal(result.to_numpy(), expected)
+    with pytest.raises(ValueError, match="different orders"):
+        nearest_correlation(invalid[::-1])
+
+
+def test_an_unconverged_or_mended_correlation_says_so(invalid):
+    with pytest.warns(ConvergenceWarning, match="step_limit"):
+        assert np.linalg.eigvalsh(nearest_correlation(invalid, steps=1))[0] > -1e-12
+    with pytest.warns(UserWarning, match="not symmetric"):
+        nearest_correlation(np.triu(invalid))
+
+
+def test_fixed_entries_that_cannot_hold_are_named():
+    matrix = pd.DataFrame([[1, 0.9, -0.9], [0.9, 1, 0.9], [-0.9, 0.9, 1]], columns=list("abc"))
+    with pytest.raises(InfeasibleError, match=r"entry \(a, c\) = -0.9"):
+        nearest_correlation(matrix, fixed=np.ones((3, 3)))
