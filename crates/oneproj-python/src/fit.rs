@@ -17,8 +17,12 @@ use crate::model::Model;
 pub type Outcome<'py> = (Option<Model>, Bound<'py, PyAny>);
 
 pub fn outcome(py: Python<'_>, fit: Fit<impl Into<Any>>) -> PyResult<Outcome<'_>> {
-    let ending = json!({ "report": fit.report, "conflict": fit.conflict, "warnings": fit.warnings });
-    Ok((fit.model.map(|model| Model(model.into())), to_python(py, &ending)?))
+    let ending = ending(py, &fit)?;
+    Ok((fit.model.map(|model| Model(model.into())), ending))
+}
+
+pub fn ending<'py, M>(py: Python<'py>, fit: &Fit<M>) -> PyResult<Bound<'py, PyAny>> {
+    to_python(py, &json!({ "report": fit.report, "conflict": fit.conflict, "warnings": fit.warnings }))
 }
 
 #[pyfunction]

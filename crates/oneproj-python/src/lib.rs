@@ -10,6 +10,7 @@ mod data;
 mod fit;
 mod minimize;
 mod model;
+mod nearest;
 mod sets;
 mod stream;
 
@@ -25,6 +26,8 @@ mod _core {
     use crate::minimize::solve;
     #[pymodule_export]
     use crate::model::Model;
+    #[pymodule_export]
+    use crate::nearest::nearest_correlation;
     #[pymodule_export]
     use crate::sets::Recipe;
     #[pymodule_export]

@@ -1,9 +1,11 @@
 //! The sets. A new one is one constructor here, and one class in `python/oneproj/sets.py`.
 
-use std::sync::Arc;
-
 use numpy::PyArray1;
-use oneproj::{Context, Polytope, Projection, Psd, Result, Set};
+use oneproj::{
+    Context, Correlation, Ellipsoid, Intersection, MatrixInequality, Polytope, Projection, Psd, Result, Set,
+    SpectralBall,
+};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::arrays::{Rows, Values, Vector};
@@ -12,11 +14,11 @@ use crate::callbacks::PySet;
 
 /// How to make a set. Each use makes its own, because a set keeps warm starts and cannot change threads.
 #[pyclass(frozen, module = "oneproj._core")]
-pub struct Recipe(Arc<dyn Fn() -> Result<Box<dyn Set>> + Send + Sync>);
+pub struct Recipe(Box<dyn Fn() -> Result<Box<dyn Set>> + Send + Sync>);
 
 impl Recipe {
     fn of<S: Set + 'static>(make: impl Fn() -> Result<S> + Send + Sync + 'static) -> Self {
-        Self(Arc::new(move || Ok(Box::new(make()?))))
+        Self(Box::new(move || Ok(Box::new(make()?))))
     }
 
     pub fn build(&self) -> Result<Box<dyn Set>> {
@@ -52,8 +54,55 @@ impl Recipe {
     }
 
     #[staticmethod]
-    fn psd(side: usize, floor: f64) -> Self {
-        Self::of(move || Psd::new(side)?.with_floor(floor))
+    fn psd(
+        side: usize,
+        floor: f64,
+        ceiling: Option<f64>,
+        max_trace: Option<f64>,
+        exact_trace: Option<f64>,
+    ) -> Self {
+        Self::of(move || {
+            let set = ceiling.into_iter().try_fold(Psd::new(side)?.with_floor(floor)?, Psd::with_ceiling)?;
+            let set = max_trace.into_iter().try_fold(set, Psd::with_max_trace)?;
+            exact_trace.into_iter().try_fold(set, Psd::with_exact_trace)
+        })
+    }
+
+    #[staticmethod]
+    fn correlation(side: usize, floor: f64, fixed: Vec<(usize, usize, f64)>) -> Self {
+        Self::of(move || Correlation::new(side)?.with_floor(floor)?.with_fixed(fixed.iter().copied()))
+    }
+
+    #[staticmethod]
+    fn spectral_ball(rows: usize, cols: usize, radius: f64) -> Self {
+        Self::of(move || SpectralBall::new(rows, cols, radius))
+    }
+
+    #[staticmethod]
+    fn ellipsoid(rows: Rows, target: Vector, radius: f64) -> PyResult<Self> {
+        let (rows, target) = (rows.copied()?, target.as_slice()?.to_vec());
+        Ok(Self::of(move || Ellipsoid::new(&rows, &target, radius)))
+    }
+
+    /// Each block is a constant and its coefficients.
+    #[staticmethod]
+    fn matrix_inequality(blocks: Vec<(Rows, Vec<Rows>)>) -> PyResult<Self> {
+        let mut blocks = blocks.iter().map(|(constant, coefficients)| {
+            Ok((constant.copied()?, coefficients.iter().map(Rows::copied).collect::<PyResult<Vec<_>>>()?))
+        });
+        let first = blocks.next().unwrap_or_else(|| Err(PyValueError::new_err("there are no blocks")))?;
+        let rest = blocks.collect::<PyResult<Vec<_>>>()?;
+        Ok(Self::of(move || {
+            let set = MatrixInequality::new(&first.0, &first.1)?;
+            rest.iter().try_fold(set, |set, (constant, coefficients)| set.with_block(constant, coefficients))
+        }))
+    }
+
+    #[staticmethod]
+    fn intersection(members: Vec<Py<Self>>) -> Self {
+        Self::of(move || {
+            Intersection::new(members.iter().map(|member| member.get().build()).collect::<Result<_>>()?)
+        })
     }
 
     /// A subgradient of `g`, and `g`.
