@@ -62,7 +62,9 @@ def quantities(y: Data) -> Array:
 def labels(y: Data) -> tuple[NDArray[Any], tuple[list[str], NDArray[np.uint32]]]:
     """The distinct labels in order of appearance, and the column of all."""
     flat = _flat(y)
-    levels, codes = _tables.factorise(flat.tolist())
+    levels, codes = (
+        _factorise_numbers(flat) if flat.dtype.kind in "biuf" else _tables.factorise(flat.tolist())
+    )
     if (missing := codes == len(levels)).any():
         raise ValueError(f"y is NaN or missing in row {missing.argmax()} (counted from 0)")
     fractions = [level for level in levels if isinstance(level, float) and not level.is_integer()]
@@ -83,6 +85,16 @@ def parse_labels(texts: list[str]) -> NDArray[Any]:
         except ValueError:
             continue
     return np.array(texts)
+
+
+def _factorise_numbers(values: NDArray[Any]) -> tuple[list[Any], NDArray[np.uint32]]:
+    """`factorise` without a Python object for each row, which would add a tenth to a fast fit."""
+    distinct = np.unique(values)
+    ranks, firsts = distinct.searchsorted(values), np.full(len(distinct), len(values))
+    np.minimum.at(firsts, ranks, np.arange(len(values)))
+    order = np.lexsort([firsts, np.isnan(distinct)])
+    levels = [level for level in distinct[order].tolist() if not _tables.is_missing(level)]
+    return levels, order.argsort().astype(np.uint32)[ranks]
 
 
 def _flat(y: Data) -> NDArray[Any]:

@@ -97,13 +97,13 @@ def frame(X: Data, has_categories: Callable[[Json], Sequence[bool]]) -> Frame:
 
 
 def orders(X: Data) -> dict[int, list[str]]:
-    """The levels of each column of a data frame whose type is an ordered category."""
+    """The levels of each column of a data frame whose type is an ordered category, or an Enum."""
     table = as_table(X)
     each = [] if table is None else enumerate(table.iter_columns())
     return {
         at: [text(level) for level in series.cat.get_categories().to_list()]
         for at, series in each
-        if nw.is_ordered_categorical(series)
+        if series.dtype == nw.Enum
     }
 
 

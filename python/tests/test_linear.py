@@ -177,6 +177,8 @@ def test_bad_data_names_its_place(data, policies):
         ConstrainedRegressor().fit(X, y, np.where(np.arange(200) == 3, -1, 1))
     with pytest.raises(ValueError, match="missing in row 199"):
         ConstrainedClassifier().fit(X, ["a", "b"] * 99 + ["a", None])
+    with pytest.raises(ValueError, match="missing in row 1 "):
+        ConstrainedClassifier().fit(X, [1, np.nan] + [0, 1] * 99)
     X[7, 2] = np.inf
     with pytest.raises(ValueError, match="X: row 7.*column 2 is inf"):
         ConstrainedRegressor().fit(X, y)
