@@ -55,3 +55,13 @@ fn a_quantile_curve_leaves_its_share_of_new_rows_below() {
     let below = predictions(&folder, "new.csv").into_iter().zip(&rows[1000..]).filter(|(q, row)| row[3] < *q);
     assert_close(&[below.count() as f64 / 3000.0], &[0.8], 0.04);
 }
+
+#[test]
+fn a_median_of_few_rows_does_not_interpolate_them() {
+    for rows in sample(200).chunks(25) {
+        let folder = Folder::with(csv("a,b,c,y", rows));
+        let report = fit(&folder, "data.csv --target y --loss quantile --test data.csv");
+        // The true median has a loss of 0.5.
+        assert!(report["test"]["loss"].as_f64().unwrap() > 0.2, "{report}");
+    }
+}

@@ -163,7 +163,8 @@ pub(super) fn choose(
     let is_open = penalties.iter().any(|penalty| penalty.strength.is_none());
 
     for step in 0..MOST_STEPS {
-        let (noise, before) = (rows.moments().noise(rows.loss(), freedom.iter().sum()), freedom.clone());
+        let (moments, before) = (rows.moments(), freedom.clone());
+        let noise = moments.noise(rows.loss(), freedom.iter().sum());
         let mut solve = |strengths: &[f64], freedom: &mut Vec<f64>, is_stale: bool| {
             if is_stale || inverse.is_none() {
                 *freedom = inverse.insert(system.inverse(strengths, context)?).freedom(penalties, strengths);
@@ -188,7 +189,9 @@ pub(super) fn choose(
         if (fall <= noise && freedom.iter().zip(&before).all(is_settled)) || proceed().is_break() {
             break;
         }
-        let width = (KINK_WIDTH * anchor.evaluation.spread).max(1e-6 * first_width.unwrap_or(1.0));
+        // Narrowing with the training rows' own spread would reward each step towards interpolating them.
+        let spread = anchor.evaluation.spread * moments.inflation(freedom.iter().sum());
+        let width = (KINK_WIDTH * spread).max(1e-6 * first_width.unwrap_or(1.0));
         let is_narrowed = width < 0.8 * anchor.width;
         if is_narrowed {
             anchor = Anchor::new(rows, anchor.point, width, context);

@@ -53,9 +53,12 @@ impl Moments {
     /// it is the dispersion over the number of rows. As a ratio of sums it serves every loss, and ignores
     /// the unit of the weights.
     pub fn noise(self, loss: Loss, freedom: f64) -> f64 {
-        let Self { variance, curvature, rows } = self;
-        let unspent = if loss == Loss::Logistic { rows } else { f64::max(rows - 1.0 - freedom, 0.5) };
-        variance / curvature * rows / unspent
+        self.variance / self.curvature * if loss == Loss::Logistic { 1.0 } else { self.inflation(freedom) }
+    }
+
+    /// About how much further a row is from a fit with this `freedom` if the fit leaves it out.
+    pub fn inflation(self, freedom: f64) -> f64 {
+        self.rows / f64::max(self.rows - 1.0 - freedom, 0.5)
     }
 }
 
