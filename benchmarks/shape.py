@@ -2,8 +2,6 @@
 
 import argparse
 import json
-import os
-import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -20,17 +18,15 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import log_loss
 from threadpoolctl import threadpool_limits
 
+from peers.case import Oneproj
+
 RISING = ["education_num", "capital_gain", "capital_loss", "hours_per_week"]
 AGES = "youngest people,young people,working people,older work. people,old people,oldest people"
 
 
 def fit(binary: str, data: Path, *flags: str) -> dict[str, Any]:
     """The report of a fit, whose model is saved beside `data`, with its peak memory in MB."""
-    command = [binary, "shape", str(data), "-o", f"{data}.model", "--json", "--threads", "1", *flags]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        assert process.stdout
-        report: dict[str, Any] = json.load(process.stdout)
-        return report | {"megabytes": os.wait4(process.pid, 0)[2].ru_maxrss * 1024 / 1e6}
+    return Oneproj(Path(binary), data.parent).fit("shape", data, "-o", f"{data}.model", *flags)
 
 
 def describe(report: dict[str, Any]) -> str:

@@ -1,11 +1,13 @@
 //! What a model remembers of its fit for a report: the course of the run, and the held-out rows' verdict.
 
-use oneproj::Loss;
+use oneproj::{Loss, Progress};
 use serde::{Deserialize, Serialize};
 
 use crate::quality::Quality;
 use crate::response::Encoded;
 
+/// The most steps that a model keeps: enough for a plot.
+const MOST_STEPS: usize = 256;
 /// The groups of held-out rows whose mean prediction is set beside their mean target.
 const BANDS: usize = 10;
 
@@ -14,7 +16,7 @@ const BANDS: usize = 10;
 #[serde(default)]
 #[non_exhaustive]
 pub struct History {
-    /// The steps of the run, thinned evenly.
+    /// The steps of the run that brought new estimates, thinned evenly, and with the last of them.
     pub steps: Vec<Step>,
     /// The quality on held-out rows, if there were any.
     pub held_out: Option<Quality>,
@@ -54,5 +56,48 @@ impl History {
             [sum(&|row| loss.mean(scores[row])), sum(&target)].map(|total| total / sum(&|_| 1.0))
         });
         self.calibration = means.filter(|means| means.iter().all(|mean| mean.is_finite())).collect();
+    }
+}
+
+/// Collects [`History::steps`]. A method may hold its estimates for hundreds of steps and then finish in
+/// three, so it is the estimates that are thinned and not the steps.
+#[derive(Default)]
+pub(crate) struct Course {
+    pub steps: Vec<Step>,
+    /// The estimates so far, of which one in `2^halvings` is kept.
+    seen: u64,
+    halvings: u32,
+}
+
+impl Course {
+    pub fn record(&mut self, &Progress { steps: step, objective, gap, .. }: &Progress) {
+        let is_old = |last: &Step| last.step == step || (last.objective, last.gap) == (objective, gap);
+        if step == 0 || self.steps.last().is_some_and(is_old) {
+            return;
+        }
+        if self.seen > 0 && !(self.seen - 1).is_multiple_of(1 << self.halvings) {
+            self.steps.pop();
+        }
+        if self.steps.len() == MOST_STEPS {
+            self.steps = self.steps.iter().copied().step_by(2).collect();
+            self.halvings += 1;
+        }
+        self.steps.push(Step { step, objective, gap });
+        self.seen += 1;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_course_keeps_new_estimates_evenly_and_the_last() {
+        let (mut course, mut progress) = (Course::default(), Progress::default());
+        for step in 1..=3000u64 {
+            (progress.steps, progress.gap) = (step, Some(step.div_ceil(3) as f64));
+            course.record(&progress);
+        }
+        assert!(course.steps.iter().map(|kept| kept.step).eq((1..3000).step_by(12).chain([2998])));
     }
 }

@@ -7,11 +7,8 @@ use std::time::{Duration, Instant};
 use oneproj::{Observer, Progress, Report, Settings, Status};
 
 use crate::fit::Fit;
-use crate::history::Step;
+use crate::history::Course;
 use crate::record::Recorded;
-
-/// The most steps that a model keeps: enough for a plot.
-const MOST_STEPS: usize = 256;
 
 pub(crate) struct Watch<'a> {
     observer: &'a mut dyn Observer,
@@ -20,16 +17,14 @@ pub(crate) struct Watch<'a> {
     max_time: Option<f64>,
     /// An observer need ask only once.
     is_interrupted: bool,
-    /// Every `stride`-th step so far.
-    steps: Vec<Step>,
-    stride: u64,
+    course: Course,
 }
 
 impl<'a> Watch<'a> {
     /// `building` is the time that the problem has taken already.
     pub fn new(observer: &'a mut dyn Observer, settings: &Settings, building: Duration) -> Self {
         let (clock, max_time) = (Instant::now(), settings.max_time);
-        Self { observer, clock, building, max_time, is_interrupted: false, steps: Vec::new(), stride: 1 }
+        Self { observer, clock, building, max_time, is_interrupted: false, course: Course::default() }
     }
 
     pub fn seconds(&self) -> f64 {
@@ -77,7 +72,7 @@ impl<'a> Watch<'a> {
         report.phases.other += seconds - report.seconds;
         report.seconds = seconds;
         let held_out = model.as_mut().map(M::record_mut).and_then(|record| {
-            (record.report, record.history.steps) = (report.clone(), self.steps);
+            (record.report, record.history.steps) = (report.clone(), self.course.steps);
             record.history.held_out.clone()
         });
         Fit { model, report, conflict, warnings, held_out }
@@ -86,14 +81,7 @@ impl<'a> Watch<'a> {
 
 impl Observer for Watch<'_> {
     fn observe(&mut self, progress: &Progress) -> ControlFlow<()> {
-        if self.steps.len() == MOST_STEPS {
-            self.stride *= 2;
-            self.steps.retain(|kept| kept.step.is_multiple_of(self.stride));
-        }
-        let last = self.steps.last().map_or(0, |last| last.step);
-        if progress.steps > 0 && progress.steps != last && progress.steps.is_multiple_of(self.stride) {
-            self.steps.push(Step { step: progress.steps, objective: progress.objective, gap: progress.gap });
-        }
+        self.course.record(progress);
         let mut progress = *progress;
         progress.seconds = self.seconds();
         self.is_interrupted |= self.observer.observe(&progress).is_break();
