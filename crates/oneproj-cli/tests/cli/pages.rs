@@ -29,7 +29,7 @@ fn every_page_has_its_plots_and_keeps_names_as_text() {
             ["a increasing", "&lt;b&gt; by kind", "Held-out rows"],
         ),
         (
-            "linear --loss logistic --features a,<b> --require a>=0",
+            "linear --loss logistic --features a,<b> --require a<=1",
             ["Weights", "Binding constraints, by multiplier", "Held-out rows"],
         ),
         ("metric --features a,<b> --tol 1e-6", ["Rows under the metric", "Spectrum", "Features"]),
