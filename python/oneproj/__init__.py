@@ -9,6 +9,9 @@ Examples
 True
 """
 
+import importlib
+from types import ModuleType
+
 from . import sets
 from ._core import VERSION as __version__
 from ._correlation import nearest_correlation
@@ -37,3 +40,10 @@ __all__ = [
     "nearest_correlation",
     "sets",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`oneproj.dask` is imported on first use, since Dask is optional and slow to load."""
+    if name != "dask":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return importlib.import_module(".dask", __name__)

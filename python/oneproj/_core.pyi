@@ -1,9 +1,10 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import Any, final
 
 from ._arrays import Array, Json, Rows
 from ._callbacks import Flattened, Objective
+from ._chunks import Chunk, Task
 from ._constraints import Constraints
 from ._response import Offsets, Response
 from ._tables import Features, Frame
@@ -55,6 +56,17 @@ class Recipe:
     def violation(self, point: Array) -> float: ...
     def project(self, point: Array, threads: int) -> tuple[Array, tuple[bool, list[int] | None]]: ...
 
+@final
+class Partial:
+    def __new__(cls, contents: bytes | None = None) -> Partial: ...
+    def after(self, task: Task, chunk: Chunk, labels: list[str], settings: Json) -> Partial: ...
+    def fit(self, stop: Stop, task: Task, settings: Json) -> tuple[Model | None, Json]: ...
+
+def answer(question: bytes, chunk: Chunk) -> bytes: ...
+def merge(question: bytes, answers: Sequence[bytes]) -> bytes: ...
+def fit_workers(
+    stop: Stop, task: Task, settings: Json, ask: Callable[[bytes], bytes]
+) -> tuple[Model | None, Json]: ...
 def fit_linear(
     stop: Stop,
     features: Features,

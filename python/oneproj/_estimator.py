@@ -62,15 +62,15 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     @property
     def n_features_in_(self) -> int:
         """The number of features."""
-        columns = self._model["columns"]
+        columns = self._columns
         return len(columns["named"]) if "named" in columns else int(columns["numbered"]["count"])
 
     @property
     def feature_names_in_(self) -> NDArray[np.object_]:
         """The names of the features, if they had any."""
-        if "named" not in self._model["columns"]:
+        if "named" not in self._columns:
             raise AttributeError("there is no feature_names_in_: the features had no names")
-        return np.array(self._model["columns"]["named"], dtype=object)
+        return np.array(self._columns["named"], dtype=object)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_fitted" in vars(self)
@@ -86,6 +86,11 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call 'fit' first.")
         return self._fitted
 
+    @property
+    def _columns(self) -> Json:
+        columns: Json = self._model["columns"]
+        return columns
+
     def _install(self, model: Model) -> Self:
         self._fitted = model
         return self
@@ -94,10 +99,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """The model that a fit on these columns starts from."""
         if not (_arguments.flag(self.warm_start, "warm_start") and self.__sklearn_is_fitted__()):
             return None
-        now, before = _tables.names(columns), _tables.names(self._model["columns"])
-        if len(now) != len(before) or (
-            "named" in columns and "named" in self._model["columns"] and now != before
-        ):
+        now, before = _tables.names(columns), _tables.names(self._columns)
+        if len(now) != len(before) or ("named" in columns and "named" in self._columns and now != before):
             raise ValueError("warm_start needs the features of the last fit, in their order")
         return self._model
 
@@ -106,7 +109,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _select(self, X: Data) -> Data:
         """The model's columns: by name from a data frame, and else by position."""
-        return _tables.select(X, self._model["columns"].get("named"))
+        return _tables.select(X, self._columns.get("named"))
 
     def _check_width(self, width: int) -> None:
         if width != self.n_features_in_:

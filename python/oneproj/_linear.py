@@ -1,6 +1,6 @@
 """Linear models whose weights obey linear constraints."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -9,6 +9,7 @@ import numpy as np
 from . import _core, _plot, _tables
 from ._arguments import flag, number, optional
 from ._arrays import Array, Data, Json
+from ._chunks import Outcome, Task, weight_of
 from ._constraints import Constraints, Lost, constraints
 from ._ending import conclude, interruptible, warn
 from ._model import Model
@@ -56,29 +57,32 @@ class Linear(Supervised):
     def _constraints(self) -> Constraints:
         return constraints(self.constraints, self.lower, self.upper, self.require)
 
+    def _pose(self, X: Data) -> tuple[_tables.Features, Task]:
+        task = Task(self._KIND, self._options(), self._constraints())
+        return _tables.features(X), task
+
     def _solve(self, X: Data, response: Response) -> _core.Model:
-        options, settings, limits = self._options(), self._settings(), self._constraints()
-        features, start = _tables.features(X), None
+        settings, (features, task), start = self._settings(), self._pose(X), None
         if self._earlier(features.columns) is not None:
             start = np.append(self.coef_, [self.intercept_] if self.fit_intercept else [])
 
-        def fit(stop: _core.Stop) -> tuple[_core.Model | None, Json]:
-            return _core.fit_linear(stop, features, response, limits, options, settings, start)
-
-        model, ending = interruptible(fit)
-        if self.l2 is None and ending["report"]["status"] == "unbounded":
-            weight = features.rows.shape[0] if response.weights is None else response.weights[1].sum()
-            options["l2"] = 1 / float(weight)
-            model, ending = interruptible(fit)
-            if model is not None:
-                warn(
-                    f"with no penalty the loss falls for ever, so l2={options['l2']:.3g} was used; set l2 to choose"
+        def run(task: Task) -> Outcome:
+            return interruptible(
+                lambda stop: _core.fit_linear(
+                    stop, features, response, task.constraints, task.options, settings, start
                 )
-        advice = (
-            "l2 does not hold the intercept back: check y."
-            if options["l2"]
-            else "Add a penalty, such as l2=1e-4."
-        )
+            )
+
+        return self._conclude(run, task, weight_of(response))
+
+    def _conclude(self, run: Callable[[Task], Outcome], task: Task, weight: float) -> _core.Model:
+        (model, ending), l2 = run(task), task.options["l2"]
+        if self.l2 is None and ending["report"]["status"] == "unbounded":
+            l2 = 1 / weight
+            model, ending = run(task._replace(options=task.options | {"l2": l2}))
+            if model is not None:
+                warn(f"with no penalty the loss falls for ever, so l2={l2:.3g} was used; set l2 to choose")
+        advice = "l2 does not hold the intercept back: check y." if l2 else "Add a penalty, such as l2=1e-4."
         return conclude(model, ending, advice)
 
     def _score_rows(self, X: Data, offsets: Offsets) -> Array:

@@ -12,6 +12,7 @@ from sklearn.utils import Bunch
 from . import _core, _plot, _tables
 from ._arguments import count, number, optional, several, texts
 from ._arrays import Array, Data, Json
+from ._chunks import Outcome, Task
 from ._ending import conclude, interruptible, warn
 from ._model import Model
 from ._response import Offsets, Response
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 Key: TypeAlias = str | int
 Keys: TypeAlias = Key | Sequence[Key] | None
 
+IF_UNBOUNDED = "Check y, and leave out any smoothness of 0."
 LISTS_OF_COLUMNS = ("increasing", "decreasing", "convex", "concave", "categorical")
 
 
@@ -136,6 +138,13 @@ class Shape(Supervised):
 
         return _tables.frame(X, declared), options
 
+    def _pose(self, X: Data) -> tuple[_tables.Frame, Task]:
+        frame, options = self._training_frame(X)
+        return frame, Task(self._KIND, options)
+
+    def _conclude(self, run: Callable[[Task], Outcome], task: Task, weight: float) -> _core.Model:
+        return conclude(*run(task), IF_UNBOUNDED)
+
     def _solve(self, X: Data, response: Response) -> _core.Model:
         settings, (frame, options) = self._settings(), self._training_frame(X)
         earlier = self._earlier(frame.columns)
@@ -143,7 +152,7 @@ class Shape(Supervised):
         model, ending = interruptible(
             lambda stop: _core.fit_shape(stop, frame, response, options, settings, native)
         )
-        return conclude(model, ending, "Check y, and leave out any smoothness of 0.")
+        return conclude(model, ending, IF_UNBOUNDED)
 
     def _score_rows(self, X: Data, offsets: Offsets) -> Array:
         def fitted(columns: Json) -> list[bool]:

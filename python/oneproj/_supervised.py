@@ -12,7 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from . import _core, _response, _tables
 from ._arguments import choice, number
 from ._arrays import Array, Data, Json
-from ._estimator import Estimator
+from ._chunks import About, Chunk, Chunked, Task, weight_of
 from ._model import Model
 from ._response import Offsets, Response
 
@@ -26,8 +26,8 @@ LOSS_ARGUMENTS = {
 }
 
 
-class Supervised(Estimator):
-    """A kind of model supplies `_solve` and `_score_rows`, and a task `_loss` and `_targets`."""
+class Supervised(Chunked):
+    """A kind of model supplies `_solve`, `_pose` and `_score_rows`, and a task `_loss` and `_targets`."""
 
     _KIND: ClassVar[str]
 
@@ -58,6 +58,38 @@ class Supervised(Estimator):
         labels, targets = self._targets(y)
         X, response = _response.split(X, y, targets, sample_weight, offset, exposure)
         return self._install(Model(self._solve(X, response), labels))
+
+    def partial_fit(
+        self,
+        X: Data,
+        y: Data,
+        classes: Data = None,
+        sample_weight: Data = None,
+        *,
+        offset: Data = None,
+        exposure: Data = None,
+    ) -> Self:
+        """Learn from one more chunk of rows, in memory that does not grow with them.
+
+        Nothing is projected until the model is read, which is also when an infeasible problem raises. The
+        chunks should be in random order, unless the loss is squared. `fit` starts afresh.
+
+        Parameters
+        ----------
+        X, y, sample_weight, offset, exposure
+            As for `fit`. A category may first appear in any chunk.
+        classes : array of shape (2,), optional
+            A classifier's labels. They are needed only to read the model before both have appeared.
+
+        Returns
+        -------
+        self
+        """
+        if self.__sklearn_is_fitted__() and "named" in self._columns:
+            roles = [role for role in (sample_weight, offset, exposure) if isinstance(role, str)]
+            X = _tables.select(X, self._columns["named"] + roles)
+        chunk, about = self._chunk(X, y, sample_weight=sample_weight, offset=offset, exposure=exposure)
+        return self._learn(chunk, about, None if classes is None else self._targets(classes)[0])
 
     @property
     def intercept_(self) -> float:
@@ -98,6 +130,15 @@ class Supervised(Estimator):
 
     def _targets(self, y: Data) -> tuple[NDArray[Any] | None, _tables.Column]:
         """A classifier's distinct labels, and the column of targets."""
+        raise NotImplementedError
+
+    def _chunk(self, X: Data, y: Data, **columns: Data) -> tuple[Chunk, About]:
+        labels, targets = self._targets(y)
+        X, response = _response.split(X, y, targets, columns.pop("sample_weight", None), **columns)
+        inputs, task = self._pose(X)
+        return Chunk(inputs, response), About(task, inputs.columns, labels, weight_of(response))
+
+    def _pose(self, X: Data) -> tuple[_tables.Features | _tables.Frame, Task]:
         raise NotImplementedError
 
     def _solve(self, X: Data, response: Response) -> _core.Model:

@@ -53,7 +53,7 @@ impl PyChunk<'_> {
     }
 }
 
-/// It never changes, so an interrupted call leaves an estimator as it was. A copy shares the waiting rows.
+/// It never changes, so an interrupted call leaves an estimator as it was.
 #[pyclass(frozen, module = "oneproj._core")]
 pub struct Partial(stream::Partial);
 

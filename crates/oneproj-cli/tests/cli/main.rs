@@ -17,4 +17,5 @@ mod project;
 mod refusals;
 mod report;
 mod shape;
+mod stream;
 mod support;

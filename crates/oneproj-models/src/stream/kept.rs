@@ -1,9 +1,10 @@
 //! A chunk that owns its rows, and can be written down.
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use oneproj::Matrix;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::chunk::{Chunk, Inputs};
 use super::source::{Chunks, Take};
@@ -13,8 +14,20 @@ use crate::linear::Features;
 use crate::response::{Offsets, Response, Series, Targets};
 use crate::shape::{Frame, Values};
 
+/// A copy shares the rows.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Kept {
+pub(crate) struct Kept(#[serde(serialize_with = "write", deserialize_with = "read")] Arc<Rows>);
+
+fn write<S: Serializer>(rows: &Arc<Rows>, out: S) -> Result<S::Ok, S::Error> {
+    Rows::serialize(rows, out)
+}
+
+fn read<'de, D: Deserializer<'de>>(input: D) -> Result<Arc<Rows>, D::Error> {
+    Rows::deserialize(input).map(Arc::new)
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Rows {
     columns: Columns,
     cells: Cells,
     targets: Column<u32>,
@@ -44,7 +57,7 @@ impl Kept {
             Values::Numbers(numbers) => Column::Numbers(numbers.to_vec()),
             Values::Text { levels, codes } => Column::Text(levels.to_vec(), codes.to_vec()),
         };
-        Self {
+        Self(Arc::new(Rows {
             columns: chunk.columns().clone(),
             cells: match &chunk.inputs {
                 Inputs::Numbers(features) => Cells::of(&features.values),
@@ -57,20 +70,20 @@ impl Kept {
             target_name: target_name.clone(),
             series: [weights, offset, exposure]
                 .map(|it| it.as_ref().map(|it| (it.name.clone(), it.values.to_vec()))),
-        }
+        }))
     }
 
     pub fn chunk(&self) -> Result<Chunk<'_>> {
-        let targets = match &self.targets {
+        let targets = match &self.0.targets {
             Column::Numbers(numbers) => Targets::Numbers(numbers.into()),
             Column::Text(levels, codes) => Targets::Text { levels: levels.into(), codes: codes.into() },
         };
         let [weights, offset, exposure] =
-            self.series.each_ref().map(|it| it.as_ref().map(|(name, values)| Series::new(name, values)));
+            self.0.series.each_ref().map(|it| it.as_ref().map(|(name, values)| Series::new(name, values)));
         let offsets = Offsets { offset, exposure };
-        let response = Response { targets, target_name: self.target_name.clone(), weights, offsets };
-        let (columns, cols) = (self.columns.clone(), self.columns.count());
-        let matrix = match &self.cells {
+        let response = Response { targets, target_name: self.0.target_name.clone(), weights, offsets };
+        let (columns, cols) = (self.0.columns.clone(), self.0.columns.count());
+        let matrix = match &self.0.cells {
             Cells::Dense { rows, values } => Matrix::dense(*rows, cols, values)?,
             Cells::Sparse { starts, indices, values } => Matrix::sparse(cols, starts, indices, values)?,
             Cells::Frame(each) => {
@@ -88,11 +101,11 @@ impl Kept {
 
     /// The rows, and about how many numbers they hold.
     pub fn size(&self) -> (usize, usize) {
-        let rows = match &self.targets {
+        let rows = match &self.0.targets {
             Column::Numbers(numbers) => numbers.len(),
             Column::Text(_, codes) => codes.len(),
         };
-        let cells = match &self.cells {
+        let cells = match &self.0.cells {
             Cells::Dense { values, .. } | Cells::Sparse { values, .. } => values.len(),
             Cells::Frame(each) => rows * each.len(),
         };

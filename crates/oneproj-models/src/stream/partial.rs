@@ -19,6 +19,7 @@ use crate::error::{Error, Result, ensure};
 use crate::fit::Fit;
 use crate::metric::Digest;
 use crate::model::Model;
+use crate::record::Recorded;
 use crate::shape::ShapeOptions;
 
 /// The numbers of a batch. It grows towards the second until it has so many rows for each feature.
@@ -29,7 +30,7 @@ const LEAST_CHUNK: usize = 128;
 /// The factor by which the rows must grow before the point is worth moving, if nothing else has changed.
 const GROWTH: f64 = 1.25;
 /// The most steps for one batch in a dense metric and in a diagonal one, and the gap at which they end.
-const STEPS: [usize; 2] = [30, 300];
+const STEPS: [usize; 2] = [30, 60];
 const TOL: f64 = 1e-4;
 
 /// The unprojected state of a fit whose rows come once, chunk by chunk. Its size does not grow with them.
@@ -88,7 +89,7 @@ impl Partial {
             self.restock(stock);
             self.waiting.push(kept);
         } else {
-            let mut next = Self { waiting: Vec::new(), ..self.without_rows() };
+            let mut next = self.without_rows();
             next.restock(stock);
             next.absorb(task, self.waiting.iter().chain([&kept]), settings, false)?;
             *self = next;
@@ -135,15 +136,7 @@ impl Partial {
     }
 
     fn without_rows(&self) -> Self {
-        let Self { essence, stock, past, if_negative, .. } = self;
-        Self {
-            essence: essence.clone(),
-            stock: stock.clone(),
-            waiting: Vec::new(),
-            past: past.clone(),
-            if_negative: if_negative.clone(),
-            digest: Digest::default(),
-        }
+        Self { waiting: Vec::new(), ..self.clone() }
     }
 
     /// Takes a later `stock`. If that has the second label, it says which the first one was.
@@ -195,10 +188,7 @@ impl Partial {
             }
             last.project(task, settings)?
         };
-        ending
-            .0
-            .iter_mut()
-            .for_each(|model| crate::record::Recorded::record_mut(model).settings = stream.settings.clone());
+        ending.0.iter_mut().for_each(|model| model.record_mut().settings = stream.settings.clone());
         if let Some(stop) = stream.stop.filter(|_| report.status.has_solution()) {
             (report.status, report.objective, report.lower_bound) = (stop, None, None);
             ending.2.push(format!("the model rests on the first {} rows only", self.stock.rows));

@@ -101,16 +101,14 @@ impl<'a> Task<'a> {
         let solved = if stream.is_repeatable() { passes::solve(self, &mut stream)? } else { None };
         let (report, ending) = match solved {
             Some(solved) => solved,
-            None if stream.is_remote() => {
-                return Err(Error::Invalid(
-                    "the run was stopped before it had a model; give it more time".into(),
-                ));
-            }
+            None if stream.is_remote() => return Err(too_soon()),
             None => {
                 let settings = stream.settings;
                 let push =
                     |partial: &mut Partial, chunk: &Chunk, _: &mut _| partial.push(self, chunk, settings);
-                stream.fold(&"one pass", Partial::default(), push)?.solve(self, &mut stream)?
+                let partial = stream.fold(&"one pass", Partial::default(), push)?;
+                // The first rows need not make a problem: they may all be of one class.
+                partial.solve(self, &mut stream).map_err(|error| stream.stop.map_or(error, |_| too_soon()))?
             }
         };
         finish(stream, report, ending)
@@ -168,6 +166,10 @@ impl<'a> Task<'a> {
             }
         })
     }
+}
+
+fn too_soon() -> Error {
+    Error::Invalid("the run was stopped before it had a model; give it more time".into())
 }
 
 pub(super) fn finish(

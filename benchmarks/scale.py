@@ -1,0 +1,130 @@
+"""The figures of docs/scale.md: `benchmarks/run scale [memory] [cluster] [--binary PATH]`.
+
+`memory` streams generated CSV files through the command line. `cluster` needs the Python package, with its
+Dask extra, in the same environment.
+"""
+
+import argparse
+import statistics
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from peers.case import Oneproj
+
+MILLION = 1_000_000
+MODELS = {
+    "linear": ["linear", "--features", "a,b,c,d", "--require", "a <= 1", "--require", "b + c >= 0"],
+    "shape": ["shape", "--increasing", "a,c", "--decreasing", "b"],
+}
+TASK = ["--target", "y", "--loss", "logistic"]
+
+
+def write_rows(path: Path, seed: int) -> None:
+    """A million rows of four numbers and a category, whose label follows a smooth score."""
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame(random.normal(size=(MILLION, 4)).round(4), columns=list("abcd"))
+    kind = random.integers(4, size=MILLION)
+    score = 1.5 * table.a - table.b + np.tanh(2 * table.c) / 2 + np.sin(table.d) + 0.3 * kind - 1
+    labels = (score + random.logistic(size=MILLION) > 0).astype(int)
+    table.assign(kind=np.array(["bus", "car", "taxi", "van"])[kind], y=labels).to_csv(path, index=False)
+
+
+def memory(oneproj: Oneproj, millions: list[int]) -> None:
+    """Peak memory, and the gap of the mean loss from that of the first fit of the same rows."""
+    files = [oneproj.scratch / f"rows-{seed}.csv" for seed in range(max(millions))]
+    for seed, path in enumerate(files):
+        if not path.exists():
+            write_rows(path, seed)
+    model = oneproj.scratch / "model.safetensors"
+
+    def loss(paths: list[Path]) -> float:
+        """The mean loss of the last model on these rows, from its predictions."""
+        means = []
+        for path in paths:
+            oneproj.call("apply", model, path, "-o", oneproj.scratch / "predicted.csv")
+            chance = pd.read_csv(oneproj.scratch / "predicted.csv", usecols=["probability"]).probability
+            labels = pd.read_csv(path, usecols=["y"]).y
+            means.append(-np.log(np.where(labels == 1, chance, 1 - chance)).mean())
+        return float(np.mean(means))
+
+    print("| Model | Rows | Read | Peak MB | Passes | Seconds | Gap |\n|---|---|---|---|---|---|---|")
+    for name, command in MODELS.items():
+        for count in millions:
+            ways = {"`--stream`": ["--stream"], "`--one-pass`": ["--one-pass"]}
+            best = None
+            for way, flags in (({"in memory": []} if count == 1 else {}) | ways).items():
+                report = oneproj.fit(*command, *files[:count], *TASK, *flags, "-o", model)
+                found = loss(files[:count])
+                best = best or found
+                seconds = report["seconds"] + report["read_seconds"]
+                passes = f"{report['passes']:.0f}" if flags else ""
+                figures = (
+                    f"{report['megabytes']:.1f} | {passes} | {seconds:.1f} | {abs(found / best - 1):.0e}"
+                )
+                print(f"| `{name}` | {count}M | {way} | {figures} |", flush=True)
+
+
+def cluster(rows: int, columns: int, repeats: int) -> None:
+    """One and two workers of one thread on a large logistic problem, and the cost of a round with no work."""
+    import dask.array as da
+    import distributed
+
+    import oneproj
+
+    def timed(client: Any, shape: tuple[int, int], partitions: int) -> tuple[float, Any]:
+        random = da.random.default_rng(0)
+        X = random.normal(size=shape, chunks=(shape[0] // partitions, -1))
+        score = (X * np.linspace(-1, 2, shape[1])).sum(axis=1) / shape[1] ** 0.5
+        y = score + random.logistic(size=shape[0], chunks=X.chunks[:1]) > 0
+        X, y = client.persist([X, y])
+        distributed.wait([X, y])
+        estimator = oneproj.ConstrainedClassifier(constraints=np.eye(shape[1]), lower=0, n_jobs=1)
+        times = []
+        for _ in range(repeats):
+            clock = time.perf_counter()
+            oneproj.dask.fit(estimator, X, y, client)
+            times.append(time.perf_counter() - clock)
+        return statistics.median(times), estimator.report_
+
+    quiet = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    for workers in (1, 2):
+        with (
+            distributed.LocalCluster(
+                host="127.0.0.1", n_workers=workers, threads_per_worker=1, **quiet
+            ) as local,
+            distributed.Client(local) as client,
+        ):
+            sizes = [((1000 * parts, 10), parts) for parts in ([2, 100] if workers == 2 else [2])]
+            for shape, parts in [*sizes, ((rows, columns), 8)]:
+                seconds, report = timed(client, shape, parts)
+                print(
+                    f"{workers} workers, {shape[0]} x {shape[1]} in {parts} partitions: {seconds:.2f} s, "
+                    f"{report.passes:.0f} rounds of {1e3 * report.seconds / report.passes:.0f} ms, "
+                    f"{report.status} at {report.objective:.9f}",
+                    flush=True,
+                )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["memory", "cluster"])
+    parser.add_argument("--binary", type=Path, default=Path("target/release/oneproj"))
+    parser.add_argument("--folder", type=Path, help="where to keep the generated files between runs")
+    parser.add_argument("--millions", type=int, nargs="+", default=[1, 10])
+    parser.add_argument("--size", type=int, nargs=2, default=[400_000, 400], help="of the cluster's problem")
+    parser.add_argument("--repeats", type=int, default=3)
+    arguments = parser.parse_args()
+    if "memory" in arguments.parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            memory(Oneproj(arguments.binary, arguments.folder or Path(scratch)), arguments.millions)
+    if "cluster" in arguments.parts:
+        cluster(arguments.size[0], arguments.size[1], arguments.repeats)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,102 @@
+"""A real cluster of two worker processes, whose partitions are sorted by label."""
+
+import os
+import signal
+
+import dask.array as da
+import dask.dataframe as dd
+import distributed
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+
+import oneproj
+from oneproj import ConstrainedClassifier, ConstrainedRegressor, ShapeClassifier
+
+ESTIMATORS = [
+    ConstrainedClassifier(require=["a <= 1", "b + c >= 0"]),
+    ShapeClassifier(increasing="a", decreasing="b", interact=["a", "c"]),
+]
+
+
+@pytest.fixture(scope="module")
+def client():
+    quiet = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with (
+        distributed.LocalCluster(host="127.0.0.1", n_workers=2, threads_per_worker=1, **quiet) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def table(rng):
+    table = pd.DataFrame(rng.uniform(-1, 1, (20_000, 3)), columns=["a", "b", "c"])
+    score = 2 * table.a - table.b + table.c**3 + rng.logistic(size=len(table))
+    return table.assign(y=np.where(score > 0, "yes", "no")).sort_values("y", ignore_index=True)
+
+
+def assert_as_in_memory(fitted, table):
+    alone = clone(fitted).fit(table.drop(columns="y"), table.y)
+    assert fitted.report_.objective == pytest.approx(alone.report_.objective, rel=1e-4)
+    assert (fitted.report_.status, fitted.report_.projections) == ("converged", 1)
+    assert fitted.report_.violation <= 1e-9 and fitted.classes_.tolist() == ["no", "yes"]
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_a_cluster_gives_the_model_of_one_process_and_so_does_one_that_loses_a_worker(
+    client, table, estimator, monkeypatch
+):
+    client.wait_for_workers(2)
+    parts = dd.from_pandas(table, npartitions=6)
+    unbroken = oneproj.dask.fit(clone(estimator), parts, "y", client)
+    assert_as_in_memory(unbroken, table)
+
+    ask, rounds = oneproj.dask._Rows.ask, []
+
+    def ask_and_kill(self, question):
+        rounds.append(len(question))
+        if len(rounds) == 4:
+            (victim,) = client.run(os.getpid, workers=self.homes[0][:1]).values()
+            os.kill(victim, signal.SIGKILL)
+        return ask(self, question)
+
+    monkeypatch.setattr(oneproj.dask._Rows, "ask", ask_and_kill)
+    broken = oneproj.dask.fit(clone(estimator), parts, "y", client)
+    assert len(rounds) > 4 and broken.report_.projections == 1
+    assert np.array_equal(broken.decision_function(table), unbroken.decision_function(table))
+
+
+def test_partitions_stay_on_their_workers(client, rng):
+    client.wait_for_workers(2)
+    X = da.random.default_rng(0).normal(size=(200_000, 20), chunks=(10_000, 20))
+    X, y, weights = client.persist([X, X[:, 0] - X[:, 1] + X[:, 2] ** 2, abs(X[:, 3])])
+    with client.as_current():
+        distributed.wait([X, y, weights])
+
+    def received():
+        return sum(client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values())
+
+    before = received()
+    fitted = oneproj.dask.fit(ConstrainedRegressor(require="x0 <= 0.5"), X, y, client, sample_weight=weights)
+    assert 0 < received() - before < X.nbytes / X.npartitions
+    alone = clone(fitted).fit(*client.compute([X, y, weights], sync=True))
+    np.testing.assert_allclose(fitted.coef_, alone.coef_, atol=1e-8)
+
+
+def test_faults_in_a_partition_reach_the_caller(client, table):
+    parts = dd.from_pandas(table.assign(y=table.y.mask(table.index > 19_000, "maybe")), npartitions=4)
+    with pytest.raises(ValueError, match="third label"):
+        oneproj.dask.fit(ConstrainedClassifier(), parts, "y", client)
+    with pytest.raises(ValueError, match="4 partitions, but y has 2"):
+        oneproj.dask.fit(ConstrainedRegressor(), parts[["a"]], parts.b.repartition(npartitions=2), client)
+    with pytest.raises(TypeError, match="call fit"):
+        oneproj.dask.fit(ConstrainedRegressor(), table[["a"]], table.b, client)
+
+
+def test_without_a_client_a_local_cluster_serves_one_call():
+    X = da.arange(40.0, chunks=25).reshape(-1, 1)
+    assert oneproj.dask.fit(ConstrainedRegressor(require="x0 <= 1"), X, 2 * X[:, 0]).coef_ == pytest.approx(
+        [1]
+    )
