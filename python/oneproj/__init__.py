@@ -24,6 +24,20 @@ from ._pairs import PairsMetricLearner
 from ._shape import ShapeClassifier, ShapeRegressor
 from ._triplets import TripletsMetricLearner
 
+# Pickles and tracebacks then name no private module.
+for _public in (
+    ConstrainedClassifier,
+    ConstrainedRegressor,
+    InfeasibleError,
+    MetricLearner,
+    PairsMetricLearner,
+    ShapeClassifier,
+    ShapeRegressor,
+    TripletsMetricLearner,
+    UnboundedError,
+):
+    _public.__module__ = __name__
+
 __all__ = [
     "ConstrainedClassifier",
     "ConstrainedRegressor",

@@ -1,5 +1,6 @@
 """Arrays in the type and layout that the extension borrows. Those that have them are not copied."""
 
+import reprlib
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -22,10 +23,15 @@ class Rows(NamedTuple):
     pattern: tuple[NDArray[np.uintp], NDArray[np.uint32]] | None
 
 
+def unmasked(values: Data) -> Data:
+    """NumPy would drop a mask, and show what it hides."""
+    return values.astype(float).filled(np.nan) if np.ma.is_masked(values) else values
+
+
 def floats(values: Data, name: str) -> Array:
     """An array of any shape, contiguous and aligned."""
     try:
-        array = np.asarray(values)
+        array = np.asarray(unmasked(values))
         if values is None or array.dtype.kind in "cmM":
             raise TypeError(f"it holds {array.dtype if array.ndim else values}")
         return np.require(array, np.float64, ["C", "A"])
@@ -44,8 +50,10 @@ def vector(values: Data, name: str, length: int) -> Array:
 
 def rows(matrix: Data, name: str, least_rows: int = 1) -> Rows:
     """Leaves the search for NaN and infinity to the extension, which names their place."""
+    if name != "X" and not scipy.sparse.issparse(matrix) and np.ndim(matrix) != 2:
+        raise ValueError(f"{name} must be a matrix, not {reprlib.repr(matrix)}")
     matrix = check_array(
-        matrix,
+        unmasked(matrix),
         accept_sparse="csr",
         dtype=np.float64,
         order=None if scipy.sparse.issparse(matrix) else "C",

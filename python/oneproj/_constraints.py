@@ -29,8 +29,20 @@ def inequalities(matrix: Data, lower: Data, upper: Data, name: str) -> tuple[Row
     if lower is None and upper is None:
         raise ValueError(f"{name} needs limits: give lower, upper or both")
     flat = rows(matrix, name, least_rows=0)
+    lower, upper = _aligned(lower, matrix), _aligned(upper, matrix)
     lower = vector(-math.inf if lower is None else lower, "lower", flat.shape[0])
     return flat, lower, vector(math.inf if upper is None else upper, "upper", flat.shape[0])
+
+
+def _aligned(limits: Data, matrix: Data) -> Data:
+    """A pandas Series goes by the rows' names, if both have some."""
+    if not (hasattr(matrix, "iloc") and hasattr(limits, "iloc")) or limits.index.equals(matrix.index):
+        return limits
+    if set(limits.index) == set(matrix.index):
+        return limits.reindex(matrix.index)
+    if all(side.index.dtype.kind != "i" for side in (limits, matrix)):
+        raise ValueError("the limits have other names than the rows of the constraints")
+    return limits
 
 
 def constraints(matrix: Data, lower: Data, upper: Data, require: Data) -> Constraints:

@@ -1,5 +1,6 @@
 """What all estimators share: the search's settings, the fitted model, and its file."""
 
+import copy
 import os
 from dataclasses import dataclass
 from typing import Any, Self
@@ -52,7 +53,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     @property
     def report_(self) -> Bunch:
         """How the fit ended: `status`, `objective`, `violation`, `projections` and the command line's other keys."""
-        return Bunch(**self._model["report"])
+        return Bunch(**copy.deepcopy(self._model["report"]))
 
     @property
     def n_iter_(self) -> int:

@@ -96,7 +96,14 @@ class Metric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # t
 
     def _points(self, X: Data) -> Data:
         are_indices = self.preprocessor is not None and not scipy.sparse.issparse(X) and len(np.shape(X)) == 1
-        return _tuples.look_up(np.asarray(X), self.preprocessor) if are_indices else X
+        if are_indices:
+            return _tuples.look_up(np.asarray(X), self.preprocessor)
+        shapes = [getattr(side, "shape", ())[1:] for side in (X, self.preprocessor)]
+        if all(shapes) and shapes[0] != shapes[1] and _tables.given_names(X) is None:
+            raise ValueError(
+                f"X of shape {X.shape} is neither flat indices nor points like the preprocessor's"
+            )
+        return X
 
     def _map(self, points: Data) -> Array:
         return self._model.native.transform(self._rows(points), threads(self.n_jobs))
@@ -117,6 +124,10 @@ class Metric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # t
         }
 
     def _prior(self) -> Rows | None:
+        if isinstance(self.prior, str) and self.prior in ("identity", "covariance", "random"):
+            raise ValueError(
+                f"prior takes components or a model file, not {self.prior!r}; leave it out to have it chosen"
+            )
         if isinstance(self.prior, str | os.PathLike):
             model = Model(_core.Model.load(self.prior))
             if model["kind"] != "metric":

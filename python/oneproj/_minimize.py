@@ -72,7 +72,8 @@ def minimize(
         ``fun(x)`` returns the exact value. The result then has it, and `tol` is relative to it.
     stochastic : bool, optional
         Whether `gradient` is noisy. By default it is unless eight calls at `x0` agree, so say so if its
-        noise is rare there. Only an exact gradient can end as converged.
+        noise is rare there. Only an exact gradient can end as converged. If the function has kinks, pass
+        True: averaged steps suit it better.
     strong_convexity : float, default=0
         A modulus that is known to hold. It gives the report a lower bound.
     method : {"block", "primal-dual", "smoothed", "epoch", "projected"}, default="block"

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.metrics import roc_auc_score
 
 from ._arguments import choice, number
-from ._arrays import Array, Data, floats
+from ._arrays import Array, Data, floats, vector
 from ._metric import Metric
 from ._model import Model
 
@@ -30,7 +30,7 @@ class PairsMetricLearner(ClassifierMixin, Metric):  # type: ignore[misc]
     Attributes
     ----------
     threshold_ : float
-        The greatest distance of a pair that is called similar. The fit aims at ``sqrt(8)``.
+        The greatest distance of a pair that is called similar.
     components_, l2_, report_
         As for `MetricLearner`.
 
@@ -50,7 +50,7 @@ class PairsMetricLearner(ClassifierMixin, Metric):  # type: ignore[misc]
         pairs: Data,
         y: Data,
         sample_weight: Data = None,
-        calibration_params: Mapping[str, Any] | None = None,
+        calibration_params: Mapping[str, Any] | Literal[False] | None = None,
     ) -> Self:
         """Learn from pairs that are similar or not.
 
@@ -61,15 +61,20 @@ class PairsMetricLearner(ClassifierMixin, Metric):  # type: ignore[misc]
         y : array of shape (n_pairs,)
             +1 for a similar pair, and -1 for another.
         sample_weight : array of shape (n_pairs,), optional
-        calibration_params : dict, optional
-            If given, the arguments of a `calibrate_threshold` on these pairs.
+        calibration_params : dict or False, optional
+            The arguments of the `calibrate_threshold` on these pairs that ends the fit. False keeps the
+            threshold that the objective aims at, ``sqrt(8)``, as the command line does.
 
         Returns
         -------
         self
         """
         model = self._solve(*self._training_tuples(pairs, are_similar(y), sample_weight))
-        if calibration_params is not None:
+        if calibration_params is not False:
+            if sample_weight is not None:
+                counts = vector(sample_weight, "sample_weight", len(y)) > 0
+                pairs, y = np.asarray(pairs)[counts], np.asarray(y)[counts]
+            calibration_params = calibration_params or {}
             model = copy.copy(self)._install(model).calibrate_threshold(pairs, y, **calibration_params)._model
         return self._install(model)
 

@@ -29,7 +29,10 @@ def series(X: Data, given: Data, role: str) -> Series:
     """Values, or the name of the column of `X` that holds them."""
     if given is None:
         return None
+    # Not the name of a Series, which `log(years)` keeps: new data's `years` would be taken for it.
     name = role
+    while name in (_tables.given_names(X) or []):
+        name += "_"
     if isinstance(given, str):
         table = _tables.as_table(X)
         if table is None or given not in table.columns:
@@ -77,7 +80,7 @@ def parse_labels(texts: list[str]) -> NDArray[Any]:
     """A model file holds labels as text. These are what a reader of the data would have made of them."""
     if texts == ["False", "True"]:
         return np.array([False, True])
-    for kind in (int, float):
+    for kind in () if "_" in "".join(texts) else (int, float):
         try:
             numbers = np.array([kind(text) for text in texts])
             if np.isfinite(numbers.astype(float)).all():

@@ -1,6 +1,8 @@
 """Additive models whose shapes hold at every input."""
 
+import json
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -132,6 +134,7 @@ class Shape(Supervised):
         def declared(columns: Json) -> list[bool]:
             names = _tables.names(columns)
             options.update(self._options(names, _tables.orders(X)))
+            _declare_flags(options, [names[at] for at in _tables.flags(X)])
             keys = options["categorical"] + [key for key, _ in options["orders"]]
             folded = {key.strip().lower() for key in keys}
             return [name.lower() in folded for name in names]
@@ -169,6 +172,11 @@ class Shape(Supervised):
     @classmethod
     def _arguments_of(cls, model: Model) -> Json:
         stored = model["settings"]
+        if first := model["columns"].get("numbered", {}).get("first"):
+            # A LIBSVM file counts its columns from 1, and the array of a new fit from 0.
+            stored = json.loads(
+                re.sub(r"\bx(\d+)", lambda name: f"x{int(name[1]) - first}", json.dumps(stored))
+            )
         own = {argument: stored[argument] for argument in LISTS_OF_COLUMNS} | {
             "slope": stored["slopes"],
             "bounds": stored["bounds"] != [None, None] and tuple(stored["bounds"]),
@@ -178,6 +186,17 @@ class Shape(Supervised):
             "smoothness": dict(stored["smoothness"]),
         }
         return super()._arguments_of(model) | {argument: value or None for argument, value in own.items()}
+
+
+def _declare_flags(options: Json, flags: list[str]) -> None:
+    """True and False are levels, as they are in a file. A direction puts False first."""
+    for name in flags:
+        if name in dict(options["orders"]) or name in options["categorical"]:
+            continue
+        if name.lower() in [key.lower() for key in options["increasing"] + options["decreasing"]]:
+            options["orders"].append((name, ["False", "True"]))
+        else:
+            options["categorical"].append(name)
 
 
 def _bounds(bounds: Any) -> list[float | None]:

@@ -1,5 +1,6 @@
 """Regressors and classifiers, over any model that gives each row a score."""
 
+import copy
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -57,7 +58,7 @@ class Supervised(Chunked):
         """
         labels, targets = self._targets(y)
         X, response = _response.split(X, y, targets, sample_weight, offset, exposure)
-        return self._install(Model(self._solve(X, response), labels))
+        return self._install(Model(self._solve_or_restart(X, response), labels))
 
     def partial_fit(
         self,
@@ -121,6 +122,17 @@ class Supervised(Chunked):
             return _response.series(X, given, role)
 
         return self._score_rows(X, Offsets(series(offset, "offset"), series(exposure, "exposure")))
+
+    def _solve_or_restart(self, X: Data, response: Response) -> _core.Model:
+        """A model of other units or another loss can be so bad a start that its scores overflow."""
+        try:
+            return self._solve(X, response)
+        except RuntimeError:
+            if not (self.warm_start and self.__sklearn_is_fitted__()):
+                raise
+        cold = copy.copy(self)
+        cold.warm_start = False
+        return cold._solve(X, response)
 
     def _means(self, scores: Array) -> Array:
         return _core.Model.means(self._model["settings"]["loss"], scores)
@@ -186,7 +198,9 @@ class Regressor(RegressorMixin, Supervised):  # type: ignore[misc]
     ) -> float:
         """The coefficient of determination of `predict`."""
         return float(
-            r2_score(y, self.predict(X, offset=offset, exposure=exposure), sample_weight=sample_weight)
+            r2_score(
+                y, self.predict(X, offset=offset, exposure=exposure), sample_weight=_weights(X, sample_weight)
+            )
         )
 
     def __sklearn_tags__(self) -> Any:
@@ -211,7 +225,7 @@ class Classifier(ClassifierMixin, Supervised):  # type: ignore[misc]
 
     @property
     def classes_(self) -> NDArray[Any]:
-        """The two labels, sorted (as numbers, if both are). A positive score stands for the second."""
+        """The two labels, sorted. A positive score stands for the second."""
         return np.array(self._model.classes)
 
     def decision_function(self, X: Data, *, offset: Data = None, exposure: Data = None) -> Array:
@@ -237,6 +251,8 @@ class Classifier(ClassifierMixin, Supervised):  # type: ignore[misc]
     @available_if(lambda self: self.loss == "logistic")  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Data, *, offset: Data = None, exposure: Data = None) -> Array:
         """Under the logistic loss, the probability of each of `classes_`, in an array of two columns."""
+        if self._model["settings"]["loss"]["name"] != "logistic":
+            raise ValueError("the model was fitted with the hinge loss, which gives no probabilities")
         scores = self._scores(X, offset, exposure)
         return np.column_stack([self._means(-scores), self._means(scores)])
 
@@ -245,7 +261,9 @@ class Classifier(ClassifierMixin, Supervised):  # type: ignore[misc]
     ) -> float:
         """The accuracy of `predict`."""
         return float(
-            accuracy_score(y, self.predict(X, offset=offset, exposure=exposure), sample_weight=sample_weight)
+            accuracy_score(
+                y, self.predict(X, offset=offset, exposure=exposure), sample_weight=_weights(X, sample_weight)
+            )
         )
 
     def __sklearn_tags__(self) -> Any:
@@ -263,4 +281,16 @@ class Classifier(ClassifierMixin, Supervised):  # type: ignore[misc]
                 f"Only binary classification is supported. y has {len(labels)} classes; "
                 "for more than two, use sklearn.multiclass.OneVsRestClassifier"
             )
+        if labels.dtype.kind in "OU" and all(isinstance(label, str) for label in labels):
+            numbers = _response.parse_labels(sorted(labels.tolist()))
+            if numbers.dtype.kind in "if" and numbers[0] > numbers[-1]:
+                # The model's positive class would not be the one that scikit-learn's scorers assume.
+                raise ValueError(
+                    f"the labels {labels.tolist()} sort one way as text and the other as numbers; convert y to numbers"
+                )
         return labels, column
+
+
+def _weights(X: Data, given: Data) -> Array | None:
+    named = _response.series(X, given, "weight")
+    return None if named is None else named[1]

@@ -1,6 +1,7 @@
 """From `X` to named columns: as one matrix of numbers, or one by one with their categories."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
@@ -11,10 +12,15 @@ import scipy.sparse
 from numpy.typing import NDArray
 from sklearn.utils import check_array
 
-from ._arrays import Array, Data, Json, Rows, floats, rows, vector
+from ._arrays import Array, Data, Json, Rows, floats, rows, unmasked, vector
+from ._ending import warn
 
 # Numbers, or distinct texts and each row's position among them. A position beyond them is a missing value.
 Column: TypeAlias = Array | tuple[list[str], NDArray[np.uint32]]
+
+
+# What the command line reads as a missing value. `Na` is sodium.
+MISSING_WORD = re.compile(r"|\?|NA|na|(?i:-?nan|null)")
 
 
 class Features(NamedTuple):
@@ -28,13 +34,18 @@ class Frame(NamedTuple):
 
 
 def as_table(X: Data) -> "nw.DataFrame[Any] | None":
+    if nw.dependencies.is_polars_lazyframe(X):
+        raise TypeError("a LazyFrame holds no rows yet; call its collect()")
     return nw.from_native(X, eager_only=True) if nw.dependencies.is_into_dataframe(X) else None
 
 
 def given_names(X: Data) -> list[str] | None:
     """The names of a data frame's columns, if they are strings."""
     table = as_table(X)
-    return table.columns if table is not None and all(isinstance(n, str) for n in table.columns) else None
+    are_strings = {isinstance(name, str) for name in ([] if table is None else table.columns)}
+    if len(are_strings) > 1:
+        raise TypeError("only some of the columns' names are strings; convert them with columns.astype(str)")
+    return table.columns if table is not None and are_strings == {True} else None
 
 
 def columns_of(X: Data, width: int) -> Json:
@@ -54,8 +65,15 @@ def names(columns: Json) -> list[str]:
 def select(X: Data, wanted: Sequence[str] | None) -> Data:
     """The columns with the `wanted` names, in their order. Where either side has no names, all of `X`."""
     table, present = as_table(X), given_names(X)
-    if table is None or present is None or wanted is None or present == wanted:
+    if wanted is None or present == wanted:
         return X
+    if table is None or present is None:
+        if table is not None:
+            warn("the model's features have names and those of X have none, so they are matched by position")
+        return X
+    # The command line drops the spaces around a name.
+    spelling = {name.strip(): name for name in present} | {name: name for name in present}
+    wanted = [spelling.get(name, name) for name in wanted]
     if missing := sorted(set(wanted) - set(present)):
         raise ValueError(f"X lacks columns that the model needs: {', '.join(map(repr, missing[:10]))}")
     return table.select(wanted).to_native()
@@ -63,26 +81,29 @@ def select(X: Data, wanted: Sequence[str] | None) -> Data:
 
 def features(X: Data) -> Features:
     """All columns as numbers."""
-    try:
-        matrix = rows(X, "X")
-    except (TypeError, ValueError) as error:
-        table = as_table(X)
-        for name, dtype in [] if table is None else table.schema.items():
-            if not (dtype.is_numeric() or dtype == nw.Boolean):
-                raise ValueError(
-                    f"the column {name!r} holds {dtype}, but this model needs numbers"
-                ) from error
-        raise
+    table = as_table(X)
+    for name, dtype in [] if table is None else table.schema.items():
+        if dtype in (nw.String, nw.Categorical, nw.Enum) or dtype.is_temporal():
+            raise ValueError(f"the column {name!r} holds {dtype}, but this model needs numbers")
+    matrix = rows(X, "X")
     return Features(columns_of(X, matrix.shape[1]), matrix)
 
 
 def frame(X: Data, has_categories: Callable[[Json], Sequence[bool]]) -> Frame:
     """Each column by itself. `has_categories` says which of these columns are known to hold some."""
     table = as_table(X)
+    if (
+        table is not None
+        and given_names(X) is None
+        and list[Any](table.columns) != list(range(table.shape[1]))
+    ):
+        raise TypeError(
+            "the columns' names are numbers that could be taken for positions; use columns.astype(str)"
+        )
     if table is None or 0 in table.shape:
         is_text = np.asarray(X).dtype.kind in "US" if isinstance(X, list | tuple) else False
         X = check_array(
-            np.array(X, dtype=object) if is_text else X,
+            np.array(X, dtype=object) if is_text else unmasked(X),
             accept_sparse="csc",
             dtype=None,
             ensure_all_finite=False,
@@ -96,12 +117,20 @@ def frame(X: Data, has_categories: Callable[[Json], Sequence[bool]]) -> Frame:
     )
 
 
+def flags(X: Data) -> list[int]:
+    """The positions of a data frame's columns of True and False."""
+    table = as_table(X)
+    return (
+        [] if table is None else [at for at, dtype in enumerate(table.schema.dtypes()) if dtype == nw.Boolean]
+    )
+
+
 def orders(X: Data) -> dict[int, list[str]]:
     """The levels of each column of a data frame whose type is an ordered category, or an Enum."""
     table = as_table(X)
     each = [] if table is None else enumerate(table.iter_columns())
     return {
-        at: [text(level) for level in series.cat.get_categories().to_list()]
+        at: _levels(series.cat.get_categories().to_list())[0]
         for at, series in each
         if series.dtype == nw.Enum
     }
@@ -111,7 +140,7 @@ def text(label: Any) -> str:
     """A label as a file would spell it."""
     if isinstance(label, float | np.floating) and float(label).is_integer() and abs(float(label)) < 1e15:
         return str(int(label))
-    return label.decode(errors="replace") if isinstance(label, bytes) else str(label)
+    return (label.decode(errors="replace") if isinstance(label, bytes) else str(label)).strip()
 
 
 def is_missing(value: Any) -> bool:
@@ -153,7 +182,9 @@ def _column(values: Any, name: str, has_categories: bool) -> Column:
 
 def _levels(cells: list[Any]) -> tuple[list[str], NDArray[np.uint32]]:
     levels, codes = factorise(cells)
-    return [text(level) for level in levels], codes
+    words = [None if MISSING_WORD.fullmatch(word := text(level)) else word for level in levels]
+    merged, places = factorise([*words, None])
+    return merged, places[codes]
 
 
 def _refuse_spoilt_numbers(name: str, levels: list[str], codes: NDArray[np.uint32]) -> None:

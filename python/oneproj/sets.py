@@ -25,6 +25,10 @@ __all__ = [
 ]
 
 
+def __dir__() -> list[str]:
+    return __all__
+
+
 @dataclass(frozen=True, eq=False)
 class Polytope(BuiltIn):
     """The points with ``lower <= A @ x.ravel() <= upper``.
@@ -185,17 +189,17 @@ class MatrixInequality(BuiltIn):
     """
 
     def __init__(self, constant: Data, coefficients: Sequence[Data]) -> None:
-        self.blocks = [(constant, coefficients)]
+        self._blocks = [(constant, coefficients)]
 
     def with_block(self, constant: Data, coefficients: Sequence[Data]) -> Self:
         """A new set, which also obeys this inequality of any size in the same variables."""
         narrower = copy.copy(self)
-        narrower.blocks = [*self.blocks, (constant, coefficients)]
+        narrower._blocks = [*self._blocks, (constant, coefficients)]
         return narrower
 
     def _recipe(self, shape: Shape) -> Recipe:
         blocks = []
-        for constant, coefficients in self.blocks:
+        for constant, coefficients in self._blocks:
             if len(coefficients) != math.prod(shape):
                 raise ValueError(
                     f"there are {len(coefficients)} coefficients, but the point has the shape {shape}"
@@ -222,10 +226,10 @@ class Intersection(BuiltIn):
     """
 
     def __init__(self, *members: Set) -> None:
-        self.members = members
+        self._members = members
 
     def _recipe(self, shape: Shape) -> Recipe:
-        return Recipe.intersection([recipe(member, shape) for member in self.members])
+        return Recipe.intersection([recipe(member, shape) for member in self._members])
 
 
 def _fitting(matrix: Rows, shape: Shape) -> Rows:

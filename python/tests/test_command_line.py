@@ -71,6 +71,7 @@ def test_a_sparse_classifier(compare, rng, tmp_path, method):
 def test_a_shape_model_of_text_flags_and_missing_values(compare, policies, tmp_path):
     y = pd.Series(np.where(policies.pop("claims") > 1, "many", "few"), name="claims")
     policies.loc[::9, "age"] = policies.loc[::11, "region"] = np.nan
+    policies["young"], policies["fuel"] = policies.age < 30, [" gas", "gas", " ?", "diesel "] * 150
     policies.assign(claims=y).to_csv(tmp_path / "data.csv", index=False)
     ours = oneproj.ShapeClassifier(
         increasing=["power", "region"],
@@ -86,6 +87,14 @@ def test_a_shape_model_of_text_flags_and_missing_values(compare, policies, tmp_p
     assert theirs.fit(policies, y).report_.objective == ours.report_.objective
 
 
+def test_shapes_of_a_libsvm_file_keep_their_columns(command_line, blobs, tmp_path):
+    dump_svmlight_file(*blobs, str(tmp_path / "data.svm"), zero_based=False)
+    command_line("shape", "data.svm", "--decreasing", "x2", "-o", "model.safetensors")
+    model = oneproj.load(tmp_path / "model.safetensors")
+    expected = model.predict(blobs[0])
+    assert model.fit(*blobs).predict(blobs[0]) == pytest.approx(expected)
+
+
 def test_a_metric_from_labels(compare, blobs, tmp_path):
     X, y = blobs[0], 2 - blobs[1]
     np.savez(tmp_path / "data.npz", X=X, y=y)
@@ -99,7 +108,7 @@ def test_metrics_from_tuples(compare, blobs, triplets, pairs, tmp_path):
     pd.DataFrame(np.c_[pairs], columns=["first", "second", "similar"]).to_csv(tmp_path / "p.csv", index=False)
     ours = oneproj.TripletsMetricLearner(preprocessor=X, random_state=7).fit(triplets)
     compare(ours, "data.npy", X, "metric", "--triplets", "t.csv")
-    ours = oneproj.PairsMetricLearner(preprocessor=X, random_state=7).fit(*pairs)
+    ours = oneproj.PairsMetricLearner(preprocessor=X, random_state=7).fit(*pairs, calibration_params=False)
     assert compare(ours, "data.npy", X, "metric", "--pairs", "p.csv").threshold_ == ours.threshold_
 
 

@@ -103,13 +103,45 @@ def test_an_exposure_is_a_weighted_rate(policies):
         model.predict(X)
 
 
-@pytest.mark.parametrize("labels", [["no", "yes"], [False, True], [0.5, 1.5], [-3, 7], ["9", "10"]])
+@pytest.mark.parametrize("labels", [["no", "yes"], [False, True], [0.5, 1.5], [-3, 7], ["1", "2"]])
 def test_labels_keep_their_type_and_the_last_is_positive(data, labels):
     X, y = data[0], np.array(labels)[(data[1] > 0).astype(int)]
     model = pickle.loads(pickle.dumps(ConstrainedClassifier(l2=0.01).fit(X, y)))
     assert model.classes_.tolist() == labels
     assert model.predict(X).dtype == y.dtype
     assert model.coef_[4] > 0 and np.mean(model.predict(X) == y) > 0.95
+
+
+def test_labels_that_sort_two_ways_are_refused(data):
+    with pytest.raises(ValueError, match="convert y to numbers"):
+        ConstrainedClassifier().fit(data[0], np.where(data[1] > 0, "+1", "-1"))
+
+
+def test_limits_follow_the_names_of_the_rows(data):
+    rows = pd.DataFrame(np.eye(5)[:2], index=["first", "second"])
+    model = ConstrainedRegressor(constraints=rows, upper=pd.Series({"second": 0, "first": 9})).fit(*data)
+    assert model.coef_[1] == pytest.approx(0, abs=1e-9) and model.coef_[0] > 0.5
+
+
+def test_a_warm_start_that_overflows_is_dropped(data):
+    X, y = data[0], np.exp(data[1] / 30)
+    model = ConstrainedRegressor(loss="poisson", warm_start=True).fit(X, y)
+    expected = model.coef_ / 1e4
+    assert model.fit(X * 1e4, y).coef_ == pytest.approx(expected, rel=1e-2, abs=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "error", "cause"),
+    [
+        (lambda X: np.ma.masked_greater(X, 7), ValueError, "NaN"),
+        (lambda X: pd.DataFrame(X, columns=[*"abcd", 2020]), TypeError, "only some"),
+        (lambda X: pd.DataFrame(X).astype({2: "category"}), ValueError, "column 2 holds Categorical"),
+        (lambda X: pl.DataFrame(X).lazy(), TypeError, "collect"),
+    ],
+)
+def test_a_table_that_would_be_misread_is_refused(data, spoil, error, cause):
+    with pytest.raises(error, match=cause):
+        ConstrainedRegressor().fit(spoil(data[0]), data[1])
 
 
 def test_separable_classes_get_a_penalty_unless_it_is_refused(data):

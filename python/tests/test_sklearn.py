@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -81,7 +81,7 @@ def test_a_parallel_pipeline_scores_as_a_serial_one(estimator, blobs):
     pipeline = make_pipeline(StandardScaler(), estimator, *last)
     serial, parallel = (cross_val_score(pipeline, X, y, cv=2, n_jobs=n, error_score="raise") for n in (1, 2))
     assert np.array_equal(serial, parallel)
-    assert serial.min() > 0.5
+    assert serial.min() > (0.5 if is_regressor(estimator) else 0.8)
 
 
 def test_a_search_finds_the_exposure_by_its_name(policies):
