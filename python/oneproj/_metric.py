@@ -123,19 +123,23 @@ class Metric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # t
             "dim": optional(count, self.n_components, "n_components"),
         }
 
-    def _prior(self) -> Rows | None:
+    def _prior(self, columns: Json) -> Rows | None:
+        """Its features are matched to `columns` by name, if both have names."""
+        if self.prior is None:
+            return None
         if isinstance(self.prior, str) and self.prior in ("identity", "covariance", "random"):
-            raise ValueError(
-                f"prior takes components or a model file, not {self.prior!r}; leave it out to have it chosen"
-            )
+            raise ValueError(f"prior takes components or a model file, not {self.prior!r}; None chooses one")
+        components, own, wanted = self.prior, _tables.given_names(self.prior), columns.get("named")
         if isinstance(self.prior, str | os.PathLike):
             model = Model(_core.Model.load(self.prior))
             if model["kind"] != "metric":
-                raise ValueError(
-                    f"the prior must be a metric, but {self.prior} holds a {model['kind']} model"
-                )
-            return rows(model.tensor("components"), "prior")
-        return None if self.prior is None else rows(self.prior, "prior")
+                raise ValueError(f"the prior must be a metric, but {self.prior} is a {model['kind']} model")
+            components, own = model.tensor("components"), model["columns"].get("named")
+        if own and wanted and own != wanted:
+            if odd := sorted(set(own) ^ set(wanted)):
+                raise ValueError(f"the prior and X must have the same features, but only one has {odd[0]!r}")
+            components = floats(components, "prior")[:, np.argsort(own)[np.argsort(np.argsort(wanted))]]
+        return rows(components, "prior")
 
     def _training_tuples(
         self, tuples: Data, similar: NDArray[np.bool_] | None, sample_weight: Data
@@ -148,7 +152,7 @@ class Metric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # t
         return features, Tuples(members.ravel(), similar, weights, features.rows.shape[0])
 
     def _solve(self, features: _tables.Features, known: Response | Tuples) -> Model:
-        options, settings, prior = self._options(), self._settings(), self._prior()
+        options, settings, prior = self._options(), self._settings(), self._prior(features.columns)
         if (options["dim"] or 0) > (width := features.rows.shape[1]):
             raise ValueError(f"n_components is {options['dim']}, but X has only {width} feature(s)")
         lesson = (known, None) if isinstance(known, Response) else (None, known)

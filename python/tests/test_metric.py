@@ -107,6 +107,15 @@ def test_a_prior_confines_the_metric_to_its_span(blobs, tmp_path):
         assert fitted.components_[:, :2].all() and not fitted.components_[:, 2:].any()
 
 
+def test_a_prior_is_matched_by_name(blobs, tmp_path):
+    X, y = pd.DataFrame(blobs[0], columns=list("fabdce")), blobs[1]
+    MetricLearner().fit(X, y).save(path := tmp_path / "prior.safetensors")
+    same, moved = (MetricLearner(prior=path).fit(table, y) for table in [X, X[list("cdfeab")]])
+    assert moved.report_.objective == pytest.approx(same.report_.objective, rel=1e-3)
+    with pytest.raises(ValueError, match="only one has 'a'"):
+        MetricLearner(prior=path).fit(X.drop(columns="a"), y)
+
+
 @pytest.mark.parametrize(
     ("indices", "y", "error", "cause"),
     [
