@@ -7,7 +7,7 @@ import numpy as np
 
 import oneproj
 
-STATES, STEPS, RADIUS = 20, 40, 0.99
+STATES, STEPS, RADIUS = 20, 30, 0.99
 
 random = np.random.default_rng(0)
 rotation = np.linalg.qr(random.normal(size=(STATES, STATES))).Q

@@ -91,6 +91,7 @@ pub fn correlation(
     if *floor > 0.0 && !conflict.is_empty() {
         conflict.push(format!("eigenvalues >= {floor}"));
     }
+    warnings.extend(lost_floor(&solution, *floor));
     Ok(outcome(solution, conflict, warnings))
 }
 
@@ -116,7 +117,8 @@ pub fn psd(matrix: &Matrix, options: PsdOptions, settings: &Settings) -> Result<
     }
     let solution = project(&mut set, &values, settings)?;
     limits.retain(|_| solution.report.status == oneproj::Status::Infeasible);
-    Ok(outcome(solution, limits, Vec::from_iter(asymmetry(&values, side))))
+    let warnings = asymmetry(&values, side).into_iter().chain(lost_floor(&solution, floor)).collect();
+    Ok(outcome(solution, limits, warnings))
 }
 
 /// The nearest matrix whose singular values are at most `radius`.
@@ -200,6 +202,19 @@ fn marked(mask: &Matrix, values: &[f64], side: usize) -> Result<Vec<(usize, usiz
         }
     }
     Ok(entries)
+}
+
+/// The warning that rounding in the result's eigenvalues is as large as the floor, if it is.
+fn lost_floor(solution: &Solution, floor: f64) -> Option<String> {
+    let side = solution.point.len().isqrt();
+    let trace: f64 = solution.point.iter().step_by(side + 1).sum();
+    let safe = 4.0 * f64::EPSILON * (side as f64).sqrt() * trace;
+    (solution.report.status.has_solution() && floor > 0.0 && floor < safe).then(|| {
+        format!(
+            "a floor of {floor:e} is within the rounding of a matrix this large, so Cholesky may still fail; \
+             raise it above {safe:.1e}"
+        )
+    })
 }
 
 /// The warning that a matrix is not symmetric, if it is not.

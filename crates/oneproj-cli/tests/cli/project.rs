@@ -86,6 +86,13 @@ fn a_floor_makes_the_result_positive_definite() {
 }
 
 #[test]
+fn a_floor_within_rounding_still_lifts_a_zero_and_earns_a_warning() {
+    let (report, matrix) = project(&Folder::with("1e7,0,0\n0,1,0\n0,0,0\n"), "psd", "--floor 1e-8");
+    assert_close(&matrix[8..], &[1e-8], 1e-9);
+    assert!(report["warnings"][0].as_str().unwrap().contains("raise it above 1.5e-8"), "{report}");
+}
+
+#[test]
 fn a_covariance_with_a_zero_variance_is_no_trouble() {
     let valid = "4,0,2\n0,0,0\n2,0,1.1\n";
     let folder = Folder::with(valid);

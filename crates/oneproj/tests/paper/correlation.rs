@@ -213,6 +213,22 @@ fn a_large_set_is_solved_by_repairs() {
 }
 
 #[test]
+fn one_heavy_weight_or_huge_entry_never_hides_the_others() {
+    let matrix = [1.0, 0.9, 0.1, 0.9, 1.0, 0.9, 0.1, 0.9, 1.0];
+    let pinned = nearest(&matrix, 0.0, &[(0, 1, 0.9)], None).report.objective.unwrap();
+    for heavy in [1e4, 1e8, 1e10, 1e14] {
+        let weights = [1.0, heavy, 1.0, heavy, 1.0, 1.0, 1.0, 1.0, 1.0];
+        let report = nearest(&matrix, 0.0, &[], Some(&weights)).report;
+        let is_right = report.objective.unwrap() <= pinned * (1.0 + 1e-7);
+        assert!(
+            if report.status == Status::Converged { is_right } else { heavy > 1e4 },
+            "{heavy}: {report:?}"
+        );
+    }
+    assert_feasible(&nearest(&invalid(6, 1e16, 1), 0.0, &[], None), Status::StepLimit, &[]);
+}
+
+#[test]
 fn a_run_that_is_stopped_says_so_and_ends_feasible() {
     let (matrix, entries) = (invalid(25, 30.0, 8), vec![1.0; 625]);
     for fixed in [&[][..], &[(0, 1, 0.9), (1, 2, 0.9)]] {

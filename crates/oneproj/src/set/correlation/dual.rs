@@ -23,8 +23,10 @@ const STAGE_TOLERANCE: f64 = 1e-4;
 pub const FIXED_TOLERANCE: f64 = 5e-10;
 /// A step that leaves more than this share of the residual is slow enough to suspect a conflict.
 const SLOW: f64 = 0.3;
-/// The share of `|G|^2 / 2` that scales the gap when the distance is smaller still.
-const NEAR_ZERO: f64 = 1e-6;
+/// Beside huge entries, rounding blurs the others. Past this blur, no answer counts as converged.
+const WORST_NOISE: f64 = 1e-4;
+/// The share of the matrix's own size that scales the gap when the distance is smaller still.
+pub const NEAR_ZERO: f64 = 1e-6;
 
 pub struct Outcome {
     pub ending: Ending,
@@ -105,6 +107,8 @@ impl Correlation {
             potential.base = base_at(GROWTH.powi(-stage));
         };
         drop(potential);
+        let is_blurred = ending == Ending::Converged && last.noise() > WORST_NOISE * lightest;
+        let ending = if is_blurred { Ending::Stalled } else { ending };
         Outcome { ending, miss: self.write_answer(&last, matrix, threads), multipliers: last.point }
     }
 

@@ -11,6 +11,7 @@
 
 use faer::Mat;
 
+use super::dual::NEAR_ZERO;
 use super::newton::{Kind, Potential};
 use super::pattern::Pattern;
 use super::{Correlation, Effort, Ending};
@@ -49,6 +50,9 @@ impl Correlation {
             // Nothing that can move counts, so every feasible matrix is as near as any other.
             return Ending::Converged;
         }
+        let lightest =
+            stiffness.iter().filter(|&&weight| weight > 0.0).fold(mean, |least, &weight| least.min(weight))
+                / mean;
         scale(&mut stiffness, (mean * FIRST_PENALTY).recip());
 
         let (mut multiplier, mut point) = (Mat::<f64>::zeros(side, side), vec![0.0; stiffness.len()]);
@@ -68,13 +72,17 @@ impl Correlation {
                 let next = product(factor.as_ref(), factor.transpose(), threads);
                 let (violation, residual) = ((&next - &multiplier).norm_l2() / penalty, norm(&here.gradient));
                 let least = effort.tol.max(here.noise());
-                if residual.max(violation) <= least {
-                    break 'rounds Ending::Converged;
+                // The gap is at most `residual^2 / (2 lightest)`. Beside one heavy weight, the rest all fall under `tol`.
+                let squares: f64 = stiffness.iter().zip(&point).map(|(stiffness, y)| stiffness * y * y).sum();
+                let bearable = (effort.tol * lightest * (squares / penalty).max(NEAR_ZERO * lightest)).sqrt();
+                let enough = effort.tol.min(bearable).max(here.noise());
+                if residual <= enough && violation <= least {
+                    break 'rounds if residual <= bearable { Ending::Converged } else { Ending::Stalled };
                 }
                 if !effort.may_step(residual.max(violation)) {
                     break 'rounds Ending::Stopped;
                 }
-                let goal = least.max(FORCING * violation * penalty.sqrt());
+                let goal = enough.max(FORCING * violation * penalty.sqrt());
                 let wants_step = residual > goal && steps < MOST_STEPS;
                 match wants_step.then(|| potential.step(&here, goal)) {
                     Some(Some(better)) => (here, steps) = (better, steps + 1),

@@ -193,7 +193,9 @@ impl Set for Psd {
             let root = (values[at] - floor).sqrt();
             rows.extend(eigen.vectors.col_as_slice(at).iter().map(|entry| root * entry));
         }
-        if values.iter().zip(&eigen.values).any(|(new, old)| (new - old).abs() > noise) {
+        // A floor below the noise is still meant: it is there to lift zeros.
+        let is_singular = floor > 0.0 && eigen.values[0] < 0.5 * floor;
+        if is_singular || values.iter().zip(&eigen.values).any(|(new, old)| (new - old).abs() > noise) {
             point.fill(0.0);
             point.iter_mut().step_by(side + 1).for_each(|entry| *entry = floor);
             let factor = MatRef::from_column_major_slice(&rows, side, rows.len() / side);
