@@ -16,7 +16,7 @@ use oneproj::{
 };
 
 const GAP: f64 = 1e-3;
-const MOST_SECONDS: f64 = 40.0;
+const MOST_SECONDS: f64 = 25.0;
 
 /// A set that shows each projection to `watch`.
 struct Watched<F> {

@@ -192,3 +192,16 @@ fn an_objective_with_no_minimum_never_converges() {
         assert_eq!(solution.report.status, Status::Diverged, "{solution:?}");
     }
 }
+
+#[test]
+fn momentum_does_not_circle_a_kink() {
+    let mut objective = CustomObjective::exact(2, |point, gradient| {
+        gradient.copy_from_slice(&[(point[0] - 0.3).signum(), (point[1] - 4.0).signum()]);
+    });
+    let rows = Matrix::dense(2, 2, vec![1.0, 0.0, 0.0, 1.0]).unwrap();
+    let mut set = Polytope::new(rows, vec![f64::NEG_INFINITY; 2], vec![1.0; 2]).unwrap();
+    let mut settings = Settings::default();
+    settings.steps = Some(2000);
+    let point = solve(&mut objective, &mut set, &settings, &mut ()).unwrap().point;
+    assert!((point[0] - 0.3).abs() < 1e-3 && (point[1] - 1.0).abs() < 1e-3, "{point:?}");
+}

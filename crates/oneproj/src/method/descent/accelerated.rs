@@ -39,6 +39,12 @@ const BEARABLE: f64 = 0.2;
 /// The share of an unbearable error that may be left at the next look.
 const LEARNING: f64 = 0.5;
 
+/// The steps after which a gap that has not halved since half as many is checked for a kink.
+const FIRST_SUSPICION: u64 = 64;
+/// A kink keeps this share of a gradient's change through so many halvings of the move. A smooth bend keeps a millionth.
+const JUMP: f64 = 1e-2;
+const HALVINGS: usize = 20;
+
 pub enum Turn {
     Continue,
     Stop(Status),
@@ -65,6 +71,9 @@ pub struct Accelerated {
     steps_since_restart: f64,
     /// The error of the repair when it was last unbearable.
     rough_error: f64,
+    /// The gap when the steps were last a power of two, and whether it had failed to fall.
+    landmark_gap: f64,
+    suspects_kink: bool,
     is_claiming: bool,
     misses: i32,
     progress: Progress,
@@ -94,6 +103,8 @@ impl Accelerated {
             steps: 0,
             steps_since_restart: 0.0,
             rough_error: f64::INFINITY,
+            landmark_gap: f64::INFINITY,
+            suspects_kink: false,
             is_claiming: false,
             misses: 0,
             progress: Progress::default(),
@@ -120,6 +131,12 @@ impl Accelerated {
             if norm(&self.spare).is_nan() && problem.objective.curved().is_none() {
                 problem.diverge("a gradient was not finite");
                 return Ok(Turn::Stop(Status::Diverged));
+            }
+            if self.suspects_kink && self.spare != self.gradient {
+                self.suspects_kink = false;
+                if self.has_crossed_kink(problem, gradients)? {
+                    return Ok(Turn::Rough { reach: distance(&self.ahead, &self.base) });
+                }
             }
             self.move_base();
         }
@@ -161,6 +178,24 @@ impl Accelerated {
         if is_above_rounding { change * (change / bend) } else { change / moved }
     }
 
+    /// Whether the gradient jumps between the base and the point ahead. Momentum can circle a kink for ever.
+    fn has_crossed_kink(&self, problem: &mut Problem, gradients: &Gradients) -> Result<bool> {
+        let least = (JUMP * distance(&self.spare, &self.gradient)).max(KINKED * self.evidence.steepest());
+        let mut ends = [(self.base.clone(), self.gradient.clone()), (self.ahead.clone(), self.spare.clone())];
+        for _ in 0..HALVINGS {
+            let middle: Vec<_> =
+                ends[0].0.iter().zip(&ends[1].0).map(|(from, to)| from.midpoint(*to)).collect();
+            let mut gradient = vec![0.0; middle.len()];
+            gradients.write(problem, &middle, &mut gradient)?;
+            let [before, after] = [0, 1].map(|end| distance(&gradient, &ends[end].1));
+            if before.max(after) <= least {
+                return Ok(false);
+            }
+            ends[usize::from(before > after)] = (middle, gradient);
+        }
+        Ok(true)
+    }
+
     /// Moves the base to the point ahead, unless that has overshot.
     fn move_base(&mut self) {
         let met = self.curvature_met();
@@ -197,6 +232,11 @@ impl Accelerated {
             Progress { objective: value, gap: Some(gauge.gap / gauge.scale), ..Progress::default() };
         if self.steps.is_power_of_two() && self.evidence.is_unbounded(problem, &self.base, &self.point) {
             return Ok(Turn::Stop(Status::Unbounded));
+        }
+
+        if self.steps.is_power_of_two() {
+            let before = std::mem::replace(&mut self.landmark_gap, gauge.gap);
+            self.suspects_kink = self.steps >= FIRST_SUSPICION && gauge.gap > 0.5 * before;
         }
 
         let rounding = STALLED * norm(&self.point);

@@ -2,13 +2,25 @@
 
 use std::sync::Arc;
 
-use super::{Cones, packed};
+use super::{Cones, FEASIBLE, packed};
 use crate::linalg::eigen::{Eigen, is_positive_definite};
 use crate::linalg::vector::{max_abs, norm};
 use crate::linalg::{Matrix, SparseRows, Threads};
 
-/// The rounding in an eigenvalue or a length, as a share of the slack's norm.
+/// The rounding in a length or a pivot, as a share of its own size.
 const ROUNDING: f64 = 8.0 * f64::EPSILON;
+/// The share of an allowance that only the rounding of the terms could use up.
+const BARE: f64 = 1e-4;
+
+/// What a violation may be excused by. It must pass both measures, so that neither a large
+/// coordinate nor a large row excuses the others.
+#[derive(Clone, Copy, Default)]
+pub struct Allowance {
+    /// A change of the slack.
+    pub of_slack: f64,
+    /// A change of the point's coordinates.
+    pub of_point: f64,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -31,6 +43,8 @@ pub struct Cone {
     /// The coordinates that `G` reads, in rising order, and the largest coefficient of each.
     pub(crate) variables: Vec<usize>,
     pub(super) peaks: Vec<f64>,
+    /// The largest coefficient in each row of a semidefinite block.
+    row_peaks: Vec<f64>,
 }
 
 impl Cone {
@@ -40,7 +54,7 @@ impl Cone {
             peaks[col] = peaks[col].max(value.abs());
         }
         let (variables, peaks) = peaks.into_iter().enumerate().filter(|peak| peak.1 > 0.0).unzip();
-        Self { kind, map: map.compact(), offset, variables, peaks }
+        Self { kind, map: map.compact(), offset, variables, peaks, row_peaks: Vec::new() }
     }
 
     pub(crate) fn zero(map: Matrix<'static>, offset: Vec<f64>) -> Self {
@@ -65,7 +79,13 @@ impl Cone {
         offset: Vec<f64>,
     ) -> Self {
         let peaks = (0..terms.rows()).map(|at| max_abs(terms.row(at).values)).collect();
-        Self { kind: Kind::Semidefinite(side), map: terms, offset, variables, peaks }
+        let mut entries = vec![0.0f64; offset.len()];
+        for (place, value) in (0..terms.rows()).flat_map(|at| terms.row(at).entries()) {
+            entries[place] = entries[place].max(value.abs());
+        }
+        let entries = packed::unpack(side, &entries);
+        let row_peaks = (0..side).map(|row| max_abs(entries.col_as_slice(row))).collect();
+        Self { kind: Kind::Semidefinite(side), map: terms, offset, variables, peaks, row_peaks }
     }
 
     /// The equalities and the inequalities of `lower <= rows * x <= upper`, with rows of unit length.
@@ -126,6 +146,11 @@ impl Cone {
         max_abs(self.variables.iter().zip(&self.peaks).map(|(&variable, peak)| peak * point[variable]))
     }
 
+    /// The allowance of a `share` of `point`.
+    pub(super) fn allowance(&self, point: &[f64], share: f64) -> Allowance {
+        Allowance { of_slack: share * self.size(point), of_point: share * max_abs(point) }
+    }
+
     /// How far the lowest eigenvalue or entry of `slack` is below zero. NaN if it is not finite.
     pub(crate) fn miss(&self, slack: &[f64], threads: &Threads) -> f64 {
         match self.kind {
@@ -133,23 +158,28 @@ impl Cone {
             Kind::Zero => max_abs(slack),
             Kind::Orthant => slack.iter().fold(0.0, |most, entry| f64::max(most, -entry)),
             Kind::Lorentz => (norm(&slack[1..]) - slack[0]).max(0.0),
-            Kind::Semidefinite(_) if self.holds(slack, 0.0, threads) => 0.0,
+            Kind::Semidefinite(_) if self.holds(slack, Allowance::default(), threads) => 0.0,
             Kind::Semidefinite(side) => Eigen::new(packed::unpack(side, slack).as_ref(), threads)
                 .map_or(f64::NAN, |eigen| (-eigen.values[0]).max(0.0)),
         }
     }
 
     /// Whether `slack` misses the cone by no more than `allowance` and its own rounding.
-    pub(crate) fn holds(&self, slack: &[f64], allowance: f64, threads: &Threads) -> bool {
-        let rounded = allowance + ROUNDING * norm(slack);
+    pub(crate) fn holds(&self, slack: &[f64], allowance: Allowance, threads: &Threads) -> bool {
+        let Allowance { of_slack, of_point } = allowance;
         match self.kind {
-            Kind::Zero | Kind::Orthant => self.miss(slack, threads) <= allowance,
-            _ if !rounded.is_finite() => false,
-            Kind::Lorentz => self.miss(slack, threads) <= rounded,
+            _ if !(of_slack + norm(slack)).is_finite() => false,
+            Kind::Zero | Kind::Orthant => self.miss(slack, threads) <= of_slack,
+            // Along a ray there is no radius to measure by.
+            Kind::Lorentz if slack[0] == 0.0 => self.miss(slack, threads) <= of_slack,
+            Kind::Lorentz => self.miss(slack, threads) <= FEASIBLE * slack[0] + BARE * of_slack,
             Kind::Semidefinite(side) => {
-                let mut shifted = packed::unpack(side, slack);
-                (0..side).for_each(|at| shifted[(at, at)] += rounded);
-                rounded == 0.0 || is_positive_definite(&mut shifted, threads)
+                let (mut shifted, rounding) = (packed::unpack(side, slack), ROUNDING * (side as f64).sqrt());
+                for (at, peak) in self.row_peaks.iter().enumerate() {
+                    let own = rounding * shifted[(at, at)].abs() + f64::MIN_POSITIVE.sqrt();
+                    shifted[(at, at)] += own + of_slack.min(peak * of_point);
+                }
+                is_positive_definite(&mut shifted, threads)
             }
         }
     }

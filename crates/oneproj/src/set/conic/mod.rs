@@ -16,7 +16,7 @@ use std::sync::Arc;
 use faer::Mat;
 
 pub use self::cone::Cone;
-pub(super) use self::cone::Kind;
+pub(super) use self::cone::{Allowance, Kind};
 use self::run::Run;
 pub(super) use self::scaling::lowest;
 use self::step::{Iterate, Parts, Residuals, inner};
@@ -206,7 +206,7 @@ impl Program {
         self.cones
             .iter()
             .zip(slacks)
-            .all(|(cone, slack)| cone.holds(&slack, FEASIBLE * cone.size(point), threads))
+            .all(|(cone, slack)| cone.holds(&slack, cone.allowance(point, FEASIBLE), threads))
     }
 
     /// Whether `point` keeps the inequalities.

@@ -5,7 +5,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2};
 
 use faer::{Mat, MatRef};
 
-use crate::linalg::blocks::product;
+use crate::linalg::blocks::{add_lower, product};
 use crate::linalg::{Matrix, Row, Threads};
 
 pub fn length(side: usize) -> usize {
@@ -56,8 +56,9 @@ pub fn halves(packed: Row) -> Vec<(usize, usize, f64)> {
 /// `basis' X basis`, for a packed `X`.
 pub fn congruence(basis: MatRef<f64>, packed: &[f64], threads: &Threads) -> Vec<f64> {
     let half = product(unpack(basis.nrows(), packed).as_ref(), basis, threads);
-    let whole = product(basis.transpose(), half.as_ref(), threads);
-    pack(basis.ncols(), |row, col| whole[(col, row)])
+    let mut lower = Mat::zeros(basis.ncols(), basis.ncols());
+    add_lower(&mut lower, 1.0, basis.transpose(), half.transpose(), threads);
+    pack(basis.ncols(), |row, col| lower[(row, col)])
 }
 
 /// The [`congruence`] of every row of `terms`, laid end to end.

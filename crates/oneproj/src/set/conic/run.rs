@@ -2,7 +2,7 @@
 
 use super::scaling::Scaling;
 use super::step::{Equations, Iterate, Parts, Residuals, inner};
-use super::{End, FEASIBLE, Goal, Model, Optimum, Program};
+use super::{Allowance, End, FEASIBLE, Goal, Model, Optimum, Program};
 use crate::context::Context;
 use crate::linalg::Threads;
 use crate::linalg::vector::{add_scaled, difference, distance, dot, max_abs, norm};
@@ -17,6 +17,8 @@ const CAUTION: f64 = 100.0;
 /// A point is only as near its answer as that distance times the root of its gap.
 const MOST_CENTRINGS: usize = 6;
 const CENTRED: f64 = 3e-4;
+/// The factor by which centring may raise the gap and the violation, lest a point that just passed be kept instead.
+const LEEWAY: f64 = 4.0;
 /// The violation that rounding excuses, as a share of the sizes that the run began with.
 const ROUNDING: f64 = 1e-13;
 /// The share of the forces that may be left unbalanced, however small the gap is asked to be.
@@ -84,11 +86,18 @@ impl<'a> Run<'a> {
         Some(Iterate { way: vec![0.0; self.model.origin.len()], scalings, kappa: mu, tau: 1.0 })
     }
 
-    fn is_feasible(&self, point: &[f64], left: &Residuals, threads: &Threads) -> bool {
+    fn is_feasible(&self, point: &[f64], leeway: f64, left: &Residuals, threads: &Threads) -> bool {
         self.program.cones.iter().zip(&left.slacks).all(|(cone, slack)| {
-            // The second part is for an answer of zero, which has no size of its own.
-            let rounding = ROUNDING * cone.size(self.model.origin) + f64::EPSILON * cone.gain() * self.length;
-            cone.holds(slack, FEASIBLE * cone.size(point) + rounding, threads)
+            let (own, inherited) =
+                (cone.allowance(point, leeway * FEASIBLE), cone.allowance(self.model.origin, ROUNDING));
+            // An answer of zero has no size of its own.
+            let least = f64::EPSILON * self.length;
+            let of_slack = own.of_slack + inherited.of_slack + cone.gain() * least;
+            cone.holds(
+                slack,
+                Allowance { of_slack, of_point: own.of_point + inherited.of_point + least },
+                threads,
+            )
         })
     }
 
@@ -158,8 +167,9 @@ impl<'a> Run<'a> {
 
             let gap = if is_balanced { gap } else { f64::INFINITY };
 
-            let bar = best.as_ref().map(|best| if centrings > 0 { 2.0 * best.gap } else { best.gap });
-            if bar.is_none_or(|bar| gap <= bar) && self.is_feasible(&point, &left, threads) {
+            let leeway = if centrings > 0 { LEEWAY } else { 1.0 };
+            let bar = best.as_ref().map(|best| leeway * best.gap);
+            if bar.is_none_or(|bar| gap <= bar) && self.is_feasible(&point, leeway, &left, threads) {
                 let (duals, normal) = (left.duals.clone(), left.normal.clone());
                 best = Some(Optimum { point, change, gap, slack, duals, normal, magnitude: self.magnitude });
             } else if best.is_none()

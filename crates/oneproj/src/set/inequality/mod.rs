@@ -8,7 +8,7 @@ mod bundle;
 use std::sync::Arc;
 
 use self::bundle::Bundle;
-use super::conic::{Cone, Cones, Program, lowest, packed};
+use super::conic::{Allowance, Cone, Cones, Program, lowest, packed};
 use super::{Cut, Projection, Set};
 use crate::context::Context;
 use crate::error::{Result, ensure};
@@ -164,7 +164,9 @@ impl Set for MatrixInequality {
     /// Projects onto the relaxation `V' S(x) V` PSD, for a few directions `V` in each large block.
     fn repair(&mut self, point: &mut [f64], context: &mut Context) -> Result<()> {
         self.check(point)?;
-        let holds = |block: &Block| block.cone.holds(&block.cone.slack(point), 0.0, &context.threads);
+        let holds = |block: &Block| {
+            block.cone.holds(&block.cone.slack(point), Allowance::default(), &context.threads)
+        };
         if !point.iter().all(|value| value.is_finite()) || self.blocks.iter().all(holds) {
             return Ok(());
         }

@@ -107,9 +107,9 @@ impl Set for Intersection<'_> {
         })
     }
 
-    /// A repair of a lone member that is cheap to project onto would be a projection, and must be counted as one.
+    /// If every member is projected onto anyway, a repair is all but a projection, and must be counted as one.
     fn is_cheap_to_project(&self) -> bool {
-        self.is_small || matches!(&self.members[..], [only] if only.is_cheap_to_project())
+        self.is_small || self.members.iter().all(|member| member.is_cheap_to_project())
     }
 
     fn cones(&self) -> Option<Cones> {

@@ -165,6 +165,26 @@ fn a_linear_objective_may_come_as_an_oracle() {
 }
 
 #[test]
+fn a_large_row_excuses_no_other() {
+    // 1e7 x >= 0 and y >= 1.
+    let terms = [diagonal(&[1e7, 0.0]), diagonal(&[0.0, 1.0])];
+    let (mut set, mut point) = (MatrixInequality::new(&diagonal(&[0.0, 1.0]), &terms).unwrap(), [1e3, 0.0]);
+    assert_eq!(set.project(&mut point, &mut random(0)).unwrap(), Projection::Exact);
+    assert!(distance(&point, &[1e3, 1.0]) < 1e-6, "{point:?}");
+
+    // 1 <= x <= 1e15.
+    let mut set = MatrixInequality::new(&diagonal(&[1.0, -1e15]), &[diagonal(&[1.0, -1.0])]).unwrap();
+    assert!(set.violation(&[0.0], &mut random(0)).unwrap() > 0.5);
+    let mut point = [0.0];
+    assert_eq!(set.project(&mut point, &mut random(0)).unwrap(), Projection::Exact);
+    assert!((point[0] - 1.0).abs() < 1e-8, "{point:?}");
+
+    // 1e11 x >= 0 and x <= 1.
+    let mut set = MatrixInequality::new(&diagonal(&[0.0, -1.0]), &[diagonal(&[1e11, -1.0])]).unwrap();
+    assert_ne!(run(&mut linear(vec![-1.0]), &mut set).report.status, Status::Unbounded);
+}
+
+#[test]
 fn an_optimum_of_zero_and_no_objective_converge() {
     let terms = [diagonal(&[1.0, 0.0]), diagonal(&[0.0, 1.0])];
     let mut orthant = MatrixInequality::new(&diagonal(&[0.0, 0.0]), &terms).unwrap();

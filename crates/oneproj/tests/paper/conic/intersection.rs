@@ -132,6 +132,23 @@ fn is_empty_only_on_evidence() {
 }
 
 #[test]
+fn a_long_axis_excuses_no_other() {
+    let needle = Ellipsoid::new(&diagonal(&[1e7, 1.0]), &[1e10, 0.0], 1.0).unwrap();
+    let mut point = [1e3, 1.9];
+    let ending = intersect(vec![Box::new(needle)], false).project(&mut point, &mut random(0)).unwrap();
+    assert!(ending == Projection::Exact && distance(&point, &[1e3, 1.0]) < 1e-4, "{ending:?} {point:?}");
+}
+
+#[test]
+fn steps_that_project_onto_every_member_are_counted() {
+    let mut set = intersect(vec![disc([0.0, 0.0], 1.0), disc([1.0, 0.0], 1.0)], true);
+    let planted = Planted { point: vec![0.5, 0.75f64.sqrt()], normal: vec![0.0, 1.0] };
+    let (solution, optimum) = planted.run_oracle(&mut set);
+    planted.check_solution(&solution, optimum);
+    assert!(solution.report.projections > solution.report.steps);
+}
+
+#[test]
 fn equalities_that_conflict_are_named() {
     let line = |level| Box::new(Ellipsoid::new(&dense(2, vec![1.0, 1.0]), &[level], 0.0).unwrap());
     let mut set = intersect(vec![disc([0.0, 0.0], 9.0), line(1.0), line(2.0)], false);
