@@ -64,6 +64,24 @@ fn a_long_chain_of_second_differences_is_projected() {
     check(&rows, &moved, 1e-5, "the same, scrambled");
 }
 
+/// Every row misses by only 4e-12 of the point's size. The nearest convex curve is the mean.
+#[test]
+fn slight_misses_along_a_whole_chain_are_not_rounding() {
+    let cols = 3000;
+    let row = |col: usize| Constraint {
+        entries: vec![(col - 1, 1.0), (col, -2.0), (col + 1, 1.0)],
+        lower: 0.0,
+        upper: f64::INFINITY,
+        multiplier: 0.0,
+    };
+    let place = |col: usize| 2.0 * col as f64 / (cols - 1) as f64 - 1.0;
+    let mut point: Vec<f64> = (0..cols).map(|col| 1e5 - place(col).powi(2)).collect();
+    let mean = point.iter().sum::<f64>() / cols as f64;
+    let mut set = polytope(&(1..cols - 1).map(row).collect::<Vec<_>>(), cols);
+    assert_eq!(set.project(&mut point, &mut Context::new(0, 1).unwrap()).unwrap(), Projection::Exact);
+    assert!(point.iter().all(|value| (value - mean).abs() < 1e-3), "{} for {mean}", point[0]);
+}
+
 /// Bands of each width, with equalities, repeated rows, and rows that reach the last coordinate.
 #[test]
 fn chains_of_every_kind_are_projected() {

@@ -19,13 +19,13 @@ const ACTIVE_SWEEPS: usize = 3;
 const TRIVIAL_BASIS: f64 = 1e6;
 /// The scans of the rows that a basis may cost, as the first choice and as the second.
 const SCANS_FOR_A_BASIS: [f64; 2] = [1e2, 5e3];
-/// The scans in which sweeps must project onto chains: about a third of an interior point's cost there.
-const SCANS_OF_CHAINS: usize = 20;
 /// The work of sweeps after which their multipliers are first searched for a contradiction.
 /// Each search costs about a quarter of the work so far, and the next waits four times as long.
 const FIRST_SEARCH: f64 = 5e7;
 /// The most rows among which a contradiction is sought.
 const MOST_SUSPECTS: usize = 1000;
+/// The same, where a long proof is at hand. The search costs their cube.
+const SUSPECTS_FOR_BREVITY: usize = 150;
 
 /// The state that lets one step start from the last.
 enum Engine {
@@ -206,10 +206,9 @@ impl Projector {
         if self.prefers_sweeps(constraints) {
             let mut sweeps = self.take_sweeps(constraints);
             sweeps.begin(&self.metric, point, gradient);
-            let is_chains = interior::width_in(constraints, &self.metric).is_some();
-            let scans = if is_chains { SCANS_OF_CHAINS } else { usize::MAX };
-            let is_exact = sweeps.project(constraints, &self.metric, point, reach, scans);
-            if !is_exact && !is_chains {
+            let width = interior::width_in(constraints, &self.metric);
+            let is_exact = sweeps.project(constraints, &self.metric, point, reach, width);
+            if !is_exact && width.is_none() {
                 self.search(constraints, &mut sweeps, threads);
             }
             self.engine = Engine::Sweeps(sweeps);
@@ -249,26 +248,23 @@ impl Projector {
                 let metric = Metric { scales, coupling: Coupling::Identity };
                 let mut sweeps = Sweeps::new(constraints, &metric, &vec![0.0; constraints.len()]);
                 sweeps.begin(&metric, point, &vec![0.0; point.len()]);
-                sweeps.project(constraints, &metric, point, reach, usize::MAX)
+                sweeps.project(constraints, &metric, point, reach, None)
             }
             // Its proof spreads over every row that could play a part.
             Outcome::Empty(weights) => {
                 let sizes = constraints.inverse_norms_in(&scales);
                 let rows = (0..weights.len()).filter(|&row| weights[row] != 0.0);
                 let proof: Vec<_> = rows.map(|row| (row, weights[row], weights[row] / sizes[row])).collect();
-                self.conflict = conflict::search(constraints, &scales, &weights, MOST_SUSPECTS, threads);
-                if self.conflict.is_none() {
-                    // Clarabel's own check is norm by norm, which a lopsided metric can fool.
-                    let is_euclidean = matches!(self.metric.coupling, Coupling::Identity)
-                        && scales.iter().all(|&scale| scale == 1.0);
-                    self.conflict = match conflict::judge(constraints, &proof) {
-                        Finding::Conflict(rows) => Some(rows),
-                        Finding::Nothing if is_euclidean => {
-                            Some(proof.iter().map(|weight| weight.0).collect())
-                        }
-                        _ => None,
-                    };
-                }
+                // Clarabel's own check is norm by norm, which a lopsided metric can fool.
+                let is_euclidean = matches!(self.metric.coupling, Coupling::Identity)
+                    && scales.iter().all(|&scale| scale == 1.0);
+                let whole = match conflict::judge(constraints, &proof) {
+                    Finding::Conflict(rows) => Some(rows),
+                    Finding::Nothing if is_euclidean => Some(proof.iter().map(|weight| weight.0).collect()),
+                    _ => None,
+                };
+                let suspects = if whole.is_some() { SUSPECTS_FOR_BREVITY } else { MOST_SUSPECTS };
+                self.conflict = conflict::search(constraints, &scales, &weights, suspects, threads).or(whole);
                 false
             }
             Outcome::Failed => false,

@@ -18,12 +18,16 @@ use crate::set::Support;
 const RELAXATION: f64 = 1.3;
 /// The step of a row, as a share of the point's scale, at which the sweeps have converged.
 const SETTLED: f64 = 2e-11;
+/// The share of that scale by which such steps may add up along a chain.
+const DRIFT: f64 = 1e-6;
 /// The rounding of the numbers that a projection is computed from.
 const ROUNDING: f64 = 1e-14;
 /// A projection scans all rows after every so many pairs of sweeps.
 const PAIRS_PER_SCAN: usize = 4;
 /// It gives up when its steps have not halved in this many scans.
 const PATIENCE: usize = 50;
+/// On chains it gives up after this many in all: about a third of an interior point's cost there.
+const SCANS_OF_CHAINS: usize = 20;
 
 /// A row's normal, in the form that is quickest for its length.
 trait Normal: Copy {
@@ -264,17 +268,19 @@ impl Sweeps {
     }
 
     /// Sweeps until no row moves and `point`, which it writes, is feasible. Returns false if it stops
-    /// gaining first, or has made `scans` scans.
+    /// gaining first. If the rows form chains, `width` is that of their band.
     pub fn project(
         &mut self,
         constraints: &Constraints,
         metric: &Metric,
         point: &mut [f64],
         reach: f64,
-        scans: usize,
+        width: Option<usize>,
     ) -> bool {
-        let (mut best, mut waited, mut settled) = (f64::INFINITY, 0, SETTLED);
-        for _ in 0..scans {
+        // A slight miss of every k-th difference adds up k times over, to a point that is far off.
+        let leverage = width.map_or(1.0, |width| (point.len() as f64).powi(width as i32 - 1));
+        let (mut best, mut waited, mut settled) = (f64::INFINITY, 0, SETTLED.min(DRIFT / leverage));
+        for _ in 0..width.map_or(usize::MAX, |_| SCANS_OF_CHAINS) {
             self.admit();
             let longest = self.sweep_with_momentum(PAIRS_PER_SCAN);
             self.end(metric, point);
