@@ -1,10 +1,11 @@
-"""The figures of docs/scale.md: `benchmarks/run scale [memory] [cluster] [--binary PATH]`.
+"""The figures of docs/scale.md: `PYTHONPATH=benchmarks python -m scale [memory] [cluster]`.
 
 `memory` streams generated CSV files through the command line. `cluster` needs the Python package, with its
 Dask extra, in the same environment.
 """
 
 import argparse
+import itertools
 import statistics
 import tempfile
 import time
@@ -35,38 +36,31 @@ def write_rows(path: Path, seed: int) -> None:
 
 
 def memory(oneproj: Oneproj, millions: list[int]) -> None:
-    """Peak memory, and the gap of the mean loss from that of the first fit of the same rows."""
+    """Peak memory, and for one million rows the gap of the mean loss from that of a fit in memory."""
     files = [oneproj.scratch / f"rows-{seed}.csv" for seed in range(max(millions))]
     for seed, path in enumerate(files):
         if not path.exists():
             write_rows(path, seed)
     model = oneproj.scratch / "model.safetensors"
 
-    def loss(paths: list[Path]) -> float:
-        """The mean loss of the last model on these rows, from its predictions."""
-        means = []
-        for path in paths:
-            oneproj.call("apply", model, path, "-o", oneproj.scratch / "predicted.csv")
-            chance = pd.read_csv(oneproj.scratch / "predicted.csv", usecols=["probability"]).probability
-            labels = pd.read_csv(path, usecols=["y"]).y
-            means.append(-np.log(np.where(labels == 1, chance, 1 - chance)).mean())
-        return float(np.mean(means))
+    def loss() -> float:
+        """The mean loss of the last model on the first file, from its predictions."""
+        oneproj.call("apply", model, files[0], "-o", oneproj.scratch / "predicted.csv")
+        chance = pd.read_csv(oneproj.scratch / "predicted.csv", usecols=["probability"]).probability
+        labels = pd.read_csv(files[0], usecols=["y"]).y
+        return float(-np.log(np.where(labels == 1, chance, 1 - chance)).mean())
 
-    print("| Model | Rows | Read | Peak MB | Passes | Seconds | Gap |\n|---|---|---|---|---|---|---|")
     for name, command in MODELS.items():
-        for count in millions:
-            ways = {"`--stream`": ["--stream"], "`--one-pass`": ["--one-pass"]}
-            best = None
-            for way, flags in (({"in memory": []} if count == 1 else {}) | ways).items():
-                report = oneproj.fit(*command, *files[:count], *TASK, *flags, "-o", model)
-                found = loss(files[:count])
-                best = best or found
-                seconds = report["seconds"] + report["read_seconds"]
-                passes = f"{report['passes']:.0f}" if flags else ""
-                figures = (
-                    f"{report['megabytes']:.1f} | {passes} | {seconds:.1f} | {abs(found / best - 1):.0e}"
-                )
-                print(f"| `{name}` | {count}M | {way} | {figures} |", flush=True)
+        whole = oneproj.fit(*command, files[0], *TASK, "-o", model)
+        best = loss()
+        print(f"{name}, 1M rows in memory: {whole['megabytes']:.1f} MB")
+        for flag, count in itertools.product(["--one-pass", "--stream"], millions):
+            report = oneproj.fit(*command, *files[:count], *TASK, flag, "-o", model)
+            gap = f", gap {abs(loss() / best - 1):.0e}" if count == 1 else ""
+            figures = (
+                f"{report['megabytes']:.1f} MB, {report['passes']:.0f} passes, {report['seconds']:.1f} s"
+            )
+            print(f"{name} {flag}, {count}M rows: {figures}{gap}", flush=True)
 
 
 def cluster(rows: int, columns: int, repeats: int) -> None:
@@ -116,7 +110,7 @@ def main() -> None:
     parser.add_argument("--binary", type=Path, default=Path("target/release/oneproj"))
     parser.add_argument("--folder", type=Path, help="where to keep the generated files between runs")
     parser.add_argument("--millions", type=int, nargs="+", default=[1, 10])
-    parser.add_argument("--size", type=int, nargs=2, default=[400_000, 400], help="of the cluster's problem")
+    parser.add_argument("--size", type=int, nargs=2, default=[240_000, 300], help="of the cluster's problem")
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     if "memory" in arguments.parts:

@@ -16,12 +16,19 @@ const FEWEST_ROWS: usize = 64;
 ///
 /// The borders of the chunks depend on the files and the options alone, and no chunk spans two files. Each
 /// chunk of a LIBSVM file has its own width and first index. NumPy and Matrix Market files are one chunk each.
-/// An error is the last item.
+/// One of several files may have no rows. An error is the last item.
 pub fn read_chunks(paths: &[PathBuf], options: &ReadOptions) -> impl Iterator<Item = Result<Data>> + use<> {
     let (paths, options, (sender, receiver)) = (paths.to_vec(), options.clone(), sync_channel(0));
     let read = move || {
         let sink = Sink { sender: Some(sender), rows: options.chunk_rows };
-        paths.iter().try_for_each(|path| sink.send(read_into(path, &options, &sink)?))
+        // A slip in the last name should not wait for the files before it.
+        for path in paths.iter().filter(|path| path.as_os_str() != "-") {
+            path.metadata().map_err(|error| Error::unreadable(&path.display().to_string(), error))?;
+        }
+        paths.iter().try_for_each(|path| match read_into(path, &options, &sink) {
+            Err(error) if error.is_empty && paths.len() > 1 => Ok(()),
+            last => sink.send(last?),
+        })
     };
     let reader =
         thread::Builder::new().spawn(read).map_err(|error| Error::at("cannot start a reader", error));

@@ -5,15 +5,25 @@ use std::io;
 
 /// Input that cannot be used. It displays as the whole message for the user.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Error(String);
+#[error("{message}")]
+pub struct Error {
+    message: String,
+    /// Whether a sound file has no rows, as one part of a data set may.
+    pub(crate) is_empty: bool,
+}
 
 /// The result of a fallible call into this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub(crate) fn at(place: impl Display, cause: impl Display) -> Self {
-        Self(format!("{place}: {cause}"))
+        Self { message: format!("{place}: {cause}"), is_empty: false }
+    }
+
+    /// There are no rows in `file`, or none at some `place` in it.
+    pub(crate) fn no_rows(file: &str, place: impl Display) -> Self {
+        let cause = format!("there are no rows{place}; check that this is the right file");
+        Self { is_empty: true, ..Self::at(file, cause) }
     }
 
     pub(crate) fn at_line(file: &str, line: usize, cause: impl Display) -> Self {

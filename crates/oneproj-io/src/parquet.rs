@@ -43,7 +43,7 @@ fn table(file: &str, reader: &dyn FileReader, asked: Option<Mark>, sink: &Sink) 
     }
     let rows = usize::try_from(metadata.file_metadata().num_rows()).unwrap_or(0);
     if rows == 0 {
-        bail!(file, "there are no rows; check that this is the right file");
+        return Err(Error::no_rows(file, ""));
     }
     let schema = metadata.file_metadata().schema_descr();
     let (mut names, mut leaves) = (Vec::new(), Vec::new());

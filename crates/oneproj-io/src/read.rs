@@ -7,7 +7,7 @@ use oneproj::Matrix;
 
 use crate::chunks::Sink;
 use crate::delimited::{self, Purpose};
-use crate::error::{Result, bail};
+use crate::error::{Error, Result, bail};
 use crate::number::Mark;
 use crate::numpy::{Npy, Npz};
 use crate::origin::Origin;
@@ -99,7 +99,7 @@ pub(crate) fn read_into(path: &Path, options: &ReadOptions, sink: &Sink) -> Resu
         Source::Npz(whole) => Npz::open(&file, whole)?.data()?,
     };
     if features.rows == 0 {
-        bail!(file, "there are no rows; check that this is the right file");
+        return Err(Error::no_rows(&file, ""));
     }
     let origin = Origin::new(&file);
     Ok(Data::Arrays(Arrays { features: features.into_matrix(&origin)?, labels, first_index: None, origin }))

@@ -1,6 +1,6 @@
 //! `--stream` and `--checkpoint`: the data files as chunks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -47,6 +47,8 @@ pub struct Files<'a> {
     first: Option<(Roles, Columns)>,
     /// The features of a model to start from, which take the place of the first chunk's.
     known: Option<&'a Columns>,
+    /// The files that have columns which the first lacks.
+    wider: BTreeSet<String>,
 }
 
 impl StreamFlags {
@@ -57,7 +59,7 @@ impl StreamFlags {
 
 impl<'a> Files<'a> {
     pub fn new(flags: &'a DataFlags, has_labels: bool, shapes: Option<&'a ShapeOptions>) -> Self {
-        Self { flags, has_labels, shapes, first: None, known: None }
+        Self { flags, has_labels, shapes, first: None, known: None, wider: BTreeSet::new() }
     }
 
     pub fn with_features(self, known: Option<&'a Columns>) -> Self {
@@ -77,6 +79,8 @@ impl<'a> Files<'a> {
         let checkpoint = self.checkpoint(choices, settings)?;
         let stream = Stream::of_chunks(&mut self, settings, observer)?;
         let mut fit = task.fit(checkpoint.into_iter().fold(stream, Stream::with_checkpoint))?;
+        let unused = |file| format!("{file} has columns that the first file lacks, and they are not used");
+        fit.warnings.extend(self.wider.iter().map(unused));
         if let Some(test) = test
             && let Err(failure) = self.judge(&test, &mut fit)
         {
@@ -149,9 +153,16 @@ impl Chunks for Files<'_> {
     fn read(&mut self, take: &mut Take) -> oneproj_models::Result<()> {
         let mut options = self.flags.reading.options();
         options.chunk_rows = self.flags.stream.chunk_rows.map(|rows| rows as usize);
+        let mut width = None;
         let mut read = || {
             for data in oneproj_io::read_chunks(&self.flags.data, &options) {
                 let input = Input(data?);
+                if let Data::Table(table) = &input.0
+                    && table.names().len() > *width.get_or_insert(table.names().len())
+                    && self.flags.features.is_empty()
+                {
+                    self.wider.insert(table.origin().file().into());
+                }
                 if take(&self.chunk(&input)?).map_err(|error| input.blame(error))?.is_break() {
                     break;
                 }

@@ -42,7 +42,7 @@ pub(crate) fn read(
                 "there are no rows near the top, only titles or comments; delete what is above the table"
             );
         }
-        bail!(file, "there are no rows; check that this is the right file")
+        return Err(Error::no_rows(file, ""));
     };
     let Layout { delimiter, first_line, width, .. } = layout;
     for _ in 1..first_line {
@@ -77,10 +77,7 @@ pub(crate) fn read(
         rows += 1;
     }
     if rows == 0 {
-        bail!(
-            file,
-            "there are no rows below the header on line {first_line}; check that this is the right file"
-        );
+        return Err(Error::no_rows(file, format_args!(" below the header on line {first_line}")));
     }
     if let Some((row, label)) = first_total.filter(|total| total.0 + 1 == earlier + rows && total.0 > 1) {
         bail!(

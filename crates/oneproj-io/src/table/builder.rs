@@ -231,9 +231,17 @@ pub(crate) struct Text {
     numeric_levels: usize,
     /// The first cell that did not fit a numeric column.
     flaw: Flaw,
-    /// What an earlier chunk has shown the column to be good for.
-    is_sound: bool,
-    holds_labels: bool,
+    /// Of the earlier chunks.
+    earlier: Counts,
+}
+
+/// What decides whether a column is text. A level counts once for each chunk that has it.
+#[derive(Clone, Copy, Default)]
+struct Counts {
+    cells: usize,
+    words: usize,
+    levels: usize,
+    numeric_levels: usize,
 }
 
 impl Text {
@@ -243,8 +251,7 @@ impl Text {
             is_number: Vec::new(),
             numeric_levels: 0,
             flaw,
-            is_sound: false,
-            holds_labels: false,
+            earlier: Counts::default(),
         }
     }
 
@@ -263,15 +270,19 @@ impl Text {
 
     fn finish(&mut self) -> Slot {
         let present = self.levels.codes.iter().flatten();
-        let cells = present.clone().count();
-        let words = present.filter(|&&code| !self.is_number[code as usize]).count();
-        let is_sound = self.is_sound || (2 * words > cells && !self.has_more_numeric_levels());
-        let holds_labels = self.holds_labels || (words > 1 && words as f64 >= FEW_WORDS * cells as f64);
-        let next = Self { is_sound, holds_labels, ..Self::new(Flaw { row: 0, ..self.flaw.clone() }) };
+        let mut all = self.earlier;
+        all.cells += present.clone().count();
+        all.words += present.filter(|&&code| !self.is_number[code as usize]).count();
+        all.levels += self.is_number.len();
+        all.numeric_levels += self.numeric_levels;
+
+        let cause = "the cells from here on are mostly numbers, though earlier ones are text; correct those, \
+                     or empty them if the values are missing";
+        let next = Self { earlier: all, ..Self::new(Flaw { row: 0, cause: cause.into() }) };
         let Self { levels, flaw, .. } = std::mem::replace(self, next);
-        if is_sound {
+        if 2 * all.words > all.cells && 2 * all.numeric_levels <= all.levels {
             Slot::Sound(levels.into_column())
-        } else if holds_labels {
+        } else if all.words > 1 && all.words as f64 >= FEW_WORDS * all.cells as f64 {
             Slot::LabelsOnly(levels.into_column(), flaw)
         } else {
             Slot::Unusable(flaw)

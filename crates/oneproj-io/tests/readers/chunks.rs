@@ -32,6 +32,12 @@ fn what_one_chunk_settles_binds_the_next() {
 }
 
 #[test]
+fn words_at_the_top_do_not_turn_numbers_into_categories() {
+    let read = tables("x,y\nnone,1\nnone,2\n1,3\n2,4\n", 2);
+    assert_fails(read[1].column(0), "line 4, column \"x\": the cells from here on are mostly numbers");
+}
+
+#[test]
 fn a_column_that_is_empty_in_a_late_chunk_keeps_its_place() {
     assert_eq!(contents(&tables("1,2\n3,4\n,5\n", 2)[1]), "column1: -; column2: 5");
 }

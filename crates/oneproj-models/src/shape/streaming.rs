@@ -17,7 +17,7 @@ use super::summary::Totals;
 use super::tally::Tally;
 use super::term::unravel;
 use crate::columns::Columns;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, ensure};
 use crate::record::Record;
 use crate::stream::{Chunk, Design, Ending, Posed, Question, Stock, Stream};
 
@@ -50,6 +50,10 @@ impl Streaming {
         let frame = Tally::frame(&stock.tallies, &columns)?;
         let mut layout = Layout::of_tallies(&frame, &stock.tallies, stock.rows, &options)?;
         if let Some(earlier) = earlier {
+            ensure!(
+                earlier.columns == columns,
+                "a feature first occurs after the knots have been placed; give --width, or read the rows more than once"
+            );
             layout.keep_knots(&earlier.layout);
             let beyond =
                 layout.axes().zip(&stock.tallies).filter_map(|(axis, tally)| beyond(axis, tally, &columns));

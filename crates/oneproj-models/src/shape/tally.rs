@@ -42,6 +42,12 @@ impl Tally {
         tally
     }
 
+    pub fn of_zeros(rows: usize) -> Self {
+        let mut tally = Self::of((rows > 0).then_some(0.0).into_iter());
+        tally.numbers.iter_mut().for_each(|run| run.1 = rows);
+        tally
+    }
+
     /// The kept numbers in rising order, each with its count.
     pub fn runs(&self) -> Vec<(f64, usize)> {
         let mut runs = self.numbers.clone();
@@ -53,12 +59,11 @@ impl Tally {
 
     /// Adds the rows of `frame` that have any weight to the tally of each column.
     pub fn add_frame(
-        each: &mut Vec<Self>,
+        each: &mut [Self],
         frame: &Frame,
         weights: Option<&[f64]>,
         options: &ShapeOptions,
     ) -> Result<()> {
-        each.resize(frame.values.len(), Self::default());
         let rows = || (0..frame.rows).filter(|&row| weights.is_none_or(|weights| weights[row] > 0.0));
         for (column, (tally, values)) in each.iter_mut().zip(&frame.values).enumerate() {
             let name = frame.columns.name(column);
@@ -163,7 +168,7 @@ impl Tally {
         match self.levels.first().zip(self.numbers.first()).filter(|_| !self.has_codes) {
             Some((text, (number, _))) => Err(Error::Invalid(format!(
                 "\"{name}\" holds numbers such as {number} in some chunks, and text such as \"{text}\" in others; correct \
-                 it, or declare it categorical"
+                 it, or list it among the categorical columns"
             ))),
             None => Ok(()),
         }

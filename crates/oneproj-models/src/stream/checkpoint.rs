@@ -161,12 +161,14 @@ impl Checkpoint {
         &mut self,
         question: &[u8],
         warnings: &mut Vec<String>,
-    ) -> Result<Option<(Place, S)>> {
+    ) -> Option<(Place, S)> {
         let at = self.begun;
         (self.begun, self.key) = (at + 1, crc32fast::hash(question));
-        let Some(pass) = self.header.passes.get(at) else { return Ok(None) };
-        if pass.key == self.key {
-            return Ok(Some((pass.place, decode(&self.states[at]).map_err(|cause| self.refuse(cause))?)));
+        let pass = self.header.passes.get(at)?;
+        if pass.key == self.key
+            && let Ok(state) = decode(&self.states[at])
+        {
+            return Some((pass.place, state));
         }
         warnings.push(format!(
             "the checkpoint was made with other threads, another processor or another oneproj, so only {at} of its \
@@ -174,7 +176,7 @@ impl Checkpoint {
         ));
         self.header.passes.truncate(at);
         self.states.truncate(at);
-        Ok(None)
+        None
     }
 
     /// Notes that the current pass has reached `place`, and saves its `state` if that is due.

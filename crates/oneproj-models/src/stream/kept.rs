@@ -1,4 +1,6 @@
 //! A chunk that owns its rows, and can be written down.
+//!
+//! A checkpoint knows a pipe by the checksum of these bytes, so their layout is part of its format.
 
 use std::ops::ControlFlow;
 use std::sync::Arc;

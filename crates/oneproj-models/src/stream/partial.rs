@@ -219,10 +219,12 @@ impl Partial {
 
         let report = &mut solution.report;
         (report.objective, report.lower_bound) = (None, None);
-        if report.status == Status::Converged && !running.is_exact() {
+        if report.status == Status::Converged && !running.scoring().is_quadratic() {
             report.status = Status::StepLimit;
         }
-        solution.warnings.extend((drift.is_harmful() && !running.is_exact()).then(|| SORTED.into()));
+        solution
+            .warnings
+            .extend((drift.is_harmful() && !running.scoring().is_quadratic()).then(|| SORTED.into()));
         solution.warnings.extend(running.scoring().is_wide().then(|| WIDE.into()));
         let (report, mut no_rows, mut unobserved) = (solution.report.clone(), &[] as &[Kept], ());
         let mut spent = Stream::of_chunks(&mut no_rows, &settings, &mut unobserved)?;

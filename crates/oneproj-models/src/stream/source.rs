@@ -134,7 +134,7 @@ impl<'a> Stream<'a> {
         let (mut place, mut saved, is_repeatable) =
             (Place::default(), Place::default(), chunks.is_repeatable());
         if let Some(checkpoint) = &mut checkpoint
-            && let Some(resumed) = checkpoint.begin(&encode(key)?, &mut self.warnings)?
+            && let Some(resumed) = checkpoint.begin(&encode(key)?, &mut self.warnings)
         {
             (saved, state) = resumed;
         }

@@ -42,13 +42,8 @@ impl Question for Survey {
     fn add(&self, chunk: &Chunk, stock: &mut Stock, _: &mut Context) -> Result<()> {
         let (own, targets) = (chunk.columns(), &chunk.response.targets);
         own.closed(self.width)?;
-        // The terms of a shape model cannot follow a width that grows.
-        let columns = match (&stock.columns, &self.shapes) {
-            (Some(columns), Some(_)) => columns.clone(),
-            (None, Some(_)) => own.closed(self.width)?,
-            (_, None) => own.clone(),
-        };
-        stock.meet(&columns, &chunk.response.roles())?;
+        let (earlier, earlier_rows) = (stock.columns.clone(), stock.rows);
+        stock.meet(own, &chunk.response.roles())?;
         if let Some(loss) = self.loss {
             targets.check(chunk.rows())?;
             if loss.is_classification() {
@@ -62,7 +57,15 @@ impl Question for Survey {
         stock.rows +=
             weights.map_or(chunk.rows(), |weights| weights.iter().filter(|&&weight| weight > 0.0).count());
         if let Some(options) = &self.shapes {
-            return Tally::add_frame(&mut stock.tallies, &*chunk.frame(&columns)?, weights, options);
+            // The rows so far hold zeros in any LIBSVM column that is new.
+            let columns = stock.columns()?.closed(self.width)?;
+            let frame = chunk.frame(&columns)?;
+            let mut tallies = vec![Tally::of_zeros(earlier_rows); columns.count()];
+            let offset = earlier.map_or(Ok(0), |earlier| earlier.offset_in(&columns))?;
+            tallies.iter_mut().skip(offset).zip(stock.tallies.drain(..)).for_each(|(new, old)| *new = old);
+            Tally::add_frame(&mut tallies, &frame, weights, options)?;
+            stock.tallies = tallies;
+            return Ok(());
         }
         if stock.centre.is_none() {
             stock.centre = Some((own.clone(), Scoring::centre_of(&chunk.matrix(own)?)?));

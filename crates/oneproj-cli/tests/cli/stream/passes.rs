@@ -49,6 +49,7 @@ fn several_files_are_matched_by_name() {
     let lines = lines(600);
     let folder = Folder::with(table(&lines));
     let reversed = |line: &str| line.split(',').rev().collect::<Vec<_>>().join(";") + "\n";
+    folder.write("none.csv", HEADER);
     folder.write("one.csv", table(&lines[..200]));
     folder.write("two.csv", table(&lines[200..]).lines().map(reversed).collect::<String>());
     for model in [LINEAR, SHAPE] {
@@ -56,11 +57,11 @@ fn several_files_are_matched_by_name() {
         assert_as_in_memory(
             &folder,
             &format!("{line} data.csv"),
-            &format!("{line} one.csv two.csv --stream"),
+            &format!("{line} one.csv none.csv two.csv --stream"),
             1e-6,
         );
-        let losses =
-            ["data.csv", "one.csv two.csv --stream"].map(|data| fit(&folder, &format!("{line} {data}")));
+        let losses = ["data.csv", "one.csv none.csv two.csv --stream"]
+            .map(|data| fit(&folder, &format!("{line} {data}")));
         assert!(gap(&losses[0]["test"]["loss"], &losses[1]["test"]["loss"]) < 1e-6);
         folder.refuse(&format!("{line} one.csv two.csv -o other"), &["add --stream"]);
     }
@@ -88,6 +89,34 @@ fn libsvm_rows_may_show_their_first_and_last_column_late() {
         let line = "linear data.csv --loss logistic --l2 1e-3 --require 'x1 + x2 <= 0.5'";
         assert_as_in_memory(&folder, line, &format!("{line} --chunk-rows 500"), 1e-5);
     }
+}
+
+#[test]
+fn a_shape_model_takes_a_late_libsvm_column_to_have_been_zero() {
+    let folder = Folder::with(libsvm(600, 12));
+    assert_as_in_memory(&folder, "shape data.csv", "shape data.csv --chunk-rows 100", 1e-6);
+}
+
+#[test]
+fn large_offsets_in_a_feature_and_the_target_cost_no_digits() {
+    let rows = crate::support::sample(600).into_iter().map(|[a, b, _, y]| [a + 1.7e9, b, y + 1e6]);
+    let folder = Folder::with(crate::support::csv("a,b,y", rows));
+    for flags in ["--chunk-rows 100", "--one-pass"] {
+        assert_as_in_memory(
+            &folder,
+            "linear data.csv --target y",
+            &format!("linear data.csv --target y {flags}"),
+            1e-6,
+        );
+    }
+}
+
+#[test]
+fn a_column_that_only_a_later_file_has_is_reported() {
+    let folder = Folder::with("x,y\n1,1\n2,3\n");
+    folder.write("more.csv", "z,y,x\n0,4,3\n1,4,5\n");
+    let report = fit(&folder, "linear data.csv more.csv --stream --target y");
+    assert!(report["warnings"][0].as_str().unwrap().starts_with("more.csv has columns"), "{report}");
 }
 
 #[test]
@@ -121,16 +150,18 @@ fn a_fit_without_an_optimum_says_so() {
 }
 
 #[test]
-fn a_run_that_a_limit_stops_at_any_moment_is_feasible() {
+fn a_run_that_a_limit_stops_at_any_moment_is_feasible_and_has_learned() {
     let folder = Folder::with(table(&lines(20_000)));
     for model in [LINEAR, SHAPE] {
-        let line = format!("{model} data.csv --target label --loss logistic --chunk-rows 500");
+        let line =
+            format!("{model} data.csv --target label --loss logistic --chunk-rows 500 --test data.csv");
         let seconds = fit(&folder, &line)["seconds"].as_f64().unwrap();
         for share in [0.0, 0.15, 0.3, 0.6] {
             let report = fit(&folder, &format!("{line} --max-time {}", share * seconds));
             let is_cut = report["status"] == "time_limit" && report["objective"].is_null();
             assert!(is_cut || (share > 0.0 && report["status"] == "converged"), "{report}");
             assert!(report["violation"].as_f64().unwrap() <= 1e-9);
+            assert!(report["test"]["auc"].as_f64().unwrap() > 0.7, "{report}");
         }
     }
 }

@@ -139,16 +139,16 @@ impl<'a> Streamed<'a> {
     }
 
     /// Goes on without the rows: calls `run` on the quadratic model at the last Hessian, if there was one.
-    /// Unless that model is exact, it is left no slope, as nothing could check a step down it.
+    /// Nothing could check a step down that model, so it keeps its slope only where such steps seldom overshoot.
     pub(crate) fn without_rows<T>(
         self,
         run: impl FnOnce(&mut Streamed, Vec<f64>) -> Result<T>,
     ) -> Result<Option<T>> {
-        let is_exact = self.is_quadratic();
+        let keeps_slope = starts_at_zero(self.scoring.loss) && !self.scoring.is_wide();
         let Self { scoring, mut shell, anchor, .. } = self;
         let Some((Request { point, .. }, mut sums)) = anchor else { return Ok(None) };
         let context = Context::new(0, 1)?;
-        if !is_exact {
+        if !keeps_slope {
             shell.evaluate(&point, 0.0, &mut sums.gradient, &context);
             sums.gradient.iter_mut().for_each(|slope| *slope *= -sums.weight);
         }
@@ -157,10 +157,6 @@ impl<'a> Streamed<'a> {
         Streamed::new(&mut rows, scoring, 0.0)?
             .map(|it| run(&mut Streamed { shell, ..it }, point))
             .transpose()
-    }
-
-    fn is_quadratic(&self) -> bool {
-        self.scoring.loss == Loss::Squared && !self.scoring.is_wide()
     }
 
     fn is_kinked(&self) -> bool {
@@ -198,7 +194,7 @@ impl<'a> Streamed<'a> {
     fn add_hessian(&mut self, hessian: &mut Hessian, context: &mut Context) -> Option<()> {
         let Request { point, width, .. } = self.last.0.clone();
         match &self.anchor {
-            Some(anchor) if self.is_quadratic() => self.last.1.hessian.clone_from(&anchor.1.hessian),
+            Some(anchor) if self.scoring.is_quadratic() => self.last.1.hessian.clone_from(&anchor.1.hessian),
             _ => self.visit(&point, width, Wants { hessian: true, ..self.last.0.wants.without_census() })?,
         }
         self.anchor = Some(self.last.clone());
@@ -245,7 +241,11 @@ impl Objective for Streamed<'_> {
 
     fn start(&self) -> Vec<f64> {
         let mut point = vec![0.0; self.scoring.cols];
-        let score = if starts_at_zero(self.scoring.loss) { 0.0 } else { self.typical_score() };
+        // Residuals that are all far from zero would cost the gradient the digits of their spread.
+        let typical = self.typical_score();
+        let is_far =
+            self.scoring.loss == Loss::Squared && typical * typical / 2.0 > 0.99 * self.value_at_zero;
+        let score = if starts_at_zero(self.scoring.loss) && !is_far { 0.0 } else { typical };
         point.extend(self.scoring.centre.as_ref().map(|_| score));
         point
     }
@@ -269,7 +269,7 @@ impl Curved for Streamed<'_> {
             entries: if is_wide { self.census.entries } else { f64::MAX.sqrt() },
             hessian_products: if is_wide { f64::INFINITY } else { self.census.hessian_cost },
             is_sparse: false,
-            is_quadratic: self.is_quadratic() && !is_model,
+            is_quadratic: self.scoring.is_quadratic() && !is_model,
             is_kinked: self.is_kinked(),
             floor: if is_model { f64::NEG_INFINITY } else { 0.0 },
             value_at_zero: self.value_at_zero,
@@ -278,7 +278,7 @@ impl Curved for Streamed<'_> {
 
     fn evaluate(&mut self, point: &[f64], width: f64, gradient: &mut [f64], context: &Context) -> Evaluation {
         let penalty = self.shell.evaluate(point, 0.0, gradient, context).value;
-        let is_known = self.is_quadratic() && self.anchor.is_some();
+        let is_known = self.scoring.is_quadratic() && self.anchor.is_some();
         if self
             .visit(point, width, Wants { hessian: self.wants.hessian && !is_known, ..self.wants })
             .is_none()

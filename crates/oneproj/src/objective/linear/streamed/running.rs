@@ -11,7 +11,6 @@ use super::{Passes, Place};
 use crate::context::Context;
 use crate::error::Result;
 use crate::linalg::vector::{add_scaled, difference, dot};
-use crate::loss::Loss;
 
 /// The width over which a kink's curvature is estimated, as a share of the rows' mean distance from it.
 const BANDWIDTH: f64 = 0.05;
@@ -49,11 +48,6 @@ impl Running {
     /// The point at which the last batches were expanded, unless there were none. It need not be feasible.
     pub fn point(&self) -> Option<&[f64]> {
         (self.sums.weight > 0.0).then_some(&self.point)
-    }
-
-    /// Whether the model is the loss itself.
-    pub fn is_exact(&self) -> bool {
-        self.scoring.loss == Loss::Squared && !self.scoring.is_wide()
     }
 
     /// The model and `batches` together.

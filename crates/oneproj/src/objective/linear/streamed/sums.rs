@@ -109,6 +109,11 @@ impl Scoring {
         self.dim() > MOST_DENSE
     }
 
+    /// Whether the sums at one point give the loss at every other.
+    pub fn is_quadratic(&self) -> bool {
+        self.loss == Loss::Squared && !self.is_wide()
+    }
+
     /// The weights and the intercept that `point` stands for.
     pub fn coefficients(&self, point: &[f64]) -> (Vec<f64>, f64) {
         let (weights, intercept) = split(point, self.cols, self.centre.as_deref());
