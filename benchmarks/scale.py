@@ -5,6 +5,7 @@ Dask extra, in the same environment.
 """
 
 import argparse
+import collections
 import itertools
 import statistics
 import tempfile
@@ -77,6 +78,8 @@ def cluster(rows: int, columns: int, repeats: int) -> None:
         y = score + random.logistic(size=shape[0], chunks=X.chunks[:1]) > 0
         X, y = client.persist([X, y])
         distributed.wait([X, y])
+        held = collections.Counter(homes[0] for homes in client.who_has(distributed.futures_of(X)).values())
+        print(f"partitions a worker: {sorted(held.values())}")
         estimator = oneproj.ConstrainedClassifier(constraints=np.eye(shape[1]), lower=0, n_jobs=1)
         times = []
         for _ in range(repeats):
@@ -94,7 +97,7 @@ def cluster(rows: int, columns: int, repeats: int) -> None:
             distributed.Client(local) as client,
         ):
             sizes = [((1000 * parts, 10), parts) for parts in ([2, 100] if workers == 2 else [2])]
-            for shape, parts in [*sizes, ((rows, columns), 8)]:
+            for shape, parts in [*sizes, ((rows, columns), 4)]:
                 seconds, report = timed(client, shape, parts)
                 print(
                     f"{workers} workers, {shape[0]} x {shape[1]} in {parts} partitions: {seconds:.2f} s, "
@@ -110,7 +113,7 @@ def main() -> None:
     parser.add_argument("--binary", type=Path, default=Path("target/release/oneproj"))
     parser.add_argument("--folder", type=Path, help="where to keep the generated files between runs")
     parser.add_argument("--millions", type=int, nargs="+", default=[1, 10])
-    parser.add_argument("--size", type=int, nargs=2, default=[240_000, 300], help="of the cluster's problem")
+    parser.add_argument("--size", type=int, nargs=2, default=[300_000, 400], help="of the cluster's problem")
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     if "memory" in arguments.parts:

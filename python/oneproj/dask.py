@@ -119,6 +119,14 @@ def _partitions(client: Any, X: Data, columns: dict[str, Data]) -> list[dict[str
     return [columns | {name: parts[at] for name, parts in futures.items()} for at in range(count)]
 
 
+def _within(partition: int, work: Callable[..., Any], /, *arguments: Any, **named: Any) -> Any:
+    """Names the partition in an error, whose rows count from the start of that."""
+    try:
+        return work(*arguments, **named)
+    except ValueError as error:
+        raise ValueError(f"partition {partition} (counted from 0): {error}") from error
+
+
 def _prepare(estimator: Chunked, X: Data, y: Data, **columns: Data) -> Held:
     if isinstance(y, str):
         X, y = X.drop(columns=y), X[y]
@@ -157,8 +165,8 @@ class _Rows:
         """What `each` makes of every partition, in order, and with a `merge` a few sums of that."""
         while True:
             tasks = [
-                self.submit(each, held, workers=home or None, **shared)
-                for held, home in zip(self.held, self.homes, strict=True)
+                self.submit(_within, at, each, held, workers=home or None, **shared)
+                for at, (held, home) in enumerate(zip(self.held, self.homes, strict=True))
             ]
             while merge is not None and len(tasks) > FAN_IN:
                 tasks = [
@@ -190,5 +198,7 @@ class _Rows:
             homes = list(holders.get(part["X"].key, ()))
             if self.held[at] is None or not set(self.homes[at]) <= set(homes):
                 self.homes[at], has_moved = homes[:1], True
-                self.held[at] = self.submit(_prepare, self.estimator, workers=homes[:1] or None, **part)
+                self.held[at] = self.submit(
+                    _within, at, _prepare, self.estimator, workers=homes[:1] or None, **part
+                )
         return has_moved

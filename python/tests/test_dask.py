@@ -89,6 +89,9 @@ def test_faults_in_a_partition_reach_the_caller(client, table):
     parts = dd.from_pandas(table.assign(y=table.y.mask(table.index > 19_000, "maybe")), npartitions=4)
     with pytest.raises(ValueError, match="third label"):
         oneproj.dask.fit(ConstrainedClassifier(), parts, "y", client)
+    with pytest.raises(ValueError, match="partition 1 .*row 2 "):
+        gappy = dd.from_pandas(pd.DataFrame({"a": [1.0] * 7 + [np.nan] * 3, "y": 1.0}), npartitions=2)
+        oneproj.dask.fit(ConstrainedRegressor(), gappy, "y", client)
     with pytest.raises(ValueError, match="4 partitions, but y has 2"):
         oneproj.dask.fit(ConstrainedRegressor(), parts[["a"]], parts.b.repartition(npartitions=2), client)
     with pytest.raises(TypeError, match="call fit"):
