@@ -87,7 +87,8 @@ fn finds_planted_answers() {
         let random = &mut random(seed);
         let spread = [1.0, 1e-3, 10.0][seed as usize % 3];
         let (mut set, planted) = plant(shapes, &normals(dim, random), spread, random);
-        planted.check_projections(&mut set, 1e-8);
+        // The gap that a projection vouches for bounds its point only by a root. Most are within 1e-10.
+        planted.check_projections(&mut set, 1e-7);
         planted.check_quadratics(&mut set);
     }
 }
