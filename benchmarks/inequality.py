@@ -120,7 +120,7 @@ def compare(correlation: float, arguments: argparse.Namespace) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--binary", type=Path, default=Path("target/release/inequality"))
+    parser.add_argument("--binary", type=Path, default=Path("target/release/examples/inequality"))
     parser.add_argument("--correlations", nargs="+", type=float, default=[0.0, 0.9])
     parser.add_argument("--solvers", nargs="+", choices=[*OURS, *PEERS], default=[*OURS, *PEERS])
     parser.add_argument("--cap", type=float, default=20.0, help="seconds after which a peer is cut off")
