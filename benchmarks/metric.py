@@ -6,7 +6,11 @@
 `small`    five folds of wine and digits, beside NCA and the standardised Euclidean distance
 `scaling`  all 60,000 Fashion-MNIST rows beside the first 10,000
 `rivals`   the time to a gap of 1e-3 on Cora's triplets: `block`, `projected` and descent on a factor
-`rivals-citeseer`   the same on random triplets of CiteSeer, which can take hours; not run unless named
+
+These two run only if they are named:
+
+`rivals-citeseer`   `block` on random triplets of CiteSeer, and `projected` for three times as long
+`chunks`   `partial_fit` on ten chunks beside one `fit`; it needs the Python package in the same environment
 """
 
 import argparse
@@ -96,12 +100,15 @@ def describe(report: dict[str, Any]) -> str:
     )
 
 
-def labels(bench: Bench) -> None:
-    sets = {"Cora": bench.text("cora").split(0)}
+def large_sets(bench: Bench) -> dict[str, tuple[Rows, Rows]]:
+    sets = {}
     for name in ["Banking77", "CLINC150"]:
         sets[name] = bench.embeddings(name.lower(), "train"), bench.embeddings(name.lower(), "test")
-    sets["Fashion 10k"] = bench.images("train", 10_000), bench.images("t10k", 10_000)
+    return sets | {"Fashion 10k": (bench.images("train", 10_000), bench.images("t10k", 10_000))}
 
+
+def labels(bench: Bench) -> None:
+    sets = {"Cora": bench.text("cora").split(0)} | large_sets(bench)
     training, test = sets["Cora"]
     clock = time.perf_counter()
 
@@ -198,25 +205,48 @@ def soonest(bench: Bench, problem: list[object], optimum: float, flags: list[obj
             return
 
 
-def rivals(bench: Bench, name: str = "cora") -> None:
-    rows = bench.text(name)
-    path = bench.shared / "problems" / "cora-triplets" / "triplets.csv"
-    if name != "cora":
-        path = bench.scratch / "triplets.csv"
-        np.savetxt(path, draw_triplets(rows), "%d", ",", header="anchor,positive,negative", comments="")
-    problem: list[object] = [bench.shared / "data" / f"{name}.svm", "--triplets", path, "--l2", L2]
-    default = bench.run(*problem)
-    # Where the optimum is not known, the proven bound stands in for it, and overstates every gap alike.
-    optimum = CORA_OPTIMUM if name == "cora" else default["lower_bound"]
+def rivals(bench: Bench) -> None:
+    rows, path = bench.text("cora"), bench.shared / "problems" / "cora-triplets" / "triplets.csv"
+    problem: list[object] = [bench.shared / "data" / "cora.svm", "--triplets", path, "--l2", L2]
+    default, optimum = bench.run(*problem), CORA_OPTIMUM
     rank = len(load_file(bench.scratch / "model")["components"])
-    print(f"{name}: defaults give gap {default['objective'] / optimum - 1:.1e}, {describe(default)}")
+    print(f"defaults give gap {default['objective'] / optimum - 1:.1e}, {describe(default)}")
     soonest(bench, problem, optimum, ["--method", "block"])
     for every in [1, 2, 4]:
         soonest(bench, problem, optimum, ["--method", "projected", "--project-every", every])
+    for batch in [2048, 27_080]:
+        report = bench.run(*problem, "--method", "projected", "--batch", batch, "--steps", 6)
+        print(f"  batches of {batch}: gap {report['objective'] / optimum - 1:.1e}, {describe(report)}")
     triplets = np.loadtxt(path, np.intp, delimiter=",", skiprows=1)
     for columns in [rank // 2, rank]:
         result = factor_descent(rows, triplets, optimum, columns, 2 * default["seconds"])
         print(f"  a factor of rank {columns}: {result}")
+
+
+def rivals_citeseer(bench: Bench) -> None:
+    path, triplets = bench.scratch / "triplets.csv", draw_triplets(bench.text("citeseer"))
+    np.savetxt(path, triplets, "%d", ",", header="anchor,positive,negative", comments="")
+    problem: list[object] = [bench.shared / "data" / "citeseer.svm", "--triplets", path, "--l2", L2]
+    block = bench.run(*problem)
+    print(f"block: gap at most {block['objective'] / block['lower_bound'] - 1:.1e}, {describe(block)}")
+    rival = bench.run(*problem, "--method", "projected", "--max-time", 3 * block["seconds"])
+    print(f"projected: gap at least {rival['objective'] / block['objective'] - 1:.1e}, {describe(rival)}")
+
+
+def chunks(bench: Bench) -> None:
+    from oneproj import MetricLearner
+
+    for name, (training, test) in large_sets(bench).items():
+        whole = MetricLearner(n_jobs=1).fit(training.features, training.labels)
+        chunked = MetricLearner(n_jobs=1)
+        print(f"{name}: fit {accuracy(training, test, whole.components_):.2f}%", end="")
+        order = np.random.default_rng(0).permutation(len(training.labels))
+        for passes in range(1, 4):
+            for rows in np.array_split(order, 10):
+                chunked.partial_fit(training.features[rows], training.labels[rows])
+            if passes != 2:
+                print(f"; after pass {passes} {accuracy(training, test, chunked.components_):.2f}%", end="")
+        print(f"; projections {chunked.report_.projections}", flush=True)
 
 
 def main() -> None:
@@ -232,10 +262,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, threadpool_limits(1):
         bench = Bench(arguments.binary, arguments.data, arguments.fashion, Path(scratch), arguments.patience)
         for part in arguments.parts:
-            if part == "rivals-citeseer":
-                rivals(bench, "citeseer")
-            else:
-                parts[part](bench)
+            (parts | {"rivals-citeseer": rivals_citeseer, "chunks": chunks})[part](bench)
 
 
 if __name__ == "__main__":

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core, _tables
-from ._arrays import Data, Json
+from ._arrays import Data, Json, Rows
 from ._constraints import Constraints
 from ._ending import interruptible, warn
 from ._estimator import Estimator
 from ._model import Model
 from ._response import Response
+from ._tuples import Tuples
 
 Labels: TypeAlias = NDArray[Any] | None
 NO_CONSTRAINTS = Constraints(None, None, None, [])
@@ -22,13 +23,14 @@ Outcome: TypeAlias = tuple[_core.Model | None, Json]
 
 class Chunk(NamedTuple):
     inputs: _tables.Features | _tables.Frame
-    response: Response
+    response: Response | Tuples
 
 
 class Task(NamedTuple):
     kind: str
     options: Json
     constraints: Constraints = NO_CONSTRAINTS
+    prior: Rows | None = None
 
 
 class About(NamedTuple):
@@ -77,6 +79,12 @@ class Chunked(Estimator):
     def _conclude(self, run: Callable[[Task], Outcome], task: Task, weight: float) -> _core.Model:
         """The model that `run` gives on rows of this total `weight`, or the exception that says why none."""
         raise NotImplementedError
+
+    def _like_earlier(self, X: Data, *roles: Data) -> Data:
+        """The columns of earlier chunks in their order, and those of the `roles` that are names."""
+        if not (self.__sklearn_is_fitted__() and "named" in self._columns):
+            return X
+        return _tables.select(X, self._columns["named"] + [role for role in roles if isinstance(role, str)])
 
     def _learn(self, chunk: Chunk, about: About, classes: Labels = None) -> Self:
         before: Progress | None = vars(self).get("_progress")

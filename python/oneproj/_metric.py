@@ -14,8 +14,8 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from . import _core, _plot, _response, _tables, _tuples
 from ._arguments import choice, count, number, optional, threads
 from ._arrays import Array, Data, Json, Rows, floats, rows, vector
+from ._chunks import About, Chunk, Chunked, Outcome, Task
 from ._ending import conclude, interruptible
-from ._estimator import Estimator
 from ._model import Model
 from ._response import Response
 from ._supervised import CLASSIFICATION_LOSSES
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Metric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type: ignore[misc]
+class Metric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Chunked):  # type: ignore[misc]
     _SOURCE: ClassVar[str]
 
     tol: float = 1e-3
@@ -142,7 +142,7 @@ class Metric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # t
         return rows(components, "prior")
 
     def _training_tuples(
-        self, tuples: Data, similar: NDArray[np.bool_] | None, sample_weight: Data
+        self, tuples: Data, similar: NDArray[np.bool_] | None, sample_weight: Data = None
     ) -> tuple[_tables.Features, Tuples]:
         points, members = _tuples.unpack(tuples, 3 if similar is None else 2, self.preprocessor, to_fit=True)
         if similar is not None and len(similar) != len(members):
@@ -151,10 +151,20 @@ class Metric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # t
         features = _tables.features(points)
         return features, Tuples(members.ravel(), similar, weights, features.rows.shape[0])
 
-    def _solve(self, features: _tables.Features, known: Response | Tuples) -> Model:
-        options, settings, prior = self._options(), self._settings(), self._prior(features.columns)
+    def _task(self, features: _tables.Features) -> Task:
+        options = self._options()
         if (options["dim"] or 0) > (width := features.rows.shape[1]):
             raise ValueError(f"n_components is {options['dim']}, but X has only {width} feature(s)")
+        return Task("metric", options, prior=self._prior(features.columns))
+
+    def _described(self, features: _tables.Features, known: Response | Tuples) -> tuple[Chunk, About]:
+        return Chunk(features, known), About(self._task(features), features.columns, None, 0.0)
+
+    def _conclude(self, run: Callable[[Task], Outcome], task: Task, weight: float) -> _core.Model:
+        return conclude(*run(task), "Raise l2.")
+
+    def _solve(self, features: _tables.Features, known: Response | Tuples) -> Model:
+        (_, options, _, prior), settings = self._task(features), self._settings()
         lesson = (known, None) if isinstance(known, Response) else (None, known)
         earlier = self._earlier(features.columns)
         native = None if earlier is None else earlier.native
@@ -240,8 +250,34 @@ class MetricLearner(Metric):
         -------
         self
         """
-        X, response = _response.split(self._points(X), y, _response.labels(y)[1], sample_weight)
-        return self._install(self._solve(_tables.features(X), response))
+        return self._install(self._solve(*self._labelled(self._points(X), y, sample_weight)))
+
+    def partial_fit(self, X: Data, y: Data, classes: Data = None, sample_weight: Data = None) -> Self:
+        """Learn from one more chunk of rows, in memory that does not grow with them.
+
+        The classes' means and scatter are summed over all rows, and give the prior. The neighbours come from
+        a sample of some thousands. Neither depends on the order of the rows, and a second pass adds nothing.
+        The metric is solved for, with one projection, when it is next read. `fit` starts afresh.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`. A class may first appear in any chunk.
+        classes : ignored
+
+        Returns
+        -------
+        self
+        """
+        X = self._like_earlier(self._points(X), sample_weight)
+        return self._learn(*self._described(*self._labelled(X, y, sample_weight)))
+
+    def _labelled(self, X: Data, y: Data, sample_weight: Data = None) -> tuple[_tables.Features, Response]:
+        X, response = _response.split(X, y, _response.labels(y)[1], sample_weight)
+        return _tables.features(X), response
+
+    def _chunk(self, X: Data, y: Data, **columns: Data) -> tuple[Chunk, About]:
+        return self._described(*self._labelled(X, y, **columns))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from ._arguments import choice, number
 from ._arrays import Array, Data, floats, vector
+from ._chunks import About, Chunk
 from ._metric import Metric
 from ._model import Model
 
@@ -78,10 +79,20 @@ class PairsMetricLearner(ClassifierMixin, Metric):  # type: ignore[misc]
             model = copy.copy(self)._install(model).calibrate_threshold(pairs, y, **calibration_params)._model
         return self._install(model)
 
+    def partial_fit(self, pairs: Data, y: Data, classes: Data = None, sample_weight: Data = None) -> Self:
+        """Like `TripletsMetricLearner.partial_fit`. A chunk may hold pairs of one kind, and `classes` is ignored.
+
+        The metric's scale changes with each chunk, so `threshold_` returns to ``sqrt(8)``, uncalibrated.
+        """
+        return self._learn(*self._chunk(pairs, y, sample_weight=sample_weight))
+
+    def _chunk(self, X: Data, y: Data, **columns: Data) -> tuple[Chunk, About]:
+        return self._described(*self._training_tuples(X, are_similar(y), **columns))
+
     @property
     def classes_(self) -> NDArray[np.int_]:
         """The labels, -1 and +1."""
-        _ = self._model
+        _ = self._columns
         return np.array([-1, 1])
 
     @property
@@ -105,7 +116,11 @@ class PairsMetricLearner(ClassifierMixin, Metric):  # type: ignore[misc]
 
     def set_threshold(self, threshold: float) -> Self:
         """Set `threshold_`, which `save` keeps."""
-        return self._install(Model(self._model.native.with_threshold(number(threshold, "threshold"))))
+        model = Model(self._model.native.with_threshold(number(threshold, "threshold")))
+        if "_progress" not in vars(self):
+            return self._install(model)
+        self._progress = replace(self._progress, model=model)
+        return self
 
     def calibrate_threshold(
         self,

@@ -86,9 +86,7 @@ class Supervised(Chunked):
         -------
         self
         """
-        if self.__sklearn_is_fitted__() and "named" in self._columns:
-            roles = [role for role in (sample_weight, offset, exposure) if isinstance(role, str)]
-            X = _tables.select(X, self._columns["named"] + roles)
+        X = self._like_earlier(X, sample_weight, offset, exposure)
         chunk, about = self._chunk(X, y, sample_weight=sample_weight, offset=offset, exposure=exposure)
         return self._learn(chunk, about, None if classes is None else self._targets(classes)[0])
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._arrays import Array, Data
+from ._chunks import About, Chunk
 from ._metric import Metric
 
 
@@ -55,6 +56,17 @@ class TripletsMetricLearner(Metric):
         self
         """
         return self._install(self._solve(*self._training_tuples(triplets, None, sample_weight)))
+
+    def partial_fit(self, triplets: Data, y: Data = None, sample_weight: Data = None) -> Self:
+        """Learn from one more chunk of triplets, with the arguments of `fit`, which starts afresh.
+
+        A bounded sample of them is kept, whatever their order, and a warning says so once it is not all of
+        them. The metric is solved for, with one projection, when it is next read.
+        """
+        return self._learn(*self._chunk(triplets, y, sample_weight=sample_weight))
+
+    def _chunk(self, X: Data, y: Data, **columns: Data) -> tuple[Chunk, About]:
+        return self._described(*self._training_tuples(X, None, **columns))
 
     def decision_function(self, triplets: Data) -> Array:
         """How much further each anchor is from its negative than from its positive."""

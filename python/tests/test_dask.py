@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.neighbors import KNeighborsClassifier
 
 import oneproj
-from oneproj import ConstrainedClassifier, ConstrainedRegressor, ShapeClassifier
+from oneproj import ConstrainedClassifier, ConstrainedRegressor, MetricLearner, ShapeClassifier
 
 ESTIMATORS = [
     ConstrainedClassifier(require=["a <= 1", "b + c >= 0"]),
@@ -44,6 +45,20 @@ def assert_as_in_memory(fitted, table):
     assert fitted.report_.violation <= 1e-9 and fitted.classes_.tolist() == ["no", "yes"]
 
 
+def kill_a_worker_in_round(number, client, monkeypatch):
+    ask, rounds = oneproj.dask._Rows.ask, []
+
+    def ask_and_kill(self, question):
+        rounds.append(len(question))
+        if len(rounds) == number:
+            (victim,) = client.run(os.getpid, workers=self.homes[0][:1]).values()
+            os.kill(victim, signal.SIGKILL)
+        return ask(self, question)
+
+    monkeypatch.setattr(oneproj.dask._Rows, "ask", ask_and_kill)
+    return rounds
+
+
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_a_cluster_gives_the_model_of_one_process_and_so_does_one_that_loses_a_worker(
     client, table, estimator, monkeypatch
@@ -53,19 +68,34 @@ def test_a_cluster_gives_the_model_of_one_process_and_so_does_one_that_loses_a_w
     unbroken = oneproj.dask.fit(clone(estimator), parts, "y", client)
     assert_as_in_memory(unbroken, table)
 
-    ask, rounds = oneproj.dask._Rows.ask, []
-
-    def ask_and_kill(self, question):
-        rounds.append(len(question))
-        if len(rounds) == 4:
-            (victim,) = client.run(os.getpid, workers=self.homes[0][:1]).values()
-            os.kill(victim, signal.SIGKILL)
-        return ask(self, question)
-
-    monkeypatch.setattr(oneproj.dask._Rows, "ask", ask_and_kill)
+    rounds = kill_a_worker_in_round(4, client, monkeypatch)
     broken = oneproj.dask.fit(clone(estimator), parts, "y", client)
     assert len(rounds) > 4 and broken.report_.projections == 1
     assert np.array_equal(broken.decision_function(table), unbroken.decision_function(table))
+
+
+def test_a_metric_on_a_cluster_is_as_good_as_in_one_process_and_survives_a_lost_worker(
+    client, rng, monkeypatch
+):
+    def rows(count):
+        y = np.sort(rng.integers(0, 4, count))
+        return rng.normal(size=(count, 12)) * np.repeat([1, 5], [4, 8]) + 3 * np.eye(4, 12)[y], y
+
+    def accuracy(metric):
+        return KNeighborsClassifier(3).fit(metric.transform(X), y).score(metric.transform(test), answers)
+
+    client.wait_for_workers(2)
+    (X, y), (test, answers) = rows(12_000), rows(10_000)
+    parts = da.from_array(X, chunks=(2000, 12)), da.from_array(y, chunks=2000)
+    unbroken = oneproj.dask.fit(MetricLearner(random_state=0), *parts, client)
+    assert (unbroken.report_.status, unbroken.report_.projections) == ("converged", 1)
+    assert accuracy(unbroken) >= accuracy(MetricLearner(random_state=0).fit(X, y)) - 0.005
+
+    # A metric takes one round, and the worker holds its partitions by the time that is asked for.
+    rounds = kill_a_worker_in_round(1, client, monkeypatch)
+    broken = oneproj.dask.fit(MetricLearner(random_state=0), *parts, client)
+    assert len(rounds) == broken.report_.projections == 1
+    assert np.array_equal(broken.components_, unbroken.components_)
 
 
 def test_partitions_stay_on_their_workers(client, rng):

@@ -4,6 +4,7 @@ use numpy::PyReadonlyArray1;
 use oneproj_models::linear::Features;
 use oneproj_models::metric::Tuples;
 use oneproj_models::shape::{Frame, Values};
+use oneproj_models::stream::Chunk;
 use oneproj_models::{Columns, Constraints, Inequalities, Offsets, Response, Series, Targets};
 use pyo3::prelude::*;
 
@@ -126,15 +127,38 @@ pub struct PyTuples<'py> {
     rows: usize,
 }
 
+/// Two rows, and whether they are similar.
+type Pair = ([usize; 2], bool);
+
 impl PyTuples<'_> {
+    fn pairs(&self) -> PyResult<Option<Vec<Pair>>> {
+        let Some(similar) = &self.similar else { return Ok(None) };
+        Ok(Some(
+            self.indices
+                .as_slice()?
+                .as_chunks()
+                .0
+                .iter()
+                .copied()
+                .zip(similar.as_slice()?.iter().copied())
+                .collect(),
+        ))
+    }
+
+    pub fn chunk<'a>(&'a self, features: Features<'a>) -> PyResult<Chunk<'a>> {
+        let (indices, weights) = (self.indices.as_slice()?, slice(&self.weights)?);
+        let chunk = match self.pairs()? {
+            None => Chunk::of_triplets(features, indices.as_chunks().0, weights),
+            Some(pairs) => Chunk::of_pairs(features, &pairs, weights),
+        };
+        chunk.map_err(exception)
+    }
+
     pub fn checked(&self) -> PyResult<Tuples> {
         let (indices, weights) = (self.indices.as_slice()?, slice(&self.weights)?);
-        let tuples = match &self.similar {
+        let tuples = match self.pairs()? {
             None => Tuples::triplets(self.rows, indices.as_chunks().0, weights),
-            Some(similar) => {
-                let pairs = indices.as_chunks().0.iter().copied().zip(similar.as_slice()?.iter().copied());
-                Tuples::pairs(self.rows, &pairs.collect::<Vec<_>>(), weights)
-            }
+            Some(pairs) => Tuples::pairs(self.rows, &pairs, weights),
         };
         tuples.map_err(exception)
     }

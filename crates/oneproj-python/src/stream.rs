@@ -3,13 +3,15 @@
 use oneproj::Settings;
 use oneproj_models::Error;
 use oneproj_models::linear::LinearOptions;
+use oneproj_models::metric::MetricOptions;
 use oneproj_models::shape::ShapeOptions;
 use oneproj_models::stream::{self, Chunk, Stream, Task, Workers};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
+use crate::arrays::Rows;
 use crate::boundary::{Json, Stop, detached, exception};
-use crate::data::{PyConstraints, PyFeatures, PyFrame, PyResponse};
+use crate::data::{PyConstraints, PyFeatures, PyFrame, PyResponse, PyTuples};
 use crate::fit::{Outcome, outcome};
 
 /// `oneproj._chunks.Task`.
@@ -18,6 +20,7 @@ pub struct PyTask<'py> {
     kind: String,
     options: Bound<'py, PyAny>,
     constraints: PyConstraints<'py>,
+    prior: Option<Rows<'py>>,
 }
 
 impl PyTask<'_> {
@@ -26,6 +29,10 @@ impl PyTask<'_> {
             "linear" => {
                 Task::linear(self.options.extract::<Json<LinearOptions>>()?.0, self.constraints.borrowed()?)
             }
+            "metric" => {
+                let prior = self.prior.as_ref().map(Rows::borrowed).transpose()?;
+                Task::metric(self.options.extract::<Json<MetricOptions>>()?.0, prior)
+            }
             _ => Task::shape(self.options.extract::<Json<ShapeOptions>>()?.0),
         })
     }
@@ -33,22 +40,27 @@ impl PyTask<'_> {
 
 /// `oneproj._chunks.Chunk`.
 #[derive(FromPyObject)]
-pub struct PyChunk<'py> {
-    inputs: Inputs<'py>,
-    response: PyResponse<'py>,
+pub enum PyChunk<'py> {
+    Rows { inputs: Inputs<'py>, response: PyResponse<'py> },
+    Tuples { inputs: PyFeatures<'py>, response: PyTuples<'py> },
 }
 
 #[derive(FromPyObject)]
-enum Inputs<'py> {
+pub enum Inputs<'py> {
     Numbers(PyFeatures<'py>),
     Frame(PyFrame<'py>),
 }
 
 impl PyChunk<'_> {
     fn borrowed(&self) -> PyResult<Chunk<'_>> {
-        Ok(match &self.inputs {
-            Inputs::Numbers(features) => Chunk::new(features.borrowed()?, self.response.borrowed()?),
-            Inputs::Frame(frame) => Chunk::of_frame(frame.borrowed()?, self.response.borrowed()?),
+        Ok(match self {
+            Self::Rows { inputs: Inputs::Numbers(features), response } => {
+                Chunk::new(features.borrowed()?, response.borrowed()?)
+            }
+            Self::Rows { inputs: Inputs::Frame(frame), response } => {
+                Chunk::of_frame(frame.borrowed()?, response.borrowed()?)
+            }
+            Self::Tuples { inputs, response } => response.chunk(inputs.borrowed()?)?,
         })
     }
 }
