@@ -237,16 +237,13 @@ def chunks(bench: Bench) -> None:
     from oneproj import MetricLearner
 
     for name, (training, test) in large_sets(bench).items():
-        whole = MetricLearner(n_jobs=1).fit(training.features, training.labels)
         chunked = MetricLearner(n_jobs=1)
-        print(f"{name}: fit {accuracy(training, test, whole.components_):.2f}%", end="")
-        order = np.random.default_rng(0).permutation(len(training.labels))
-        for passes in range(1, 4):
-            for rows in np.array_split(order, 10):
-                chunked.partial_fit(training.features[rows], training.labels[rows])
-            if passes != 2:
-                print(f"; after pass {passes} {accuracy(training, test, chunked.components_):.2f}%", end="")
-        print(f"; projections {chunked.report_.projections}", flush=True)
+        for rows in np.array_split(np.random.default_rng(0).permutation(len(training.labels)), 10):
+            chunked.partial_fit(training.features[rows], training.labels[rows])
+        whole = MetricLearner(n_jobs=1).fit(training.features, training.labels)
+        for call, metric in [("partial_fit", chunked), ("fit", whole)]:
+            print(f"{name}, {call}: {accuracy(training, test, metric.components_):.2f}%,", end=" ")
+            print(f"{metric.report_.status}, projections {metric.report_.projections}", flush=True)
 
 
 def main() -> None:

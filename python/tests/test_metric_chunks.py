@@ -19,6 +19,7 @@ def blobs(rng, count):
 
 def random_triplets(rng, y, count):
     drawn = rng.integers(0, len(y), (8 * count, 3))
+    drawn = drawn[drawn[:, 0] != drawn[:, 1]]
     return drawn[(y[drawn[:, 0]] == y[drawn[:, 1]]) & (y[drawn[:, 0]] != y[drawn[:, 2]])][:count]
 
 
