@@ -2,7 +2,7 @@
 
 Each pass of the solver is one round: every partition answers a question where it lies, the answers are summed
 along a fixed tree, and the driver takes a step. So only model-sized messages travel, and the result does not
-depend on which worker holds what.
+depend on which worker holds what. A metric's messages include one bounded sample of the rows.
 """
 
 import functools

@@ -91,11 +91,26 @@ def test_a_metric_on_a_cluster_is_as_good_as_in_one_process_and_survives_a_lost_
     assert (unbroken.report_.status, unbroken.report_.projections) == ("converged", 1)
     assert accuracy(unbroken) >= accuracy(MetricLearner(random_state=0).fit(X, y)) - 0.005
 
-    # A metric takes one round, and the worker holds its partitions by the time that is asked for.
-    rounds = kill_a_worker_in_round(1, client, monkeypatch)
+    rounds = kill_a_worker_in_round(2, client, monkeypatch)
     broken = oneproj.dask.fit(MetricLearner(random_state=0), *parts, client)
-    assert len(rounds) == broken.report_.projections == 1
+    assert (len(rounds), broken.report_.projections) == (2, 1)
     assert np.array_equal(broken.components_, unbroken.components_)
+
+
+def test_only_the_sample_of_a_metrics_rows_leaves_the_workers(client, rng, monkeypatch):
+    X, y = rng.normal(size=(12_000, 4)), np.arange(12_000) % 2
+    ask, answers, merge = oneproj.dask._Rows.gather, [], oneproj.dask._merge
+
+    def record(self, each, *others, **shared):
+        found = ask(self, each, *others, **shared)
+        answers.extend(found if merge in others else [])
+        return found
+
+    monkeypatch.setattr(oneproj.dask._Rows, "gather", record)
+    parts = da.from_array(X + 4 * y[:, None], chunks=(2000, 4)), da.from_array(y, chunks=2000)
+    oneproj.dask.fit(MetricLearner(), *parts, client)
+    sent = b"".join(answers)
+    assert 250 < sum(value.tobytes()[::-1] in sent for value in (X[:, 0] + 4 * y)[::12]) < 450
 
 
 def test_partitions_stay_on_their_workers(client, rng):

@@ -66,7 +66,10 @@ def test_tuples_that_all_fit_the_sample_reach_the_optimum_of_fit(rng):
     weights, chunks = np.repeat([1.0, 9.0], 1000), np.array_split(np.arange(2000), 4)
     pairs, similar = np.r_[triplets[:, :2], triplets[:, ::2]], np.repeat([1, -1], 1000)
     for kind, tuples in [(TripletsMetricLearner, random_triplets(rng, y, 2000)), (PairsMetricLearner, pairs)]:
-        whole, chunked = kind(l2=0.1, preprocessor=X).fit(tuples, similar, weights), kind(l2=0.1)
+        whole, chunked = (
+            kind(l2=0.1, preprocessor=X).fit(tuples, similar, sample_weight=weights),
+            kind(l2=0.1),
+        )
         for rows in chunks:
             chunked.partial_fit(X[tuples[rows]], similar[rows], sample_weight=weights[rows])
         assert chunked.report_.objective == pytest.approx(whole.report_.objective, rel=1e-3)

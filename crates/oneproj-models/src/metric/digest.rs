@@ -28,6 +28,8 @@ const FEWEST_ROWS: usize = 3072;
 const WIDEST: usize = 1 << 12;
 /// More labels than this are names of rows, and their means would grow with the rows.
 const MOST_CLASSES: usize = 1 << 16;
+/// The most cells of those means.
+const MOST_MEANS: usize = 1 << 26;
 
 /// The question whose answer is a [`Digest`].
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -72,7 +74,7 @@ impl Question for Gather {
 }
 
 /// The index of a LIBSVM file's first column.
-fn first_index(columns: &Columns) -> Option<usize> {
+pub(super) fn first_index(columns: &Columns) -> Option<usize> {
     if let Columns::Numbered { first, .. } = *columns { first } else { None }
 }
 
@@ -131,10 +133,11 @@ impl Gathered {
         );
         let columns = self.columns.union(&later.columns)?;
         let offsets = [self.columns.offset_in(&columns)?, later.columns.offset_in(&columns)?];
+        let most = MOST_CLASSES.min(MOST_MEANS / columns.count().clamp(1, WIDEST));
         ensure!(
             self.labels.len() + later.labels.keys().filter(|class| !self.labels.contains_key(class)).count()
-                <= MOST_CLASSES,
-            "there are more than {MOST_CLASSES} classes, the limit for rows that come in chunks; check the label column"
+                <= most,
+            "there are more than {most} classes, the limit for rows that come in chunks; check the label column"
         );
         let both = self.moments.take().zip(later.moments).filter(|_| columns.count() <= WIDEST);
         self.moments = both.map(|(mut own, mut theirs)| {
@@ -200,14 +203,20 @@ impl Digest {
         self.0.as_ref().map_or(0, |gathered| gathered.seen)
     }
 
-    /// What to say if some of the data has no part in the model at all.
-    pub fn loss(&self, has_prior: bool) -> Option<String> {
-        let Gathered { source, seen, moments, sample, .. } = self.0.as_ref()?;
-        let (kept, kind) = (
-            sample.items().len(),
-            if *source == Source::Labels { "rows".into() } else { source.to_string() },
-        );
-        (sample.is_cut && (has_prior || moments.is_none()))
-            .then(|| format!("the model rests on a sample of {kept} of the {seen} {kind}"))
+    pub(super) fn sample(&mut self) -> Option<&mut Reservoir> {
+        self.0.as_mut().map(|gathered| &mut gathered.sample)
+    }
+
+    /// The rows or tuples in the sample, unless that is all of them.
+    pub fn sampled(&self) -> Option<usize> {
+        self.0
+            .as_ref()
+            .filter(|gathered| gathered.sample.is_cut)
+            .map(|gathered| gathered.sample.items().len())
+    }
+
+    /// Whether there are moments of all the rows.
+    pub fn has_moments(&self) -> bool {
+        self.0.as_ref().is_some_and(|gathered| gathered.moments.is_some())
     }
 }

@@ -25,17 +25,20 @@ pub(super) struct Item {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-enum Point {
+pub(crate) enum Point {
     Dense(Vec<f64>),
     /// The indices are those that a LIBSVM file writes, which later rows cannot shift.
     Sparse(Vec<(usize, f64)>),
 }
 
+/// Rows by their hash.
+pub(super) type Points = BTreeMap<u64, Point>;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Reservoir {
     /// By rank, and then by their own hash.
     items: BTreeMap<(u64, u64), Item>,
-    points: BTreeMap<u64, Point>,
+    pub points: Points,
     /// Whether any item has been dropped.
     pub is_cut: bool,
 }
@@ -61,11 +64,7 @@ impl Reservoir {
     ) -> Self {
         let (mut reservoir, mut hashes) = (Self::default(), vec![None; features.rows()]);
         for (class, rows, weight) in items.filter(|item| item.2 > 0.0) {
-            let of = |row| {
-                hash(
-                    nonzeros(features.row(row), first).flat_map(|(col, value)| [col as u64, value.to_bits()]),
-                )
-            };
+            let of = |row| hash_row(features.row(row), first);
             let members: Vec<_> =
                 rows.iter().map(|&row| *hashes[row].get_or_insert_with(|| of(row))).collect();
             let key =
@@ -73,15 +72,8 @@ impl Reservoir {
             reservoir.insert(key, Item { class, members, weight, is_repeated: false });
         }
         let kept = reservoir.cut(size);
-        for (row, hash) in hashes.into_iter().enumerate() {
-            let (Some(hash), row) = (hash.filter(|hash| kept.contains(hash)), features.row(row)) else {
-                continue;
-            };
-            reservoir.points.entry(hash).or_insert_with(|| match features.is_sparse() || first.is_some() {
-                true => Point::Sparse(nonzeros(row, first).collect()),
-                false => Point::Dense(row.entries().map(|entry| entry.1).collect()),
-            });
-        }
+        let rows = (0..hashes.len()).filter(|&row| hashes[row].is_some_and(|hash| kept.contains(&hash)));
+        reservoir.points = points(features, first, rows, &kept);
         reservoir
     }
 
@@ -124,6 +116,11 @@ impl Reservoir {
         self.items.values()
     }
 
+    /// Those of the items' rows.
+    pub fn hashes(&self) -> HashSet<u64> {
+        self.items().flat_map(|item| item.members.iter().copied()).collect()
+    }
+
     /// The rows of `items`, one after the other.
     pub fn rows_of<'a>(
         &self,
@@ -141,6 +138,25 @@ impl Reservoir {
         let members = members.map(|hash| hashes.partition_point(|other| *other < hash)).collect();
         Ok((matrix(self.points.values().collect(), first, cols)?, members))
     }
+}
+
+/// Those of the `rows` of `features` whose hash is `wanted`.
+pub(super) fn points(
+    features: &Matrix,
+    first: Option<usize>,
+    rows: impl Iterator<Item = usize>,
+    wanted: &HashSet<u64>,
+) -> Points {
+    let point = |row: Row| match features.is_sparse() || first.is_some() {
+        true => Point::Sparse(nonzeros(row, first).collect()),
+        false => Point::Dense(row.entries().map(|entry| entry.1).collect()),
+    };
+    let hashed = rows.map(|row| (hash_row(features.row(row), first), features.row(row)));
+    hashed.filter(|(hash, _)| wanted.contains(hash)).map(|(hash, row)| (hash, point(row))).collect()
+}
+
+fn hash_row(row: Row, first: Option<usize>) -> u64 {
+    hash(nonzeros(row, first).flat_map(|(col, value)| [col as u64, value.to_bits()]))
 }
 
 fn nonzeros(row: Row<'_>, first: Option<usize>) -> impl Iterator<Item = (usize, f64)> {

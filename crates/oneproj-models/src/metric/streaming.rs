@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use oneproj::{Context, Matrix, Observer, Settings, Status};
 
-use super::MetricOptions;
 use super::digest::{Digest, Gather};
+use super::{MetricOptions, Source, remote};
 use crate::error::{Error, Result};
 use crate::fit::Fit;
 use crate::model::Model;
@@ -32,23 +32,23 @@ impl Streaming<'_> {
         settings: &Settings,
         observer: &mut dyn Observer,
     ) -> Result<Fit<Model>> {
-        self.solve(digest, settings, Watch::new(observer, settings, Duration::ZERO), Vec::new())
+        self.solve((digest, 1.0), settings, Watch::new(observer, settings, Duration::ZERO), Vec::new())
     }
 
     pub fn fit(&self, mut stream: Stream) -> Result<Fit<Model>> {
         let digest = if stream.is_remote() {
-            let stopped = || Error::Invalid("the run was stopped before it had read any row".into());
-            stream.ask(&self.gather)?.ok_or_else(stopped)?
+            remote::gather(&mut stream, self.gather)?
         } else {
             let add =
                 |digest: &mut _, chunk: &Chunk, context: &mut _| self.gather.add(chunk, digest, context);
             stream.fold(&self.gather, Digest::default(), add)?
         };
         let (settings, is_stopped) = (stream.settings, stream.stop.is_some());
+        let passes = stream.progress.passes;
         let (watch, mut warnings) = stream.close()?;
         let rows = format!("the first {} rows only", digest.seen());
         warnings.extend(is_stopped.then(|| format!("the model rests on {rows}")));
-        self.solve(&digest, settings, watch, warnings).map_err(|error| match is_stopped {
+        self.solve((&digest, passes), settings, watch, warnings).map_err(|error| match is_stopped {
             true => Error::Invalid(format!("the run was stopped after {rows}, and in those {error}")),
             false => error,
         })
@@ -56,7 +56,7 @@ impl Streaming<'_> {
 
     fn solve(
         &self,
-        digest: &Digest,
+        (digest, passes): (&Digest, f64),
         settings: &Settings,
         mut watch: Watch,
         mut warnings: Vec<String>,
@@ -67,15 +67,21 @@ impl Streaming<'_> {
         let Fit { mut model, mut report, warnings: own, .. } =
             problem.fit(&watch.remaining(settings), &mut watch)?;
         warnings.extend(own);
-        report.passes = 1.0;
-        if let Some(loss) = digest.loss(self.prior.is_some()) {
-            warnings.push(loss);
+        report.passes = passes;
+        if let Some((kept, lesson)) = digest.sampled().zip(model.as_ref().map(|model| &model.lesson)) {
+            (report.objective, report.lower_bound) = (None, None);
             // Triplets from labels are a choice in any case. Given ones are the problem, and this was only part of it.
-            if model.as_ref().is_some_and(|model| model.lesson.source != super::Source::Labels) {
-                (report.objective, report.lower_bound) = (None, None);
-                report.status =
-                    if report.status == Status::Converged { Status::StepLimit } else { report.status };
+            let are_given = lesson.source != Source::Labels;
+            if are_given && report.status == Status::Converged {
+                report.status = Status::StepLimit;
             }
+            let is_summed = digest.has_moments()
+                && lesson.prior.as_ref().is_some_and(|prior| prior.starts_with("discriminants"));
+            let (seen, kind) =
+                (digest.seen(), if are_given { lesson.source.to_string() } else { "rows".into() });
+            warnings.extend(
+                (!is_summed).then(|| format!("the model rests on a sample of {kept} of the {seen} {kind}")),
+            );
         }
         model.iter_mut().for_each(|model| model.record_mut().settings = settings.clone());
         Ok(watch.finish(model.map(Model::from), report, Vec::new(), warnings))

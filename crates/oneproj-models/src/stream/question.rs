@@ -9,7 +9,7 @@ use super::chunk::Chunk;
 use super::survey::{Stock, Survey};
 use crate::columns::Columns;
 use crate::error::{Error, Result};
-use crate::metric::Gather;
+use crate::metric::{Census, Fetch};
 use crate::response::Encoded;
 use crate::shape::{Basis, Misfit};
 
@@ -29,7 +29,7 @@ pub(crate) trait Question: Serialize + DeserializeOwned {
 /// Calls `$function` with the question that `$bytes` hold, whichever it is.
 macro_rules! dispatch {
     ($bytes:expr, $function:ident $arguments:tt) => {
-        dispatch!(@among [Gather, Survey, Evaluate, Misfit] $bytes, $function $arguments)
+        dispatch!(@among [Census, Fetch, Survey, Evaluate, Misfit] $bytes, $function $arguments)
     };
     (@among [$($kind:ty),+] $bytes:expr, $function:ident $arguments:tt) => {{
         let mut rest: &[u8] = $bytes;

@@ -23,6 +23,7 @@ fn order_chunks_and_repeats_do_not_change_the_metric() {
     folder.write("sorted.csv", table(&sorted(rows.clone())));
     let shuffled = Metric::converged(&folder, "data.csv --target y --stream");
     assert!(shuffled.report["projections"] == 1 && shuffled.report["passes"] == 1.0, "{}", shuffled.report);
+    assert!(shuffled.report["objective"].is_null() && shuffled.warnings() == "[]", "{}", shuffled.report);
     assert!(folder.succeed("show model").contains(&format!("({} tuples)", 4096 * 30)));
     let twice = Metric::converged(&folder, "sorted.csv sorted.csv --target y --chunk-rows 700");
     assert_same_metric(&twice, &shuffled, &rows, 1e-3);
