@@ -175,7 +175,7 @@ impl<'a> Streamed<'a> {
         let last = &self.last.0;
         let is_here = last.point == point && last.width == width;
         if is_here && last.wants.hessian >= wants.hessian && last.wants.moments >= wants.moments {
-            return (!self.is_abandoned).then_some(());
+            return Some(());
         }
         let earlier = |request: &Request| (request.point.clone(), request.width);
         let from = match self.scoring.loss {
@@ -283,8 +283,6 @@ impl Curved for Streamed<'_> {
             .visit(point, width, Wants { hessian: self.wants.hessian && !is_known, ..self.wants })
             .is_none()
         {
-            // With nothing finite to go by, the solver gives up at once, and without a projection.
-            gradient.fill(f64::NAN);
             return Evaluation { value: f64::NAN, smoothed: f64::NAN, ..Evaluation::default() };
         }
         let Sums { weight, value, smoothed, slack, spread, .. } = self.last.1;
