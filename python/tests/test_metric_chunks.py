@@ -45,7 +45,7 @@ def test_classes_may_come_late_and_a_second_pass_changes_nothing(rng):
     np.testing.assert_allclose(again.pair_distance(pairs), metric.pair_distance(pairs), rtol=1e-2)
 
 
-@pytest.mark.skipif("ONEPROJ_SHARED" not in os.environ, reason="needs ONEPROJ_SHARED")
+@pytest.mark.reference
 def test_ten_chunks_of_banking77_come_within_half_a_point_of_one_fit(rng):
     folder = Path(os.environ["ONEPROJ_SHARED"], "data")
     train, test = (dict(np.load(folder / f"banking77-{part}.npz")) for part in ["train", "test"])
