@@ -1,8 +1,8 @@
 """Fit an estimator to a Dask array or data frame. It needs the extra ``oneproj[dask]``.
 
 Each pass of the solver is one round: every partition answers a question where it lies, the answers are summed
-along a fixed tree, and the driver takes a step. So only model-sized messages travel, and the result does not
-depend on which worker holds what. A metric's messages include one bounded sample of the rows.
+along a fixed tree, and the driver takes a step. The result does not depend on which worker holds what.
+Messages are model-sized, but a metric, or a model of over 2,048 weights, also sends one bounded sample of rows.
 """
 
 import functools
