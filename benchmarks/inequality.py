@@ -15,15 +15,16 @@ from typing import Any
 
 import cvxpy
 import numpy as np
-from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-Array = NDArray[np.float64]
+from harness import BUILD, Array, parser_of
 
-ROWS, VARIABLES, SIDE, RANK = 100_000, 200, 100, 8
+RANK = 8
+# Rows, variables, and the side of the inequality.
+FULL, QUICK = (100_000, 200, 100), (2_000, 20, 12)
 GAP = 1e-3
 # Our methods, as arguments of the Rust program.
-OURS = {"block": ["block"], "projected": ["projected"], "projected-all-rows": ["projected", str(ROWS)]}
+OURS = {"block": ["block"], "projected": ["projected"], "projected-all-rows": ["projected", str(FULL[0])]}
 # Each peer stops at the tolerance that is loosest without leaving the gap or the set far behind.
 PEERS: dict[str, dict[str, Any]] = {
     "SCS": {"eps_abs": 1e-4, "eps_rel": 1e-4},
@@ -34,29 +35,29 @@ PEERS: dict[str, dict[str, Any]] = {
 class Problem:
     """Neighbouring columns have the given correlation. The inequality raises the optimum by half."""
 
-    def __init__(self, correlation: float) -> None:
+    def __init__(self, correlation: float, rows: int, variables: int, side: int) -> None:
         random = np.random.default_rng(0)
-        columns = random.standard_normal((VARIABLES, ROWS))
-        for at in range(1, VARIABLES):
+        columns = random.standard_normal((variables, rows))
+        for at in range(1, variables):
             columns[at] = correlation * columns[at - 1] + np.sqrt(1 - correlation**2) * columns[at]
         self.features = np.ascontiguousarray(columns.T)
-        gram = columns @ self.features / ROWS
+        gram = columns @ self.features / rows
 
         # S Z = 0 at the optimum. The first matrix is the identity, so that the set has an interior.
-        terms = random.standard_normal((VARIABLES, SIDE, SIDE))
-        terms = (terms + terms.transpose(0, 2, 1)) / np.sqrt(2 * SIDE)
-        terms[0] = np.eye(SIDE)
-        axes = np.linalg.qr(random.standard_normal((SIDE, SIDE)))[0]
+        terms = random.standard_normal((variables, side, side))
+        terms = (terms + terms.transpose(0, 2, 1)) / np.sqrt(2 * side)
+        terms[0] = np.eye(side)
+        axes = np.linalg.qr(random.standard_normal((side, side)))[0]
         active, rest = axes[:, :RANK], axes[:, RANK:]
-        slack = (rest * random.uniform(0.1, 4, SIDE - RANK)) @ rest.T
-        best = random.standard_normal(VARIABLES) / np.sqrt(VARIABLES)
+        slack = (rest * random.uniform(0.1, 4, side - RANK)) @ rest.T
+        best = random.standard_normal(variables) / np.sqrt(variables)
         self.matrices = np.concatenate([[np.tensordot(best, terms, 1) - slack], terms])
 
         gradient = np.tensordot(terms, active @ active.T, 2)
         pull = np.linalg.solve(gram, gradient)
         pull *= np.sqrt(0.5 / (pull @ gradient))
-        noise = random.standard_normal(ROWS)
-        noise -= self.features @ np.linalg.solve(gram, columns @ noise / ROWS)
+        noise = random.standard_normal(rows)
+        noise -= self.features @ np.linalg.solve(gram, columns @ noise / rows)
         self.targets = self.features @ (best - pull) + noise
         self.optimum = self.value(best)
 
@@ -69,7 +70,7 @@ class Problem:
 
     def write(self, folder: Path) -> None:
         both = np.column_stack([self.features, -self.targets])
-        gauge = np.linalg.cholesky(both.T @ both / (2 * ROWS * self.optimum)).T
+        gauge = np.linalg.cholesky(both.T @ both / (2 * len(both) * self.optimum)).T
         arrays = {"features": self.features, "targets": self.targets, "matrices": self.matrices}
         for name, array in (arrays | {"gauge": gauge}).items():
             array.astype("<f8").tofile(folder / name)
@@ -78,10 +79,10 @@ class Problem:
 def with_cvxpy(problem: Problem, solver: str, answer: Connection) -> None:
     """As an expert would: on the Gram matrix, with the inequality as one matrix product."""
     cp: Any = cvxpy
-    clock = time.perf_counter()
-    gram, moment = problem.features.T @ problem.features / ROWS, problem.targets @ problem.features / ROWS
-    point, flat = cp.Variable(VARIABLES), problem.matrices.reshape(VARIABLES + 1, -1)
-    slack = cp.reshape(flat[1:].T @ point - flat[0], (SIDE, SIDE), order="C")
+    (rows, variables), clock = problem.features.shape, time.perf_counter()
+    gram, moment = problem.features.T @ problem.features / rows, problem.targets @ problem.features / rows
+    point, flat = cp.Variable(variables), problem.matrices.reshape(variables + 1, -1)
+    slack = cp.reshape(flat[1:].T @ point - flat[0], problem.matrices.shape[1:], order="C")
     objective = cp.Minimize(cp.quad_form(point, cp.psd_wrap(gram)) / 2 - moment @ point)
     posed = cp.Problem(objective, [slack >> 0])
     posed.solve(solver=solver, **PEERS[solver])
@@ -89,7 +90,7 @@ def with_cvxpy(problem: Problem, solver: str, answer: Connection) -> None:
 
 
 def compare(correlation: float, arguments: argparse.Namespace) -> None:
-    problem = Problem(correlation)
+    problem = Problem(correlation, *(QUICK if arguments.quick else FULL))
 
     def show(solver: str, seconds: float, point: Array, note: str) -> None:
         gap = abs(problem.value(point) / problem.optimum - 1)
@@ -100,7 +101,9 @@ def compare(correlation: float, arguments: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory() as folder:
         problem.write(Path(folder))
         for name in (name for name in arguments.solvers if name in OURS):
-            done = subprocess.run([arguments.binary, folder, *OURS[name]], check=True, capture_output=True)
+            done = subprocess.run(
+                [BUILD / "examples/inequality", folder, *OURS[name]], check=True, capture_output=True
+            )
             seconds, projections, point = json.loads(done.stdout)
             show(name, seconds, np.array(point), f"projections: {projections}")
     for name in (name for name in arguments.solvers if name in PEERS):
@@ -119,15 +122,14 @@ def compare(correlation: float, arguments: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--binary", type=Path, default=Path("target/release/examples/inequality"))
+    parser = parser_of("inequality", __doc__)
     parser.add_argument("--correlations", nargs="+", type=float, default=[0.0, 0.9])
     parser.add_argument("--solvers", nargs="+", choices=[*OURS, *PEERS], default=[*OURS, *PEERS])
     parser.add_argument("--cap", type=float, default=20.0, help="seconds after which a peer is cut off")
     arguments = parser.parse_args()
     print("| Correlation | Solver | Seconds | Gap | Violation | Note |\n|--:|---|--:|--:|--:|---|")
     with threadpool_limits(1):
-        for correlation in arguments.correlations:
+        for correlation in [0.0] if arguments.quick else arguments.correlations:
             compare(correlation, arguments)
 
 

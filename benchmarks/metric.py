@@ -1,7 +1,5 @@
 """Measure `oneproj metric` beside its rivals, on one thread each.
 
-    benchmarks/run metric [PART ...]
-
 `labels`   accuracy, time and memory on four labelled sets, beside scikit-learn's NCA on Cora
 `small`    five folds of wine and digits, beside NCA and the standardised Euclidean distance
 `scaling`  all 60,000 Fashion-MNIST rows beside the first 10,000
@@ -10,14 +8,10 @@
 These two run only if they are named:
 
 `rivals-citeseer`   `block` on random triplets of CiteSeer, and `projected` for three times as long
-`chunks`   `partial_fit` on ten chunks beside one `fit`; it needs the Python package in the same environment
+`chunks`   `partial_fit` on ten chunks beside one `fit`
 """
 
-import argparse
 import gzip
-import json
-import os
-import subprocess
 import tempfile
 import time
 from dataclasses import dataclass
@@ -25,13 +19,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from safetensors.numpy import load_file
 from scipy import optimize, sparse, special
 from sklearn import datasets, neighbors, pipeline, preprocessing
 from threadpoolctl import threadpool_limits
 
-Array = NDArray[Any]
+from harness import Array, Oneproj, parser_of, shared
+from oneproj import MetricLearner
+
 GAP = 1e-3
 CORA_OPTIMUM = 0.433647932
 L2 = 1e-2
@@ -50,21 +45,28 @@ class Rows:
 
 @dataclass
 class Bench:
-    binary: Path
-    shared: Path
     fashion: Path
     scratch: Path
     patience: float
-    steps: range = range(5, 8)
+    quick: bool
+
+    def cut(self, rows: Rows) -> Rows:
+        """For a quick run, some rows and columns of a few classes."""
+        if not self.quick:
+            return rows
+        kept = np.flatnonzero(np.isin(rows.labels, np.unique(rows.labels)[:4]))[:300]
+        return Rows(rows.features[kept, :140], rows.labels[kept])
 
     def run(self, *arguments: object) -> dict[str, Any]:
         """Return the report of one fit, with its peak memory in `megabytes`."""
-        command = [self.binary, "metric", *arguments, "-o", self.scratch / "model", "--json", "--threads", 1]
-        # A child inherits its parent's peak, so the small `time` stands between them.
-        peak = self.scratch / "peak"
-        command = ["/usr/bin/time", "-f", "%M", "-o", peak, *command]
-        output = subprocess.run([str(word) for word in command], capture_output=True, check=True).stdout
-        return {**json.loads(output), "megabytes": int(peak.read_text()) * 1024 / 1e6}
+        return Oneproj(self.scratch).fit("metric", *arguments, "-o", self.scratch / "model")
+
+    def pose(self, rows: Rows, triplets: Array) -> list[object]:
+        """Write a problem of triplets, and return its arguments."""
+        data, path = self.scratch / "rows.svm", self.scratch / "triplets.csv"
+        datasets.dump_svmlight_file(rows.features, rows.labels, str(data), zero_based=False)
+        np.savetxt(path, triplets, "%d", ",", header="anchor,positive,negative", comments="")
+        return [data, "--triplets", path, "--l2", L2]
 
     def fit(self, rows: Rows) -> tuple[dict[str, Any], Array]:
         np.savez(self.scratch / "rows.npz", X=rows.features, y=rows.labels)
@@ -72,14 +74,16 @@ class Bench:
         return report, load_file(self.scratch / "model")["components"]
 
     def text(self, name: str) -> Rows:
-        features, labels = datasets.load_svmlight_file(self.shared / "data" / f"{name}.svm")
-        return Rows(features.toarray(), labels)
+        features, labels = datasets.load_svmlight_file(shared("data", f"{name}.svm"))
+        return self.cut(Rows(features.toarray(), labels))
 
     def embeddings(self, name: str, part: str) -> Rows:
-        arrays = np.load(self.shared / "data" / f"{name}-{part}.npz")
-        return Rows(arrays["X"].astype(np.float32), arrays["y"])
+        arrays = np.load(shared("data", f"{name}-{part}.npz"))
+        return self.cut(Rows(arrays["X"].astype(np.float32), arrays["y"]))
 
     def images(self, part: str, count: int) -> Rows:
+        if self.quick:
+            return Rows(*(array[: count // 50] for array in datasets.load_digits(return_X_y=True)))
         pixels = gzip.decompress((self.fashion / f"{part}-images-idx3-ubyte.gz").read_bytes())
         labels = gzip.decompress((self.fashion / f"{part}-labels-idx1-ubyte.gz").read_bytes())
         features = np.frombuffer(pixels, np.uint8, 784 * count, 16).reshape(count, 784) / np.float32(255)
@@ -131,7 +135,7 @@ def labels(bench: Bench) -> None:
 def small(bench: Bench) -> None:
     for name, load in [("wine", datasets.load_wine), ("digits", datasets.load_digits)]:
         scores = []
-        for training, test in map(Rows(*load(return_X_y=True)).split, range(5)):
+        for training, test in map(bench.cut(Rows(*load(return_X_y=True))).split, range(5)):
             steps = preprocessing.StandardScaler(), neighbors.NeighborhoodComponentsAnalysis()
             scaler, nca = pipeline.make_pipeline(*steps).fit(training.features, training.labels)
             plain = neighbors.NeighborhoodComponentsAnalysis().fit(training.features, training.labels)
@@ -197,7 +201,7 @@ def factor_descent(rows: Rows, triplets: Array, optimum: float, rank: int, limit
 
 def soonest(bench: Bench, problem: list[object], optimum: float, flags: list[object]) -> None:
     """Print runs of more and more steps, up to the first that reaches the gap."""
-    for steps in bench.steps:
+    for steps in range(5, 8):
         report = bench.run(*problem, *flags, "--steps", steps)
         gap = report["objective"] / optimum - 1
         print(f"  {' '.join(map(str, flags))}: gap {gap:.1e}, {describe(report)}", flush=True)
@@ -206,27 +210,27 @@ def soonest(bench: Bench, problem: list[object], optimum: float, flags: list[obj
 
 
 def rivals(bench: Bench) -> None:
-    rows, path = bench.text("cora"), bench.shared / "problems" / "cora-triplets" / "triplets.csv"
-    problem: list[object] = [bench.shared / "data" / "cora.svm", "--triplets", path, "--l2", L2]
-    default, optimum = bench.run(*problem), CORA_OPTIMUM
+    rows, path = bench.text("cora"), shared("problems", "cora-triplets", "triplets.csv")
+    triplets = draw_triplets(rows) if bench.quick else np.loadtxt(path, np.intp, delimiter=",", skiprows=1)
+    problem = bench.pose(rows, triplets)
+    default = bench.run(*problem)
+    optimum = default["lower_bound"] if bench.quick else CORA_OPTIMUM
     rank = len(load_file(bench.scratch / "model")["components"])
     print(f"defaults give gap {default['objective'] / optimum - 1:.1e}, {describe(default)}")
     soonest(bench, problem, optimum, ["--method", "block"])
     for every in [1, 2, 4]:
         soonest(bench, problem, optimum, ["--method", "projected", "--project-every", every])
-    for batch in [2048, 27_080]:
+    for batch in [2048, len(triplets) // 2]:
         report = bench.run(*problem, "--method", "projected", "--batch", batch, "--steps", 6)
         print(f"  batches of {batch}: gap {report['objective'] / optimum - 1:.1e}, {describe(report)}")
-    triplets = np.loadtxt(path, np.intp, delimiter=",", skiprows=1)
     for columns in [rank // 2, rank]:
         result = factor_descent(rows, triplets, optimum, columns, 2 * default["seconds"])
         print(f"  a factor of rank {columns}: {result}")
 
 
 def rivals_citeseer(bench: Bench) -> None:
-    path, triplets = bench.scratch / "triplets.csv", draw_triplets(bench.text("citeseer"))
-    np.savetxt(path, triplets, "%d", ",", header="anchor,positive,negative", comments="")
-    problem: list[object] = [bench.shared / "data" / "citeseer.svm", "--triplets", path, "--l2", L2]
+    rows = bench.text("citeseer")
+    problem = bench.pose(rows, draw_triplets(rows))
     block = bench.run(*problem)
     print(f"block: gap at most {block['objective'] / block['lower_bound'] - 1:.1e}, {describe(block)}")
     rival = bench.run(*problem, "--method", "projected", "--max-time", 3 * block["seconds"])
@@ -234,8 +238,6 @@ def rivals_citeseer(bench: Bench) -> None:
 
 
 def chunks(bench: Bench) -> None:
-    from oneproj import MetricLearner
-
     for name, (training, test) in large_sets(bench).items():
         chunked = MetricLearner(n_jobs=1)
         for rows in np.array_split(np.random.default_rng(0).permutation(len(training.labels)), 10):
@@ -248,16 +250,13 @@ def chunks(bench: Bench) -> None:
 
 def main() -> None:
     parts = {"labels": labels, "small": small, "scaling": scaling, "rivals": rivals}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = parser_of("metric", __doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--binary", type=Path, default=Path("target/release/oneproj"))
-    shared = os.environ.get("ONEPROJ_SHARED", "../shared")
-    parser.add_argument("--data", type=Path, default=shared, help="the folder with data/ and problems/")
     parser.add_argument("--fashion", type=Path, default=Path("/usr/share/datasets/fashion-mnist"))
     parser.add_argument("--patience", type=float, default=np.inf, help="the most seconds to give NCA")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, threadpool_limits(1):
-        bench = Bench(arguments.binary, arguments.data, arguments.fashion, Path(scratch), arguments.patience)
+        bench = Bench(arguments.fashion, Path(scratch), arguments.patience, arguments.quick)
         for part in arguments.parts:
             (parts | {"rivals-citeseer": rivals_citeseer, "chunks": chunks})[part](bench)
 

@@ -1,10 +1,9 @@
-"""The figures of docs/scale.md: `PYTHONPATH=benchmarks python -m scale [memory] [cluster]`.
+"""The figures of docs/scale.md.
 
-`memory` streams generated CSV files through the command line. `cluster` needs the Python package, with its
-Dask extra, in the same environment.
+`memory`   the peak memory of generated CSV files that stream through the command line
+`cluster`  the time of a fit on one and on two of Dask's workers
 """
 
-import argparse
 import collections
 import itertools
 import statistics
@@ -13,12 +12,14 @@ import time
 from pathlib import Path
 from typing import Any
 
+import dask.array as da
+import distributed
 import numpy as np
 import pandas as pd
 
-from peers.case import Oneproj
+import oneproj
+from harness import Oneproj, parser_of
 
-MILLION = 1_000_000
 MODELS = {
     "linear": ["linear", "--features", "a,b,c,d", "--require", "a <= 1", "--require", "b + c >= 0"],
     "shape": ["shape", "--increasing", "a,c", "--decreasing", "b"],
@@ -26,50 +27,45 @@ MODELS = {
 TASK = ["--target", "y", "--loss", "logistic"]
 
 
-def write_rows(path: Path, seed: int) -> None:
-    """A million rows of four numbers and a category, whose label follows a smooth score."""
+def write_rows(path: Path, count: int, seed: int) -> None:
+    """Rows of four numbers and a category, whose label follows a smooth score."""
     random = np.random.default_rng(seed)
-    table = pd.DataFrame(random.normal(size=(MILLION, 4)).round(4), columns=list("abcd"))
-    kind = random.integers(4, size=MILLION)
+    table = pd.DataFrame(random.normal(size=(count, 4)).round(4), columns=list("abcd"))
+    kind = random.integers(4, size=count)
     score = 1.5 * table.a - table.b + np.tanh(2 * table.c) / 2 + np.sin(table.d) + 0.3 * kind - 1
-    labels = (score + random.logistic(size=MILLION) > 0).astype(int)
+    labels = (score + random.logistic(size=count) > 0).astype(int)
     table.assign(kind=np.array(["bus", "car", "taxi", "van"])[kind], y=labels).to_csv(path, index=False)
 
 
-def memory(oneproj: Oneproj, millions: list[int]) -> None:
-    """Peak memory, and for one million rows the gap of the mean loss from that of a fit in memory."""
-    files = [oneproj.scratch / f"rows-{seed}.csv" for seed in range(max(millions))]
+def memory(binary: Oneproj, rows: int) -> None:
+    """Peak memory, and for one file the gap of the mean loss from that of a fit in memory."""
+    files = [binary.scratch / f"rows-{seed}.csv" for seed in range(10)]
     for seed, path in enumerate(files):
-        if not path.exists():
-            write_rows(path, seed)
-    model = oneproj.scratch / "model.safetensors"
+        write_rows(path, rows, seed)
+    model = binary.scratch / "model.safetensors"
 
     def loss() -> float:
         """The mean loss of the last model on the first file, from its predictions."""
-        oneproj.call("apply", model, files[0], "-o", oneproj.scratch / "predicted.csv")
-        chance = pd.read_csv(oneproj.scratch / "predicted.csv", usecols=["probability"]).probability
+        binary.call("apply", model, files[0], "-o", binary.scratch / "predicted.csv")
+        chance = pd.read_csv(binary.scratch / "predicted.csv", usecols=["probability"]).probability
         labels = pd.read_csv(files[0], usecols=["y"]).y
         return float(-np.log(np.where(labels == 1, chance, 1 - chance)).mean())
 
     for name, command in MODELS.items():
-        whole = oneproj.fit(*command, files[0], *TASK, "-o", model)
+        whole = binary.fit(*command, files[0], *TASK, "-o", model)
         best = loss()
-        print(f"{name}, 1M rows in memory: {whole['megabytes']:.1f} MB")
-        for flag, count in itertools.product(["--one-pass", "--stream"], millions):
-            report = oneproj.fit(*command, *files[:count], *TASK, flag, "-o", model)
+        print(f"{name}, {rows:,} rows in memory: {whole['megabytes']:.1f} MB")
+        for flag, count in itertools.product(["--one-pass", "--stream"], [1, len(files)]):
+            report = binary.fit(*command, *files[:count], *TASK, flag, "-o", model)
             gap = f", gap {abs(loss() / best - 1):.0e}" if count == 1 else ""
             figures = (
                 f"{report['megabytes']:.1f} MB, {report['passes']:.0f} passes, {report['seconds']:.1f} s"
             )
-            print(f"{name} {flag}, {count}M rows: {figures}{gap}", flush=True)
+            print(f"{name} {flag}, {count * rows:,} rows: {figures}{gap}", flush=True)
 
 
-def cluster(rows: int, columns: int, repeats: int) -> None:
+def cluster(rows: int, columns: int, repeats: int, most_partitions: int) -> None:
     """One and two workers of one thread on a large logistic problem, and the cost of a round with no work."""
-    import dask.array as da
-    import distributed
-
-    import oneproj
 
     def timed(client: Any, shape: tuple[int, int], partitions: int) -> tuple[float, Any]:
         random = da.random.default_rng(0)
@@ -96,7 +92,7 @@ def cluster(rows: int, columns: int, repeats: int) -> None:
             ) as local,
             distributed.Client(local) as client,
         ):
-            sizes = [((1000 * parts, 10), parts) for parts in ([2, 100] if workers == 2 else [2])]
+            sizes = [((1000 * parts, 10), parts) for parts in ([2, most_partitions] if workers == 2 else [2])]
             for shape, parts in [*sizes, ((rows, columns), 4)]:
                 seconds, report = timed(client, shape, parts)
                 print(
@@ -108,19 +104,14 @@ def cluster(rows: int, columns: int, repeats: int) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_of("scale", __doc__)
     parser.add_argument("parts", nargs="*", default=["memory", "cluster"])
-    parser.add_argument("--binary", type=Path, default=Path("target/release/oneproj"))
-    parser.add_argument("--folder", type=Path, help="where to keep the generated files between runs")
-    parser.add_argument("--millions", type=int, nargs="+", default=[1, 10])
-    parser.add_argument("--size", type=int, nargs=2, default=[300_000, 400], help="of the cluster's problem")
-    parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     if "memory" in arguments.parts:
         with tempfile.TemporaryDirectory() as scratch:
-            memory(Oneproj(arguments.binary, arguments.folder or Path(scratch)), arguments.millions)
+            memory(Oneproj(Path(scratch)), 2_000 if arguments.quick else 1_000_000)
     if "cluster" in arguments.parts:
-        cluster(arguments.size[0], arguments.size[1], arguments.repeats)
+        cluster(*((2_000, 20, 1, 4) if arguments.quick else (300_000, 400, 3, 100)))
 
 
 if __name__ == "__main__":

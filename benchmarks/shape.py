@@ -1,6 +1,5 @@
 """Measures `oneproj shape` on one thread: on Adult, beside cvxpy on a tariff, and as the rows grow."""
 
-import argparse
 import json
 import tempfile
 import time
@@ -18,29 +17,29 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import log_loss
 from threadpoolctl import threadpool_limits
 
-from peers.case import Oneproj
+from harness import Oneproj, parser_of, shared
 
 RISING = ["education_num", "capital_gain", "capital_loss", "hours_per_week"]
 AGES = "youngest people,young people,working people,older work. people,old people,oldest people"
 
 
-def fit(binary: str, data: Path, *flags: str) -> dict[str, Any]:
+def fit(data: Path, *flags: str) -> dict[str, Any]:
     """The report of a fit, whose model is saved beside `data`, with its peak memory in MB."""
-    return Oneproj(Path(binary), data.parent).fit("shape", data, "-o", f"{data}.model", *flags)
+    return Oneproj(data.parent).fit("shape", data, "-o", f"{data}.model", *flags)
 
 
 def describe(report: dict[str, Any]) -> str:
     return f"{report['seconds']:.2f} s, {report['status']}, projections {report['projections']}"
 
 
-def adult(binary: str, data: Path, scratch: Path) -> None:
-    table = pd.read_csv(data / "adult.csv").drop(columns=["fnlwgt", "education"])
+def adult(scratch: Path, stride: int) -> None:
+    table = pd.read_csv(shared("data", "adult.csv"))[::stride].drop(columns=["fnlwgt", "education"])
     is_training = table.pop("split") == "train"
     train, test = scratch / "train.csv", scratch / "test.csv"
     table[is_training].to_csv(train, index=False)
     table[~is_training].to_csv(test, index=False)
     flags = f"--target income --loss logistic --increasing {','.join(RISING)} --test"
-    report = fit(binary, train, *flags.split(), str(test))
+    report = fit(train, *flags.split(), str(test))
     print(f"adult, oneproj: log-loss {report['test']['loss']:.4f}, {describe(report)}")
 
     y = table.pop("income") == ">50K"
@@ -87,9 +86,9 @@ def penalty(axis: dict[str, Any]) -> Any:
     return np.vstack([pin, 0.3 / len(unit) * steps, bends])
 
 
-def tariff(binary: str, data: Path, scratch: Path) -> None:
+def tariff(scratch: Path, stride: int) -> None:
     names = ["VehValue", "VehAge", "VehBody", "Gender", "DrivAge"]
-    table, path = pd.read_csv(data / "ausprivauto0405.csv"), scratch / "policies.csv"
+    table, path = pd.read_csv(shared("data", "ausprivauto0405.csv"))[::stride], scratch / "policies.csv"
     table.to_csv(path, index=False)
     # The second order runs against the data, so that its constraints bind.
     for shape, sign, smoothness in [
@@ -97,7 +96,7 @@ def tariff(binary: str, data: Path, scratch: Path) -> None:
         ("increasing", 1, ["--smoothness", "1e-3"]),
     ]:
         flags = f"--target ClaimNb --exposure Exposure --loss poisson --{shape} DrivAge --features"
-        report = fit(binary, path, *flags.split(), ",".join(names), "--order", f"DrivAge={AGES}", *smoothness)
+        report = fit(path, *flags.split(), ",".join(names), "--order", f"DrivAge={AGES}", *smoothness)
         with safe_open(f"{path}.model", framework="numpy") as file:
             terms = json.loads(file.metadata()["terms"])
         # Policies that are rated alike are pooled, which keeps the optimum and spares cvxpy most of its cones.
@@ -127,28 +126,26 @@ def tariff(binary: str, data: Path, scratch: Path) -> None:
         print(f"tariff, {shape}, cvxpy: optimum {optimum:.12f}, {seconds:.2f} s, {problem.status}")
 
 
-def rows(binary: str, _: Path, scratch: Path) -> None:
-    for count in [100_000, 1_000_000]:
+def rows(scratch: Path, stride: int) -> None:
+    for count in [100_000 // stride, 1_000_000 // stride]:
         random, path = np.random.default_rng(0), scratch / "rows.csv"
         x = random.integers(0, 10_000, (count, 20))
         score = np.sqrt(x[:, :10] / 1e4).sum(axis=1) + np.sin(x[:, 10:] / 1500).sum(axis=1) / 2 - 7
         table = pd.DataFrame(x).add_prefix("x").assign(y=(random.logistic(size=count) < score).astype(int))
         table.to_csv(path, index=False)
         rising = ",".join(table.columns[:10])
-        report = fit(binary, path, "--target", "y", "--loss", "logistic", "--increasing", rising)
+        report = fit(path, "--target", "y", "--loss", "logistic", "--increasing", rising)
         print(f"{count} rows of 20 columns: {describe(report)}, {report['megabytes']:.0f} MB")
 
 
 def main() -> None:
     parts = {part.__name__: part for part in [adult, tariff, rows]}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of adult.csv and ausprivauto0405.csv")
-    parser.add_argument("--binary", default="target/release/oneproj")
+    parser = parser_of("shape", __doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, threadpool_limits(1):
         for name in arguments.only:
-            parts[name](arguments.binary, arguments.data, Path(scratch))
+            parts[name](Path(scratch), 50 if arguments.quick else 1)
 
 
 if __name__ == "__main__":

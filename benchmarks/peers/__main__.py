@@ -1,11 +1,11 @@
 """Print one table of oneproj beside its peers. Exit with 1 if an answer of ours is wrong, never for a time."""
 
-import argparse
 import math
 import os
 import platform
 import re
 import statistics
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -15,8 +15,11 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+from harness import BUILD, Oneproj, parser_of, shared
+
 from . import plot, problems
-from .case import FEASIBLE, Case, Oneproj, Run, Score, run_ours, run_peer
+from .case import FEASIBLE, Case, Run, Score, run_ours, run_peer
+from .correlation import Correlation
 from .linear import Linear
 from .models import Digits, Monotone
 
@@ -40,9 +43,9 @@ LEAST_CAP = 2.0
 
 def cases(scale: float) -> dict[str, Callable[[], Case]]:
     found: dict[str, Callable[[], Case]] = {}
-    if scale == 1 and (shared := os.environ.get("ONEPROJ_SHARED")):
-        found = {name: partial(problems.filed, Path(shared, "problems", name)) for name in problems.FILED}
-    makers: list[Callable[[float], Case]] = [*problems.SEEDED, Monotone, Digits]
+    if scale == 1 and "ONEPROJ_SHARED" in os.environ:
+        found = {name: partial(problems.filed, shared("problems", name)) for name in problems.FILED}
+    makers: list[Callable[[float], Case]] = [*problems.SEEDED, Correlation, Monotone, Digits]
     return found | {make.__name__.lower(): partial(make, scale) for make in makers}
 
 
@@ -50,8 +53,9 @@ def machine() -> str:
     listing = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", listing.read_text()) if listing.exists() else None
     hardware = f"{named[1] if named else platform.machine()} ({os.cpu_count()} cores, {platform.system()})"
+    rust = " ".join(subprocess.check_output(["rustc", "--version"], text=True).split()[:2])
     packages = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
-    return f"One thread of an {hardware}. Python {platform.python_version()}, {packages}."
+    return f"One thread of an {hardware}. {rust}, {BUILD.name} build. Python {platform.python_version()}, {packages}."
 
 
 def cells(run: Run, ours: float) -> list[str]:
@@ -83,9 +87,7 @@ def compare(case: Case, oneproj: Oneproj, cap: float, repeats: int) -> dict[str,
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="benchmarks/run peers", description=__doc__)
-    parser.add_argument("--binary", type=Path, default=Path("target/release/oneproj"))
-    parser.add_argument("--quick", action="store_true", help="small problems, to check results and not times")
+    parser = parser_of("peers", __doc__)
     parser.add_argument("--cap", type=float, default=60, help="the most seconds that a peer gets")
     parser.add_argument("--only", nargs="+", metavar="PROBLEM", help=", ".join(cases(1)))
     parser.add_argument("--plot", type=Path, help="draw the gap against time for the first four problems")
@@ -103,7 +105,7 @@ def main() -> int:
     panels: dict[str, dict[str, Run]] = {}
     for name in arguments.only or chosen:
         with tempfile.TemporaryDirectory() as scratch, threadpool_limits(1):
-            case, oneproj = chosen[name](), Oneproj(arguments.binary, Path(scratch))
+            case, oneproj = chosen[name](), Oneproj(Path(scratch))
             runs = compare(case, oneproj, cap, repeats)
             ours = runs.pop("oneproj")
             seconds, score = ours.trace[0]

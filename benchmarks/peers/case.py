@@ -1,37 +1,23 @@
 """What the table needs to know of a problem, and how one solver is run on it."""
 
-import json
 import multiprocessing
 import resource
-import subprocess
-import sys
 import time
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
-from pathlib import Path
 from typing import Any
 
-from numpy.typing import NDArray
+from harness import BYTES_PER_UNIT, Array, Oneproj
 
-Array = NDArray[Any]
 # A peer yields ever better answers, so that it can be stopped at the first that is good enough.
-# One that is deferred, such as a model's predictions, is worked out off the clock.
-Peer = Callable[[], Iterator[Array | Callable[[], Array]]]
+# One that is deferred, such as a model's predictions, is worked out off the clock. After `None`, the clock starts anew.
+Peer = Callable[[], Iterator[Array | Callable[[], Array] | None]]
 
 GAP = 1e-6
 FEASIBLE = 1e-9
-
-# A child starts with its parent's peak of memory, so this small process stands between them.
-LAUNCHER = """
-import os, sys
-_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
-print(usage.ru_maxrss, file=sys.stderr)
-sys.exit(os.waitstatus_to_exitcode(status))
-"""
-BYTES_PER_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
 @dataclass
@@ -60,27 +46,6 @@ class Run:
     def seconds(self) -> float | None:
         """The time to an answer that counts."""
         return self.trace[-1][0] if self.trace and self.trace[-1][1].counts else None
-
-
-@dataclass
-class Oneproj:
-    """The command line, on one thread."""
-
-    binary: Path
-    scratch: Path
-
-    def call(self, *arguments: object) -> tuple[str, float]:
-        """Return what a command prints, and its peak memory in MB."""
-        command = [sys.executable, "-S", "-c", LAUNCHER, self.binary.resolve(), *arguments]
-        done = subprocess.run([str(word) for word in command], capture_output=True, text=True, check=False)
-        if done.returncode:
-            raise RuntimeError(f"oneproj {arguments[0]} exited with {done.returncode}: {done.stderr}")
-        return done.stdout, int(done.stderr.split()[-1]) * BYTES_PER_UNIT / 1e6
-
-    def fit(self, *arguments: object) -> dict[str, Any]:
-        """Return the report of a command, with its `megabytes`."""
-        printed, megabytes = self.call(*arguments, "--threads", 1, "--json")
-        return {**json.loads(printed), "megabytes": megabytes}
 
 
 class Case(ABC):
@@ -124,6 +89,11 @@ def serve(case: Case, peer: Peer, pipe: Connection) -> None:
     run, before, spent, clock = Run(), peak(), 0.0, time.perf_counter()
     try:
         for answer in peer():
+            if answer is None:
+                run.trace.clear()
+                pipe.send(run)
+                spent, clock = 0.0, time.perf_counter()
+                continue
             spent += time.perf_counter() - clock
             run.megabytes = peak() - before
             run.trace.append((spent, case.judge(answer() if callable(answer) else answer)))

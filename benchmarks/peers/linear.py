@@ -17,7 +17,9 @@ from scipy.io import mmwrite
 from scipy.special import expit
 from sklearn.datasets import dump_svmlight_file
 
-from .case import GAP, Array, Case, Oneproj, Peer, Score
+from harness import Array, Oneproj
+
+from .case import GAP, Case, Peer, Score
 
 # Solves one QP, given by the upper triangle of `P` and by `q`, ever more exactly.
 Quadratic = Callable[[Any, Array], Iterator[Array]]

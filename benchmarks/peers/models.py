@@ -12,7 +12,9 @@ from safetensors.numpy import load_file
 from scipy.special import expit
 from sklearn import datasets, discriminant_analysis, ensemble, metrics, neighbors
 
-from .case import Array, Case, Oneproj, Peer, Score
+from harness import Array, Oneproj
+
+from .case import Case, Peer, Score
 
 COLUMNS, RISING, PROBES = 8, 4, 400
 

@@ -9,7 +9,8 @@ import scipy.sparse as sp
 from scipy.special import expit
 from sklearn.datasets import load_svmlight_file
 
-from .case import Array
+from harness import Array
+
 from .linear import Linear
 
 FILED = {"diamonds-lattice": "squared", "adult-lattice": "logistic", "housing-polynomial": "squared"}
