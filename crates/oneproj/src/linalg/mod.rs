@@ -5,6 +5,7 @@ mod direction;
 pub(crate) mod eigen;
 pub(crate) mod elementary;
 mod hessian;
+pub(crate) mod ldl;
 mod matrix;
 mod metric;
 mod singular;

@@ -17,8 +17,9 @@ const DIAGONAL_STEPS: f64 = 200.0;
 const SCANS_PER_STEP: f64 = 8.0;
 /// The entries a row of a Hessian may have, on average, before its factor is sure to be dense.
 const MOST_NEIGHBOURS: usize = 64;
-/// A few times the cost of ordering a sparse matrix, for each of its entries.
-const PRICING: f64 = 600.0;
+/// A few times the cost of ordering a sparse matrix, for each of its entries. That grows with the entries of a row.
+const PRICING: f64 = 60.0;
+const MOST_PRICING: f64 = 600.0;
 const BAND_PRICING: f64 = 30.0;
 /// The scans of the constraints that a change of the diagonal metric costs.
 const SCANS_PER_METRIC: f64 = 20.0;
@@ -147,8 +148,9 @@ impl Plan {
     fn pricing_cost(&self) -> f64 {
         // Short rows over chains are likely to form a band, which needs no ordering.
         let is_band = self.size.is_chains && self.has_short_rows();
-        (if is_band { BAND_PRICING } else { PRICING })
-            * (self.size.entries as f64 + self.survey.entries.min((MOST_NEIGHBOURS * self.dim) as f64))
+        let entries = self.size.entries as f64 + self.survey.entries.min((MOST_NEIGHBOURS * self.dim) as f64);
+        let length = entries / (self.size.constraints + self.dim) as f64;
+        entries * if is_band { BAND_PRICING } else { (PRICING * length).min(MOST_PRICING) }
     }
 
     fn sparse_cost(&self) -> f64 {

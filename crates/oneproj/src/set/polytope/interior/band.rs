@@ -6,18 +6,15 @@
 //! would square the condition number, which for `n` second differences is `n^2` already.
 
 use super::path::{Path, System};
-use super::{Optimum, Program, TOLERANCE};
+use super::{Optimum, Program, TOLERANCE, first_force};
 use crate::linalg::{Matrix, RIDGE, Row};
 
 /// The widest band. Beyond it, a general sparse factor does about as well.
 const WIDEST: usize = 8;
-/// The share of their worst case at which the multipliers start.
-const FIRST_FORCE: f64 = 1e-2;
 
 /// Solves a program of this [`width`].
 pub fn solve(program: &Program, width: usize) -> Option<Optimum> {
-    // Along k-th differences, the multipliers are k-fold sums of the forces.
-    let force = (FIRST_FORCE * (program.linear.len() as f64).powi(width.min(4) as i32 - 1)).max(1.0);
+    let force = first_force(program.linear.len(), width);
     match width {
         ..=2 => Path::new(program, Band::<2>::new(program), force).follow(TOLERANCE),
         3 => Path::new(program, Band::<3>::new(program), force).follow(TOLERANCE),

@@ -6,7 +6,7 @@ use faer::Mat;
 
 use super::Program;
 use super::path::System;
-use crate::linalg::vector::{add_scaled, dot};
+
 use crate::linalg::{Metric, Threads};
 
 pub struct Dense<'a> {
@@ -29,18 +29,11 @@ impl System for Dense<'_> {
     const RIGID: f64 = 1e10;
 
     fn measure(&self, point: &[f64], values: &mut [f64]) {
-        self.program.normals.dot_rows(0..values.len(), point, values);
+        self.program.measure(point, values);
     }
 
     fn add_forces(&self, point: &[f64], multipliers: &[f64], sum: &mut [f64]) -> f64 {
-        let (Program { hessian, normals, .. }, mut product) = (self.program, vec![0.0; point.len()]);
-        for (at, &value) in point.iter().enumerate() {
-            product[at] += hessian.row(at).dot(point);
-            hessian.row(at).from(1).add_to(value, &mut product);
-        }
-        add_scaled(sum, 1.0, &product);
-        multipliers.iter().enumerate().for_each(|(at, &multiplier)| normals.row(at).add_to(multiplier, sum));
-        dot(&product, point)
+        self.program.add_forces(point, multipliers, sum)
     }
 
     fn factor(&mut self, weights: impl Iterator<Item = f64>) -> bool {

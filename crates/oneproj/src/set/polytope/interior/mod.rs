@@ -1,5 +1,5 @@
-//! Interior-point methods: our own [`path`] along a [`band`], and otherwise a [`general`] one, as the
-//! projection of last resort; and a [`dense`] one, that tells an active set where to start.
+//! Interior-point methods. The projection of last resort follows our own [`path`], along a [`band`] or by a
+//! [`sparse`] factor, and if that fails a [`general`] one. A [`dense`] one tells an active set where to start.
 //!
 //! It is given the move from the current point, with unit rows, a unit diagonal, and data of size
 //! one, so that its absolute tolerances mean the same on every problem.
@@ -8,9 +8,11 @@ mod band;
 mod dense;
 mod general;
 mod path;
+mod sparse;
 
 use self::dense::Dense;
 use self::path::Path;
+
 use super::active_set::Step;
 use super::constraints::Constraints;
 use crate::linalg::vector::{dot, max_abs};
@@ -20,6 +22,8 @@ use crate::linalg::{Coupling, Matrix, Metric, RIDGE, SparseRows, Threads};
 const TOLERANCE: f64 = 1e-12;
 /// The tolerance at which the tight rows stand out from the others.
 const ROUGH: f64 = 1e-7;
+/// The share of their worst case at which the multipliers start.
+const FIRST_FORCE: f64 = 1e-2;
 /// Limits further away than this, in units of the move, would only spoil the scaling.
 const REMOTE: f64 = 1e9;
 /// An interior point gives every row a multiplier. One this small beside its slack stands for zero.
@@ -28,6 +32,9 @@ const INACTIVE: f64 = 1e-3;
 const ITERATIONS: f64 = 25.0;
 /// What one of them costs along chains, with its two solves, for each entry of the band.
 const PER_BAND_ENTRY: f64 = 15.0;
+/// What it costs by a sparse factor: for each of its multiplications, and with the solves for each of its entries.
+const PER_RUN_PRODUCT: f64 = 0.3;
+const PER_SPARSE_ENTRY: f64 = 12.0;
 /// What it costs in a dense metric, times the square and the cube of the dimension.
 const PER_FACTOR_ENTRY: f64 = 8.0;
 const PER_BLOCKED: f64 = 0.02;
@@ -116,6 +123,25 @@ fn pose(step: &Step) -> Option<Program> {
 }
 
 impl Program {
+    /// Writes `A point`.
+    fn measure(&self, point: &[f64], values: &mut [f64]) {
+        self.normals.dot_rows(0..values.len(), point, values);
+    }
+
+    /// Adds `H point + A' multipliers` to `sum`, and returns `point' H point`.
+    fn add_forces(&self, point: &[f64], multipliers: &[f64], sum: &mut [f64]) -> f64 {
+        let mut curvature = 0.0;
+        for (at, &value) in point.iter().enumerate() {
+            let row = self.hessian.row(at);
+            let (own, beyond) = (row.values[0] * value, row.from(1).dot(point));
+            row.from(1).add_to(value, sum);
+            sum[at] += own + beyond;
+            curvature += value * (own + 2.0 * beyond);
+        }
+        self.normals.add_rows(0..multipliers.len(), multipliers, sum);
+        curvature
+    }
+
     /// Adds up the multipliers of the polytope's rows, from those of the program's.
     fn write(&self, own: impl Iterator<Item = f64>, multipliers: &mut [f64]) {
         multipliers.fill(0.0);
@@ -135,13 +161,21 @@ impl Optimum {
     }
 }
 
+/// The multipliers to start with, for rows of this `width`. Along k-th differences, they are k-fold sums of the forces.
+fn first_force(dim: usize, width: usize) -> f64 {
+    (FIRST_FORCE * (dim as f64).powi(width.min(4) as i32 - 1)).max(1.0)
+}
+
 /// Projects the step into `point`, and sets the multipliers.
 pub fn project(step: &mut Step, point: &mut [f64]) -> Outcome {
     point.copy_from_slice(step.start);
     step.multipliers.fill(0.0);
     let Some(program) = pose(step) else { return Outcome::Solved };
-    let of_chains = width_in(step.constraints, step.metric).and_then(|width| band::solve(&program, width));
-    match of_chains.map_or_else(|| general::solve(&program), Ok) {
+    let own = match width_in(step.constraints, step.metric) {
+        Some(width) => band::solve(&program, width),
+        None => sparse::solve(&program),
+    };
+    match own.map_or_else(|| general::solve(&program), Ok) {
         Ok(optimum) => {
             program.write(optimum.tight(INACTIVE), step.multipliers);
             for ((value, change), scale) in point.iter_mut().zip(optimum.point).zip(&step.metric.scales) {
@@ -227,7 +261,7 @@ pub fn width_in(constraints: &Constraints, metric: &Metric) -> Option<usize> {
 }
 
 /// The multiplications of a projection in a metric with the pattern of `hessian`. Unless it is along
-/// chains, they follow from the fill of its linear system under the ordering that Clarabel will choose.
+/// chains, they follow from the fill of its linear system under the order of least degree.
 pub fn cost(constraints: &Constraints, hessian: &Matrix) -> f64 {
     if let Some(width) = width(constraints, Some(hessian), hessian.rows()) {
         return ITERATIONS * PER_BAND_ENTRY * (width * (constraints.len() + hessian.rows())) as f64;
@@ -242,6 +276,7 @@ pub fn cost(constraints: &Constraints, hessian: &Matrix) -> f64 {
     let Ok((_, _, fill)) = amd::order(starts.len() - 1, &starts, &indices, &amd::Control::default()) else {
         return f64::INFINITY;
     };
-    // Each factorisation serves a dozen solves, with their refinement.
-    ITERATIONS * (fill.n_mult_subs_ldl as f64 + 24.0 * (fill.lnz + starts.len()) as f64)
+    ITERATIONS
+        * (PER_RUN_PRODUCT * fill.n_mult_subs_ldl as f64
+            + PER_SPARSE_ENTRY * (fill.lnz + starts.len()) as f64)
 }

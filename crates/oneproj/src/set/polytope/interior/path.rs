@@ -17,6 +17,8 @@ pub trait System {
     const PADDING: usize;
     /// The weight of an equality, and the most of any row.
     const RIGID: f64;
+    /// The iterations in which the error must halve.
+    const PATIENCE: usize = MOST_ITERATIONS;
 
     /// Writes `A point`.
     fn measure(&self, point: &[f64], values: &mut [f64]);
@@ -68,9 +70,11 @@ impl<'a, S: System> Path<'a, S> {
 
     pub fn follow(mut self, tolerance: f64) -> Option<Optimum> {
         let (free, rows) = (self.program.equalities, self.gaps.len());
+        let (mut best, mut waited) = (f64::INFINITY, 0);
         for _ in 0..MOST_ITERATIONS {
             let error = self.assess();
-            if !error.is_finite() {
+            (best, waited) = if error < 0.5 * best { (error, 0) } else { (best, waited + 1) };
+            if !error.is_finite() || waited > S::PATIENCE {
                 break;
             } else if error <= tolerance {
                 let border = self.program.linear.len() - 1;
