@@ -18,8 +18,6 @@ const ROUNDING: f64 = 1e-12;
 const DEPENDENT_ROUNDING: f64 = 1e-10;
 /// A unit normal nearer than this to the span of the held ones has no digits left to step along.
 const BARELY_FREE: f64 = 1e-14;
-/// From this many rows on, one blocked factorisation beats appending them.
-const MANY_ROWS: usize = 48;
 
 struct Held {
     row: usize,
@@ -78,7 +76,8 @@ impl ActiveSet {
             }
         };
         rows.sort_by(|&a, &b| force(b).total_cmp(&force(a)));
-        rows.drain(rows.len().min(dim)..).for_each(|row| multipliers[row] = 0.0);
+        // At a degenerate point more rows have a multiplier than can be independent.
+        rows.drain(rows.len().min(2 * dim)..).for_each(|row| multipliers[row] = 0.0);
 
         let mut normals = vec![0.0; rows.len() * dim];
         rows.iter()
@@ -92,21 +91,10 @@ impl ActiveSet {
         };
         let mut held: Vec<Held> = rows.iter().zip(normals.chunks_exact_mut(dim)).map(to_held).collect();
 
-        let blocked = (held.len() >= MANY_ROWS).then(|| Basis::of(dim, &normals, threads)).flatten();
-        let basis = blocked.unwrap_or_else(|| {
-            let (mut basis, mut normals) = (Basis::new(dim), normals.chunks_exact_mut(dim));
-            held.retain(|held| {
-                let normal = normals.next().unwrap_or_default();
-                let (coordinates, length) = basis.split(normal);
-                if length > DEPENDENT {
-                    basis.push(coordinates, normal, length);
-                } else {
-                    multipliers[held.row] = 0.0;
-                }
-                length > DEPENDENT
-            });
-            basis
-        });
+        let mut basis = Basis::new(dim);
+        let mut is_independent = basis.extend(&normals, threads).into_iter();
+        held.extract_if(.., |_| is_independent.next() == Some(false))
+            .for_each(|held| multipliers[held.row] = 0.0);
         Self { held, basis, inverse_norms }
     }
 

@@ -1,18 +1,17 @@
 //! A thin QR factorisation `N = Q R` of independent unit normals, kept up as they come and go.
 
-use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::linalg::householder::{
-    apply_block_householder_sequence_on_the_left_in_place_scratch as expand_scratch,
-    apply_block_householder_sequence_on_the_left_in_place_with_conj as expand,
-};
-use faer::linalg::qr::no_pivoting::factor::{qr_in_place, qr_in_place_scratch, recommended_block_size};
-use faer::{Conj, Mat, MatMut};
+use faer::linalg::matmul::matmul;
+use faer::{Accum, Mat, MatMut, MatRef};
 
 use crate::linalg::Threads;
+use crate::linalg::blocks::product;
 use crate::linalg::vector::{add_scaled, dot, norm, vectorised};
 
 /// A unit normal nearer than this to the span of the others depends on them.
 pub const DEPENDENT: f64 = 1e-10;
+
+/// The normals that are appended at once. More suit GEMM, but cost more among themselves.
+const BLOCK: usize = 24;
 
 pub struct Basis {
     dim: usize,
@@ -32,33 +31,65 @@ impl Basis {
         self.r.clear();
     }
 
-    /// Factors many normals, laid end to end, at the speed of GEMM. `None` if they are dependent.
-    pub fn of(dim: usize, normals: &[f64], threads: &Threads) -> Option<Self> {
-        let count = normals.len() / dim;
-        if count > dim {
+    /// Appends those of the unit `normals`, laid end to end, that do not depend on earlier ones. Returns which.
+    pub fn extend(&mut self, normals: &[f64], threads: &Threads) -> Vec<bool> {
+        let blocks = normals.chunks(BLOCK * self.dim);
+        let append = |block: &[f64]| {
+            let at_once = (self.r.len() >= 2 * BLOCK).then(|| self.append_at_once(block, threads)).flatten();
+            at_once.unwrap_or_else(|| self.append_each(&mut block.to_vec()))
+        };
+        blocks.flat_map(append).collect()
+    }
+
+    fn append_each(&mut self, normals: &mut [f64]) -> Vec<bool> {
+        let dim = self.dim;
+        let append = |normal: &mut [f64]| {
+            let (coordinates, length) = self.split(normal);
+            if length > DEPENDENT {
+                self.push(coordinates, normal, length);
+            }
+            length > DEPENDENT
+        };
+        normals.chunks_exact_mut(dim).map(append).collect()
+    }
+
+    /// Block Gram-Schmidt, twice over: `N = Q C + P S`, and then `P = Q E + U T`, so that `U` joins `Q`.
+    /// `None`, with nothing appended, if the first round lost too many digits for the second to mend.
+    fn append_at_once(&mut self, normals: &[f64], threads: &Threads) -> Option<Vec<bool>> {
+        let round = |mut vectors: Vec<f64>| {
+            let (along, mut rest) = (self.remove_span_of_many(&mut vectors, threads), Self::new(self.dim));
+            (along, rest.append_each(&mut vectors), rest)
+        };
+        let (along, is_kept, first) = round(normals.to_vec());
+        let (leaked, _, second) = round(first.q);
+        let is_mended = second.r.iter().enumerate().all(|(col, column)| column[col] > 0.5);
+        if !is_mended || second.r.len() < first.r.len() {
             return None;
         }
-        threads.faer((dim * count * count) as f64, |par| {
-            let mut packed = Mat::from_fn(dim, count, |row, col| normals[col * dim + row]);
-            let block = recommended_block_size::<f64>(dim, count);
-            let mut reflectors = Mat::zeros(block, count);
-            let size = qr_in_place_scratch::<f64>(dim, count, block, par, Default::default());
-            let mut scratch = MemBuffer::new(size.or(expand_scratch::<f64>(dim, block, count)));
-            let stack = MemStack::new(&mut scratch);
-            let rank = qr_in_place(packed.as_mut(), reflectors.as_mut(), par, stack, Default::default()).rank;
-            if rank < count || (0..count).any(|col| packed[(col, col)].abs() <= DEPENDENT) {
-                return None;
+        let held = self.r.len();
+        for (at, shares) in (0..is_kept.len()).filter(|&at| is_kept[at]).zip(&first.r) {
+            let mut column = along.col_as_slice(at).to_vec();
+            column.resize(held + shares.len(), 0.0);
+            for (col, &share) in shares.iter().enumerate() {
+                add_scaled(&mut column[..held], share, leaked.col_as_slice(col));
+                add_scaled(&mut column[held..=held + col], share, &second.r[col]);
             }
-            let mut q = vec![0.0; dim * count];
-            (0..count).for_each(|col| q[col * dim + col] = 1.0);
-            let identity = MatMut::from_column_major_slice_mut(&mut q, dim, count);
-            expand(packed.as_ref(), reflectors.as_ref(), Conj::No, identity, par, stack);
-            Some(Self {
-                dim,
-                q,
-                r: (0..count).map(|col| packed.col_as_slice(col)[..=col].to_vec()).collect(),
-            })
-        })
+            self.r.push(column);
+        }
+        self.q.extend(second.q);
+        Some(is_kept)
+    }
+
+    /// [`remove_span`](Self::remove_span) for `vectors` laid end to end. Returns their coordinates.
+    fn remove_span_of_many(&self, vectors: &mut [f64], threads: &Threads) -> Mat<f64> {
+        let (q, count) =
+            (MatRef::from_column_major_slice(&self.q, self.dim, self.r.len()), vectors.len() / self.dim);
+        let vectors = MatMut::from_column_major_slice_mut(vectors, self.dim, count);
+        let along = product(q.transpose(), vectors.as_ref(), threads);
+        threads.faer((self.q.len() * count) as f64, |par| {
+            matmul(vectors, Accum::Add, q, along.as_ref(), -1.0, par)
+        });
+        along
     }
 
     /// Splits a unit `vector` as `Q coordinates + rest`, and leaves `rest` in it. Returns the
