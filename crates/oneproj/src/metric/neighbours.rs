@@ -6,7 +6,7 @@ use super::Labels;
 use crate::context::Context;
 use crate::error::{Result, ensure};
 use crate::linalg::blocks::{gather, image, mean_row, remap};
-use crate::linalg::vector::{dot, max_abs};
+use crate::linalg::vector::{dot, max_abs, vectorised};
 use crate::linalg::{Matrix, Threads};
 
 /// The queries and the candidates of one block.
@@ -29,7 +29,14 @@ impl Nearest {
 
     /// Takes a row, and returns the distance that the next must beat.
     pub fn offer(&mut self, distance: f32, row: usize) -> f32 {
-        self.found.insert(self.found.partition_point(|known| known.0 <= distance), (distance, row));
+        // So few rows are quicker to shift one by one than to search and to move.
+        let mut place = self.found.len();
+        self.found.push((distance, row));
+        while place > 0 && self.found[place - 1].0 > distance {
+            self.found[place] = self.found[place - 1];
+            place -= 1;
+        }
+        self.found[place] = (distance, row);
         self.found.truncate(self.wanted);
         self.found.get(self.wanted - 1).map_or(f32::INFINITY, |last| last.0)
     }
@@ -60,21 +67,25 @@ impl Search {
     #[inline]
     pub fn offer(&mut self, row: usize, distances: &[f32], accepts: impl Fn(usize) -> bool) {
         // Nearly every offer fails, and a test of many at once vectorises.
-        const LANES: usize = 16;
-        for (chunk, (distances, bars)) in distances.chunks(LANES).zip(self.bars.chunks_mut(LANES)).enumerate()
-        {
-            let whole = <&[f32; LANES]>::try_from(distances).ok().zip(<&[f32; LANES]>::try_from(&*bars).ok());
-            if whole.is_some_and(|(distances, bars)| {
-                !(0..LANES).fold(false, |any, at| any | (distances[at] < bars[at]))
-            }) {
-                continue;
-            }
-            for (query, (&distance, bar)) in (chunk * LANES..).zip(distances.iter().zip(bars)) {
-                if distance < *bar && accepts(query) {
-                    *bar = self.nearest[query].offer(distance, row);
+        const LANES: usize = 64;
+        let chunks = distances.chunks(LANES).zip(self.bars.chunks_mut(LANES)).zip((0..).step_by(LANES));
+        vectorised(
+            #[inline(always)]
+            || {
+                for ((distances, bars), first) in chunks {
+                    let tests = distances.iter().zip(&*bars).enumerate();
+                    let mut nearer =
+                        tests.fold(0, |bits, (at, (distance, bar))| bits | u64::from(distance < bar) << at);
+                    while nearer != 0 {
+                        let at = nearer.trailing_zeros() as usize;
+                        if accepts(first + at) {
+                            bars[at] = self.nearest[first + at].offer(distances[at], row);
+                        }
+                        nearer &= nearer - 1;
+                    }
                 }
-            }
-        }
+            },
+        );
     }
 }
 

@@ -11,6 +11,9 @@ use faer::Mat;
 
 use super::{Matrix, Pattern};
 
+/// The entries that the last cache is likely to hold.
+const CACHED: usize = 1 << 21;
+
 /// A compressed row, for use with vectors that are as long as its matrix is wide.
 #[derive(Clone, Copy)]
 struct Unchecked<'a> {
@@ -46,6 +49,18 @@ impl Unchecked<'_> {
     }
 }
 
+/// Asks for the cache line `ahead` entries past the start of `values`, which may lie anywhere.
+#[inline(always)]
+fn prefetch<T>(values: &[T], ahead: usize) {
+    let _address = values.as_ptr().wrapping_add(ahead);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has SSE, and a prefetch of any address is harmless.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(_address.cast());
+    }
+}
+
 impl Matrix<'_> {
     /// `rows`, if they are compressed. Panics unless every column lies within `length`.
     #[inline(always)]
@@ -70,41 +85,49 @@ impl Matrix<'_> {
     }
 
     /// `sum += factors[i] * row i` for `rows`.
+    ///
+    /// A pass has just read these rows for their scores, and memory would now lie idle. So the next ones are fetched.
     pub(crate) fn add_rows(&self, rows: Range<usize>, factors: &[f64], sum: &mut [f64]) {
+        let ahead = self
+            .pattern
+            .as_ref()
+            .filter(|_| self.stored() > CACHED)
+            .map(|pattern| pattern.starts[rows.end] - pattern.starts[rows.start]);
         match self.unchecked(rows.clone(), sum.len()) {
-            // SAFETY: as in `dot_rows`.
-            Some(rows) => rows.zip(factors).for_each(|(row, &factor)| unsafe { row.add_to(factor, sum) }),
+            Some(rows) => rows.zip(factors).for_each(|(row, &factor)| {
+                if let Some(ahead) = ahead {
+                    prefetch(row.indices, ahead);
+                    prefetch(row.values, ahead);
+                    prefetch(row.values, ahead + 8);
+                }
+                // SAFETY: as in `dot_rows`.
+                unsafe { row.add_to(factor, sum) }
+            }),
             None => rows.zip(factors).for_each(|(row, &factor)| self.row(row).add_to(factor, sum)),
         }
     }
 
     /// Adds the lower triangle of `self' * self` to `lower`. Panics unless the rows are compressed.
     ///
-    /// Row by row, the sums would land all over a matrix that no cache holds. So the entries are sorted by
-    /// column first, and each column of `lower` takes all of its sums at once.
+    /// Two entries of a row go through the rest of it together. They share its loads, and their misses of the cache overlap.
     pub(crate) fn add_gram(&self, lower: &mut Mat<f64>) {
-        let Pattern { starts, indices } = self.pattern.as_ref().expect("the rows are compressed");
-        assert!(self.cols <= lower.nrows());
-        let (indices, values): (&[u32], &[f64]) = (indices, &self.values);
-        let mut ends = vec![0; self.cols + 1];
-        indices.iter().for_each(|&col| ends[col as usize + 1] += 1);
-        (0..self.cols).for_each(|col| ends[col + 1] += ends[col]);
-        // For each entry, the rest of its row. Filling them in moves each start in `ends` to its end.
-        let mut tails = vec![(0, 0); indices.len()];
-        for span in starts.windows(2) {
-            for at in span[0]..span[1] {
-                let end = &mut ends[indices[at] as usize];
-                (tails[*end], *end) = ((at, span[1]), *end + 1);
+        let rows =
+            self.unchecked(0..self.rows, lower.nrows().min(lower.ncols())).expect("the rows are compressed");
+        let (stride, first) = (lower.col_stride() as usize, lower.as_ptr_mut());
+        let add = |row: u32, col: u32, term: f64| {
+            // SAFETY: both are among a pattern's indices, which are below `cols` and so within `lower`.
+            unsafe { *first.add(col as usize * stride + row as usize) += term };
+        };
+        for Unchecked { mut indices, mut values } in rows {
+            while let (&[i, j, ..], &[a, b, ..]) = (indices, values) {
+                add(i, i, a * a);
+                for (&row, value) in indices[1..].iter().zip(&values[1..]) {
+                    add(row, i, a * value);
+                    add(row, j, b * value);
+                }
+                (indices, values) = (&indices[2..], &values[2..]);
             }
-        }
-        let mut start = 0;
-        for (col, &end) in ends[..self.cols].iter().enumerate() {
-            let sums = lower.col_as_slice_mut(col);
-            for &(from, to) in &tails[std::mem::replace(&mut start, end)..end] {
-                let tail = Unchecked { indices: &indices[from..to], values: &values[from..to] };
-                // SAFETY: a pattern's indices are below `cols`, which is at most the length of a column.
-                unsafe { tail.add_to(values[from], sums) };
-            }
+            indices.iter().zip(values).for_each(|(&last, value)| add(last, last, value * value));
         }
     }
 

@@ -15,7 +15,7 @@ type Term = (usize, f64);
 
 /// The rows of one rank update: enough for GEMM to run at its peak.
 const PANEL: usize = 256;
-/// The entries of the compressed rows that are summed at once: few enough to stay in the second cache.
+/// The entries of the compressed rows that are scaled at once: few enough to stay in the second cache.
 const PANEL_ENTRIES: f64 = 24_000.0;
 /// The memory that the threads' own copies of a dense Hessian may take, in entries.
 const COPIES_BUDGET: usize = 1 << 24;
