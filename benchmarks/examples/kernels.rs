@@ -1,63 +1,160 @@
-//! Where the time of a metric's steps goes: the repair's share, and the GEMM rate beside faer's peak.
+//! The rate of each hot kernel on one thread, as a share of this machine's GEMM peak or memory bandwidth.
 //!
-//! A pass over `n` dense rows of `d` features multiplies them by the metric (`2 n d^2` operations) and
-//! forms one triangle of the gradient (`n d^2`). Its rate counts only those, over all of its time.
+//! A kernel that streams its data is charged with the bytes that it must read once. One that reuses them is
+//! charged with the operations of its textbook form. Everything else that it does counts against it.
 
+use std::hint::black_box;
 use std::time::Instant;
 
 use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat, Par};
+use faer::traits::RealField;
+use faer::{Accum, ColRef, Mat, Par};
 use oneproj::metric::{Distances, Tuples};
-use oneproj::{Context, Loss, Matrix, Psd, Result, Settings, solve};
+use oneproj::{Context, Linear, Loss, Matrix, Objective, Polytope, Psd, Result, Set, Settings, solve};
 
-const ROWS: usize = 10_000;
+const REPEATS: usize = 5;
 const CLASSES: usize = 100;
 const TRIPLETS_PER_ROW: usize = 10;
-const L2: f64 = 1e-5;
 
-/// The best rate of a large square product in single precision, on one thread.
-fn peak() -> f64 {
-    const SIDE: usize = 1024;
-    let (square, mut product) = (Mat::<f32>::full(SIDE, SIDE, 0.5), Mat::zeros(SIDE, SIDE));
-    let rate = |_| {
+/// The least time of a few calls.
+fn time<R>(mut kernel: impl FnMut() -> R) -> f64 {
+    let once = |_| {
         let clock = Instant::now();
-        matmul(product.as_mut(), Accum::Replace, &square, &square, 1.0, Par::Seq);
-        2.0 * (SIDE as f64).powi(3) / clock.elapsed().as_secs_f64()
+        black_box(kernel());
+        clock.elapsed().as_secs_f64()
     };
-    (0..5).map(rate).fold(0.0, f64::max)
+    (0..REPEATS).map(once).fold(f64::INFINITY, f64::min)
 }
 
-/// Rows of about unit length around their class's mean, and random triplets of them.
-fn generate(cols: usize, random: &mut Context) -> Result<(Matrix<'static>, Tuples)> {
+/// A rate that no kernel of its kind should pass.
+struct Roof {
+    name: &'static str,
+    unit: &'static str,
+    rate: f64,
+}
+
+impl Roof {
+    fn of_products<T: RealField>(name: &'static str, one: T, side: usize) -> Self {
+        let (square, mut product) = (Mat::full(side, side, one.clone()), Mat::zeros(side, side));
+        let seconds =
+            time(|| matmul(product.as_mut(), Accum::Replace, &square, &square, one.clone(), Par::Seq));
+        Self { name, unit: "GFLOPS", rate: 2.0 * (side as f64).powi(3) / seconds }
+    }
+
+    fn of_memory(values: &[f64]) -> Self {
+        let seconds = time(|| ColRef::from_slice(values).sum());
+        Self { name: "memory", unit: "GB/s", rate: size_of_val(values) as f64 / seconds }
+    }
+
+    fn show(&self, kernel: &str, amount: usize, seconds: f64) {
+        let (Self { name, unit, .. }, rate) = (self, amount as f64 / seconds);
+        println!("| {kernel} | {:.1} {unit} | {:.0}% of {name} |", rate / 1e9, 100.0 * rate / self.rate);
+    }
+}
+
+/// The seconds of a logistic model's gradient, and of its Hessian as a dense matrix.
+fn derivatives(features: Matrix, context: &mut Context) -> Result<[f64; 2]> {
+    let labels: Vec<_> = (0..features.rows()).map(|_| context.normal().signum()).collect();
+    let (point, mut gradient) = (vec![0.01; features.cols()], vec![0.0; features.cols()]);
+    let mut objective = Linear::new(features, &labels, Loss::Logistic)?;
+    let curved = objective.curved().expect("a linear model has a Hessian");
+    let pass = time(|| curved.evaluate(&point, 0.0, &mut gradient, context));
+    Ok([pass, time(|| curved.hessian(true, None, context))])
+}
+
+/// Rows of `length` entries each, spread over `cols` columns.
+fn sparse_rows(rows: usize, length: usize, cols: usize, random: &mut Context) -> Result<Matrix<'static>> {
+    let gap = cols / length;
+    let indices: Vec<_> =
+        (0..rows * length).map(|at| (at % length * gap + random.index(gap)) as u32).collect();
+    let values: Vec<_> = indices.iter().map(|_| random.uniform()).collect();
+    Matrix::sparse(cols, (0..=rows).map(|row| row * length).collect::<Vec<_>>(), indices, values)
+}
+
+fn at_most_zero(rows: Matrix) -> Result<Polytope> {
+    let (lower, upper) = (vec![f64::NEG_INFINITY; rows.rows()], vec![0.0; rows.rows()]);
+    Polytope::new(rows, lower, upper)
+}
+
+/// The multiplications and the seconds of a repair on the edges of a cube.
+fn sweeps(axes: usize, context: &mut Context) -> Result<(f64, f64)> {
+    let corners = 1 << axes;
+    let edges = (0..axes).flat_map(|axis| (0..corners).map(move |low| (low, low | 1 << axis)));
+    let edges = edges.filter(|(low, high)| low != high).enumerate();
+    let entries = edges.flat_map(|(row, (low, high))| [(row, low, 1.0), (row, high, -1.0)]);
+    let mut cube = at_most_zero(Matrix::from_triplets(axes * corners / 2, corners, entries.collect())?)?;
+    let cube = cube.preconditioned().expect("a polytope has multipliers");
+    let gradient: Vec<_> =
+        (0..corners).map(|corner| context.normal() - f64::from(corner.count_ones())).collect();
+    let mut work = 0.0;
+    let seconds = time(|| work = cube.repair_step(&mut vec![0.0; corners], &gradient, 4, context).work);
+    Ok((work, seconds))
+}
+
+/// The seconds of a pass over rows of about unit length around their class's mean, with random triplets.
+fn triplets(rows: usize, cols: usize, random: &mut Context) -> Result<f64> {
     let scale = (cols as f64).sqrt().recip();
     let means: Vec<_> = (0..CLASSES * cols).map(|_| 0.5 * random.normal()).collect();
     let values: Vec<_> =
-        (0..ROWS * cols).map(|at| scale * (means[at % means.len()] + random.normal())).collect();
+        (0..rows * cols).map(|at| scale * (means[at % means.len()] + random.normal())).collect();
     let triplet = |at: usize| {
-        let mut turn = || CLASSES * (1 + random.index(ROWS / CLASSES - 1));
+        let mut turn = || CLASSES * (1 + random.index(rows / CLASSES - 1));
         let (same, other) = (turn(), turn());
-        [0, same, other + 1 + random.index(CLASSES - 1)].map(|step| (at + step) % ROWS)
+        [0, same, other + 1 + random.index(CLASSES - 1)].map(|step| (at + step) % rows)
     };
-    let triplets: Vec<_> = (0..ROWS * TRIPLETS_PER_ROW).map(triplet).collect();
-    Ok((Matrix::dense(ROWS, cols, values)?, Tuples::triplets(ROWS, &triplets, None)?))
+    let triplets: Vec<_> = (0..rows * TRIPLETS_PER_ROW).map(triplet).collect();
+    let (points, tuples) = (Matrix::dense(rows, cols, values)?, Tuples::triplets(rows, &triplets, None)?);
+    let (mut objective, mut settings) =
+        (Distances::new(&points, &tuples, Loss::Logistic, 1e-5, random)?, Settings::default());
+    (settings.tol, settings.threads, settings.steps) = (1e-3, 1, Some(8));
+    let report = solve(&mut objective, &mut Psd::new(cols)?, &settings, &mut ())?.report;
+    Ok(report.phases.gradient / report.passes)
 }
 
 fn main() -> Result<()> {
-    let (peak, mut context, mut settings) = (peak(), Context::new(0, 1)?, Settings::default());
-    (settings.tol, settings.threads, settings.steps) = (1e-3, 1, Some(8));
-    println!("faer's peak: {:.1} GFLOPS", peak / 1e9);
-    for cols in [384, 768] {
-        let (rows, tuples) = generate(cols, &mut context)?;
-        let mut objective = Distances::new(&rows, &tuples, Loss::Logistic, L2, &context)?;
-        let report = solve(&mut objective, &mut Psd::new(cols)?, &settings, &mut ())?.report;
-        let rate = report.passes * (3 * ROWS * cols * cols) as f64 / report.phases.gradient;
-        println!(
-            "{ROWS} x {cols}: {} steps in {:.2} s; passes at {:.1} GFLOPS, {:.0}% of the peak; repair {:.1}% of the run",
-            report.steps,
-            report.seconds,
-            rate / 1e9,
-            100.0 * rate / peak,
-            100.0 * report.phases.repair / report.seconds,
+    let shrink = if std::env::args().any(|word| word == "--quick") { 8 } else { 1 };
+    let (context, side) = (&mut Context::new(0, 1)?, 1024 / shrink);
+    // Far more than the caches hold.
+    let (rows, cols) = (200_000 / shrink, 256 / shrink);
+    let values: Vec<_> = (0..rows * cols).map(|_| context.uniform()).collect();
+    let (double, single) =
+        (Roof::of_products("f64 GEMM", 1f64, side), Roof::of_products("f32 GEMM", 1f32, side));
+    let memory = Roof::of_memory(&values);
+    for Roof { name, unit, rate } in [&double, &single, &memory] {
+        println!("{name}: {:.1} {unit}", rate / 1e9);
+    }
+    println!("\n| Kernel | Rate | Share |\n|---|--:|--:|");
+
+    let dense = Matrix::dense(rows, cols, &values)?;
+    let [pass, gram] = derivatives(dense.view(), context)?;
+    memory.show(&format!("Gradient, dense {rows} x {cols}"), 8 * values.len(), pass);
+    double.show("Its Hessian", rows * cols * cols, gram);
+    let (mut polytope, point) = (at_most_zero(dense)?, vec![1.0; cols]);
+    memory.show(
+        "Scan of as many dense constraints",
+        8 * values.len(),
+        time(|| polytope.violation(&point, context)),
+    );
+
+    let (rows, length, cols) = (2_000_000 / shrink.pow(2), 13, 512);
+    let [pass, gram] = derivatives(sparse_rows(rows, length, cols, context)?, context)?;
+    memory.show(&format!("Gradient, {rows} sparse rows of {length}"), rows * (12 * length + 16), pass);
+    double.show(&format!("Its Hessian, of {cols} columns"), rows * length * (length + 1), gram);
+
+    let (work, seconds) = sweeps(12, context)?;
+    double.show("Sweeps over the 2^12 lattice", 2 * work as usize, seconds);
+
+    let noise: Vec<_> = (0..side * side).map(|_| context.normal()).collect();
+    let mut cone = Psd::new(side)?;
+    let seconds = time(|| cone.project(&mut noise.clone(), context));
+    double.show(&format!("Projection onto the PSD cone of side {side}"), 6 * side.pow(3), seconds);
+
+    for cols in [384 / shrink, 768 / shrink] {
+        let rows = 10_000 / shrink / CLASSES * CLASSES;
+        single.show(
+            &format!("Pass over triplets, {rows} x {cols}"),
+            3 * rows * cols * cols,
+            triplets(rows, cols, context)?,
         );
     }
     Ok(())

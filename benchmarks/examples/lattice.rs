@@ -25,19 +25,19 @@ fn sigmoid(score: f64) -> f64 {
     1.0 / (1.0 + (-score).exp())
 }
 
-fn generate(seed: u64) -> Result<Data> {
+fn generate(rows: usize, seed: u64) -> Result<Data> {
     let mut random = Context::new(seed, 1)?;
     let effects: [f64; AXES] = std::array::from_fn(|_| 1.5 * random.uniform());
     let skews: [f64; AXES] = std::array::from_fn(|_| 0.5 * random.normal());
-    let entries = ROWS * (AXES + 1);
-    let starts = (0..=ROWS).map(|row| row * (AXES + 1)).collect();
+    let entries = rows * (AXES + 1);
+    let starts = (0..=rows).map(|row| row * (AXES + 1)).collect();
     let mut data = Data {
         starts,
         indices: Vec::with_capacity(entries),
         values: Vec::with_capacity(entries),
         labels: Vec::new(),
     };
-    for _ in 0..ROWS {
+    for _ in 0..rows {
         let shared = 0.7 * random.normal();
         let x = skews.map(|skew| sigmoid(skew + shared + 1.4 * random.normal()));
 
@@ -73,7 +73,7 @@ fn plain_pass(data: &Data, weights: &[f64], gradient: &mut [f64]) {
     for (span, label) in data.starts.windows(2).zip(&data.labels) {
         let row = || data.indices[span[0]..span[1]].iter().zip(&data.values[span[0]..span[1]]);
         let score: f64 = row().map(|(&col, value)| value * weights[col as usize]).sum();
-        let slope = -label * sigmoid(-label * score) / ROWS as f64;
+        let slope = -label * sigmoid(-label * score) / data.labels.len() as f64;
         row().for_each(|(&col, value)| gradient[col as usize] += slope * value);
     }
 }
@@ -100,7 +100,7 @@ fn objective(data: &Data, weights: &[f64]) -> f64 {
         (-label * score).exp().ln_1p()
     };
     let total: f64 = data.starts.windows(2).zip(&data.labels).map(loss).sum();
-    total / ROWS as f64 + L2 / 2.0 * weights.iter().map(|weight| weight * weight).sum::<f64>()
+    total / data.labels.len() as f64 + L2 / 2.0 * weights.iter().map(|weight| weight * weight).sum::<f64>()
 }
 
 /// The process's peak resident memory, where the system tells it.
@@ -111,10 +111,11 @@ fn peak_memory() -> Option<String> {
 }
 
 fn main() -> Result<()> {
-    let data = generate(1)?;
+    let is_quick = std::env::args().any(|word| word == "--quick");
+    let (data, repeats) = if is_quick { (generate(ROWS / 10, 1)?, 1) } else { (generate(ROWS, 1)?, REPEATS) };
     // The least time of each kind, with the kinds interleaved so that they meet the same machine.
     let (mut pass, mut solves) = (f64::INFINITY, [f64::INFINITY; 2]);
-    for repeat in 0..REPEATS {
+    for repeat in 0..repeats {
         for (threads, least) in (1..).zip(&mut solves) {
             let (weights, report, seconds) = fit(&data, threads)?;
             *least = least.min(seconds);
