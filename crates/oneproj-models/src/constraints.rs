@@ -145,7 +145,7 @@ impl Stack<'_> {
         Polytope::new(self.matrix.view(), self.lower.clone(), self.upper.clone()).map_err(|error| match error
         {
             // Left as it is, the row would be taken for one of the data.
-            oneproj::Error::Row { row, cause } => {
+            oneproj::Error::Row { row, cause, .. } => {
                 Error::Invalid(format!("{}: {cause}", self.describe(row, columns)))
             }
             other => other.into(),

@@ -64,7 +64,7 @@ impl From<oneproj::Error> for Error {
     fn from(error: oneproj::Error) -> Self {
         match error {
             oneproj::Error::Invalid(cause) => Self::Invalid(cause),
-            oneproj::Error::Row { row, cause } => Self::Row { row, cause },
+            oneproj::Error::Row { row, cause, .. } => Self::Row { row, cause },
             other => Self::Solver(other),
         }
     }

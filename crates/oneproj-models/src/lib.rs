@@ -1,6 +1,9 @@
 //! Constrained models on the [`oneproj`] solver: from data to a problem, from a solution to a model, and
 //! from a model to its file.
 //!
+//! **This crate is internal.** It serves oneproj's command line and Python package, and may change in any
+//! version. The Rust interface is the crate [`oneproj`].
+//!
 //! Front ends bring arrays and present results. Everything between, which they must all do alike, is here.
 //!
 //! ```

@@ -20,7 +20,71 @@
 //! # Ok::<(), oneproj::Error>(())
 //! ```
 //!
-//! This crate opens no file and prints nothing.
+//! # Objectives
+//!
+//! A point is a flat slice, and a matrix is laid out row after row. Data come as a [`Matrix`], dense or sparse.
+//!
+//! | [`Objective`] | Minimises |
+//! |---|---|
+//! | [`Linear`] | The mean [`Loss`] of linear scores, with row weights, offsets, an intercept and penalties |
+//! | [`Quadratic`] | `x' P x / 2 + q' x + r` |
+//! | [`CustomObjective`] | A function whose gradient, exact or sampled, is a closure |
+//!
+//! # Sets
+//!
+//! | [`Set`] | The points with |
+//! |---|---|
+//! | [`Polytope`] | `lower <= A x <= upper` |
+//! | [`Psd`] | Symmetry, and limits on the eigenvalues and the trace |
+//! | [`Correlation`] | A unit diagonal, no eigenvalue below a floor, and perhaps fixed entries |
+//! | [`SpectralBall`] | No singular value above a radius |
+//! | [`Ellipsoid`] | `norm(A x - b) <= radius` |
+//! | [`MatrixInequality`] | `sum x_i F_i - F_0` positive semidefinite |
+//! | [`Intersection`] | A place in each of several sets |
+//! | [`CustomSet`] | `g(x) <= 0`, where `g` and the projection are closures |
+//!
+//! For sparse or rank-one gradients, or an oracle that can fail, implement either trait yourself.
+//! To find the nearest point of a set, call [`project`] or [`nearest_correlation`].
+//!
+//! # Methods
+//!
+//! | [`Method`] | Is for |
+//! |---|---|
+//! | [`Block`](Method::Block), the default | Any problem. It chooses its own steps, and stops at [`Settings::tol`] |
+//! | [`PrimalDual`](Method::PrimalDual) | The paper's guarantee on a convex objective, given its [`Constants`] |
+//! | [`Smoothed`](Method::Smoothed) | The same on a strongly convex one |
+//! | [`Epoch`](Method::Epoch) | A strongly convex objective, with one projection for each doubling of the steps |
+//! | [`Projected`](Method::Projected) | Comparison, or a set that is cheap to project onto |
+//!
+//! # A run
+//!
+//! Start from the default [`Settings`], and assign to the fields that should differ. An [`Observer`] sees the
+//! [`Progress`] of each step, and may stop the run. The [`Solution`] holds a [`Report`], whose [`Status`] says
+//! whether the point is fit to use: an empty set is a status, not an [`Error`].
+//!
+//! ```
+//! use std::ops::ControlFlow;
+//!
+//! use oneproj::{CustomObjective, Method, Progress, Psd, Settings, Status, solve};
+//!
+//! let mut objective = CustomObjective::sampled(4, |point, gradient, random| {
+//!     gradient.iter_mut().zip(point).for_each(|(slope, entry)| *slope = entry - random.normal());
+//! });
+//! let mut settings = Settings::default();
+//! settings.method = Method::PrimalDual;
+//! let mut observer = |progress: &Progress| match progress.steps {
+//!     ..100 => ControlFlow::Continue(()),
+//!     _ => ControlFlow::Break(()),
+//! };
+//!
+//! let report = solve(&mut objective, &mut Psd::new(2)?, &settings, &mut observer)?.report;
+//! assert_eq!((report.status, report.steps), (Status::Interrupted, 100));
+//! assert!(report.status.has_solution());
+//! # Ok::<(), oneproj::Error>(())
+//! ```
+//!
+//! This crate opens no file and prints nothing. What these pages show keeps working in later releases.
+//! Items that they hide serve oneproj's own crates, and may change in any version.
 
 mod constants;
 mod context;
@@ -28,6 +92,7 @@ mod error;
 mod linalg;
 mod loss;
 mod method;
+#[doc(hidden)]
 pub mod metric;
 mod objective;
 mod project;
@@ -43,7 +108,9 @@ pub use context::Context;
 pub use error::{Error, Result};
 pub use linalg::{Direction, Matrix, Row};
 pub use loss::Loss;
-pub use objective::{CustomObjective, Linear, Objective, Penalty, Quadratic, Smoothness};
+pub use objective::{CustomObjective, Linear, Objective, Quadratic};
+#[doc(hidden)]
+pub use objective::{Penalty, Smoothness};
 pub use project::{nearest_correlation, project};
 pub use report::{Observer, Phases, Progress, Report, Solution, Status};
 pub use set::{

@@ -42,8 +42,8 @@ pub fn project(set: &mut dyn Set, points: &[f64], settings: &Settings) -> Result
 /// `weights` holds a symmetric `w` row after row, or one positive number a variable for
 /// `w_ij = weights_i weights_j`, which is several times as fast. Without it, `w` is one.
 ///
-/// The settings' `tol` bounds the residual of Newton's method, and `steps` its steps. A run that a
-/// limit or the observer stops still ends on a feasible matrix.
+/// The settings' `tol` bounds the residual of Newton's method, and `steps` its steps. The command line
+/// and Python ask for 1e-9. A run that a limit or the observer stops still ends on a feasible matrix.
 ///
 /// ```
 /// use oneproj::{Correlation, Settings, Status, nearest_correlation};

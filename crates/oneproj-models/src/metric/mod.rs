@@ -16,7 +16,9 @@
 //!
 //! let problem = MetricProblem::new(features, MetricOptions::default())?.with_labels(labels)?;
 //! let model = problem.fit(&default_settings(), &mut ())?.model.expect("a metric always exists");
-//! assert!(model.distance(&[0.0, 50.0], &[0.1, -70.0])? < model.distance(&[0.0, 50.0], &[1.0, 40.0])?);
+//! let mapped = model.transform(&values, 1)?;
+//! let along = |row| mapped.row(row).entries().next().map_or(0.0, |entry| entry.1);
+//! assert!((along(0) - along(1)).abs() < (along(0) - along(3)).abs());
 //! # Ok::<(), oneproj_models::Error>(())
 //! ```
 

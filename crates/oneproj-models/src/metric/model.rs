@@ -119,19 +119,6 @@ impl MetricModel {
         Ok(transform(&self.components, features, &Context::new(0, threads)?)?)
     }
 
-    /// The distance between two rows.
-    pub fn distance(&self, first: &[f64], second: &[f64]) -> Result<f64> {
-        let width = self.columns().count();
-        ensure!(
-            first.len() == width && second.len() == width,
-            "each row must have the model's {width} features"
-        );
-        let difference: Vec<_> = first.iter().zip(second).map(|(a, b)| a - b).collect();
-        Ok((0..self.components.rows())
-            .map(|row| self.components.row(row).dot(&difference))
-            .fold(0.0, f64::hypot))
-    }
-
     pub(crate) fn to_archive(&self) -> Archive {
         let (rows, cols) = (self.components.rows(), self.components.cols());
         let values: Vec<_> =

@@ -158,6 +158,7 @@ impl Loss {
     }
 
     /// Checks the loss's own parameter.
+    #[doc(hidden)]
     pub fn validate(self) -> Result<()> {
         match self {
             Self::Huber { delta } => {
@@ -182,6 +183,7 @@ impl Loss {
 
     /// Checks that the loss is defined at `target`, and otherwise says why not.
     #[inline]
+    #[doc(hidden)]
     pub fn check(self, target: f64) -> Result<(), String> {
         let needs = match self {
             _ if !target.is_finite() => "a finite target",

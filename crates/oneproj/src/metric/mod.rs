@@ -1,4 +1,5 @@
-//! Metric learning: the objective, and what turns rows and labels into it.
+//! Metric learning: the objective, and what turns rows and labels into it. This is for `oneproj-models`, and
+//! promises nothing.
 //!
 //! A [`Frame`] chooses the coordinates to learn in, [`Tuples`] say which rows should be near each
 //! other, and [`Distances`] is the objective, which [`solve`](crate::solve) minimises over the PSD cone.
@@ -16,12 +17,10 @@ mod warm;
 
 pub use frame::{Frame, transform};
 pub use labels::Labels;
-#[doc(hidden)]
 pub use moments::Moments;
 pub use neighbours::accuracy;
 pub use penalty::choose_l2;
 pub use prior::Prior;
-#[doc(hidden)]
 pub use view::{plane, spectrum};
 
 pub use crate::objective::{Distances, Tuples};

@@ -80,7 +80,6 @@ impl Prior {
     }
 
     /// The same, but made from the `moments` of all the rows once a sample of them has chosen its form.
-    #[doc(hidden)]
     pub fn choose_on_sample(
         features: &Matrix,
         labels: &Labels,

@@ -1,6 +1,6 @@
 //! A set made of the caller's closures.
 
-use super::{Cut, Projection, Set};
+use super::{Cut, Projection, Set, check_length};
 use crate::context::Context;
 use crate::error::{Result, ensure};
 use crate::linalg::Direction;
@@ -59,16 +59,6 @@ impl<'a> CustomSet<'a> {
     ) -> Self {
         Self { constraint: Box::new(constraint), project: Box::new(project), subgradient: vec![0.0; dim] }
     }
-
-    fn check(&self, point: &[f64]) -> Result<()> {
-        ensure!(
-            point.len() == self.dim(),
-            "the set has {} coordinates, but the point has {}",
-            self.dim(),
-            point.len()
-        );
-        Ok(())
-    }
 }
 
 impl Set for CustomSet<'_> {
@@ -77,14 +67,14 @@ impl Set for CustomSet<'_> {
     }
 
     fn oracle(&mut self, point: &[f64], _: &mut Context) -> Result<Cut<'_>> {
-        self.check(point)?;
+        check_length("set", self.dim(), point)?;
         self.subgradient.fill(0.0);
         let value = (self.constraint)(point, &mut self.subgradient);
         Ok(Cut::new(value, Direction::Dense(&self.subgradient)))
     }
 
     fn project(&mut self, point: &mut [f64], context: &mut Context) -> Result<Projection> {
-        self.check(point)?;
+        check_length("set", self.dim(), point)?;
         let rounding = ROUNDING * norm(point);
         (self.project)(point);
         if !point.iter().all(|value| value.is_finite()) {
