@@ -37,6 +37,17 @@ def test_a_warm_start_is_nearer_the_same_optimum(fitted):
         model.fit(X[:, :3], y)
 
 
+def test_long_integer_labels_stay_apart(fitted, tmp_path):
+    model, X, y = fitted
+    long = clone(model).fit(X, 2**53 + y)
+    long.save(path := tmp_path / "model.safetensors")
+    for twin in [long, oneproj.load(path)]:
+        if hasattr(model, "predict"):
+            assert np.array_equal(twin.predict(X) - 2**53, model.predict(X))
+        else:
+            assert np.array_equal(twin.components_, model.components_)
+
+
 def test_plot_draws_the_model(fitted):
     model, drawn = fitted[0], fitted[0].plot()
     drawn.figure.canvas.draw()

@@ -16,15 +16,21 @@ pub struct Classes {
 }
 
 /// A label as it is compared: `1`, `+1` and `1.0` are the same one.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Key<'a> {
-    Number(f64),
+    /// The nearest float, and what that rounds away of a long integer.
+    Number(f64, i128),
     Text(&'a str),
 }
 
 impl<'a> Key<'a> {
     fn of(label: &'a str) -> Self {
-        label.parse().ok().filter(|number: &f64| number.is_finite()).map_or(Self::Text(label), Self::Number)
+        match label.parse::<f64>() {
+            Ok(number) if number.is_finite() => {
+                Self::Number(number, label.parse().map_or(0, |whole: i128| whole - number as i128))
+            }
+            _ => Self::Text(label),
+        }
     }
 }
 
@@ -41,7 +47,7 @@ impl Classes {
             )));
         };
         let is_sorted = match (Key::of(&one), Key::of(&other)) {
-            (Key::Number(one), Key::Number(other)) => one < other,
+            (one @ Key::Number(..), other @ Key::Number(..)) => one < other,
             _ => one < other,
         };
         let (negative, positive) = if is_sorted { (one, other) } else { (other, one) };
@@ -70,10 +76,10 @@ impl Classes {
         (0..targets.rows()).map(sign).collect()
     }
 
-    /// Both labels as numbers, the negative first, if both are.
+    /// Both labels as numbers, the negative first, if floats hold both exactly.
     pub fn as_numbers(&self) -> Option<[f64; 2]> {
         match (Key::of(&self.negative), Key::of(&self.positive)) {
-            (Key::Number(negative), Key::Number(positive)) => Some([negative, positive]),
+            (Key::Number(negative, 0), Key::Number(positive, 0)) => Some([negative, positive]),
             _ => None,
         }
     }
@@ -86,7 +92,7 @@ fn keys<'a>(targets: &'a Targets) -> impl Fn(usize) -> Key<'a> {
         Targets::Text { levels, .. } => levels.iter().map(|level| Key::of(level)).collect(),
     };
     move |row| match targets {
-        Targets::Numbers(numbers) => Key::Number(numbers[row]),
+        Targets::Numbers(numbers) => Key::Number(numbers[row], 0),
         Targets::Text { codes, .. } => levels[codes[row] as usize],
     }
 }
@@ -107,6 +113,7 @@ mod tests {
         assert_eq!(encode(&["10", "9"]).unwrap(), [1.0, -1.0]);
         assert_eq!(encode(&["10", "9a"]).unwrap(), [-1.0, 1.0]);
         assert_eq!(encode(&["+1", "1.0", "-1"]).unwrap(), [1.0, 1.0, -1.0]);
+        assert_eq!(encode(&["9007199254740993", "9007199254740992"]).unwrap(), [1.0, -1.0]);
     }
 
     #[test]

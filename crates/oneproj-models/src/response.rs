@@ -109,6 +109,11 @@ impl Targets<'_> {
         }
     }
 
+    /// Fails on a label that may stand for several.
+    pub(crate) fn check_labels(&self) -> Result<()> {
+        if let Self::Numbers(numbers) = self { check_codes(numbers, "the label") } else { Ok(()) }
+    }
+
     pub(crate) fn check(&self, rows: usize) -> Result<()> {
         match self {
             Self::Numbers(numbers) => check_each(numbers, rows, "target", "finite", f64::is_finite),
@@ -134,6 +139,19 @@ impl<'a> Series<'a> {
         let role = format!("{role} \"{}\"", self.name);
         check_each(&self.values, rows, &role, rule, |value| value.is_finite() && holds(value))
     }
+}
+
+/// From 2^53 on, neighbouring integers are read as one float.
+pub(crate) const EXACT_INTEGERS: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+
+/// Fails unless numbers that stand for names are small enough to have stayed distinct.
+pub(crate) fn check_codes(codes: &[f64], what: &str) -> Result<()> {
+    let Some(row) = codes.iter().position(|code| code.abs() >= EXACT_INTEGERS) else { return Ok(()) };
+    let cause = format!(
+        "{what} is about {:.3e}, too large a number to tell from its neighbours; renumber, or add a letter to each",
+        codes[row]
+    );
+    Err(Error::Row { row, cause })
 }
 
 fn check_each(
@@ -233,6 +251,7 @@ impl<'a> Response<'a> {
         let weights = self.weights.map(|weights| weights.values);
         let (targets, classes) = match self.targets {
             labels if loss.is_classification() => {
+                labels.check_labels()?;
                 let classes = classes
                     .map_or_else(|| Classes::of(&labels, weights.as_deref()), |known| Ok(known.clone()))?;
                 (classes.encode(&labels)?.into(), Some(classes))

@@ -9,6 +9,7 @@ use super::axis::{Axis, Scale, Spot};
 use crate::columns::Columns;
 use crate::error::{Error, Result, ensure};
 use crate::memory;
+use crate::response::{EXACT_INTEGERS, check_codes};
 
 /// One value for each row.
 #[derive(Clone, Debug)]
@@ -112,7 +113,7 @@ pub(super) enum Cells<'a> {
 
 impl<'a> Cells<'a> {
     pub fn new(values: &'a Values, scale: &Scale, name: &str) -> Result<Self> {
-        let number = |text: &str| text.parse::<f64>().ok().filter(|number| number.is_finite());
+        let number = |text: &str| text.parse::<f64>().ok().filter(|number| number.abs() < EXACT_INTEGERS);
         let by_number = |known: &[String]| -> HashMap<u64, usize> {
             let numbered = known.iter().enumerate().rev();
             numbered.filter_map(|(level, text)| Some(((number(text)? + 0.0).to_bits(), level))).collect()
@@ -120,6 +121,7 @@ impl<'a> Cells<'a> {
         Ok(match (values, scale) {
             (Values::Numbers(numbers), Scale::Knots { .. }) => Self::Numbers(numbers),
             (Values::Numbers(numbers), Scale::Levels { levels, .. }) => {
+                check_codes(numbers, &format!("the category \"{name}\""))?;
                 Self::Coded(numbers, by_number(levels))
             }
             (Values::Text { levels, codes }, Scale::Levels { levels: known, .. }) => {
