@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,8 +50,9 @@ class PairsMetricLearner(ClassifierMixin, Metric):  # type: ignore[misc]
         self,
         pairs: Data,
         y: Data,
+        *,
         sample_weight: Data = None,
-        calibration_params: Mapping[str, Any] | Literal[False] | None = None,
+        calibration_params: Mapping[str, Any] | None = None,
     ) -> Self:
         """Learn from pairs that are similar or not.
 
@@ -62,27 +63,26 @@ class PairsMetricLearner(ClassifierMixin, Metric):  # type: ignore[misc]
         y : array of shape (n_pairs,)
             +1 for a similar pair, and -1 for another.
         sample_weight : array of shape (n_pairs,), optional
-        calibration_params : dict or False, optional
-            The arguments of the `calibrate_threshold` on these pairs that ends the fit. False keeps the
-            threshold that the objective aims at, ``sqrt(8)``, as the command line does.
+        calibration_params : dict, optional
+            The arguments of a `calibrate_threshold` on these pairs, to end the fit. Without them,
+            `threshold_` is the most accurate on the weighted pairs, as on the command line.
 
         Returns
         -------
         self
         """
         model = self._solve(*self._training_tuples(pairs, are_similar(y), sample_weight))
-        if calibration_params is not False:
+        if calibration_params is not None:
             if sample_weight is not None:
                 counts = vector(sample_weight, "sample_weight", len(y)) > 0
                 pairs, y = np.asarray(pairs)[counts], np.asarray(y)[counts]
-            calibration_params = calibration_params or {}
             model = copy.copy(self)._install(model).calibrate_threshold(pairs, y, **calibration_params)._model
         return self._install(model)
 
-    def partial_fit(self, pairs: Data, y: Data, classes: Data = None, sample_weight: Data = None) -> Self:
+    def partial_fit(self, pairs: Data, y: Data, *, classes: Data = None, sample_weight: Data = None) -> Self:
         """Like `TripletsMetricLearner.partial_fit`. A chunk may hold pairs of one kind, and `classes` is ignored.
 
-        The metric's scale changes with each chunk, so `threshold_` returns to ``sqrt(8)``, uncalibrated.
+        The metric's scale changes with each chunk, so `threshold_` is chosen afresh.
         """
         return self._learn(*self._chunk(pairs, y, sample_weight=sample_weight))
 
@@ -126,6 +126,7 @@ class PairsMetricLearner(ClassifierMixin, Metric):  # type: ignore[misc]
         self,
         pairs_valid: Data,
         y_valid: Data,
+        *,
         strategy: str = "accuracy",
         min_rate: float | None = None,
         beta: float = 1.0,

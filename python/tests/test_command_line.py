@@ -1,6 +1,8 @@
 """With the same seed, Python and the command line give the same bits, and each opens the other's file."""
 
 import io
+import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -108,8 +110,35 @@ def test_metrics_from_tuples(compare, blobs, triplets, pairs, tmp_path):
     pd.DataFrame(np.c_[pairs], columns=["first", "second", "similar"]).to_csv(tmp_path / "p.csv", index=False)
     ours = oneproj.TripletsMetricLearner(preprocessor=X, random_state=7).fit(triplets)
     compare(ours, "data.npy", X, "metric", "--triplets", "t.csv")
-    ours = oneproj.PairsMetricLearner(preprocessor=X, random_state=7).fit(*pairs, calibration_params=False)
+    ours = oneproj.PairsMetricLearner(preprocessor=X, random_state=7).fit(*pairs)
     assert compare(ours, "data.npy", X, "metric", "--pairs", "p.csv").threshold_ == ours.threshold_
+
+
+def test_the_manual_lists_the_flags_that_exist(command_line):
+    def flags(text):
+        return set(re.findall(r"--[a-z][a-z0-9-]*", text)) - {"--help", "--version"}
+
+    commands = ["demo", "linear", "shape", "metric", "apply", "show"]
+    commands += [f"project {name}" for name in ["psd", "correlation", "spectral-ball", "polytope"]]
+    manual = (Path(__file__).parents[2] / "docs/cli.md").read_text()
+    assert flags(manual) == flags(" ".join(command_line(*words.split(), "--help") for words in commands))
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "metric --target id",
+        "metric --target id --stream",
+        "linear --target id --loss logistic",
+        "linear --target id --loss logistic --stream",
+        "shape --target x --categorical id",
+    ],
+)
+def test_long_integers_in_a_file_are_refused_as_labels_and_codes(command_line, tmp_path, words):
+    ids = np.tile([5, 2**53, 2**53 + 1], 4)
+    pd.DataFrame({"x": range(12), "id": ids}).to_csv(tmp_path / "data.csv", index=False)
+    with pytest.raises(AssertionError, match="too large a number to tell from its neighbours"):
+        command_line(*words.split(), "data.csv", "-o", "model.safetensors")
 
 
 def test_a_file_that_cannot_be_used_says_why(blobs, tmp_path):

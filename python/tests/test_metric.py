@@ -100,6 +100,15 @@ def test_calibration_is_as_good_as_any_threshold(paired, pairs, arguments, merit
     assert paired.fit(*pairs, calibration_params=arguments).threshold_ == threshold
 
 
+@pytest.mark.parametrize("weight_of_similar", [1, 5])
+def test_a_fit_ends_on_the_most_accurate_threshold(paired, pairs, weight_of_similar):
+    indices, y = pairs
+    weights = np.where(y > 0, weight_of_similar, 1)
+    distances = paired.fit(indices, y, sample_weight=weights).pair_distance(indices)
+    best = max(weights[(distances <= threshold) == (y > 0)].sum() for threshold in distances)
+    assert weights[paired.predict(indices) == y].sum() == best
+
+
 def test_a_prior_confines_the_metric_to_its_span(blobs, tmp_path):
     learner = MetricLearner(prior=np.eye(6)[:2]).fit(*blobs)
     learner.save(path := tmp_path / "prior.safetensors")

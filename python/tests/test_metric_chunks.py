@@ -77,7 +77,7 @@ def test_tuples_that_all_fit_the_sample_reach_the_optimum_of_fit(rng):
 
     assert chunked.set_threshold(1.0).threshold_ == 1.0
     chunked.partial_fit(X[pairs[:1]], similar[:1])
-    assert chunked.threshold_ == pytest.approx(8**0.5)
+    assert chunked.threshold_ == pytest.approx(whole.threshold_, rel=0.05)
 
 
 def test_more_triplets_than_the_sample_holds_are_reported(rng):

@@ -164,10 +164,11 @@ impl<'a> MetricProblem<'a> {
             let mut record = Record::new(&self.columns, &self.roles, None, settings, &report);
             record.history.held_out = self.judge(&components, &context, &mut watch)?;
             let sample = self.sample(&components, &context);
+            let threshold = self.threshold(&components, &context);
             Ok(MetricModel {
                 components,
                 lesson: posed.lesson,
-                threshold: None,
+                threshold,
                 sample,
                 options: self.options,
                 record,
@@ -184,6 +185,12 @@ impl<'a> MetricProblem<'a> {
             return Sample::default();
         };
         Sample { points, labels: self.sample_labels.clone(), share }
+    }
+
+    /// The most accurate on the training pairs. The penalty shrinks the metric, so the objective's own can be far off.
+    fn threshold(&self, components: &Matrix, context: &Context) -> Option<f64> {
+        let pairs = self.tuples.as_ref().filter(|tuples| tuples.are_pairs())?;
+        pairs.best_threshold(&transform(components, &self.values, context).ok()?)
     }
 
     fn degenerate_tuples(&self) -> Option<String> {

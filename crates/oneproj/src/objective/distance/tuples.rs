@@ -129,16 +129,35 @@ impl Tuples {
             for (sums, edge) in
                 sums.iter_mut().zip([comparison.near, comparison.far]).filter(|side| side.1 != FIXED)
             {
-                let [first, second] = edge.map(|row| points.row(row as usize));
-                first.add_to(1.0, &mut difference);
-                second.add_to(-1.0, &mut difference);
-                let columns = first.entries().chain(second.entries());
-                let distance: f64 =
-                    columns.map(|(col, _)| std::mem::take(&mut difference[col]).powi(2)).sum();
+                let distance = squared_length(edge, points, &mut difference);
                 *sums = [sums[0] + comparison.weight * distance, sums[1] + comparison.weight];
             }
         }
         sums.map(|[distance, weight]| if weight > 0.0 { distance / weight } else { 0.0 })
+    }
+
+    /// The distance between `points` that calls the greatest weight of these pairs rightly, halfway between two
+    /// of their own. `None` for triplets, or if all pairs are equally far apart.
+    pub fn best_threshold(&self, points: &Matrix) -> Option<f64> {
+        let mut difference = vec![0.0; points.cols()];
+        let measure = |&Comparison { near, far, weight }| {
+            let (edge, gain) = match (near, far) {
+                (edge, FIXED) => (edge, weight),
+                (FIXED, edge) => (edge, -weight),
+                _ => return None,
+            };
+            Some((squared_length(edge, points, &mut difference).sqrt(), gain))
+        };
+        let mut pairs: Vec<_> = self.comparisons.iter().map(measure).collect::<Option<_>>()?;
+        pairs.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let (mut best, mut most, mut gained) = (None, f64::NEG_INFINITY, 0.0);
+        for &[(distance, gain), (next, _)] in pairs.array_windows() {
+            gained += gain;
+            if distance < next && next.is_finite() && gained > most {
+                (best, most) = (Some(distance.midpoint(next)), gained);
+            }
+        }
+        best
     }
 
     /// At most `most` of them, from all over the list. The golden ratio keeps out of step with any pattern in it.
@@ -168,6 +187,14 @@ impl Tuples {
     pub fn are_pairs(&self) -> bool {
         self.comparisons[0].near.max(self.comparisons[0].far) == FIXED
     }
+}
+
+/// `zeros` has one for each column, and is left so.
+fn squared_length(edge: Edge, points: &Matrix, zeros: &mut [f64]) -> f64 {
+    let [first, second] = edge.map(|row| points.row(row as usize));
+    first.add_to(1.0, zeros);
+    second.add_to(-1.0, zeros);
+    first.entries().chain(second.entries()).map(|(col, _)| std::mem::take(&mut zeros[col]).powi(2)).sum()
 }
 
 fn edge(rows: usize, first: usize, second: usize) -> Result<Edge, String> {
