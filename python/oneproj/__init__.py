@@ -9,8 +9,8 @@ Examples
 True
 """
 
-import importlib
-from types import ModuleType
+import importlib as _importlib
+from types import ModuleType as _ModuleType
 
 from . import sets
 from ._core import VERSION as __version__
@@ -23,20 +23,6 @@ from ._minimize import minimize
 from ._pairs import PairsMetricLearner
 from ._shape import ShapeClassifier, ShapeRegressor
 from ._triplets import TripletsMetricLearner
-
-# Pickles and tracebacks then name no private module.
-for _public in (
-    ConstrainedClassifier,
-    ConstrainedRegressor,
-    InfeasibleError,
-    MetricLearner,
-    PairsMetricLearner,
-    ShapeClassifier,
-    ShapeRegressor,
-    TripletsMetricLearner,
-    UnboundedError,
-):
-    _public.__module__ = __name__
 
 __all__ = [
     "ConstrainedClassifier",
@@ -55,9 +41,13 @@ __all__ = [
     "sets",
 ]
 
+# Pickles and tracebacks then name no private module.
+for _name in set(__all__) - {"__version__", "sets"}:
+    globals()[_name].__module__ = __name__
 
-def __getattr__(name: str) -> ModuleType:
+
+def __getattr__(name: str) -> _ModuleType:
     """`oneproj.dask` is imported on first use, since Dask is optional and slow to load."""
     if name != "dask":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return importlib.import_module(".dask", __name__)
+    return _importlib.import_module(".dask", __name__)

@@ -27,11 +27,12 @@ def _scalar(answer: Data, name: str) -> float:
 
 @dataclass
 class Function:
-    """An objective, which counts its calls."""
+    """An objective, which counts its calls and remembers where it last gave a gradient."""
 
     draw: Callable[[Array], Data]
     fun: Callable[[Array], float] | None
     shape: Shape
+    latest: Array
     draws: int = 0
     values: int = 0
 
@@ -41,6 +42,7 @@ class Function:
         for _ in range(draws):
             total += _flat(self.draw(point.reshape(self.shape).copy()), self.shape, "the gradient")
         self.draws += draws
+        self.latest = point
         return total / draws
 
     def value(self, point: Array) -> float | None:

@@ -96,14 +96,14 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self._fitted = model
         return self
 
-    def _earlier(self, columns: Json) -> Model | None:
+    def _earlier(self, columns: Json) -> _core.Model | None:
         """The model that a fit on these columns starts from."""
         if not (_arguments.flag(self.warm_start, "warm_start") and self.__sklearn_is_fitted__()):
             return None
         now, before = _tables.names(columns), _tables.names(self._columns)
         if len(now) != len(before) or ("named" in columns and "named" in self._columns and now != before):
             raise ValueError("warm_start needs the features of the last fit, in their order")
-        return self._model
+        return self._model.native
 
     def _settings(self) -> Json:
         return _arguments.settings(vars(self))

@@ -36,7 +36,7 @@ class Linear(Supervised):
         """One weight for each feature."""
         return self._model.tensor("weights")
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw the weights, with matplotlib.
 
         Parameters

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Metric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Chunked):  # type: ignore[misc]
+class Metric(ClassNamePrefixFeaturesOutMixin, Chunked):  # type: ignore[misc]
     _SOURCE: ClassVar[str]
 
     tol: float = 1e-3
@@ -86,7 +86,7 @@ class Metric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Chunked):  # typ
         """``components_.T @ components_``, of shape (n_features, n_features)."""
         return self.components_.T @ self.components_
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw the distance that one unit of each feature makes, with matplotlib, on `ax` or a new figure."""
         return _plot.by_feature(self._model, np.linalg.norm(self.components_, axis=0), "distance a unit", ax)
 
@@ -164,14 +164,18 @@ class Metric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Chunked):  # typ
         return conclude(*run(task), "Raise l2.")
 
     def _solve(self, features: _tables.Features, known: Response | Tuples) -> Model:
-        (_, options, _, prior), settings = self._task(features), self._settings()
+        task, settings = self._task(features), self._settings()
         lesson = (known, None) if isinstance(known, Response) else (None, known)
         earlier = self._earlier(features.columns)
-        native = None if earlier is None else earlier.native
-        model, ending = interruptible(
-            lambda stop: _core.fit_metric(stop, features, lesson, prior, options, settings, native)
-        )
-        return Model(conclude(model, ending, "Raise l2."))
+
+        def run(task: Task) -> Outcome:
+            return interruptible(
+                lambda stop: _core.fit_metric(
+                    stop, features, lesson, task.prior, task.options, settings, earlier
+                )
+            )
+
+        return Model(self._conclude(run, task, 0.0))
 
     @classmethod
     def _can_hold(cls, model: Model) -> bool:
@@ -195,7 +199,7 @@ def _distance(components: Array, u: Data, v: Data, squared: bool = False) -> flo
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class MetricLearner(Metric):
+class MetricLearner(TransformerMixin, Metric):  # type: ignore[misc]
     """A Mahalanobis distance under which a row's nearest neighbours are of its class.
 
     Parameters
@@ -235,6 +239,9 @@ class MetricLearner(Metric):
 
     _SOURCE = "labels"
 
+    # `set_output` reaches only the methods that a transformer's own class holds.
+    transform = Metric.transform
+
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Learn from the rows' classes.
 
@@ -252,7 +259,7 @@ class MetricLearner(Metric):
         """
         return self._install(self._solve(*self._labelled(self._points(X), y, sample_weight)))
 
-    def partial_fit(self, X: Data, y: Data, classes: Data = None, sample_weight: Data = None) -> Self:
+    def partial_fit(self, X: Data, y: Data, *, classes: Data = None, sample_weight: Data = None) -> Self:
         """Learn from one more chunk of rows, in memory that does not grow with them.
 
         The classes' means and scatter are summed over all rows, and give the prior. The neighbours come from

@@ -72,8 +72,8 @@ def minimize(
         ``fun(x)`` returns the exact value. The result then has it, and `tol` is relative to it.
     stochastic : bool, optional
         Whether `gradient` is noisy. By default it is unless eight calls at `x0` agree, so say so if its
-        noise is rare there. Only an exact gradient can end as converged. If the function has kinks, pass
-        True: averaged steps suit it better.
+        noise is rare there. Only an exact gradient can end as converged. Kinks are found out, and
+        need no setting.
     strong_convexity : float, default=0
         A modulus that is known to hold. It gives the report a lower bound.
     method : {"block", "primal-dual", "smoothed", "epoch", "projected"}, default="block"
@@ -93,12 +93,14 @@ def minimize(
         Of the ball around the start that the paper's methods stay in.
     constants : dict, optional
         Of the paper's theorems: ``gradient_bound``, ``subgradient_bound``, ``constraint_bound``, ``noise``,
-        ``sharpness`` and ``failure_probability``. Those left out are estimated.
+        ``sharpness``, ``failure_probability``, and a ``strong_convexity`` for the step sizes alone.
+        Those left out are estimated.
     step_factor : float, optional
         The ``c`` of the step sizes ``c / (strong_convexity * t)``. It is 2 by default.
     callback : callable, optional
-        Called after each step with ``nit``, ``seconds``, ``projections``, and the method's estimates ``fun``,
-        ``gap`` and ``violation``. If it raises StopIteration, the run projects and returns.
+        Called after each step with ``x``, ``nit``, ``seconds``, ``projections``, and the method's estimates
+        ``fun``, ``gap`` and ``violation``. Its ``x`` is where the last gradient was taken, and need not be
+        feasible. If it raises StopIteration, the run projects and returns.
     random_state : int, RandomState or Generator, optional
         The solver's seed, 0 by default. The same seed, threads and machine give the same bits.
     n_jobs : int, optional
@@ -143,10 +145,10 @@ def minimize(
         raise ValueError("x0 must hold at least one number, and only finite ones")
     native, flat = recipe(set, start.shape), start.ravel()
 
-    function = Function(gradient, fun, start.shape)
+    function = Function(gradient, fun, start.shape, flat)
     is_exact = _repeats(function, flat) if stochastic is None else not flag(stochastic, "stochastic")
     objective = Objective(function, start.size, is_exact, float(strong_convexity))
-    point, ending = _core.solve(objective, native, flat, settings, _observer(callback))
+    point, ending = _core.solve(objective, native, flat, settings, _observer(callback, function))
 
     report = Bunch(**ending["report"])
     if report.status == "infeasible":
@@ -172,13 +174,15 @@ def _repeats(function: Function, point: Array) -> bool:
     return all(np.array_equal(first, function.gradient(point, 1)) for _ in range(PROBES - 1))
 
 
-def _observer(callback: Callable[[OptimizeResult], Any] | None) -> Callable[[Json], bool] | None:
+def _observer(
+    callback: Callable[[OptimizeResult], Any] | None, function: Function
+) -> Callable[[Json], bool] | None:
     if callback is None:
         return None
 
     def should_stop(figures: Json) -> bool:
         try:
-            callback(OptimizeResult(figures))
+            callback(OptimizeResult(figures, x=function.latest.reshape(function.shape).copy()))
         except StopIteration:
             return True
         return False

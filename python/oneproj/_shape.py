@@ -151,9 +151,8 @@ class Shape(Supervised):
     def _solve(self, X: Data, response: Response) -> _core.Model:
         settings, (frame, options) = self._settings(), self._training_frame(X)
         earlier = self._earlier(frame.columns)
-        native = None if earlier is None else earlier.native
         model, ending = interruptible(
-            lambda stop: _core.fit_shape(stop, frame, response, options, settings, native)
+            lambda stop: _core.fit_shape(stop, frame, response, options, settings, earlier)
         )
         return conclude(model, ending, IF_UNBOUNDED)
 

@@ -64,9 +64,9 @@ class Supervised(Chunked):
         self,
         X: Data,
         y: Data,
+        *,
         classes: Data = None,
         sample_weight: Data = None,
-        *,
         offset: Data = None,
         exposure: Data = None,
     ) -> Self:

@@ -57,7 +57,7 @@ class TripletsMetricLearner(Metric):
         """
         return self._install(self._solve(*self._training_tuples(triplets, None, sample_weight)))
 
-    def partial_fit(self, triplets: Data, y: Data = None, sample_weight: Data = None) -> Self:
+    def partial_fit(self, triplets: Data, y: Data = None, *, sample_weight: Data = None) -> Self:
         """Learn from one more chunk of triplets, with the arguments of `fit`, which starts afresh.
 
         A bounded sample of them is kept, whatever their order, and a warning says so once it is not all of

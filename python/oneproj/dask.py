@@ -38,7 +38,20 @@ POLL = 0.5
 LONGEST_INLINE = 1 << 16
 
 
-def fit(estimator: E, X: Data, y: Data, client: Any = None, **columns: Data) -> E:
+def __dir__() -> list[str]:
+    return __all__
+
+
+def fit(
+    estimator: E,
+    X: Data,
+    y: Data,
+    *,
+    client: Any = None,
+    sample_weight: Data = None,
+    offset: Data = None,
+    exposure: Data = None,
+) -> E:
     """Fit `estimator` to rows that are spread over a cluster, as its own `fit` would in memory.
 
     The order of the rows does not matter. If a worker is lost, Dask makes its partitions anew.
@@ -51,8 +64,8 @@ def fit(estimator: E, X: Data, y: Data, client: Any = None, **columns: Data) -> 
         It has the partitions of `X`, unless both are arrays. A string names a column of `X`.
     client : distributed.Client, optional
         By default the current one. If there is none, a cluster on this machine's loopback serves this call.
-    **columns : dask array or series, or str
-        The `sample_weight`, `offset` and `exposure` that the estimator's `fit` takes.
+    sample_weight, offset, exposure : dask array or series, or str, optional
+        Those that the estimator's `fit` takes.
 
     Returns
     -------
@@ -61,6 +74,8 @@ def fit(estimator: E, X: Data, y: Data, client: Any = None, **columns: Data) -> 
     if not isinstance(estimator, Chunked):
         raise TypeError(f"{type(estimator).__name__} is not a oneproj estimator that takes (X, y)")
     settings = estimator._settings()
+    given = {"sample_weight": sample_weight, "offset": offset, "exposure": exposure}
+    columns = {name: column for name, column in given.items() if column is not None}
     with _connected(client) as cluster:
         rows = _Rows(cluster, clone(estimator), _partitions(cluster, X, {"y": y, **columns}))
         each = [about for about in rows.gather(_about) if about is not None]

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 from ._arguments import count, number, optional
@@ -23,6 +23,8 @@ __all__ = [
     "Set",
     "SpectralBall",
 ]
+
+Set.__module__ = __name__
 
 
 def __dir__() -> list[str]:
@@ -47,6 +49,7 @@ class Polytope(BuiltIn):
     """
 
     A: Data
+    _: KW_ONLY
     lower: Data = None
     upper: Data = None
 
@@ -121,7 +124,7 @@ class Correlation(BuiltIn):
         return Recipe.correlation(side(shape, self), number(self.floor, "floor"), entries)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class SpectralBall(BuiltIn):
     """The matrices, square or not, with no singular value above `radius`.
 
@@ -164,6 +167,7 @@ class Ellipsoid(BuiltIn):
 
     A: Data
     b: Data = 0.0
+    _: KW_ONLY
     radius: float = 1.0
 
     def _recipe(self, shape: Shape) -> Recipe:

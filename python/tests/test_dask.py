@@ -65,11 +65,11 @@ def test_a_cluster_gives_the_model_of_one_process_and_so_does_one_that_loses_a_w
 ):
     client.wait_for_workers(2)
     parts = dd.from_pandas(table, npartitions=6)
-    unbroken = oneproj.dask.fit(clone(estimator), parts, "y", client)
+    unbroken = oneproj.dask.fit(clone(estimator), parts, "y", client=client)
     assert_as_in_memory(unbroken, table)
 
     rounds = kill_a_worker_in_round(4, client, monkeypatch)
-    broken = oneproj.dask.fit(clone(estimator), parts, "y", client)
+    broken = oneproj.dask.fit(clone(estimator), parts, "y", client=client)
     assert len(rounds) > 4 and broken.report_.projections == 1
     assert np.array_equal(broken.decision_function(table), unbroken.decision_function(table))
 
@@ -87,12 +87,12 @@ def test_a_metric_on_a_cluster_is_as_good_as_in_one_process_and_survives_a_lost_
     client.wait_for_workers(2)
     (X, y), (test, answers) = rows(12_000), rows(10_000)
     parts = da.from_array(X, chunks=(2000, 12)), da.from_array(y, chunks=2000)
-    unbroken = oneproj.dask.fit(MetricLearner(random_state=0), *parts, client)
+    unbroken = oneproj.dask.fit(MetricLearner(random_state=0), *parts, client=client)
     assert (unbroken.report_.status, unbroken.report_.projections) == ("converged", 1)
     assert accuracy(unbroken) >= accuracy(MetricLearner(random_state=0).fit(X, y)) - 0.005
 
     rounds = kill_a_worker_in_round(2, client, monkeypatch)
-    broken = oneproj.dask.fit(MetricLearner(random_state=0), *parts, client)
+    broken = oneproj.dask.fit(MetricLearner(random_state=0), *parts, client=client)
     assert (len(rounds), broken.report_.projections) == (2, 1)
     assert np.array_equal(broken.components_, unbroken.components_)
 
@@ -108,7 +108,7 @@ def test_only_the_sample_of_a_metrics_rows_leaves_the_workers(client, rng, monke
 
     monkeypatch.setattr(oneproj.dask._Rows, "gather", record)
     parts = da.from_array(X + 4 * y[:, None], chunks=(2000, 4)), da.from_array(y, chunks=2000)
-    oneproj.dask.fit(MetricLearner(), *parts, client)
+    oneproj.dask.fit(MetricLearner(), *parts, client=client)
     sent = b"".join(answers)
     assert 250 < sum(value.tobytes()[::-1] in sent for value in (X[:, 0] + 4 * y)[::12]) < 450
 
@@ -124,7 +124,9 @@ def test_partitions_stay_on_their_workers(client, rng):
         return sum(client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values())
 
     before = received()
-    fitted = oneproj.dask.fit(ConstrainedRegressor(require="x0 <= 0.5"), X, y, client, sample_weight=weights)
+    fitted = oneproj.dask.fit(
+        ConstrainedRegressor(require="x0 <= 0.5"), X, y, client=client, sample_weight=weights
+    )
     assert 0 < received() - before < X.nbytes / X.npartitions
     alone = clone(fitted).fit(*client.compute([X, y, weights], sync=True))
     np.testing.assert_allclose(fitted.coef_, alone.coef_, atol=1e-8)
@@ -133,14 +135,16 @@ def test_partitions_stay_on_their_workers(client, rng):
 def test_faults_in_a_partition_reach_the_caller(client, table):
     parts = dd.from_pandas(table.assign(y=table.y.mask(table.index > 19_000, "maybe")), npartitions=4)
     with pytest.raises(ValueError, match="third label"):
-        oneproj.dask.fit(ConstrainedClassifier(), parts, "y", client)
+        oneproj.dask.fit(ConstrainedClassifier(), parts, "y", client=client)
     with pytest.raises(ValueError, match="partition 1 .*row 2 "):
         gappy = dd.from_pandas(pd.DataFrame({"a": [1.0] * 7 + [np.nan] * 3, "y": 1.0}), npartitions=2)
-        oneproj.dask.fit(ConstrainedRegressor(), gappy, "y", client)
+        oneproj.dask.fit(ConstrainedRegressor(), gappy, "y", client=client)
     with pytest.raises(ValueError, match="4 partitions, but y has 2"):
-        oneproj.dask.fit(ConstrainedRegressor(), parts[["a"]], parts.b.repartition(npartitions=2), client)
+        oneproj.dask.fit(
+            ConstrainedRegressor(), parts[["a"]], parts.b.repartition(npartitions=2), client=client
+        )
     with pytest.raises(TypeError, match="call fit"):
-        oneproj.dask.fit(ConstrainedRegressor(), table[["a"]], table.b, client)
+        oneproj.dask.fit(ConstrainedRegressor(), table[["a"]], table.b, client=client)
 
 
 def test_without_a_client_a_local_cluster_serves_one_call():

@@ -90,6 +90,19 @@ def test_a_set_may_bring_its_own_repair():
     assert result.success and disc.repairs >= result.nit - 1 > 0
 
 
+@pytest.mark.parametrize("method", ["block", "primal-dual"])
+def test_the_callback_follows_the_point_in_its_shape(method):
+    path, target = [], np.array([[2.0, 1.0], [1.0, 2.0]])
+    settings = {"method": method, "steps": 2000, "radius": 9, "callback": lambda step: path.append(step.x)}
+    minimize(lambda x: x - target, np.zeros((2, 2)), sets.PSD(), **settings)
+    assert path[-1] == pytest.approx(target, abs=0.01) and not np.array_equal(path[0], path[-1])
+
+
+def test_a_kink_needs_no_setting():
+    result = minimize(lambda x: np.sign(x - TARGET), [0, 0], BELOW, fun=lambda x: abs(x - TARGET).sum())
+    assert result.fun == pytest.approx(3, rel=1e-4)
+
+
 def test_stop_iteration_ends_the_run_on_a_feasible_point():
     def callback(progress):
         if progress.nit == 3:
@@ -115,7 +128,7 @@ def test_an_exception_passes_through_unchanged(method, culprit, error):
 
 
 def test_an_empty_set_has_its_own_exception():
-    empty = sets.Polytope([[0, 1], [1, 0], [1, 0]], [0, 1, -9], [1, 2, 0])
+    empty = sets.Polytope([[0, 1], [1, 0], [1, 0]], lower=[0, 1, -9], upper=[1, 2, 0])
     for use in [lambda: minimize(gradient, [0, 0], empty), lambda: empty.project([0, 0])]:
         with pytest.raises(InfeasibleError) as caught:
             use()

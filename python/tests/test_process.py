@@ -1,4 +1,4 @@
-"""The GIL, Ctrl-C and fork."""
+"""The GIL, Ctrl-C, fork and panics."""
 
 import multiprocessing
 import os
@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import oneproj
+from oneproj import _core
 from oneproj._ending import interruptible
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="signals and fork")
@@ -60,6 +61,12 @@ def test_ctrl_c_does_not_wait_for_work_that_ignores_it():
 
 def test_ctrl_c_ends_minimize():
     interrupt(lambda: oneproj.minimize(np.sign, np.eye(2), oneproj.sets.PSD(), radius=9, **ENDLESS))
+
+
+def test_a_panic_is_an_ordinary_exception():
+    # No vector is this long, and asking for one panics.
+    with pytest.raises(RuntimeError, match="a bug in oneproj.*capacity overflow"):
+        _core.Recipe.custom(None, 2**63).violation(np.zeros(1))
 
 
 def fit_on_two_threads(seed):

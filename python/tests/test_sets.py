@@ -31,7 +31,7 @@ class Box(sets.Set):
 # Each case gives a set, the same constraints for cvxpy, and its variable.
 def polytope(rng):
     A, x = rng.normal(size=(8, N)), cp.Variable(N)
-    return sets.Polytope(scipy.sparse.csc_array(A), -1, 0.2), [A @ x >= -1, A @ x <= 0.2], x
+    return sets.Polytope(scipy.sparse.csc_array(A), lower=-1, upper=0.2), [A @ x >= -1, A @ x <= 0.2], x
 
 
 def interval(rng):
@@ -57,12 +57,12 @@ def correlation(rng):
 
 def spectral_ball(rng):
     x = cp.Variable((3, N))
-    return sets.SpectralBall(1.5), [cp.sigma_max(x) <= 1.5], x
+    return sets.SpectralBall(radius=1.5), [cp.sigma_max(x) <= 1.5], x
 
 
 def ellipsoid(rng):
     A, b, x = rng.normal(size=(3, N)), rng.normal(size=3), cp.Variable(N)
-    return sets.Ellipsoid(A, b, 0.5), [cp.norm(A @ x - b) <= 0.5], x
+    return sets.Ellipsoid(A, b, radius=0.5), [cp.norm(A @ x - b) <= 0.5], x
 
 
 def inequality(rng):
