@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.optimize import linprog
 
 from oneproj import InfeasibleError, minimize, sets
 
@@ -98,9 +99,17 @@ def test_the_callback_follows_the_point_in_its_shape(method):
     assert path[-1] == pytest.approx(target, abs=0.01) and not np.array_equal(path[0], path[-1])
 
 
-def test_a_kink_needs_no_setting():
-    result = minimize(lambda x: np.sign(x - TARGET), [0, 0], BELOW, fun=lambda x: abs(x - TARGET).sum())
-    assert result.fun == pytest.approx(3, rel=1e-4)
+@pytest.mark.filterwarnings("ignore:the steps stopped gaining")
+def test_kinks_need_no_setting(rng):
+    A = rng.normal(size=(300, 60))
+    b = A @ rng.normal(size=60) + rng.normal(size=300)
+    # Least absolute deviations, with each residual split into two parts that are not negative.
+    best = linprog(np.r_[np.zeros(60), np.ones(600)], A_eq=np.c_[A, np.eye(300), -np.eye(300)], b_eq=b).fun
+    region = sets.Polytope(np.eye(60), lower=0)
+    result = minimize(
+        lambda x: A.T @ np.sign(A @ x - b), np.zeros(60), region, fun=lambda x: abs(A @ x - b).sum()
+    )
+    assert result.fun == pytest.approx(best, rel=2e-4)
 
 
 def test_stop_iteration_ends_the_run_on_a_feasible_point():

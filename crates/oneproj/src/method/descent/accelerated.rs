@@ -135,7 +135,8 @@ impl Accelerated {
             if self.suspects_kink && self.spare != self.gradient {
                 self.suspects_kink = false;
                 if self.has_crossed_kink(problem, gradients)? {
-                    return Ok(Turn::Rough { reach: distance(&self.ahead, &self.base) });
+                    // The kink has cut the steps short, so their length says nothing of the way left.
+                    return Ok(Turn::Rough { reach: self.evidence.size(&self.point) });
                 }
             }
             self.move_base();
