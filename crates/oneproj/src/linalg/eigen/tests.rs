@@ -113,7 +113,9 @@ fn a_krylov_basis_finds_a_negative_part_of_low_rank() {
     for count in [1, 2] {
         let mut krylov = Krylov::new(32, 4);
         let factor = krylov.negative_factor(matrix.as_ref(), &mut Context::new(0, count).unwrap());
-        assert_eq!(factor.ncols(), 6);
+        // Whether a Ritz value of a few roundings passes for negative depends on the processor's order of sums.
+        let is_real = |col: &usize| factor.col(*col).squared_norm_l2() > 1e-13 * factor.squared_norm_l2();
+        assert_eq!((0..factor.ncols()).filter(is_real).count(), 6);
         assert!(lowest(&(&matrix + factor * factor.transpose())) > 1e-6 * lowest(&matrix));
     }
 }
