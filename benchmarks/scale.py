@@ -80,7 +80,7 @@ def cluster(rows: int, columns: int, repeats: int, most_partitions: int) -> None
         times = []
         for _ in range(repeats):
             clock = time.perf_counter()
-            oneproj.dask.fit(estimator, X, y, client)
+            oneproj.dask.fit(estimator, X, y, client=client)
             times.append(time.perf_counter() - clock)
         return statistics.median(times), estimator.report_
 

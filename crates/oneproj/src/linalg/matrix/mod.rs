@@ -149,6 +149,7 @@ impl<'a> Matrix<'a> {
     }
 
     /// The matrix with zero columns added on the right, up to `cols`.
+    #[doc(hidden)]
     pub fn widen(self, cols: usize) -> Result<Self> {
         ensure!(cols >= self.cols, "a matrix of {} columns does not fit in {cols}", self.cols);
         if cols == self.cols {

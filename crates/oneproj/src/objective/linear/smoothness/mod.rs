@@ -116,6 +116,7 @@ impl Linear<'_> {
     /// Chooses the strengths that `penalties` leave open, for an objective with no penalty matrix yet.
     ///
     /// `proceed` is asked after each step, and may end the search with the strengths so far.
+    #[doc(hidden)]
     pub fn choose_smoothness(
         &mut self,
         penalties: &[Penalty],
