@@ -9,15 +9,17 @@ ROOT = Path(__file__).parents[2]
 PAGES = [
     page
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    if "\nimport oneproj\n" in page.read_text()
+    if "```python\n" in page.read_text()
 ]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_python_of_a_page_runs_in_order(page, tmp_path, monkeypatch):
+def test_the_python_of_a_page_runs_in_order(page, tmp_path, monkeypatch, command_line):
     matplotlib.use("agg")
     (tmp_path / "crates").symlink_to(ROOT / "crates")
     monkeypatch.chdir(tmp_path)
+    census = ["crates/oneproj-cli/data/census-train.csv", "--target", "income", "--loss", "logistic"]
+    command_line("linear", *census, "-o", "income.safetensors")
     blocks = re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
     assert blocks
     exec(compile("\n".join(blocks), page.name, "exec"), {"__name__": "manual"})  # noqa: S102
