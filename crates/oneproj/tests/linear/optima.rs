@@ -1,6 +1,6 @@
 //! `block` finds planted optima, and tells the truth about them.
 
-use oneproj::{Context, Loss, Report, Settings, Status};
+use oneproj::{Context, Loss, Report, Settings, Solution, Status};
 
 use crate::planted::{Family, LOSSES, Planted, Recipe, relative_violation};
 use crate::seeds;
@@ -8,7 +8,15 @@ use crate::seeds;
 /// Solves one problem and checks every figure of its report. Returns the report and the true gap.
 fn check(recipe: Recipe, random: &mut Context, settings: &Settings) -> Result<(Report, f64), String> {
     let planted = Planted::new(recipe, random);
-    let (solution, weights, intercept) = planted.solve(settings);
+    judge(recipe, &planted, planted.solve(settings), settings)
+}
+
+fn judge(
+    recipe: Recipe,
+    planted: &Planted,
+    (solution, weights, intercept): (Solution, Vec<f64>, f64),
+    settings: &Settings,
+) -> Result<(Report, f64), String> {
     let report = solution.report;
     let value = planted.value(&weights, intercept);
     let scale = planted.optimum.max(1e-6 * planted.value(&vec![0.0; recipe.cols], 0.0));
@@ -125,18 +133,26 @@ fn tall(loss: Loss, cols: usize, entries: Option<usize>) -> Recipe {
     }
 }
 
+/// Of the sparse problems, the wider keeps to a diagonal metric. The other goes on to a dense one, and is just
+/// wide enough for its factors to be shared among three threads.
 #[test]
 fn threads_find_the_same_optimum_and_repeat_their_bits() {
-    for recipe in
-        [tall(Loss::Logistic, 40, None), tall(Loss::Squared, 150, None), tall(Loss::Poisson, 1500, Some(6))]
-    {
-        let mut settings = Settings::default();
-        for threads in [1, 3] {
+    for (recipe, seed) in [
+        (tall(Loss::Logistic, 40, None), 5),
+        (tall(Loss::Squared, 150, None), 5),
+        (tall(Loss::Poisson, 1500, Some(6)), 2),
+        (tall(Loss::Poisson, 400, Some(6)), 5),
+    ] {
+        let planted = Planted::new(recipe, &mut Context::new(seed, 1).unwrap());
+        let [_, first, again] = [1, 3, 3].map(|threads| {
+            let mut settings = Settings::default();
             settings.threads = threads;
-            assert_eq!(check(recipe, &mut Context::new(5, 1).unwrap(), &settings).unwrap().0.projections, 1);
-        }
-        let planted = Planted::new(recipe, &mut Context::new(5, 1).unwrap());
-        assert_eq!(planted.solve(&settings).1, planted.solve(&settings).1);
+            let solved = planted.solve(&settings);
+            let weights = solved.1.clone();
+            assert_eq!(judge(recipe, &planted, solved, &settings).unwrap().0.projections, 1);
+            weights
+        });
+        assert_eq!(first, again);
     }
 }
 
