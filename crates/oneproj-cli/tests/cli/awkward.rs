@@ -1,6 +1,6 @@
 //! Valid data of the kinds that break solvers. Each must give the answer of its well-behaved twin.
 
-use crate::support::{Folder, Saved, assert_close, csv, sample};
+use crate::support::{Folder, Saved, assert_close, csv, npy, sample};
 
 const FLAGS: &str = "data.csv --target y --require 'b >= 0' --require 'a <= c'";
 
@@ -74,6 +74,29 @@ fn separable_classes_are_unbounded_until_a_penalty_or_a_constraint_stops_them() 
 }
 
 #[test]
+fn separable_classes_get_the_same_advice_from_a_stream() {
+    let folder = Folder::with("x,y\n-2,no\n-1,no\n1,yes\n2,yes\n");
+    for flag in ["--stream", "--one-pass"] {
+        folder.fail(
+            &format!("linear data.csv --target y --loss logistic {flag} -o model"),
+            4,
+            &["unbounded", "--l2"],
+        );
+    }
+}
+
+/// A square matrix of this width would take 800 MB. With so many features, the targets can be met exactly.
+#[test]
+fn few_rows_of_many_dense_features_need_no_square_matrix() {
+    let (mut random, folder) = (fastrand::Rng::with_seed(2), Folder::with("").within_megabytes(200));
+    let cells: Vec<f64> = (0..200 * 10_001).map(|_| random.f64() - 0.5).collect();
+    let (targets, features) = cells.split_at(200);
+    folder.write_npz("data.npz", &[("X", npy("(200, 10000)", features)), ("y", npy("(200,)", targets))]);
+    assert!(folder.fit("data.npz --l2 1e-3 --require 'x0 >= 1' --threads 2").weights[0] >= 1.0 - 1e-9);
+    assert_close(&folder.numbers("apply model data.npz"), targets, 5e-3);
+}
+
+#[test]
 fn a_table_without_features_fits_its_intercept() {
     let model = Folder::with("y\n1\n2\n6\n").fit("data.csv --target y");
     assert_close(&[model.intercept], &[3.0], 1e-2);
@@ -82,9 +105,9 @@ fn a_table_without_features_fits_its_intercept() {
 /// Only two weights meet any data, and neither a dense copy nor a square matrix of this width would fit.
 #[test]
 fn few_rows_of_very_many_features_stay_sparse() {
-    let folder = Folder::with("");
+    let folder = Folder::with("").within_megabytes(200);
     folder.write("data.svm", "3 1:1\n1 200000:1\n".repeat(10_000));
-    let model = folder.fit("data.svm --no-intercept --require 'x1 <= x200000'");
+    let model = folder.fit("data.svm --no-intercept --require 'x1 <= x200000' --threads 2");
     assert_close(&[model.weights[0], model.weights[1], model.weights[199_999]], &[2.0, 0.0, 2.0], 1e-2);
 }
 

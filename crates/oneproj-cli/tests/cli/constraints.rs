@@ -35,7 +35,9 @@ fn a_matrix_means_the_same_in_every_format() {
     folder.write("labelled.csv", ",a,b,c\norder,1,-1,0\nsign,0,0,-1\n");
     folder.write("A.mtx", "%%MatrixMarket matrix coordinate real general\n2 3 3\n1 1 1\n1 2 -1\n2 3 -1\n");
     folder.write("A.npy", npy("(2, 3)", &[1.0, -1.0, 0.0, 0.0, 0.0, -1.0]));
-    for file in ["plain.csv", "named.csv", "labelled.csv", "A.mtx", "A.npy"] {
+    folder.write_npz("A.npz", &[("arr_0", folder.read("A.npy"))]);
+    folder.write_csr("csr.npz", [2, 3], &[0, 2, 3], &[0, 1, 2], &[1.0, -1.0, -1.0]);
+    for file in ["plain.csv", "named.csv", "labelled.csv", "A.mtx", "A.npy", "A.npz", "csr.npz"] {
         let multipliers = assert_fits(&folder, &format!("--constraints {file} --upper 0"), [2.0, 2.0, 0.0]);
         assert_close(&multipliers, &[1.0 / 3.0, 2.0 / 3.0], 1e-4);
     }
@@ -131,7 +133,7 @@ fn constraints_that_do_not_fit_the_data_are_refused() {
         ("--constraints wide.csv --upper 0", &["wide.csv", "4 columns", "3 features"]),
         ("--constraints typo.csv --upper 0", &["typo.csv", "did you mean \"height\"?"]),
         ("--constraints twice.csv --upper 0", &["twice.csv", "twice"]),
-        ("--constraints nan.npy --upper 0", &["nan.npy", "row", "column", "NaN"]),
+        ("--constraints nan.npy --upper 0", &["nan.npy", "row 1", "column 1", "NaN"]),
         ("--constraints A.csv --upper nan", &["NaN"]),
         ("--constraints A.csv --upper one.txt", &["one.txt", "1 number", "2 rows"]),
         ("--constraints A.csv --upper 0,5", &["--upper", "0,5"]),

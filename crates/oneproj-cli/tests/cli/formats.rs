@@ -1,12 +1,8 @@
 //! An ordinary file gives the very same weights as a clean one.
 
 use std::fs::File;
-use std::io::Write;
 
-use flate2::Compression;
-use flate2::write::GzEncoder;
-
-use crate::support::{Folder, assert_close, npy, npy_of};
+use crate::support::{Folder, assert_close, gzip, npy, npy_of};
 
 const CLEAN: &str = "größe,b,y\n1.5,1200.5,3\n-2.25,0,1\n0,2400,-2\n4,17,0.5\n1,1,1\n";
 const FEATURES: [f64; 10] = [1.5, 1200.5, -2.25, 0.0, 0.0, 2400.0, 4.0, 17.0, 1.0, 1.0];
@@ -64,9 +60,7 @@ fn an_ambiguous_number_needs_the_decimal_flag() {
 #[test]
 fn text_may_be_gzipped_or_come_from_standard_input() {
     let (folder, expected) = (Folder::with(CLEAN), clean_weights());
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
-    encoder.write_all(CLEAN.as_bytes()).unwrap();
-    folder.write("data.csv.gz", encoder.finish().unwrap());
+    folder.write("data.csv.gz", gzip(CLEAN));
     assert_eq!(folder.fit("data.csv.gz --target y --require 'b >= größe'").weights, expected);
 
     let mut command = folder.command("linear - --target y --require 'b >= größe' -o piped");

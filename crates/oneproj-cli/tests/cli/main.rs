@@ -4,6 +4,7 @@ mod apply;
 mod awkward;
 mod constraints;
 mod formats;
+mod jobs;
 mod losses;
 #[cfg(unix)]
 mod manual;

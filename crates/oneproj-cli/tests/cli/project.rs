@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::{Folder, assert_close, doubles, npy};
+use crate::support::{Folder, assert_close, csv, doubles, gzip, npy};
 
 /// Higham's example, and the two entries of its nearest correlation matrix.
 const HIGHAM: &str = "1,1,0\n1,1,1\n0,1,1\n";
@@ -36,6 +36,100 @@ fn the_report_has_the_usual_keys_and_the_distance() {
     let text = folder.succeed("project correlation data.csv -o out.npy");
     assert!(text.contains("distance     0.52779046") && text.contains("out.npy"), "{text}");
     assert_eq!(doubles(&folder.read("out.npy")[128..]), matrix);
+}
+
+#[test]
+fn a_matrix_means_the_same_in_every_format() {
+    let (folder, cells) = (Folder::with(HIGHAM), [1.0, 1.0, 0.0, 1.0, 1.0, 1.0, 0.0, 1.0, 1.0]);
+    let market = |kind: &str, lines: &str| format!("%%MatrixMarket matrix coordinate real {kind}\n{lines}");
+    let lower = "1 1 1\n2 1 1\n2 2 1\n3 2 1\n3 3 1\n";
+    folder.write_npz("dense.npz", &[("arr_0", npy("(3, 3)", &cells))]);
+    folder.write_csr("sparse.npz", [3, 3], &[0, 2, 5, 7], &[0, 1, 0, 1, 2, 1, 2], &[1.0; 7]);
+    let saved = format!("\u{feff}Estimate\n\n{}", NAMED.replace(',', " ; ").replace('1', "1,0"))
+        .replace('\n', "\r\n");
+    let files = [
+        market("symmetric", &format!("3 3 5\n{lower}")).into_bytes(),
+        market("general", &format!("3 3 7\n{lower}1 2 1\n2 3 1\n")).into_bytes(),
+        npy("(3, 3)", &cells),
+        folder.read("dense.npz"),
+        folder.read("sparse.npz"),
+        gzip(HIGHAM.replace(',', "\t")),
+        saved.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        saved.into_bytes(),
+    ];
+    for set in ["psd", "correlation", "spectral-ball"] {
+        folder.write("data.csv", HIGHAM);
+        let expected = project(&folder, set, "").1;
+        for bytes in &files {
+            folder.write("data.csv", bytes);
+            assert_eq!(project(&folder, set, "").1, expected, "{}", String::from_utf8_lossy(bytes));
+        }
+    }
+}
+
+#[test]
+fn units_do_not_matter() {
+    for unit in [1e-6, 1e6] {
+        let folder = Folder::with(csv("a,b", [[unit, 2.0 * unit], [2.0 * unit, unit]]));
+        folder.write("A.csv", csv("a,b", [[unit, -unit]]));
+        for (set, flags, expected) in [
+            ("psd", String::new(), [1.5; 4]),
+            ("spectral-ball", format!("--radius {}", 2.0 * unit), [0.5, 1.5, 1.5, 0.5]),
+            ("polytope", "--constraints A.csv --upper 0".into(), [1.0, 2.0, 1.5, 1.5]),
+        ] {
+            let found: Vec<f64> = project(&folder, set, &flags).1.iter().map(|cell| cell / unit).collect();
+            assert_close(&found, &expected, 1e-9);
+        }
+        let folder = Folder::with(HIGHAM);
+        folder.write("weights.csv", format!("{unit}\n").repeat(3));
+        assert_close(&project(&folder, "correlation", "--weights weights.csv").1, &NEAREST, 1e-8);
+    }
+}
+
+/// With each variable twice, the twins' correlations of 1 stay, and the rest are Higham's.
+#[test]
+fn repeated_variables_are_no_trouble() {
+    let doubled = |cells: &[f64]| (0..36).map(|at| cells[at / 12 * 3 + at % 6 / 2]).collect::<Vec<_>>();
+    let cells = doubled(&[1.0, 1.0, 0.0, 1.0, 1.0, 1.0, 0.0, 1.0, 1.0]);
+    let (_, matrix) = project(&Folder::with(npy("(6, 6)", &cells)), "correlation", "");
+    assert_close(&matrix, &doubled(&NEAREST), 1e-7);
+}
+
+#[test]
+fn a_polytope_may_have_repeated_and_zero_rows_equalities_and_infinite_limits() {
+    let folder = Folder::with("a,b\n3,1\n0,1\n");
+    folder.write("A.csv", "1,-1\n0,0\n1,-1\n2,-2\n");
+    for (limits, expected) in [
+        ("--lower -inf --upper 0", [2.0, 2.0, 0.0, 1.0]),
+        ("--lower 0 --upper 0", [2.0, 2.0, 0.5, 0.5]),
+        ("--lower -inf --upper inf", [3.0, 1.0, 0.0, 1.0]),
+    ] {
+        assert_close(
+            &project(&folder, "polytope", &format!("--constraints A.csv {limits}")).1,
+            &expected,
+            1e-9,
+        );
+    }
+    let line = "project polytope data.csv -o out.csv";
+    folder.fail(&format!("{line} --constraints A.csv --upper -1"), 3, &["infeasible", "row 2: 0 <= -1"]);
+    let run = folder.fail(
+        &format!("{line} --require 'a <= 0' --require 'b <= 7' --require 'a >= 1'"),
+        3,
+        &["a <= 0", "a >= 1"],
+    );
+    assert!(!run.stderr.contains("b <= 7"), "{run:?}");
+}
+
+#[test]
+fn a_lower_bound_is_never_above_the_optimum() {
+    let optimum = 2.0 * (1.0 - NEAR).powi(2) + FAR * FAR;
+    for flags in ["", "--steps 1", "--steps 2", "--tol 1e-2", "--max-time 0"] {
+        let report = Folder::with(HIGHAM)
+            .run(&format!("project correlation data.csv -o out.csv --json {flags}"))
+            .json();
+        assert!(report["lower_bound"].as_f64().is_none_or(|bound| bound <= optimum + 1e-9), "{report}");
+        assert!(report["objective"].as_f64().unwrap() >= optimum - 1e-9, "{report}");
+    }
 }
 
 #[test]
@@ -179,6 +273,7 @@ fn bad_input_is_refused_and_harms_no_file() {
         ("wide.csv", "1,0.5,0\n0.5,1,0\n"),
         ("gap.csv", "1,0.5\nNaN,1\n"),
         ("endless.csv", "1,inf\n0.5,1\n"),
+        ("spoilt.csv", "1,0.5,0\n0.5,1,0\n0,O,1\n"),
         ("empty.csv", ""),
         ("moved.csv", ",a,b\nb,0.5,1\na,1,0.5\n"),
         ("negative.csv", "1\n-1\n1\n"),
@@ -191,6 +286,8 @@ fn bad_input_is_refused_and_harms_no_file() {
         ("correlation wide.csv", &["wide.csv", "square"][..]),
         ("correlation gap.csv", &["gap.csv", "line 2", "column 1"]),
         ("psd endless.csv", &["endless.csv", "line 1", "column 2"]),
+        ("spectral-ball spoilt.csv", &["spoilt.csv", "line 3", "column 2", "\"O\""]),
+        ("polytope wide.csv --constraints gap.csv --upper 0", &["gap.csv", "line 2", "column 1"]),
         ("psd empty.csv", &["no rows"]),
         ("correlation moved.csv", &["moved.csv", "row 1 is \"b\""]),
         ("correlation data.csv --weights negative.csv", &["variable 2", "-1"]),

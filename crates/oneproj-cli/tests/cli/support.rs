@@ -4,8 +4,12 @@ use std::collections::HashMap;
 use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
-use std::process::{Command, Output};
+use std::process::{Command, Output, Stdio};
+use std::thread;
+use std::time::Duration;
 
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use safetensors::{Dtype, SafeTensors};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -13,7 +17,12 @@ use tempfile::TempDir;
 /// Least squares without an intercept gives the weights (3, 1, -2), and the Hessian is a third of the identity.
 pub const UNIT: &str = "a,b,c,y\n1,0,0,3\n0,1,0,1\n0,0,1,-2\n";
 
-pub struct Folder(TempDir);
+pub struct Folder {
+    root: TempDir,
+    /// What each command may use. Only Linux holds it to these.
+    megabytes: Option<usize>,
+    seconds: Option<usize>,
+}
 
 #[derive(Debug)]
 pub struct Run {
@@ -33,13 +42,23 @@ pub struct Saved {
 impl Folder {
     /// A folder whose `data.csv` holds `table`.
     pub fn with(table: impl AsRef<[u8]>) -> Self {
-        let folder = Self(tempfile::tempdir().unwrap());
+        let folder = Self { root: tempfile::tempdir().unwrap(), megabytes: None, seconds: None };
         folder.write("data.csv", table);
         folder
     }
 
+    /// The same, where a [`run`](Self::run) fails if it holds more memory. That grows with `--threads`, so give those.
+    pub fn within_megabytes(self, megabytes: usize) -> Self {
+        Self { megabytes: Some(megabytes), ..self }
+    }
+
+    /// The same, where no command can have more of the processor's time, however busy that is.
+    pub fn within_seconds(self, seconds: usize) -> Self {
+        Self { seconds: Some(seconds), ..self }
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.root.path().join(name)
     }
 
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
@@ -55,6 +74,17 @@ impl Folder {
         archive.finish().unwrap();
     }
 
+    /// A sparse matrix, as SciPy saves it.
+    pub fn write_csr(&self, name: &str, shape: [u8; 2], starts: &[u8], indices: &[u8], values: &[f64]) {
+        let list = |bytes: &[u8]| npy_of("|u1", &format!("({},)", bytes.len()), bytes);
+        let (format, data) = (npy_of("|S3", "()", b"csr"), npy(&format!("({},)", values.len()), values));
+        let [shape, starts, indices] = [&shape, starts, indices].map(list);
+        self.write_npz(
+            name,
+            &[("format", format), ("shape", shape), ("indptr", starts), ("indices", indices), ("data", data)],
+        );
+    }
+
     pub fn read(&self, name: &str) -> Vec<u8> {
         fs::read(self.path(name)).unwrap()
     }
@@ -65,13 +95,18 @@ impl Folder {
 
     /// Every file's name and contents.
     pub fn contents(&self) -> HashMap<PathBuf, Option<Vec<u8>>> {
-        let paths = fs::read_dir(&self.0).unwrap().map(|entry| entry.unwrap().path());
+        let paths = fs::read_dir(&self.root).unwrap().map(|entry| entry.unwrap().path());
         paths.map(|path| (path.clone(), fs::read(path).ok())).collect()
     }
 
     /// `line` is split at spaces, except between single quotes.
     pub fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_oneproj"));
+        let binary = env!("CARGO_BIN_EXE_oneproj");
+        let mut command = Command::new(binary);
+        if let Some(seconds) = self.seconds.filter(|_| cfg!(target_os = "linux")) {
+            command = Command::new("sh");
+            command.args(["-c", &format!("ulimit -t {seconds} && exec \"$@\""), "sh", binary]);
+        }
         for (part, is_quoted) in line.split('\'').zip([false, true].into_iter().cycle()) {
             if is_quoted {
                 command.arg(part)
@@ -79,12 +114,19 @@ impl Folder {
                 command.args(part.split_whitespace())
             };
         }
-        command.current_dir(&self.0);
+        command.current_dir(&self.root);
         command
     }
 
     pub fn run(&self, line: &str) -> Run {
-        self.command(line).output().unwrap().into()
+        let mut command = self.command(line);
+        let Some(most) = self.megabytes else { return command.output().unwrap().into() };
+        let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let id = child.id();
+        let watcher = thread::spawn(move || peak_megabytes(id));
+        let (run, peak) = (child.wait_with_output().unwrap().into(), watcher.join().unwrap());
+        assert!(peak <= most, "{line} held {peak} MB");
+        run
     }
 
     /// The standard output of a command that must succeed.
@@ -93,6 +135,12 @@ impl Folder {
         let run = self.run(line);
         assert_eq!(run.code, Some(0), "{line}: {run:?}");
         run.stdout
+    }
+
+    /// The cells that such a command prints, row after row, less those that are no numbers.
+    #[track_caller]
+    pub fn numbers(&self, line: &str) -> Vec<f64> {
+        self.succeed(line).split([',', '\n']).filter_map(|cell| cell.parse().ok()).collect()
     }
 
     /// Fits the file `model`, which must converge.
@@ -138,6 +186,17 @@ impl Folder {
             metadata: SafeTensors::read_metadata(&bytes).unwrap().1.metadata().clone().unwrap(),
         }
     }
+}
+
+/// Watches a process until it ends. A limit on its allocations would not do, since matrix products reserve far more
+/// than they touch, by the size of the processor's cache.
+fn peak_megabytes(process: u32) -> usize {
+    let so_far = || {
+        thread::sleep(Duration::from_millis(2));
+        let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+        status.split("VmHWM:").nth(1)?.split_whitespace().next()?.parse::<usize>().ok()
+    };
+    std::iter::from_fn(so_far).last().unwrap_or(0) / 1000
 }
 
 impl From<Output> for Run {
@@ -187,6 +246,12 @@ pub fn sample(rows: usize) -> Vec<[f64; 4]> {
         [a, b, c, 2.0 * a - b + c / 2.0 + 1.0 + 2.0 * noise]
     };
     (0..rows).map(row).collect()
+}
+
+pub fn gzip(text: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+    encoder.write_all(text.as_ref()).unwrap();
+    encoder.finish().unwrap()
 }
 
 /// A NumPy file of doubles. `shape` is a Python tuple.

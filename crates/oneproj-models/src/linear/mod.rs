@@ -10,6 +10,7 @@ mod streaming;
 pub use model::LinearModel;
 use oneproj::{Loss, Matrix};
 pub use problem::LinearProblem;
+pub(crate) use problem::check_memory;
 use serde::{Deserialize, Serialize};
 pub(crate) use streaming::Streaming;
 

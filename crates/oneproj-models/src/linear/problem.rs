@@ -112,6 +112,10 @@ impl<'a> LinearProblem<'a> {
 
 pub(super) fn check_size(features: usize, options: LinearOptions) -> Result<()> {
     ensure!(features > 0 || options.intercept, "there are no features and no intercept to fit");
+    check_memory(features)
+}
+
+pub(crate) fn check_memory(features: usize) -> Result<()> {
     let bytes = features as f64 * (WORKING_VECTORS * size_of::<f64>()) as f64;
     memory::check(bytes, format_args!("a model of {features} features"))
 }

@@ -9,6 +9,7 @@ use super::question::Question;
 use crate::classes::Classes;
 use crate::columns::Columns;
 use crate::error::{Error, Result, ensure};
+use crate::linear::check_memory;
 use crate::response::{Roles, Targets};
 use crate::shape::{ShapeOptions, Tally};
 
@@ -68,6 +69,8 @@ impl Question for Survey {
             return Ok(());
         }
         if stock.centre.is_none() {
+            // The centre is as long as the weights, and is made before any problem is posed.
+            check_memory(own.count())?;
             stock.centre = Some((own.clone(), Scoring::centre_of(&chunk.matrix(own)?)?));
         }
         Ok(())

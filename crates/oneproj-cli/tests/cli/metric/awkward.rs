@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::{LABELLED, Metric, Rows, blobs, normal, split, table};
-use crate::support::{Folder, assert_close};
+use crate::support::{Folder, assert_close, csv};
 
 fn changed(rows: &Rows, change: impl Fn(&mut Vec<f64>)) -> Rows {
     let mut rows = rows.clone();
@@ -25,6 +25,25 @@ fn units_and_origins_do_not_matter() {
             .collect();
         assert_close(&ratios, &[1.0; 49], 1e-2);
     }
+}
+
+#[test]
+fn only_the_proportions_of_weights_matter() {
+    let rows = blobs(120, 4, 3, 3.0, 1);
+    let [plain, heavy] = [1.0, 1e6].map(|weight| {
+        let folder = Folder::with(csv("a,b,c,d,y,w", changed(&rows, |row| row.push(weight))));
+        let tuples = |last: fn(f64) -> f64| {
+            (0..100).map(f64::from).map(move |at| [at, at + 3.0 - at % 2.0, last(at), weight])
+        };
+        folder.write("t.csv", csv("anchor,positive,negative,weight", tuples(|at| at + 1.0)));
+        folder.write("p.csv", csv("first,second,similar,weight", tuples(|at| 1.0 - 2.0 * (at % 2.0))));
+        ["--weight w", "--weight w --stream", "--triplets t.csv", "--pairs p.csv"].map(|flags| {
+            let metric =
+                Metric::converged(&folder, &format!("data.csv --target y --features a,b,c,d {flags}"));
+            metric.distance(&rows[0], &rows[1])
+        })
+    });
+    assert_close(&[0, 1, 2, 3].map(|at| heavy[at] / plain[at]), &[1.0; 4], 1e-2);
 }
 
 #[test]
@@ -67,8 +86,9 @@ fn classes_that_are_far_apart_or_single_points_give_a_useful_metric() {
 
 #[test]
 fn overlapping_classes_make_a_fixed_number_of_tuples_a_row() {
-    let folder = split(&blobs(9000, 27, 2, 1.0, 1), &blobs(2000, 27, 2, 1.0, 2));
-    let (before, after) = Metric::converged(&folder, LABELLED).accuracies();
+    // The distances between all rows would take 648 MB.
+    let folder = split(&blobs(9000, 27, 2, 1.0, 1), &blobs(2000, 27, 2, 1.0, 2)).within_megabytes(120);
+    let (before, after) = Metric::converged(&folder, &format!("{LABELLED} --threads 2")).accuracies();
     assert!(after > before + 0.1, "{before} to {after}");
     assert!(folder.succeed("show model").contains("(270000 tuples)"));
 }
@@ -85,7 +105,9 @@ fn wide_data_is_learned_in_its_span() {
             .collect()
     };
     let (training, test): (Rows, Rows) = ((0..200).map(&mut row).collect(), (0..40).map(&mut row).collect());
-    let metric = Metric::converged(&split(&training, &test), LABELLED);
+    // A square matrix of this width would take 800 MB.
+    let folder = split(&training, &test).within_megabytes(350);
+    let metric = Metric::converged(&folder, &format!("{LABELLED} --threads 2"));
     assert!(metric.components.len() <= 200 && metric.accuracies().1 > 0.95, "{}", metric.report);
 }
 
@@ -110,9 +132,10 @@ fn sparse_text_of_twenty_thousand_words_fits() {
         };
         (0..count).map(line).collect()
     };
-    let folder = Folder::with(lines(2000));
+    // A dense copy would take 320 MB.
+    let folder = Folder::with(lines(2000)).within_megabytes(300);
     folder.write("test.svm", lines(200));
-    let metric = Metric::converged(&folder, "data.csv --width 20000 --test test.svm");
+    let metric = Metric::converged(&folder, "data.csv --width 20000 --test test.svm --threads 2");
     let (before, after) = metric.accuracies();
     assert!(metric.components[0].len() == 20_000 && after > 0.95 && after > before, "{}", metric.report);
 }

@@ -57,6 +57,7 @@ fn a_bad_tuple_is_named_by_its_line() {
         ("triplets", "anchor,positive,negative,weights\n0,1,2,1\n", ["t.csv", "\"weights\""]),
         ("triplets", "first,second,similar\n0,1,1\n", ["t.csv", "\"anchor\""]),
         ("pairs", "first,second,similar\n0,1,1\n0,2,0\n", ["line 3", "+1 or -1"]),
+        ("pairs", "first,second,similar\n0,1,1\n4,2,-1\n", ["line 3", "index 4 is out of range"]),
         ("pairs", "first,second,similar\n0,1,1\n", ["t.csv", "every pair is similar"]),
     ] {
         folder.write("t.csv", table);

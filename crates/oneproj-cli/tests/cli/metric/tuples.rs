@@ -191,6 +191,30 @@ fn identical_points_are_counted_and_few_triplets_fit() {
 }
 
 #[test]
+fn pairs_of_identical_points_are_counted() {
+    let folder = Folder::with("a,b\n0,1\n0,1\n1,3\n5,2\n6,0\n");
+    folder.write("p.csv", "first,second,similar\n0,1,1\n0,1,-1\n2,2,1\n0,2,1\n3,4,1\n0,3,-1\n2,4,-1\n");
+    for flags in ["", "--l2 0.1"] {
+        let metric = Metric::converged(&folder, &format!("data.csv --pairs p.csv {flags}"));
+        assert!(metric.warnings().contains("3 of the 7 pairs"), "{}", metric.report);
+    }
+}
+
+#[test]
+fn tuples_that_no_margin_troubles_give_a_useful_metric() {
+    let (rows, triplets) = (blobs(60, 5, 3, 1e6, 1), triplets(60, 200));
+    let folder = with_triplets(&rows, &triplets);
+    let pairs = triplets.iter().flat_map(|&[a, p, n, _]| [[a, p, 1.0], [a, n, -1.0]]);
+    folder.write("p.csv", csv("first,second,similar", pairs));
+    for tuples in ["--triplets t.csv", "--pairs p.csv"] {
+        for loss in ["logistic", "hinge"] {
+            let metric = Metric::converged(&folder, &format!("data.csv --target y {tuples} --loss {loss}"));
+            assert!(metric.distance(&rows[0], &rows[1]) > 10.0 * metric.distance(&rows[0], &rows[3]));
+        }
+    }
+}
+
+#[test]
 fn a_cut_rank_is_reported_with_its_own_objective() {
     let (rows, triplets) = (blobs(90, 6, 3, 3.0, 1), triplets(90, 600));
     let metric = Metric::fit(&with_triplets(&rows, &triplets), &format!("{TRIPLETS} --l2 0.1 --dim 1"));
