@@ -1,7 +1,7 @@
 //! How well scores predict rows that the fit never saw.
 
 use oneproj::Loss;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::response::Encoded;
 
@@ -12,6 +12,7 @@ pub struct Quality {
     /// The number of rows.
     pub rows: usize,
     /// The loss of the fit, without the penalty. For a metric, the share of labels that it gets wrong.
+    #[serde(deserialize_with = "infinite_if_null")]
     pub loss: f64,
     /// For a regression, the root of the mean squared error of the prediction.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -28,6 +29,11 @@ pub struct Quality {
     /// For a classifier, the area under the ROC curve, if both classes occur.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub auc: Option<f64>,
+}
+
+/// One wild held-out row can overflow the loss, which JSON then holds as `null`.
+fn infinite_if_null<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
+    Ok(Option::deserialize(input)?.unwrap_or(f64::INFINITY))
 }
 
 struct Scored {

@@ -100,3 +100,16 @@ fn the_demo_bears_out_its_story_and_writes_nothing() {
     assert!(losses[1] < losses[0] && story.contains("converged"), "{story}");
     assert_eq!(folder.contents().len(), 1);
 }
+
+#[test]
+fn a_held_out_loss_that_overflows_leaves_a_model_that_opens() {
+    let folder = Folder::with("x,y\n0,1\n1,3\n2,7\n3,20\n");
+    folder.write("test.csv", "x,y\n1,3\n99999,1\n");
+    for job in ["linear", "shape --convex x"] {
+        let run =
+            folder.run(&format!("{job} data.csv --target y --loss poisson --test test.csv -o model --json"));
+        assert!(run.code == Some(0) && run.json()["test"].get("loss").unwrap().is_null(), "{run:?}");
+        assert!(folder.succeed("show model --html page.html").contains("loss inf"), "{job}");
+        assert_eq!(folder.numbers("apply model data.csv").len(), 4);
+    }
+}
