@@ -74,3 +74,20 @@ fn a_metric_s_page_shows_its_true_distances_and_eigenvalues() {
     let hint = page.split("<h3>Spectrum").nth(1).unwrap().split("<title>").nth(1).unwrap();
     assert_close(&[hint.split('<').next().unwrap().parse::<f64>().unwrap() / largest], &[1.0], 1e-3);
 }
+
+#[test]
+fn a_metric_can_leave_its_training_rows_out_of_its_file() {
+    let folder = Folder::with("a,b,y\n0,1,alice\n1,3,alice\n5,2,bob\n6,0,bob\n");
+    for stream in ["", "--stream"] {
+        let [kept, left_out] = [true, false].map(|is_kept| {
+            let flag = if is_kept { "" } else { "--no-sample" };
+            let page = page(&folder, &format!("metric data.csv --target y {stream} {flag}"));
+            let file = String::from_utf8_lossy(&folder.read("model")).into_owned();
+            let traces =
+                [page.contains("Rows under"), file.contains("alice"), file.contains(r#"points\":[["#)];
+            assert_eq!(traces, [is_kept; 3], "{stream} {flag}");
+            folder.succeed("apply model data.csv")
+        });
+        assert_eq!(kept, left_out);
+    }
+}

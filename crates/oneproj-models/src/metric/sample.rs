@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::MetricModel;
+
 /// Enough to show classes in a plot, at about 10 kB of a file and a few milliseconds of a fit.
 const MOST_ROWS: usize = 300;
 /// The fractional parts of its multiples spread evenly and have no period.
@@ -17,6 +19,14 @@ pub struct Sample {
     pub labels: Vec<String>,
     /// The share of those rows' variance under the metric that the plane shows.
     pub share: f64,
+}
+
+impl MetricModel {
+    /// The same metric, with nothing in its [`sample`](Self::sample) for its file to give away.
+    #[must_use]
+    pub fn without_sample(self) -> Self {
+        Self { sample: Sample::default(), ..self }
+    }
 }
 
 /// One row from each of equal stretches, so that neither sorted nor alternating classes are missed.

@@ -44,6 +44,9 @@ pub struct Arguments {
     /// The number of columns of a transformed row [default: the metric's rank]
     #[arg(long, value_name = "R", allow_negative_numbers = true)]
     dim: Option<usize>,
+    /// Keep no training rows in the model [default: the labels and plotted points of up to 300, for show --html]
+    #[arg(long)]
+    no_sample: bool,
     #[command(flatten, next_help_heading = "Output")]
     fit: FitFlags,
 }
@@ -79,6 +82,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     if known.is_some() && (!data.features.is_empty() || data.width.is_some()) {
         bail!("--prior brings its own features, so leave out --features and --width");
     }
+    let to_save = |model: MetricModel| if arguments.no_sample { model.without_sample() } else { model };
     if data.stream.is_on() {
         let task = Task::metric(options, prior.as_ref().map(|prior| prior.components().view()))
             .with_width(data.width);
@@ -86,7 +90,13 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         let choices =
             json!({ "prior": arguments.prior.as_deref().map(Checkpoint::fingerprint).transpose()? });
         let files = Files::new(data, true, None).with_features(known);
-        return job.run("Raise --l2.", |settings, observer| files.fit(&task, &choices, settings, observer));
+        return job.run("Raise --l2.", |settings, observer| {
+            let mut fit = files.fit(&task, &choices, settings, observer)?;
+            if let Some(Model::Metric(model)) = fit.model.take() {
+                fit.model = Some(to_save(model).into());
+            }
+            Result::<_>::Ok(fit)
+        });
     }
 
     let (training, roles) = data.read(known)?;
@@ -119,7 +129,11 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         let (features, response) = (test.features_like(&columns)?, test.response(&roles, true)?);
         problem = problem.held_out(features, response).map_err(|error| test.blame(error))?;
     }
-    job.run("Raise --l2.", |settings, observer| problem.fit(settings, observer))
+    job.run("Raise --l2.", |settings, observer| {
+        let mut fit = problem.fit(settings, observer)?;
+        fit.model = fit.model.map(to_save);
+        Result::<_>::Ok(fit)
+    })
 }
 
 fn load_prior(path: &Path) -> Result<MetricModel> {
