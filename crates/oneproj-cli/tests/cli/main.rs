@@ -20,3 +20,4 @@ mod report;
 mod shape;
 mod stream;
 mod support;
+mod version_1;

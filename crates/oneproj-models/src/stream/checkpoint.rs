@@ -7,7 +7,8 @@
 //! "oneproj checkpoint 1\n"   header   state of each pass   CRC-32 of all before it, little-endian
 //! ```
 //!
-//! The header and the states are MessagePack.
+//! The header and the states are MessagePack. Every later release must resume from this version, so the names
+//! of their fields, the bytes of the first two questions and the default size of a chunk are all part of the format.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -64,7 +65,7 @@ struct Pass {
 pub(super) struct Place {
     pub chunks: usize,
     pub is_end: bool,
-    /// The CRC-32 of those chunks, if they cannot be read again.
+    /// The CRC-32 of those chunks if they cannot be read again, and else of their numbers of rows.
     digest: u32,
 }
 
@@ -207,7 +208,7 @@ impl Checkpoint {
             place.is_end && place.chunks < saved.chunks
         };
         if differs {
-            return Err(self.refuse("this checkpoint is of another run: the input begins with other rows"));
+            return Err(self.refuse("this checkpoint is of another run: the input begins with other rows, or comes in other chunks"));
         }
         Ok(place.chunks >= saved.chunks)
     }
@@ -254,4 +255,73 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
         file.read_to_end(&mut bytes)?;
     }
     Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use oneproj::stream::Sums;
+
+    use super::*;
+    use crate::metric::Digest;
+    use crate::shape::Misfit;
+    use crate::stream::{Partial, Question, Stock};
+
+    /// Any MessagePack.
+    #[derive(Debug, Deserialize)]
+    #[serde(untagged)]
+    enum Tree {
+        Map(BTreeMap<Key, Tree>),
+        List(Vec<Tree>),
+        Leaf(serde_json::Value),
+    }
+
+    #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+    #[serde(untagged)]
+    enum Key {
+        Name(String),
+        Hash(u64),
+        Hashes([u64; 2]),
+    }
+
+    fn assert_within(old: &Tree, new: Option<&Tree>, path: &str) {
+        match (old, new) {
+            (Tree::Map(old), Some(Tree::Map(new))) => {
+                old.iter()
+                    .for_each(|(key, old)| assert_within(old, new.get(key), &format!("{path}, {key:?}")));
+            }
+            (Tree::List(old), Some(Tree::List(new))) if old.len() == new.len() => {
+                old.iter().zip(new).for_each(|(old, new)| assert_within(old, Some(new), path));
+            }
+            (Tree::Leaf(old), Some(Tree::Leaf(new))) if old == new => {}
+            _ => panic!("{path}: {old:?} became {new:?}"),
+        }
+    }
+
+    fn assert_survives<S: Serialize + DeserializeOwned>(state: &[u8]) {
+        let again = encode(&decode::<S>(state).unwrap()).unwrap();
+        assert_within(&decode(state).unwrap(), Some(&decode(&again).unwrap()), std::any::type_name::<S>());
+    }
+
+    /// The states in one of the files that the command line's tests resume from.
+    fn states(name: &str) -> Vec<Vec<u8>> {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../oneproj-cli/tests/fixtures");
+        let mut checkpoint = Checkpoint::open(&folder.join("absent"), BTreeMap::new(), None).unwrap();
+        checkpoint.parse(&read(&folder.join(format!("{name}-version-1.checkpoint"))).unwrap()).unwrap();
+        checkpoint.states
+    }
+
+    /// Resuming would not show every loss: an optional field that is renamed is read as absent, without an error.
+    #[test]
+    fn no_field_of_version_1_is_renamed_or_dropped() {
+        for name in ["once-dense", "once-sparse", "once-shape"] {
+            assert_survives::<Partial>(&states(name)[0]);
+        }
+        for name in ["metric-dense", "metric-sparse"] {
+            assert_survives::<Digest>(&states(name)[0]);
+        }
+        let [survey, evaluations @ .., misfit] = &states("shape")[..] else { panic!("too few passes") };
+        assert_survives::<Stock>(survey);
+        evaluations.iter().for_each(|sums| assert_survives::<Sums>(sums));
+        assert_survives::<<Misfit as Question>::Answer>(misfit);
+    }
 }

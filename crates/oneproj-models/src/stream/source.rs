@@ -148,8 +148,11 @@ impl<'a> Stream<'a> {
                     }
                 }
                 place.chunks += 1;
-                // Rows that cannot be checked beforehand are checked as they go by.
-                if checkpoint.is_some() && !is_repeatable {
+                // Rows that cannot be checked beforehand are checked as they go by. Of others, only the cuts
+                // between chunks are in doubt, and a count of chunks means nothing without those.
+                if is_repeatable {
+                    place.note(&(chunk.rows() as u64).to_le_bytes());
+                } else if checkpoint.is_some() {
                     place.note(&encode(&Kept::of(chunk))?);
                 }
                 if place.chunks > saved.chunks && !chunk.is_weightless() {

@@ -78,6 +78,23 @@ fn a_stopped_run_resumes_to_the_same_bits() {
     assert_eq!(resumed.components, Metric::converged(&folder, flags).components);
 }
 
+/// As if a later release cut its chunks elsewhere: the saved run's were of 20 rows, and its flags say 30.
+#[test]
+fn a_checkpoint_that_counts_other_chunks_is_refused() {
+    let folder = Folder::with(table(&blobs(90, 3, 3, 3.0, 1)));
+    Metric::fit(&folder, "data.csv --target y --chunk-rows 20 --checkpoint saved --max-time 0");
+    let mut saved = folder.read("saved");
+    let at = saved.windows(15).position(|window| window == b"--chunk-rows\xa220").unwrap();
+    saved[at + 13] = b'3';
+    let (body, sum) = saved.split_last_chunk_mut().unwrap();
+    let mut crc = flate2::Crc::new();
+    crc.update(body);
+    *sum = crc.sum().to_le_bytes();
+    folder.write("saved", saved);
+    folder
+        .refuse("metric data.csv --target y --chunk-rows 30 --checkpoint saved -o model", &["other chunks"]);
+}
+
 #[test]
 fn a_given_prior_finds_its_columns_by_name_and_leaves_only_the_sample() {
     let rows = blobs(5000, 4, 3, 3.0, 1);
