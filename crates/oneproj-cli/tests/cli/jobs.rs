@@ -162,9 +162,10 @@ fn no_name_level_or_label_becomes_a_formula() {
     }
 }
 
+/// The second is one of the processor's, so a busy machine does not matter.
 #[test]
 fn a_job_that_cannot_fit_is_refused_within_a_second() {
-    let folder = Folder::with(csv("a,b,c,d,y", (0..1000).map(|row| [f64::from(row); 5]))).within_seconds(1);
+    let folder = Folder::with(csv("a,b,c,d,y", (0..1000).map(|row| [f64::from(row); 5]))).with_ulimit("-t 1");
     folder.write("wide.svm", "1 1:1\n2 4000000000:1\n1 2:1\n");
     folder
         .write("square.svm", (1..=100_000).map(|row| format!("{} {row}0:1\n", row % 2)).collect::<String>());
@@ -179,5 +180,21 @@ fn a_job_that_cannot_fit_is_refused_within_a_second() {
     folder.refuse("metric square.svm -o model", &["1000000 features", "GB"]);
     for set in ["psd", "correlation", "spectral-ball"] {
         folder.refuse(&format!("project {set} square.mtx -o out.csv"), &["1000000 x 1000000", "GB"]);
+    }
+}
+
+/// The data are small, and what would not fit is the Hessian of all the curves, or the triplets of all the rows.
+#[cfg(target_os = "linux")]
+#[test]
+fn the_estimate_of_memory_counts_what_the_solver_builds() {
+    let (folder, mut random) = (Folder::with("").with_ulimit("-d 400000"), fastrand::Rng::with_seed(4));
+    for (job, [rows, cols], words) in [("shape", [40, 2000], "effects"), ("metric", [250_000, 1], "--stream")]
+    {
+        let features: Vec<f64> = (0..rows * cols).map(|_| random.f64()).collect();
+        let labels: Vec<f64> = (0..rows).map(|row| f64::from(row % 2)).collect();
+        let arrays =
+            [("X", npy(&format!("({rows}, {cols})"), &features)), ("y", npy(&format!("({rows},)"), &labels))];
+        folder.write_npz("data.npz", &arrays);
+        folder.refuse(&format!("{job} data.npz --threads 1 -o model"), &[words, "GB of memory"]);
     }
 }

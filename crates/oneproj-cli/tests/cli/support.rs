@@ -21,7 +21,7 @@ pub struct Folder {
     root: TempDir,
     /// What each command may use. Only Linux holds it to these.
     megabytes: Option<usize>,
-    seconds: Option<usize>,
+    ulimit: Option<&'static str>,
 }
 
 #[derive(Debug)]
@@ -42,7 +42,7 @@ pub struct Saved {
 impl Folder {
     /// A folder whose `data.csv` holds `table`.
     pub fn with(table: impl AsRef<[u8]>) -> Self {
-        let folder = Self { root: tempfile::tempdir().unwrap(), megabytes: None, seconds: None };
+        let folder = Self { root: tempfile::tempdir().unwrap(), megabytes: None, ulimit: None };
         folder.write("data.csv", table);
         folder
     }
@@ -52,9 +52,9 @@ impl Folder {
         Self { megabytes: Some(megabytes), ..self }
     }
 
-    /// The same, where no command can have more of the processor's time, however busy that is.
-    pub fn within_seconds(self, seconds: usize) -> Self {
-        Self { seconds: Some(seconds), ..self }
+    /// The same, where each command runs under `ulimit` with these `arguments`.
+    pub fn with_ulimit(self, arguments: &'static str) -> Self {
+        Self { ulimit: Some(arguments), ..self }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -103,9 +103,9 @@ impl Folder {
     pub fn command(&self, line: &str) -> Command {
         let binary = env!("CARGO_BIN_EXE_oneproj");
         let mut command = Command::new(binary);
-        if let Some(seconds) = self.seconds.filter(|_| cfg!(target_os = "linux")) {
+        if let Some(arguments) = self.ulimit.filter(|_| cfg!(target_os = "linux")) {
             command = Command::new("sh");
-            command.args(["-c", &format!("ulimit -t {seconds} && exec \"$@\""), "sh", binary]);
+            command.args(["-c", &format!("ulimit {arguments} && exec \"$@\""), "sh", binary]);
         }
         for (part, is_quoted) in line.split('\'').zip([false, true].into_iter().cycle()) {
             if is_quoted {

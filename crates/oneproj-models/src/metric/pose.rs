@@ -7,9 +7,12 @@ use oneproj::{Context, Matrix};
 
 use super::{Lesson, MetricOptions, Source};
 use crate::error::Result;
+use crate::memory;
 use crate::watch::Watch;
 
 const GIVEN: &str = "the given metric";
+/// The bytes that a fit holds for the 30 triplets of a labelled row.
+const PER_ANCHOR: f64 = 2500.0;
 
 pub(super) struct Posed {
     pub frame: Frame,
@@ -27,6 +30,11 @@ pub(super) struct Poser<'a> {
 
 impl Poser<'_> {
     pub fn labels(self, labels: &Labels, moments: Option<&Moments>, watch: &mut Watch) -> Result<Posed> {
+        let rows = self.features.rows();
+        memory::check(
+            PER_ANCHOR * rows as f64,
+            format_args!("without --stream, the triplets of {rows} rows"),
+        )?;
         let (prior, mut frame) = match self.prior {
             Some(components) => (GIVEN.to_owned(), Frame::under(components, self.features, self.context)?),
             None => Prior::choose_on_sample(self.features, labels, moments, self.context, &mut || {

@@ -15,9 +15,11 @@ use crate::columns::Columns;
 use crate::error::{Error, Result, ensure};
 use crate::memory;
 
-/// The bytes that a fit holds for each coordinate, constraints included, and for each entry of the design.
+/// The bytes that a fit holds for each coordinate, constraints included, and for each entry of the design or the Hessian.
 const PER_COORDINATE: f64 = 2000.0;
 const PER_ENTRY: f64 = 12.0;
+/// Up to so many nodes of a column are taken to meet every node of the others. Of many levels, most are too rare to.
+const MEETING_NODES: usize = 64;
 /// With more levels than this, and than half of the rows, a column looks like an identifier.
 const MANY_LEVELS: usize = 50;
 
@@ -95,6 +97,7 @@ impl Layout {
         };
         let groups = groups(options, columns)?;
         let axes = builder.axes()?;
+        let meeting: f64 = axes.iter().map(|axis| axis.count().min(MEETING_NODES) as f64).sum();
         let lattices = builder.lattices(&groups, &axes);
         let terms: Vec<Term> =
             axes.into_iter().map(|axis| vec![axis]).chain(lattices).map(Term::over).collect();
@@ -105,8 +108,9 @@ impl Layout {
         let row_length = 1.0
             + total(|axis| if matches!(axis.scale, Scale::Knots { .. }) { axis.count().min(2) } else { 1 });
         let effects = total(Axis::size);
+        let hessian = f64::min(meeting.powi(2), builder.count as f64 * row_length.powi(2));
         memory::check(
-            PER_COORDINATE * effects + PER_ENTRY * row_length * frame.rows as f64,
+            PER_COORDINATE * effects + PER_ENTRY * (row_length * frame.rows as f64 + hessian),
             format_args!("a model of {effects:.3e} effects, of which a row touches {row_length},"),
         )?;
         ensure!(effects < f64::from(u32::MAX / 2), "{effects:.3e} effects are too many: the limit is 2^31");
