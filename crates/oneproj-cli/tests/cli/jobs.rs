@@ -183,18 +183,29 @@ fn a_job_that_cannot_fit_is_refused_within_a_second() {
     }
 }
 
-/// The data are small, and what would not fit is the Hessian of all the curves, or the triplets of all the rows.
+/// Random features, with labels of two classes.
+fn write_rows(folder: &Folder, rows: usize, cols: usize) {
+    let mut random = fastrand::Rng::with_seed(4);
+    let features: Vec<f64> = (0..rows * cols).map(|_| random.f64()).collect();
+    let labels: Vec<f64> = (0..rows).map(|row| (row % 2) as f64).collect();
+    let arrays =
+        [("X", npy(&format!("({rows}, {cols})"), &features)), ("y", npy(&format!("({rows},)"), &labels))];
+    folder.write_npz("data.npz", &arrays);
+}
+
+/// The data are small, and what would not fit is the triplets of all the rows.
 #[cfg(target_os = "linux")]
 #[test]
 fn the_estimate_of_memory_counts_what_the_solver_builds() {
-    let (folder, mut random) = (Folder::with("").with_ulimit("-d 400000"), fastrand::Rng::with_seed(4));
-    for (job, [rows, cols], words) in [("shape", [40, 2000], "effects"), ("metric", [250_000, 1], "--stream")]
-    {
-        let features: Vec<f64> = (0..rows * cols).map(|_| random.f64()).collect();
-        let labels: Vec<f64> = (0..rows).map(|row| f64::from(row % 2)).collect();
-        let arrays =
-            [("X", npy(&format!("({rows}, {cols})"), &features)), ("y", npy(&format!("({rows},)"), &labels))];
-        folder.write_npz("data.npz", &arrays);
-        folder.refuse(&format!("{job} data.npz --threads 1 -o model"), &[words, "GB of memory"]);
-    }
+    let folder = Folder::with("").with_ulimit("-d 400000");
+    write_rows(&folder, 250_000, 1);
+    folder.refuse("metric data.npz --threads 1 -o model", &["--stream", "GB of memory"]);
+}
+
+/// The Hessian of all these curves would take gigabytes.
+#[test]
+fn a_shape_on_few_rows_of_many_columns_forms_no_hessian() {
+    let folder = Folder::with("").with_ulimit("-d 400000");
+    write_rows(&folder, 40, 2000);
+    folder.succeed("shape data.npz --smoothness 1 --steps 3 --threads 1 -o model");
 }

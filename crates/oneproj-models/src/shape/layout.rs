@@ -108,7 +108,8 @@ impl Layout {
         let row_length = 1.0
             + total(|axis| if matches!(axis.scale, Scale::Knots { .. }) { axis.count().min(2) } else { 1 });
         let effects = total(Axis::size);
-        let hessian = f64::min(meeting.powi(2), builder.count as f64 * row_length.powi(2));
+        // A Hessian is assembled only while that is no larger than a few copies of the rows behind it.
+        let hessian = f64::min(meeting.powi(2), 4.0 * builder.count as f64 * row_length);
         memory::check(
             PER_COORDINATE * effects + PER_ENTRY * (row_length * frame.rows as f64 + hessian),
             format_args!("a model of {effects:.3e} effects, of which a row touches {row_length},"),

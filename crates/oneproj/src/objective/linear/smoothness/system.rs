@@ -9,8 +9,9 @@ use faer::linalg::triangular_inverse::invert_lower_triangular;
 
 use super::{Anchor, Penalty};
 use crate::context::Context;
+use crate::linalg::blocks::remap;
 use crate::linalg::vector::{add_scaled, dot};
-use crate::linalg::{Coupling, Hessian, Metric};
+use crate::linalg::{Coupling, Hessian, Matrix, Metric};
 
 /// The largest core. Its inverse takes about a twentieth of a second, and a search needs some ten.
 pub const MOST_DENSE: usize = 1200;
@@ -38,7 +39,8 @@ pub struct Inverse {
 
 impl<'a> System<'a> {
     pub fn new(hessian: Hessian, penalties: &'a [Penalty<'a>]) -> Self {
-        let hessian = hessian.to_sparse(usize::MAX).map_or(hessian, Hessian::Sparse);
+        // Few, long rows are smaller than their Hessian, which would grow with the square of the columns.
+        let hessian = hessian.to_sparse(hessian.product_cost()).map_or(hessian, Hessian::Sparse);
         let diagonal = hessian.diagonal();
         let mut widest: Vec<&Penalty> = penalties.iter().collect();
         widest.sort_by_key(|penalty| penalty.columns.len());
@@ -52,17 +54,7 @@ impl<'a> System<'a> {
         let mut places = vec![None; diagonal.len()];
         inside.iter().enumerate().for_each(|(place, &col)| places[col] = Some(place));
 
-        let mut core = Mat::zeros(inside.len(), inside.len());
-        for (place, &col) in inside.iter().enumerate() {
-            let mut put = |(row, value): (usize, f64)| {
-                places[row].into_iter().for_each(|row| core[(row, place)] = value);
-            };
-            match &hessian {
-                Hessian::Dense(lower) => lower.col_as_slice(col).iter().copied().enumerate().for_each(put),
-                Hessian::Sparse(matrix) => matrix.row(col).entries().for_each(put),
-                Hessian::Root { .. } => put((col, diagonal[col])),
-            }
-        }
+        let core = core_of(&hessian, &diagonal, &inside, &places);
         Self { penalties, hessian, diagonal, core, places }
     }
 
@@ -140,6 +132,30 @@ impl<'a> System<'a> {
         }
         Some(Inverse { root, diagonal, places: self.places.clone() })
     }
+}
+
+/// The lower triangle of `hessian` on the coordinates `inside`, which have these `places`.
+fn core_of(hessian: &Hessian, diagonal: &[f64], inside: &[usize], places: &[Option<usize>]) -> Mat<f64> {
+    let mut core = Mat::zeros(inside.len(), inside.len());
+    if let Hessian::Root { parts, .. } = hessian
+        && parts.iter().all(Matrix::is_sparse)
+    {
+        for part in parts {
+            remap(part, 0..part.rows(), inside.len(), |col, value| Some((places[col]?, value)))
+                .add_gram(&mut core);
+        }
+    }
+    for (place, &col) in inside.iter().enumerate() {
+        let mut put = |(row, value): (usize, f64)| {
+            places[row].into_iter().for_each(|row| core[(row, place)] = value);
+        };
+        match hessian {
+            Hessian::Dense(lower) => lower.col_as_slice(col).iter().copied().enumerate().for_each(put),
+            Hessian::Sparse(matrix) => matrix.row(col).entries().for_each(put),
+            Hessian::Root { .. } => put((col, diagonal[col])),
+        }
+    }
+    core
 }
 
 impl Inverse {
