@@ -86,6 +86,19 @@ class Metric(ClassNamePrefixFeaturesOutMixin, Chunked):  # type: ignore[misc]
         """``components_.T @ components_``, of shape (n_features, n_features)."""
         return self.components_.T @ self.components_
 
+    def save(self, path: str | os.PathLike[str], *, sample: bool = True) -> None:
+        """Write the model file that the command line writes, whole or not at all.
+
+        Parameters
+        ----------
+        path : str or path-like
+            By custom, it ends in ``.safetensors``.
+        sample : bool, default=True
+            Whether to keep the labels and the plotted positions of up to 300 training rows, for ``show --html``.
+        """
+        native = self._model.native
+        (native if sample else native.without_sample()).save(path)
+
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw the distance that one unit of each feature makes, with matplotlib, on `ax` or a new figure."""
         return _plot.by_feature(self._model, np.linalg.norm(self.components_, axis=0), "distance a unit", ax)

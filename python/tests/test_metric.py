@@ -141,3 +141,12 @@ def test_a_prior_is_matched_by_name(blobs, tmp_path):
 def test_bad_pairs_name_their_cause(blobs, indices, y, error, cause):
     with pytest.raises(error, match=cause):
         PairsMetricLearner(preprocessor=blobs[0]).fit(indices, y)
+
+
+def test_a_file_can_leave_the_training_rows_out(blobs, tmp_path):
+    X, y = blobs
+    learner = oneproj.MetricLearner().fit(X, np.array(["alice", "bob", "carol"])[y])
+    for sample in [False, True]:
+        learner.save(tmp_path / "model", sample=sample)
+        assert (b"alice" in (tmp_path / "model").read_bytes()) == sample
+        np.testing.assert_array_equal(oneproj.load(tmp_path / "model").transform(X), learner.transform(X))

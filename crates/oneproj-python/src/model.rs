@@ -98,6 +98,10 @@ impl Model {
         to_numpy(py, &detached(py, || model.transform(&rows, threads))?)
     }
 
+    fn without_sample(&self) -> PyResult<Self> {
+        Ok(Self(self.metric()?.clone().without_sample().into()))
+    }
+
     fn threshold(&self) -> PyResult<Option<f64>> {
         Ok(self.metric()?.threshold())
     }
