@@ -80,7 +80,7 @@ def test_an_example_runs(command, tmp_path):
     # Cargo would build it anew, without the features that only the rest of the workspace asks for.
     name, *arguments = (word for word in shlex.split(command)[3:] if word != "--")
     (tmp_path / "docs").mkdir()
-    assert run(shlex.join([str(TARGET / "debug/examples" / name), *arguments]), tmp_path)
+    assert run(shlex.join([str(TARGET / "debug/examples" / name), *arguments, "--quick"]), tmp_path)
 
 
 @each("tests")

@@ -45,7 +45,9 @@ def adult(scratch: Path, stride: int) -> None:
     y = table.pop("income") == ">50K"
     is_category = [not pd.api.types.is_numeric_dtype(table[name]) for name in table]
     for name in table.columns[is_category]:
-        table[name] = pd.factorize(table[name], use_na_sentinel=False)[0]
+        codes = pd.factorize(table[name], use_na_sentinel=False)[0]
+        # A quick run has levels that only test rows hold, and pyGAM refuses those.
+        table[name] = codes.clip(max=codes[is_training].max())
     # pyGAM spaces its knots evenly, so it gains from the ranks of these skewed columns. Trees see no change.
     for name in ["capital_gain", "capital_loss"]:
         seen = np.unique(table[name][is_training])

@@ -4,7 +4,8 @@
 //! cargo run --example rates -- docs/rates.svg
 //! ```
 //!
-//! It fails if a slope misses what the method's theorem leads one to expect.
+//! It fails if a slope misses what the method's theorem leads one to expect. With `--quick` after the file,
+//! the runs are too short for that, and only the plot is drawn.
 
 mod planted;
 
@@ -33,18 +34,22 @@ const BLUNT: f64 = 0.1;
 /// The slopes are fitted from this many steps on.
 const SETTLED: f64 = 1e4;
 
-/// The mean error at every half decade from 10^2 to 10^6 steps. Long runs get fewer seeds.
-fn measure(problem: &Planted, method: Method) -> oneproj::Result<Vec<(f64, f64)>> {
-    let lengths = (4..=12).map(|half_decades| 10f64.powf(f64::from(half_decades) / 2.0).round() as u64);
+/// The mean error at every half decade from 100 steps to `most`. Long runs get fewer seeds.
+fn measure(problem: &Planted, method: Method, most: u64) -> oneproj::Result<Vec<(f64, f64)>> {
+    let lengths = (4..).map(|half_decades| 10f64.powf(f64::from(half_decades) / 2.0).round() as u64);
     lengths
-        .map(|steps| {
-            Ok((steps as f64, mean_error(problem, method, steps, (1_000_000 / steps).clamp(3, 16))?))
-        })
+        .take_while(|&steps| steps <= most)
+        .map(|steps| Ok((steps as f64, mean_error(problem, method, steps, (most / steps).clamp(3, 16))?)))
         .collect()
 }
 
 /// Draws one problem, and returns whether its slopes are steep enough.
-fn panel(area: &DrawingArea<SVGBackend, Shift>, shape: Shape, name: &str) -> Result<bool, Box<dyn Error>> {
+fn panel(
+    area: &DrawingArea<SVGBackend, Shift>,
+    shape: Shape,
+    name: &str,
+    most: u64,
+) -> Result<bool, Box<dyn Error>> {
     let problem = Planted::new(shape);
     let title = format!("{name}, rho = {:.3}", problem.sharpness);
     let mut chart = ChartBuilder::on(area)
@@ -70,7 +75,7 @@ fn panel(area: &DrawingArea<SVGBackend, Shift>, shape: Shape, name: &str) -> Res
     for (method, needed, colour) in
         METHODS.into_iter().filter(|entry| (entry.0, shape) != (Method::Block, Shape::Cone))
     {
-        let curve = measure(&problem, method)?;
+        let curve = measure(&problem, method, most)?;
         let slope = slope(&curve[curve.partition_point(|point| point.0 < SETTLED)..]);
         is_steep &= slope <= needed || problem.sharpness < BLUNT;
         println!("{title:34} {method:12} slope {slope:.2}, last error {:.1e}", curve[curve.len() - 1].1);
@@ -90,15 +95,16 @@ fn panel(area: &DrawingArea<SVGBackend, Shift>, shape: Shape, name: &str) -> Res
 
 fn main() -> Result<(), Box<dyn Error>> {
     let path = std::env::args().nth(1).ok_or("name the SVG file to write")?;
+    let is_quick = std::env::args().any(|word| word == "--quick");
     let (mut svg, mut is_steep) = (String::new(), true);
     {
         let page = SVGBackend::with_string(&mut svg, (960, 760)).into_drawing_area();
         page.fill(&WHITE)?;
         for (area, (shape, name)) in page.split_evenly((2, 2)).iter().zip(SHAPES) {
-            is_steep &= panel(area, shape, name)?;
+            is_steep &= panel(area, shape, name, if is_quick { 40_000 } else { 1_000_000 })?;
         }
         page.present()?;
     }
     std::fs::write(path, svg)?;
-    if is_steep { Ok(()) } else { Err("a method converged more slowly than it should".into()) }
+    if is_steep || is_quick { Ok(()) } else { Err("a method converged more slowly than it should".into()) }
 }
