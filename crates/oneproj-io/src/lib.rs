@@ -1,5 +1,7 @@
 //! Readers of tables and matrices.
 //!
+//! **This crate is internal.** It serves oneproj's command line, and may change in any version.
+//!
 //! A file's format is told from its content. An ordinary file gives the same values as a clean one,
 //! and a file that is wrong or ambiguous gives an [`Error`] that names the place, the cause and the
 //! way out. The path `-` is standard input.

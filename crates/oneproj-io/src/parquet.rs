@@ -67,7 +67,7 @@ fn table(file: &str, reader: &dyn FileReader, asked: Option<Mark>, sink: &Sink) 
         done += count;
         let slots = leaves.iter_mut().map(|leaf| leaf.read(reader, done, rows, asked));
         let slots = slots.collect::<Result<_, _>>().map_err(|error| Error::damaged(file, error))?;
-        let table = header.table(origin.take(count), count, slots);
+        let table = header.table(origin.take(count), count, slots)?;
         if done == rows {
             return Ok(table);
         }

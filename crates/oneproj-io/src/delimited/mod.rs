@@ -66,7 +66,7 @@ pub(crate) fn read(
             continue;
         }
         if rows == most {
-            sink.send(Data::Table(finish(&mut builders, &mut origin, rows)))?;
+            sink.send(Data::Table(finish(&mut builders, &mut origin, rows)?))?;
             (earlier, rows) = (earlier + rows, 0);
         }
         builders.iter_mut().zip(record.cells()).for_each(|(builder, cell)| builder.push(cell));
@@ -85,7 +85,7 @@ pub(crate) fn read(
             "the last row starts with {label}, so it seems to sum up the others; delete it, or rename it if it is data"
         );
     }
-    Ok(finish(&mut builders, &mut origin, rows))
+    finish(&mut builders, &mut origin, rows)
 }
 
 /// Whether a record of another width is a row (its extra cells are empty) or a comment.

@@ -37,10 +37,6 @@ impl Column {
             Self::Text { codes, .. } => Some((codes.iter().position(Option::is_none)?, MISSING)),
         }
     }
-
-    pub(crate) fn is_blank(&self) -> bool {
-        matches!(self, Self::Numbers(values) if values.iter().all(|value| value.is_nan()))
-    }
 }
 
 /// Builds [`Column::Text`], keeping each distinct text once.

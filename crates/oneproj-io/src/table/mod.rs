@@ -37,6 +37,17 @@ pub(crate) enum Slot {
     Unusable(Flaw),
 }
 
+impl Slot {
+    /// A row whose cell is not missing, if there is one.
+    fn filled_row(&self) -> Option<usize> {
+        match self {
+            Self::Sound(Column::Numbers(values)) => values.iter().position(|value| !value.is_nan()),
+            Self::Sound(Column::Text { codes, .. }) => codes.iter().position(Option::is_some),
+            Self::LabelsOnly(_, flaw) | Self::Unusable(flaw) => Some(flaw.row),
+        }
+    }
+}
+
 /// The cell that spoils a column.
 #[derive(Clone, Debug)]
 pub(crate) struct Flaw {
@@ -57,29 +68,37 @@ impl Header {
     }
 
     /// Drops unnamed columns that are empty, sets an index aside, and names the other unnamed ones.
-    pub fn table(&mut self, origin: Origin, rows: usize, slots: Vec<Slot>) -> Table {
+    pub fn table(&mut self, origin: Origin, rows: usize, slots: Vec<Slot>) -> Result<Table> {
         let has_header = self.names.is_some();
         let mut table = Table { rows, names: Vec::new(), slots: Vec::new(), index: None, has_header, origin };
         let has_room_for_index = has_header && slots.len() > 1;
-        let is_blank = |slot: &Slot| matches!(slot, Slot::Sound(column) if column.is_blank());
+        let is_blank = |slot: &Slot| slot.filled_row().is_none();
         let blank = self.blank.get_or_insert_with(|| slots.iter().map(is_blank).collect());
         // Without a header, an empty column between others is data that is missing, and no margin.
         let inner = blank.iter().position(|blank| !blank).unwrap_or(0)
             ..blank.iter().rposition(|blank| !blank).unwrap_or(slots.len());
         let names = self.names.clone().unwrap_or_else(|| vec![String::new(); slots.len()]);
         for (at, (name, slot)) in names.into_iter().zip(slots).enumerate() {
+            let may_be_index = has_room_for_index && table.slots.is_empty();
             if name.is_empty() && blank[at] && (has_header || !inner.contains(&at)) {
+                if let Some(row) = slot.filled_row().filter(|_| !may_be_index) {
+                    bail!(
+                        format_args!("{}, column {}", table.origin.locate(row), at + 1),
+                        "the column has a value here, but was left out for having no name and none in the first chunk; \
+                         name it in a header, or read larger chunks"
+                    );
+                }
                 continue;
             }
             // "Unnamed: 0" is what becomes of an index that pandas has read and written again.
-            if has_room_for_index && table.slots.is_empty() && matches!(name.as_str(), "" | "Unnamed: 0") {
+            if may_be_index && matches!(name.as_str(), "" | "Unnamed: 0") {
                 table.index = Some(slot);
                 continue;
             }
             table.names.push(if name.is_empty() { format!("column{}", table.slots.len() + 1) } else { name });
             table.slots.push(slot);
         }
-        table
+        Ok(table)
     }
 }
 

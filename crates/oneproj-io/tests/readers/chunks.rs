@@ -43,6 +43,20 @@ fn a_column_that_is_empty_in_a_late_chunk_keeps_its_place() {
 }
 
 #[test]
+fn an_unnamed_column_that_fills_after_the_first_chunk_is_not_lost() {
+    for (text, place) in [
+        ("a,,c\n1,,2\n3,,4\n5,,6\n7,8,9\n", "line 5, column 2"),
+        ("1,2,\n3,4,\n5,6,van\n", "line 3, column 3"),
+        (",1,2\n,3,4\n5,6,7\n", "line 3, column 1"),
+    ] {
+        assert_eq!(table(text).names().len(), 3);
+        assert_fails(chunks(text, 2), &format!("{place}: the column has a value here, but was left out"));
+    }
+    // An index is left out in any case.
+    assert_eq!(contents(&tables(",a,b\n,1,2\nlast,3,4\n", 1)[1]), "a: 3; b: 4");
+}
+
+#[test]
 fn each_libsvm_chunk_has_its_own_width_and_first_index() {
     let describe = |data| match data {
         Data::Arrays(arrays) => (rows(&arrays.features), arrays.first_index),
