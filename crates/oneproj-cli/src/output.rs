@@ -6,6 +6,7 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use crate::failure::{Result, bail};
+use crate::text::printable;
 
 /// How numbers are written.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,8 +37,11 @@ pub fn print(fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> 
 }
 
 /// Writes a line to standard error. If that fails, there is nowhere left to say so.
+///
+/// Messages quote files, so control characters are shown, not sent to the terminal.
 pub fn say(message: impl Display) {
-    let _ = writeln!(io::stderr(), "{message}");
+    let lines: Vec<_> = message.to_string().split('\n').map(printable).collect();
+    let _ = writeln!(io::stderr(), "{}", lines.join("\n"));
 }
 
 /// Fails unless each of `outputs` can be written, and is neither an input nor another output.

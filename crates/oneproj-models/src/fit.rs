@@ -3,6 +3,7 @@
 use oneproj::{Loss, Matrix, Report};
 
 use crate::classes::Classes;
+use crate::error::{Error, Result};
 use crate::quality::Quality;
 
 /// The outcome of a well-posed fit.
@@ -45,5 +46,15 @@ impl<'a> Predictions<'a> {
         let Some(classes) = classes else { return Self::Values(means()) };
         let is_positive = scores.iter().map(|&score| score > 0.0).collect();
         Self::Labels { classes, is_positive, probabilities: matches!(loss, Loss::Logistic).then(means) }
+    }
+}
+
+/// Fails at a score whose parts overflowed and left no number, which a classifier would call negative.
+pub(crate) fn without_nan(scores: Vec<f64>) -> Result<Vec<f64>> {
+    match scores.iter().position(|score| score.is_nan()) {
+        Some(row) => {
+            Err(Error::Row { row, cause: "its values are so large that the score overflows".into() })
+        }
+        None => Ok(scores),
     }
 }

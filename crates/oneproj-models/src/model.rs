@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::archive::{self, Archive};
+use crate::archive::{self, Archive, damaged};
 use crate::atomic::write_atomically;
 use crate::error::{Error, Result};
 use crate::linear::LinearModel;
@@ -62,9 +62,21 @@ impl Model {
         match archive.kind()? {
             LinearModel::KIND => LinearModel::from_archive(&archive).map(Self::from),
             ShapeModel::KIND => ShapeModel::from_archive(&archive).map(Self::from),
-            MetricModel::KIND => MetricModel::from_archive(&archive).map(Self::from),
+            MetricModel::KIND => {
+                MetricModel::from_archive(&archive).and_then(no_taller_than_wide).map(Self::from)
+            }
             other => Err(format!("this oneproj knows no \"{other}\" model; upgrade oneproj")),
         }
+    }
+}
+
+/// No fit gives more components than features. Their spectrum would take the square of the file's size.
+fn no_taller_than_wide(model: MetricModel) -> Result<MetricModel, String> {
+    match (model.components().rows(), model.components().cols()) {
+        (dim, features) if dim > features => {
+            Err(damaged(format!("it has {dim} components of {features} features")))
+        }
+        _ => Ok(model),
     }
 }
 

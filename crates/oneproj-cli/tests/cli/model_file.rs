@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use safetensors::SafeTensors;
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensors};
 use serde_json::json;
 
 use crate::support::{Folder, UNIT, assert_close, csv};
@@ -95,6 +96,39 @@ fn a_damaged_foreign_or_newer_file_is_refused() {
         folder.refuse("apply broken data.csv", &["broken", words]);
     }
     folder.refuse("show absent", &["cannot read absent"]);
+}
+
+#[test]
+fn a_metric_of_more_components_than_features_is_refused_before_they_are_squared() {
+    const DIM: usize = 200_000;
+    let sound = include_bytes!("../fixtures/metric-version-1.safetensors");
+    let mut metadata = SafeTensors::read_metadata(sound).unwrap().1.metadata().clone().unwrap();
+    metadata.remove("crc32");
+    metadata.insert("dim".into(), DIM.to_string());
+    let zeros = vec![0; DIM * 2 * size_of::<f64>()];
+    let components = TensorView::new(Dtype::F64, vec![DIM, 2], &zeros).unwrap();
+    let folder = Folder::with("");
+    folder.write("tall", safetensors::serialize([("components", components)], Some(metadata)).unwrap());
+    folder.refuse("show tall --html page.html", &["damaged", "200000 components of 2 features"]);
+}
+
+#[test]
+fn a_message_shows_the_control_characters_of_a_file_and_sends_none() {
+    let folder = Folder::with("1:1\n");
+    for bytes in [with_key("kind", "\u{1b}[2J"), with_key("roles", r#"{"offset": "\u001b[2J"}"#)] {
+        folder.write("model", bytes);
+        assert!(!folder.fail("apply model data.csv", 2, &[r"\u{1b}[2J"]).stderr.contains('\u{1b}'));
+    }
+}
+
+#[test]
+fn a_score_that_overflows_both_ways_is_an_error_and_no_prediction() {
+    let folder = Folder::with("a,b,y\n0,0,0\n1,0,9\n0,1,-9\n1,1,0\n");
+    folder.write("far.csv", "a,b\n1,1\n1e308,1e308\n");
+    for fit in ["linear data.csv", "shape data.csv --convex a,b"] {
+        folder.succeed(&format!("{fit} --target y -o model"));
+        folder.refuse("apply model far.csv", &["far.csv, line 3", "the score overflows"]);
+    }
 }
 
 #[test]

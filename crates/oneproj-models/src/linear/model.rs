@@ -6,7 +6,7 @@ use super::LinearOptions;
 use crate::archive::{Archive, damaged};
 use crate::binding::{Binding, Multipliers};
 use crate::error::Result;
-use crate::fit::Predictions;
+use crate::fit::{Predictions, without_nan};
 use crate::record::{Record, Recorded, recorded};
 use crate::response::Offsets;
 
@@ -53,7 +53,7 @@ impl LinearModel {
     /// The score of each row. `offsets` must have the parts that the fit had, and no others.
     pub fn scores(&self, features: &Matrix, offsets: &Offsets) -> Result<Vec<f64>> {
         self.columns().check_width(features.cols())?;
-        Ok(self.scores_from(features, offsets.total(features.rows(), self.roles())?.as_deref()))
+        without_nan(self.scores_from(features, offsets.total(features.rows(), self.roles())?.as_deref()))
     }
 
     /// What the [`scores`](Self::scores) predict.

@@ -9,7 +9,7 @@ use super::term::Term;
 use crate::archive::{Archive, damaged};
 use crate::binding::{Binding, Multipliers};
 use crate::error::Result;
-use crate::fit::Predictions;
+use crate::fit::{Predictions, without_nan};
 use crate::record::{Record, Recorded, recorded};
 use crate::response::Offsets;
 
@@ -69,7 +69,7 @@ impl ShapeModel {
     /// The score of each row. `frame` must have the model's columns in their order, and `offsets` the
     /// parts that the fit had.
     pub fn scores(&self, frame: &Frame, offsets: &Offsets) -> Result<Vec<f64>> {
-        self.scores_from(frame, offsets.total(frame.rows, self.roles())?)
+        without_nan(self.scores_from(frame, offsets.total(frame.rows, self.roles())?)?)
     }
 
     /// What the [`scores`](Self::scores) predict.
