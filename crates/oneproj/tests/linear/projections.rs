@@ -41,7 +41,7 @@ fn planted_projections_are_found() {
     }
 }
 
-/// Sweeps crawl on these. In their own order they form a band, and scrambled they go to Clarabel.
+/// Sweeps crawl on these. In their own order they form a band, and scrambled they need a sparse factor.
 #[test]
 fn a_long_chain_of_second_differences_is_projected() {
     let cols = 3000;
