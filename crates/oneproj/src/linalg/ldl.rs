@@ -45,7 +45,7 @@ pub struct Ldl {
 
 impl Ldl {
     /// Prepares for the symmetric matrix with this `upper` triangle, whose rows each begin on the diagonal.
-    /// `None` if the factor does not fit in memory.
+    /// `None` if the factor is too large to lay out.
     pub fn new(upper: &Matrix) -> Option<Self> {
         let side = upper.rows();
         let given =

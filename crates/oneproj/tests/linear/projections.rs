@@ -156,3 +156,29 @@ fn a_contradiction_is_proved_and_narrowed_to_its_rows() {
         assert!(matches!(again, Projection::Empty { .. }), "seed {seed}: the named rows can all hold");
     }
 }
+
+/// A grid rises along every edge, yet its first corner must top its last. Far enough out, that gap is lost in rounding.
+#[test]
+fn a_slight_contradiction_is_not_escaped_by_drifting_off() {
+    for seed in seeds(24) {
+        let mut random = Context::new(seed, 1).unwrap();
+        let (side, gap) = (20 + 10 * (seed as usize % 2), [1e-4, 1e-5, 1e-6][seed as usize % 3]);
+        let cols = side * side;
+        let above = |high: usize, low: usize, lower: f64| {
+            let mut entries = vec![(high, 1.0), (low, -1.0)];
+            entries.sort_by_key(|entry| entry.0);
+            Constraint { entries, lower, upper: f64::INFINITY, multiplier: 0.0 }
+        };
+        let across = (0..cols).filter(|col| col % side > 0).map(|col| above(col, col - 1, 0.0));
+        let down = (side..cols).map(|col| above(col, col - side, 0.0));
+        let rows: Vec<_> = across.chain(down).chain([above(0, cols - 1, gap)]).collect();
+        let slope = random.normal().signum() * 2.0 / cols as f64;
+        let mut point: Vec<f64> = (0..cols).map(|col| random.normal() + slope * col as f64).collect();
+
+        let outcome = polytope(&rows, cols).project(&mut point, &mut random).unwrap();
+        let Projection::Empty { conflict } = outcome else {
+            panic!("seed {seed}: {outcome:?} at {}", point[0])
+        };
+        assert!(conflict.contains(&(rows.len() - 1)), "seed {seed}");
+    }
+}

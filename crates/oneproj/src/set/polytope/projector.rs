@@ -5,7 +5,7 @@
 use super::active_set::{ActiveSet, Step, Sweep};
 use super::conflict::{self, Finding};
 use super::constraints::Constraints;
-use super::interior::{self, Outcome};
+use super::interior::{self, Failure};
 use super::sweeps::Sweeps;
 use crate::linalg::vector::{difference, max_abs};
 use crate::linalg::{Coupling, Metric, Threads};
@@ -22,6 +22,10 @@ const SCANS_FOR_A_BASIS: [f64; 2] = [1e2, 5e3];
 /// The work of sweeps after which their multipliers are first searched for a contradiction.
 /// Each search costs about a quarter of the work so far, and the next waits four times as long.
 const FIRST_SEARCH: f64 = 5e7;
+/// The share of an interior point's cost that sweeps may go on for, after they have slowed down.
+const PATIENCE: f64 = 1.0 / 3.0;
+/// The most times that they are resumed, however dear it is.
+const MOST_TRIES: f64 = 1e4;
 /// The most rows among which a contradiction is sought.
 const MOST_SUSPECTS: usize = 1000;
 /// The same, where a long proof is at hand. The search costs their cube.
@@ -207,9 +211,16 @@ impl Projector {
             let mut sweeps = self.take_sweeps(constraints);
             sweeps.begin(&self.metric, point, gradient);
             let width = interior::width_in(constraints, &self.metric);
-            let is_exact = sweeps.project(constraints, &self.metric, point, reach, width);
+            let mut is_exact = sweeps.project(constraints, &self.metric, point, reach, width);
             if !is_exact && width.is_none() {
                 self.search(constraints, &mut sweeps, threads);
+                // Where a factor would fill in, as a random network's does, even slow sweeps are the cheaper.
+                if self.conflict.is_none() && !self.affords_basis(constraints, SCANS_FOR_A_BASIS[1]) {
+                    let budget = PATIENCE * interior::diagonal_cost(constraints, scales.len());
+                    let tries = (budget / Sweeps::least_work(constraints)).min(MOST_TRIES) as usize;
+                    is_exact =
+                        (0..tries).any(|_| sweeps.project(constraints, &self.metric, point, reach, None));
+                }
             }
             self.engine = Engine::Sweeps(sweeps);
             if is_exact || self.conflict.is_some() {
@@ -242,16 +253,16 @@ impl Projector {
             multipliers: &mut self.multipliers,
         };
         match interior::project(&mut step, point) {
-            Outcome::Solved if constraints.finish(point, &scales, reach) => true,
+            Ok(()) if constraints.finish(point, &scales, reach) => true,
             // A few sweeps may remove what an interior point leaves of violation.
-            Outcome::Solved => {
+            Ok(()) => {
                 let metric = Metric { scales, coupling: Coupling::Identity };
                 let mut sweeps = Sweeps::new(constraints, &metric, &vec![0.0; constraints.len()]);
                 sweeps.begin(&metric, point, &vec![0.0; point.len()]);
                 sweeps.project(constraints, &metric, point, reach, None)
             }
             // Its proof spreads over every row that could play a part.
-            Outcome::Empty(weights) => {
+            Err(Failure { weights, is_called_empty }) => {
                 let sizes = constraints.inverse_norms_in(&scales);
                 let rows = (0..weights.len()).filter(|&row| weights[row] != 0.0);
                 let proof: Vec<_> = rows.map(|row| (row, weights[row], weights[row] / sizes[row])).collect();
@@ -260,14 +271,15 @@ impl Projector {
                     && scales.iter().all(|&scale| scale == 1.0);
                 let whole = match conflict::judge(constraints, &proof) {
                     Finding::Conflict(rows) => Some(rows),
-                    Finding::Nothing if is_euclidean => Some(proof.iter().map(|weight| weight.0).collect()),
+                    Finding::Nothing if is_called_empty && is_euclidean => {
+                        Some(proof.iter().map(|weight| weight.0).collect())
+                    }
                     _ => None,
                 };
                 let suspects = if whole.is_some() { SUSPECTS_FOR_BREVITY } else { MOST_SUSPECTS };
                 self.conflict = conflict::search(constraints, &scales, &weights, suspects, threads).or(whole);
                 false
             }
-            Outcome::Failed => false,
         }
     }
 

@@ -298,6 +298,11 @@ impl Sweeps {
         false
     }
 
+    /// About the multiplications that a [projection](Self::project) makes before it gives up.
+    pub fn least_work(constraints: &Constraints) -> f64 {
+        (4 * PATIENCE * PAIRS_PER_SCAN * constraints.rows.stored()) as f64
+    }
+
     /// One sweep of the working set. Returns the longest step that a row took.
     fn sweep(&mut self, backwards: bool) -> f64 {
         let Self { pairs, others, long, point, .. } = self;

@@ -1,7 +1,9 @@
 //! Clarabel's interior-point method, for any sparsity. It can also prove that a program has no feasible point.
 
 use clarabel::algebra::CscMatrix;
-use clarabel::solver::{DefaultSettings, DefaultSolver, IPSolver, SolverStatus, SupportedConeT};
+use clarabel::solver::{
+    DefaultSettings, DefaultSolution, DefaultSolver, IPSolver, SolverStatus, SupportedConeT,
+};
 
 use super::{Failure, Optimum, Program, TOLERANCE};
 use crate::linalg::Matrix;
@@ -16,21 +18,30 @@ pub fn solve(program: &Program) -> Result<Optimum, Failure> {
     let (hessian, normals) = (by_columns(hessian), by_columns(normals));
     let cones =
         [SupportedConeT::ZeroConeT(*equalities), SupportedConeT::NonnegativeConeT(limits.len() - equalities)];
+    let mut failure = Failure { weights: Vec::new(), is_called_empty: false };
     for regularisation in REGULARISATIONS {
-        let mut solver =
-            DefaultSolver::new(&hessian, linear, &normals, limits, &cones, settings(regularisation))
-                .map_err(|_| Failure::Stalled)?;
+        let settings = settings(regularisation);
+        let Ok(mut solver) = DefaultSolver::new(&hessian, linear, &normals, limits, &cones, settings) else {
+            break;
+        };
         solver.solve();
-        let solution = solver.solution;
-        match solution.status {
-            SolverStatus::Solved | SolverStatus::AlmostSolved => {
-                return Ok(Optimum { point: solution.x, slacks: solution.s, multipliers: solution.z });
+        let DefaultSolution { x: point, s: slacks, z: multipliers, status, .. } = solver.solution;
+        let last = Optimum { point, slacks, multipliers };
+        match status {
+            SolverStatus::Solved | SolverStatus::AlmostSolved if program.is_balanced_at(&last) => {
+                return Ok(last);
             }
-            SolverStatus::PrimalInfeasible => return Err(Failure::Empty(solution.z)),
+            SolverStatus::PrimalInfeasible => {
+                return Err(Failure { weights: last.multipliers, is_called_empty: true });
+            }
+            // The first attempt's are the sharper evidence.
+            _ if failure.weights.is_empty() && last.multipliers.iter().all(|y| y.is_finite()) => {
+                failure.weights = last.multipliers;
+            }
             _ => {}
         }
     }
-    Err(Failure::Stalled)
+    Err(failure)
 }
 
 fn settings(regularisation: f64) -> DefaultSettings<f64> {

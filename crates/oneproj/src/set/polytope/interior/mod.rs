@@ -28,6 +28,8 @@ const FIRST_FORCE: f64 = 1e-2;
 const REMOTE: f64 = 1e9;
 /// An interior point gives every row a multiplier. One this small beside its slack stands for zero.
 const INACTIVE: f64 = 1e-3;
+/// The share of an answer's size that its forces may leave unbalanced.
+const UNBALANCED: f64 = 1e-2;
 /// The factorisations of a typical run.
 const ITERATIONS: f64 = 25.0;
 /// What one of them costs along chains, with its two solves, for each entry of the band.
@@ -41,11 +43,12 @@ const PER_BLOCKED: f64 = 0.02;
 /// What a violated row costs an active set, with the rows that it displaces, times that square.
 const PER_PIVOT: f64 = 4.0;
 
-pub enum Outcome {
-    Solved,
-    /// A weight for each row, which together are said to prove that.
-    Empty(Vec<f64>),
-    Failed,
+/// How a run ended without an answer.
+pub struct Failure {
+    /// A weight for each row. Where rows contradict each other, theirs outgrow the rest.
+    pub weights: Vec<f64>,
+    /// Whether Clarabel takes them for a proof that no point is feasible.
+    pub is_called_empty: bool,
 }
 
 /// Minimise `x' H x / 2 + <linear, x>` where `normals x <= limits`, and the first rows are equalities.
@@ -67,12 +70,6 @@ struct Optimum {
     point: Vec<f64>,
     slacks: Vec<f64>,
     multipliers: Vec<f64>,
-}
-
-enum Failure {
-    /// Weights on the rows, which are said to prove it.
-    Empty(Vec<f64>),
-    Stalled,
 }
 
 /// The program of a step's projection. `None` if there is neither a step nor a violation.
@@ -142,6 +139,17 @@ impl Program {
         curvature
     }
 
+    /// Whether the forces at `optimum` balance, by the measure of its point.
+    ///
+    /// A solver measures that against the multipliers too. Under a slight contradiction those grow without end,
+    /// and the point drifts off unnoticed until the contradiction is as small beside it as rounding.
+    fn is_balanced_at(&self, optimum: &Optimum) -> bool {
+        let mut forces = self.linear.clone();
+        self.add_forces(&optimum.point, &optimum.multipliers, &mut forces);
+        let allowed = UNBALANCED * max_abs(&optimum.point).max(1.0);
+        forces.iter().all(|force| force.abs() <= allowed)
+    }
+
     /// Adds up the multipliers of the polytope's rows, from those of the program's.
     fn write(&self, own: impl Iterator<Item = f64>, multipliers: &mut [f64]) {
         multipliers.fill(0.0);
@@ -167,29 +175,25 @@ fn first_force(dim: usize, width: usize) -> f64 {
 }
 
 /// Projects the step into `point`, and sets the multipliers.
-pub fn project(step: &mut Step, point: &mut [f64]) -> Outcome {
+pub fn project(step: &mut Step, point: &mut [f64]) -> Result<(), Failure> {
     point.copy_from_slice(step.start);
     step.multipliers.fill(0.0);
-    let Some(program) = pose(step) else { return Outcome::Solved };
+    let Some(program) = pose(step) else { return Ok(()) };
     let own = match width_in(step.constraints, step.metric) {
         Some(width) => band::solve(&program, width),
         None => sparse::solve(&program),
     };
-    match own.map_or_else(|| general::solve(&program), Ok) {
-        Ok(optimum) => {
-            program.write(optimum.tight(INACTIVE), step.multipliers);
-            for ((value, change), scale) in point.iter_mut().zip(optimum.point).zip(&step.metric.scales) {
-                *value += program.unit * change / scale;
-            }
-            Outcome::Solved
-        }
-        Err(Failure::Empty(own)) => {
-            let mut weights = step.multipliers.to_vec();
-            program.write(own.into_iter(), &mut weights);
-            Outcome::Empty(weights)
-        }
-        Err(Failure::Stalled) => Outcome::Failed,
+    let own = own.filter(|optimum| program.is_balanced_at(optimum));
+    let optimum = own.map_or_else(|| general::solve(&program), Ok).map_err(|failure| {
+        let mut weights = step.multipliers.to_vec();
+        program.write(failure.weights.into_iter(), &mut weights);
+        Failure { weights, ..failure }
+    })?;
+    program.write(optimum.tight(INACTIVE), step.multipliers);
+    for ((value, change), scale) in point.iter_mut().zip(optimum.point).zip(&step.metric.scales) {
+        *value += program.unit * change / scale;
     }
+    Ok(())
 }
 
 /// Guesses the multipliers of the step's projection, where that costs less than pivoting to them from none.
@@ -258,6 +262,11 @@ pub fn width_in(constraints: &Constraints, metric: &Metric) -> Option<usize> {
         Coupling::Sparse(hessian) => width(constraints, Some(hessian), metric.scales.len()),
         Coupling::Factored(..) => None,
     }
+}
+
+/// [`cost`], in a diagonal metric.
+pub fn diagonal_cost(constraints: &Constraints, dim: usize) -> f64 {
+    cost(constraints, &upper_triangle(&Coupling::Identity, dim))
 }
 
 /// The multiplications of a projection in a metric with the pattern of `hessian`. Unless it is along

@@ -33,7 +33,7 @@ struct Sparse<'a> {
 }
 
 impl<'a> Sparse<'a> {
-    /// `None` if the factor does not fit in memory.
+    /// `None` if the factor is too large to lay out.
     fn new(program: &'a Program) -> Option<Self> {
         let (dim, columns) = (program.linear.len(), program.normals.transposed());
         let (side, mut upper) = (dim + program.limits.len(), SparseRows::default());
