@@ -137,7 +137,7 @@ impl Tuples {
     }
 
     /// The distance between `points` that calls the greatest weight of these pairs rightly, halfway between two
-    /// of their own. `None` for triplets, or if all pairs are equally far apart.
+    /// of their own or else clear of them all. `None` for triplets, or if all pairs are equally far apart.
     pub fn best_threshold(&self, points: &Matrix) -> Option<f64> {
         let mut difference = vec![0.0; points.cols()];
         let measure = |&Comparison { near, far, weight }| {
@@ -157,7 +157,13 @@ impl Tuples {
                 (best, most) = (Some(distance.midpoint(next)), gained);
             }
         }
-        best
+        let (mut best, first, last) = (best?, pairs.first()?, pairs.last()?);
+        for (threshold, gained) in [(first.0 / 2.0, 0.0), (last.0 * 2.0, gained + last.1)] {
+            if threshold.is_normal() && gained > most {
+                (best, most) = (threshold, gained);
+            }
+        }
+        Some(best)
     }
 
     /// At most `most` of them, from all over the list. The golden ratio keeps out of step with any pattern in it.
@@ -203,5 +209,22 @@ fn edge(rows: usize, first: usize, second: usize) -> Result<Edge, String> {
             Err(format!("index {beyond} is out of range: the data has {rows} rows, counted from 0"))
         }
         higher => Ok([first.min(second) as u32, higher as u32]),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_best_threshold_may_lie_clear_of_every_pair() {
+        let points = Matrix::dense(4, 1, vec![0.0, 1.0, 2.0, 3.0]).unwrap();
+        let threshold = |similar: [bool; 3]| {
+            let pairs = [1, 2, 3].map(|row| ([0, row], similar[row - 1]));
+            Tuples::pairs(4, &pairs, Some(&[2.0, 1.0, 2.0])).unwrap().best_threshold(&points)
+        };
+        assert_eq!(threshold([true, true, false]), Some(2.5));
+        assert_eq!(threshold([true, false, true]), Some(6.0));
+        assert_eq!(threshold([false, true, false]), Some(0.5));
     }
 }
