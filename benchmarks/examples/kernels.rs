@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use faer::linalg::matmul::matmul;
 use faer::traits::RealField;
-use faer::{Accum, ColRef, Mat, Par};
+use faer::{Accum, Mat, Par};
 use oneproj::metric::{Distances, Tuples};
 use oneproj::{Context, Linear, Loss, Matrix, Objective, Polytope, Psd, Result, Set, Settings, solve};
 
@@ -41,8 +41,20 @@ impl Roof {
         Self { name, unit: "GFLOPS", rate: 2.0 * (side as f64).powi(3) / seconds }
     }
 
+    /// One core reads faster from several places at once.
     fn of_memory(values: &[f64]) -> Self {
-        let seconds = time(|| ColRef::from_slice(values).sum());
+        fn read<const STREAMS: usize>(values: &[f64]) -> [[f64; 8]; STREAMS] {
+            let (lines, mut sums) = (values.as_chunks::<8>().0, [[0.0; 8]; STREAMS]);
+            let length = lines.len() / STREAMS;
+            for at in 0..length {
+                for (stream, sums) in sums.iter_mut().enumerate() {
+                    sums.iter_mut().zip(lines[stream * length + at]).for_each(|(sum, value)| *sum += value);
+                }
+            }
+            sums
+        }
+        let times = [time(|| read::<1>(values)), time(|| read::<4>(values)), time(|| read::<8>(values))];
+        let seconds = times.into_iter().fold(f64::INFINITY, f64::min);
         Self { name: "memory", unit: "GB/s", rate: size_of_val(values) as f64 / seconds }
     }
 
