@@ -95,7 +95,7 @@ def main() -> int:
     chosen = cases(0.05 if arguments.quick else 1)
     if unknown := set(arguments.only or []) - set(chosen):
         parser.error(f"no problem is called {unknown.pop()}; there are {', '.join(chosen)}")
-    cap, repeats = (LEAST_CAP, 1) if arguments.quick else (arguments.cap, 5)
+    cap, repeats = (1.0, 1) if arguments.quick else (arguments.cap, 5)
 
     print(machine(), end="\n\n")
     print(
