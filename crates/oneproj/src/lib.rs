@@ -89,25 +89,30 @@
 mod constants;
 mod context;
 mod error;
+mod glm;
 mod linalg;
-mod loss;
 mod method;
 #[doc(hidden)]
 pub mod metric;
 mod objective;
+mod paper;
 mod project;
 mod report;
+mod run;
 mod set;
 mod settings;
 mod solve;
 #[doc(hidden)]
 pub mod stream;
+mod subproblem;
 
 pub use constants::{Constants, Parameters};
 pub use context::Context;
 pub use error::{Error, Result};
+pub use glm::family::Loss;
+#[doc(hidden)]
+pub use glm::{family::Parameter, link::Link};
 pub use linalg::{Direction, Matrix, Row};
-pub use loss::Loss;
 pub use objective::{CustomObjective, Linear, Objective, Quadratic};
 #[doc(hidden)]
 pub use objective::{Penalty, Smoothness};

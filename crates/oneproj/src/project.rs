@@ -143,6 +143,9 @@ impl Job {
         let seconds = self.clock.elapsed().as_secs_f64();
         let report = Report {
             status,
+            algorithm: "projection".into(),
+            gap: None,
+            exact_repairs: 0,
             objective: (status.has_solution() && objective.is_finite()).then_some(objective),
             violation,
             lower_bound: None,

@@ -2,6 +2,8 @@
 
 use std::fmt;
 use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use serde::{Deserialize, Serialize};
 
@@ -26,12 +28,28 @@ pub enum Status {
     Infeasible,
     /// The objective has no finite optimum on the set.
     Unbounded,
+    /// The time ran out before any feasible point was known. It is spelt `time_limit`.
+    #[serde(rename = "time_limit", skip_deserializing)]
+    TimeLimitUnsolved,
+    /// The run was interrupted before any feasible point was known. It is spelt `interrupted`.
+    #[serde(rename = "interrupted", skip_deserializing)]
+    InterruptedUnsolved,
 }
 
 impl Status {
     /// Whether the run ended on a feasible point that is fit to use.
     pub fn has_solution(self) -> bool {
         matches!(self, Self::Converged | Self::StepLimit | Self::TimeLimit | Self::Interrupted)
+    }
+
+    /// What this status becomes if the run turns out to know no feasible point.
+    pub(crate) fn unsolved(self) -> Self {
+        match self {
+            Self::TimeLimit => Self::TimeLimitUnsolved,
+            Self::Interrupted => Self::InterruptedUnsolved,
+            Self::Converged | Self::StepLimit => Self::Diverged,
+            unsolved => unsolved,
+        }
     }
 }
 
@@ -40,8 +58,8 @@ impl fmt::Display for Status {
         out.pad(match self {
             Self::Converged => "converged",
             Self::StepLimit => "step_limit",
-            Self::TimeLimit => "time_limit",
-            Self::Interrupted => "interrupted",
+            Self::TimeLimit | Self::TimeLimitUnsolved => "time_limit",
+            Self::Interrupted | Self::InterruptedUnsolved => "interrupted",
             Self::Diverged => "diverged",
             Self::Infeasible => "infeasible",
             Self::Unbounded => "unbounded",
@@ -72,14 +90,23 @@ pub struct Phases {
 pub struct Report {
     /// How the run ended.
     pub status: Status,
+    /// What ran, such as `newton/active-set`. Where one algorithm gave way to another, they are joined by commas.
+    #[serde(default)]
+    pub algorithm: String,
     /// The objective at the returned point, on all the data, if it can be evaluated.
     pub objective: Option<f64>,
     /// How far the returned point is from feasible, as its set measures that. `None` if it is not finite.
     pub violation: Option<f64>,
     /// A proven bound below the optimum, if there is one.
     pub lower_bound: Option<f64>,
+    /// A proven bound on the relative gap that [`Settings::tol`](crate::Settings::tol) limits, if there is one.
+    #[serde(default)]
+    pub gap: Option<f64>,
     /// The exact projections onto the whole set.
     pub projections: u64,
+    /// The repairs that happened to reach the exact projection within their fixed budget.
+    #[serde(default)]
+    pub exact_repairs: u64,
     /// The steps taken.
     pub steps: u64,
     /// The rows read, in multiples of the data. Zero for an objective without rows.
@@ -138,6 +165,11 @@ pub struct Progress {
 pub trait Observer {
     /// Called after every step, so keep it cheap. After `Break`, the run projects and returns.
     fn observe(&mut self, progress: &Progress) -> ControlFlow<()>;
+
+    /// A flag that interrupts the run once it is set, even in the midst of a long step or projection.
+    fn interrupt(&self) -> Option<Arc<AtomicBool>> {
+        None
+    }
 }
 
 impl Observer for () {

@@ -148,6 +148,9 @@ impl Run<'_> {
         phases.other = seconds - phases.gradient - phases.preconditioner - phases.repair - phases.projection;
         let report = Report {
             status,
+            algorithm: String::new(),
+            gap: None,
+            exact_repairs: 0,
             objective: review.objective,
             violation: violation.filter(|violation| violation.is_finite()),
             lower_bound: review.lower_bound,

@@ -1,19 +1,15 @@
 //! Methods: what happens in one step. The loop around them is in [`crate::solve`].
 
-mod ball;
 mod block;
 mod descent;
-mod epoch;
-mod pilot;
-mod plan;
-mod primal_dual;
 mod problem;
-mod smoothed;
 
+pub(crate) use crate::run::timed;
 pub(crate) use block::tuples::unconstrained;
-pub(crate) use problem::{Problem, timed};
+pub(crate) use problem::Problem;
 
 use crate::error::Result;
+use crate::paper::{epoch, primal_dual, smoothed};
 use crate::report::{Progress, Status};
 use crate::settings::{Method, Settings};
 

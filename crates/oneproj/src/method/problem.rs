@@ -1,7 +1,5 @@
 //! A method's view of the problem: the two oracles, with every call timed and counted.
 
-use std::time::Instant;
-
 use super::Review;
 use crate::constants::Parameters;
 use crate::context::Context;
@@ -9,6 +7,7 @@ use crate::error::Result;
 use crate::linalg::Direction;
 use crate::objective::Objective;
 use crate::report::{Phases, Status};
+use crate::run::timed;
 use crate::set::{Cut, Projection, Set};
 
 pub(crate) struct Problem<'a> {
@@ -21,14 +20,6 @@ pub(crate) struct Problem<'a> {
     pub conflict: Vec<usize>,
     pub warnings: Vec<String>,
     pub parameters: Option<Parameters>,
-}
-
-/// Runs `work`, and adds its time to `seconds`.
-pub(crate) fn timed<T>(seconds: &mut f64, work: impl FnOnce() -> T) -> T {
-    let clock = Instant::now();
-    let result = work();
-    *seconds += clock.elapsed().as_secs_f64();
-    result
 }
 
 impl<'a> Problem<'a> {

@@ -5,8 +5,8 @@
 use super::{Distances, Tuples};
 use crate::context::Context;
 use crate::error::Result;
+use crate::glm::family::Loss;
 use crate::linalg::Matrix;
-use crate::loss::Loss;
 use crate::method::unconstrained;
 
 /// The first penalty, times the number of rows in the tuples. Each trial divides it by `RATIO`.

@@ -8,12 +8,12 @@ use std::sync::Arc;
 
 use faer::Mat;
 
-use super::conic::{Cone, Cones};
 use super::{Cut, Projection, Set};
 use crate::context::Context;
 use crate::error::{Error, Result, ensure};
 use crate::linalg::vector::{add_scaled, dot, max_abs, norm, scale};
 use crate::linalg::{Direction, Matrix, Singular, Threads};
+use crate::subproblem::conic::{Cone, Cones};
 
 /// The share of `|b|` by which `t` may fall short through rounding.
 const ROUNDING: f64 = 1e-12;
@@ -79,7 +79,7 @@ impl Ellipsoid {
     }
 
     /// `V`: an orthonormal basis of the directions that are constrained.
-    pub(super) fn axes(&self) -> &Mat<f64> {
+    pub(crate) fn axes(&self) -> &Mat<f64> {
         &self.axes
     }
 

@@ -1,6 +1,5 @@
 //! Sets: closed convex constraints, `{x : g(x) <= 0}`.
 
-pub(crate) mod conic;
 pub(crate) mod correlation;
 mod custom;
 mod ellipsoid;
@@ -21,7 +20,8 @@ pub use spectral_ball::SpectralBall;
 
 use crate::context::Context;
 use crate::error::{Result, ensure};
-use crate::linalg::{Direction, Matrix, Metric};
+use crate::linalg::{Direction, Matrix, Preconditioner};
+use crate::subproblem::conic;
 
 /// A closed convex set `{x : g(x) <= 0}`, with `g` convex.
 ///
@@ -77,7 +77,7 @@ fn check_length(set: &str, dim: usize, point: &[f64]) -> Result<()> {
     Ok(())
 }
 
-fn check_finite(point: &[f64]) -> Result<()> {
+pub(crate) fn check_finite(point: &[f64]) -> Result<()> {
     ensure!(point.iter().all(|value| value.is_finite()), "only a finite point can be projected");
     Ok(())
 }
@@ -114,7 +114,7 @@ pub enum Projection {
     },
 }
 
-/// A set that keeps one multiplier for each of its constraints, and can work in any [`Metric`].
+/// A set that keeps one multiplier for each of its constraints, and can work in any [`Preconditioner`].
 ///
 /// A step from `x` along a gradient `g` ends at `x - M^-1 (g + A' y)`, so that at a fixed point
 /// `y` holds the Lagrange multipliers. They carry over from step to step.
@@ -132,10 +132,10 @@ pub trait Preconditioned {
     fn even_out(&mut self, diagonal: &mut [f64]);
 
     /// Makes the steps measure distance in `metric`.
-    fn set_metric(&mut self, metric: Metric);
+    fn set_metric(&mut self, metric: Preconditioner);
 
     /// The metric in force.
-    fn metric(&self) -> &Metric;
+    fn metric(&self) -> &Preconditioner;
 
     /// Takes a gradient step and repairs it, by a small, fixed number of sweeps over the constraints.
     /// An `effort` above one multiplies that number.
@@ -199,7 +199,7 @@ pub struct Support {
 impl Support {
     /// Counts one constraint's `y (b - <a, x>)`.
     #[inline]
-    fn add(&mut self, term: f64) {
+    pub(crate) fn add(&mut self, term: f64) {
         self.slack += term;
         self.unsettled += term.abs();
     }

@@ -11,8 +11,8 @@ use crate::method::descent::give_up;
 use crate::method::{Problem, Review, Stepper, timed};
 use crate::objective::{Curved, Survey};
 use crate::report::{Progress, Status};
-use crate::set::conic::{End, Goal, Model, Optimum, Program};
 use crate::settings::Settings;
+use crate::subproblem::conic::{End, Goal, Model, Optimum, Program};
 
 /// The share of the tolerance that a projection aims for. Two more digits cost it about one more iteration.
 const AIM: f64 = 1e-2;

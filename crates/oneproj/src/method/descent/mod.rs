@@ -14,9 +14,9 @@ mod gradients;
 use self::accelerated::{Accelerated, Turn};
 use self::averaged::Averaged;
 use self::gradients::Gradients;
-use super::pilot::turning_distance;
 use super::{Problem, Review, Stepper};
 use crate::error::Result;
+use crate::paper::pilot::turning_distance;
 use crate::report::{Progress, Status};
 use crate::settings::Settings;
 

@@ -4,7 +4,7 @@
 //! `width (a - centre)^2 / 2` makes that smooth. Moving each centre to its tuple's last `a` removes
 //! the smoothing's error with no need for a narrow width, which would shorten the steps.
 
-use crate::loss::Derivatives;
+use crate::glm::family::Derivatives;
 
 /// The `a` of one tuple.
 pub(super) fn multiplier(margin: f64, centre: f64, width: f64) -> f64 {

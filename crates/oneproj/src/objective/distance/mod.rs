@@ -18,11 +18,11 @@ use self::tuples::{Comparison, FIXED};
 use super::{Evaluation, Objective};
 use crate::context::Context;
 use crate::error::{Error, Result, ensure};
+use crate::glm::family::Loss;
 use crate::linalg::blocks::{cast, from_map, gather, gram, image, mean_row, product, remap, to_map};
 use crate::linalg::eigen::Eigen;
 use crate::linalg::vector::{add_scaled, dot, max_abs};
 use crate::linalg::{Direction, Matrix};
-use crate::loss::Loss;
 
 /// The `k` above: the root of a typical curvature of the loss, times the four ways that an entry meets a tuple.
 const BEND: f64 = 0.5;

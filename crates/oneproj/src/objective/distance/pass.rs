@@ -8,10 +8,10 @@ use faer::Mat;
 
 use super::hinge;
 use super::tuples::{Comparison, Edge, FIXED, Tuples};
+use crate::glm::family::{BLOCK, Block, Loss};
 use crate::linalg::blocks::{add_lower, add_multiple, for_each_pair, map_sparse, multiply, remap};
 use crate::linalg::vector::vectorised;
 use crate::linalg::{Matrix, Threads};
-use crate::loss::{BLOCK, Block, Loss};
 use crate::objective::Evaluation;
 
 /// The relative error that is allowed for in every distance at once, when a bound is claimed. Single

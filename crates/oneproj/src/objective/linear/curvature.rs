@@ -5,9 +5,9 @@ use faer::{Accum, Mat, MatRef, Par};
 
 use super::Linear;
 use crate::context::Context;
+use crate::glm::family::{BLOCK, Block, Prediction};
 use crate::linalg::vector::vectorised;
 use crate::linalg::{Hessian, Matrix, SparseRows, Threads};
-use crate::loss::{BLOCK, Block, Prediction};
 use crate::objective::Objective;
 
 /// A row, and the square root of its coefficient `c_i`.
@@ -24,11 +24,13 @@ impl Linear<'_> {
     /// The terms of all rows or of a sample, at the point last evaluated.
     pub(super) fn hessian_terms(&mut self, count: Option<usize>, context: &mut Context) -> Vec<Term> {
         let mut terms = self.weighted_rows(count, context);
-        if let Some(kinked) = self.loss.kinked(self.width) {
+        if let Some(kinked) = self.loss.kink() {
             self.predictions.resize(self.rows(), Prediction::default());
             for (row, weight) in &mut terms {
                 let residual = self.scores[*row] - self.targets[*row];
-                *weight = (*weight * kinked.newton_curvature(residual, &mut self.predictions[*row])).sqrt();
+                *weight = (*weight
+                    * kinked.newton_curvature(residual, self.width, &mut self.predictions[*row]))
+                .sqrt();
             }
             return terms;
         }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Linear;
-use crate::loss::Loss;
+use crate::glm::family::Loss;
 
 /// Weighted means over some rows.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]

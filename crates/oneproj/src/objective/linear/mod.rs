@@ -20,9 +20,9 @@ pub use self::smoothness::{Penalty, Smoothness};
 use super::{Curved, Evaluation, Objective, Survey};
 use crate::context::Context;
 use crate::error::{Error, Result, ensure};
+use crate::glm::family::{Loss, Prediction};
 use crate::linalg::vector::{add_scaled, dot};
 use crate::linalg::{Direction, Hessian, Matrix, Row};
-use crate::loss::{Loss, Prediction};
 
 /// The weighted mean of a [`Loss`] over linear scores, plus quadratic penalties.
 pub struct Linear<'a> {
@@ -296,7 +296,7 @@ impl Curved for Linear<'_> {
             hessian_products: lengths.map(|length| length * length / 2.0).sum(),
             is_sparse: self.features.is_sparse(),
             is_quadratic: self.loss == Loss::Squared,
-            is_kinked: self.loss.kinked(0.0).is_some(),
+            is_kinked: self.loss.kink().is_some(),
             value_at_zero: self
                 .value_at_zero(&context.threads)
                 .min(Means::largest_sane_value(|| Means::of(self), self.loss)),
@@ -329,7 +329,7 @@ impl Curved for Linear<'_> {
             let change = self.features.row(row).dot(weights) + intercept;
             self.weight(row) > 0.0 && self.loss.escape(self.targets[row]) * change > 0.5
         };
-        self.loss.kinked(0.0).is_none() && self.loss != Loss::Squared && (0..self.rows()).any(is_running)
+        self.loss.kink().is_none() && self.loss != Loss::Squared && (0..self.rows()).any(is_running)
     }
 
     fn escapes(&mut self, direction: &[f64]) -> bool {

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::Linear;
+use crate::glm::family::{BLOCK, Block};
 use crate::linalg::Threads;
 use crate::linalg::vector::{add_scaled, dot};
-use crate::loss::{BLOCK, Block};
 use crate::objective::Evaluation;
 
 /// What a loss costs a row, in multiplications.
@@ -107,7 +107,7 @@ impl Linear<'_> {
         let value = dot(weights, &block.value[..count]);
         sums.evaluation.value += value;
         sums.evaluation.smoothed += value;
-        if self.loss.kinked(width).is_some() {
+        if self.loss.kink().is_some() {
             sums.evaluation.smoothed += dot(weights, &block.smoothing[..count]);
             sums.evaluation.slack += dot(weights, &block.slack[..count]);
             sums.evaluation.spread +=

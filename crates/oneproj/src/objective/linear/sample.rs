@@ -39,7 +39,7 @@ impl Linear<'_> {
         let Some(count) = count else {
             return (0..self.rows()).map(|row| (row, self.weight(row))).filter(|term| term.1 > 0.0).collect();
         };
-        let Context { rng, threads } = context;
+        let Context { rng, threads, .. } = context;
         if self.sample.importance.is_empty() {
             self.sample.importance = self.importance(threads);
             self.sample.total = self.sample.importance.iter().map(|&share| f64::from(share)).sum();

@@ -11,7 +11,7 @@ use crate::linalg::Matrix;
 use crate::linalg::blocks::product;
 use crate::linalg::eigen::Eigen;
 use crate::linalg::vector::{add_scaled, dot, norm, scale};
-use crate::set::conic::{Cone, packed};
+use crate::subproblem::conic::{Cone, packed};
 
 /// Under this side, a whole decomposition costs no more than a Krylov basis.
 const SMALL_SIDE: usize = 128;

@@ -8,13 +8,13 @@ mod bundle;
 use std::sync::Arc;
 
 use self::bundle::Bundle;
-use super::conic::{Allowance, Cone, Cones, Program, lowest, packed};
 use super::{Cut, Projection, Set};
 use crate::context::Context;
 use crate::error::{Result, ensure};
 use crate::linalg::eigen::Lanczos;
 use crate::linalg::vector::max_abs;
 use crate::linalg::{Direction, Matrix, SparseRows};
+use crate::subproblem::conic::{Allowance, Cone, Cones, Program, lowest, packed};
 
 /// The asymmetry, relative to the largest entry, that rounding may have left in a matrix.
 const SLACK: f64 = 1e-10;

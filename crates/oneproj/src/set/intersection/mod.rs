@@ -7,11 +7,11 @@ mod anderson;
 mod dykstra;
 
 use self::dykstra::Dykstra;
-use super::conic::{Cones, Program};
 use super::{Cut, Projection, Set};
 use crate::context::Context;
 use crate::error::{Result, ensure};
 use crate::linalg::Direction;
+use crate::subproblem::conic::{Cones, Program};
 
 /// Under so many coordinates and entries of a cone, an interior-point projection costs no more than a repair.
 const SMALL: (usize, usize) = (128, 600);

@@ -13,7 +13,7 @@ use super::gap::Gap;
 use super::model::Model;
 use super::oracles::{Anchor, Oracles};
 use crate::linalg::vector::{add_scaled, scale};
-use crate::linalg::{Hessian, Metric};
+use crate::linalg::{Hessian, Preconditioner};
 use crate::method::timed;
 use crate::set::Repair;
 
@@ -59,7 +59,7 @@ impl Accelerated {
                 None => (HEADROOM * model.largest_eigenvalue(&diagonal, context).max(0.5), 1, zeros(), 0.0),
             };
             scale(&mut diagonal, multiple);
-            set.set_metric(Metric::diagonal(&diagonal));
+            set.set_metric(Preconditioner::diagonal(&diagonal));
             let mut acceleration = zeros();
             if streak > 0.0 {
                 model.multiply(&mut velocity, &mut acceleration, context);
@@ -149,7 +149,7 @@ impl Accelerated {
         if curvature > 1.2 * length && self.is_beyond_rounding(length) {
             scale(&mut self.diagonal, HEADROOM * curvature / length);
             self.multiple *= HEADROOM * curvature / length;
-            oracles.set.set_metric(Metric::diagonal(&self.diagonal));
+            oracles.set.set_metric(Preconditioner::diagonal(&self.diagonal));
         }
         repair
     }

@@ -1,6 +1,6 @@
 //! The projection count, as the set itself sees it.
 
-use crate::linalg::Metric;
+use crate::linalg::Preconditioner;
 use crate::set::{Preconditioned, Repair, Size, Support};
 use crate::{Context, Cut, Linear, Loss, Matrix, Polytope, Projection, Result, Set, Settings, Status, solve};
 
@@ -53,10 +53,10 @@ impl Preconditioned for Counting {
     fn even_out(&mut self, diagonal: &mut [f64]) {
         self.inner.even_out(diagonal);
     }
-    fn set_metric(&mut self, metric: Metric) {
+    fn set_metric(&mut self, metric: Preconditioner) {
         self.inner.set_metric(metric);
     }
-    fn metric(&self) -> &Metric {
+    fn metric(&self) -> &Preconditioner {
         self.inner.metric()
     }
     fn multipliers(&mut self) -> &[f64] {

@@ -4,7 +4,7 @@ use super::accelerated::Accelerated;
 use super::model::positive_diagonal;
 use super::oracles::{Anchor, Oracles};
 use super::plan::{Plan, Tier};
-use crate::linalg::{Hessian, Metric};
+use crate::linalg::{Hessian, Preconditioner};
 use crate::method::timed;
 
 /// A round whose model leaves more than this share of the residual was a poor one.
@@ -95,9 +95,9 @@ impl Upkeep {
         }
         let metric = timed(&mut phases.preconditioner, || match &hessian {
             Hessian::Dense(lower) => {
-                Metric::factored(lower, &positive_diagonal(&hessian), self.damping, &context.threads)
+                Preconditioner::factored(lower, &positive_diagonal(&hessian), self.damping, &context.threads)
             }
-            Hessian::Sparse(matrix) => Some(Metric::sparse(matrix, &positive_diagonal(&hessian))),
+            Hessian::Sparse(matrix) => Some(Preconditioner::sparse(matrix, &positive_diagonal(&hessian))),
             Hessian::Root { .. } => None,
         });
         metric.map(|metric| set.set_metric(metric)).is_some()

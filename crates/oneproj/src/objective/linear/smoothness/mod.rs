@@ -20,9 +20,9 @@ use self::system::System;
 use super::Linear;
 use crate::context::Context;
 use crate::error::{Result, ensure};
+use crate::glm::family::Loss;
 use crate::linalg::Matrix;
 use crate::linalg::vector::dot;
-use crate::loss::Loss;
 use crate::objective::Evaluation;
 
 /// The Newton steps of the search. Most settle in half as many.
@@ -149,7 +149,7 @@ pub(super) fn choose(
     }
     let mut anchor = Anchor::new(rows, start, 0.0, context);
     let first_width = Some(KINK_WIDTH * anchor.evaluation.spread).filter(|&width| width > 0.0);
-    if rows.loss().kinked(0.0).is_some() {
+    if rows.loss().kink().is_some() {
         anchor = Anchor::new(rows, anchor.point, first_width.unwrap_or(1.0), context);
     }
     let curvature = Some(rows.moments().curvature).filter(|curvature| curvature.is_normal()).unwrap_or(1.0);

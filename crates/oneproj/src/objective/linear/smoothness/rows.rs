@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::system::MOST_DENSE;
 use crate::context::Context;
+use crate::glm::family::{BLOCK, Block, Loss};
 use crate::linalg::Hessian;
-use crate::loss::{BLOCK, Block, Loss};
 use crate::objective::{Curved, Linear, Objective};
 
 /// The rows a column in a sampled Hessian. With the fewest, a step still gains a digit or more. With the
@@ -91,7 +91,7 @@ impl Searched for Linear<'_> {
         let cheap = 4 * PASSES_PER_HESSIAN * self.rows() / length;
         let rows = cheap.clamp(FEWEST_ROWS_PER_COLUMN * dim, MOST_ROWS_PER_COLUMN * dim);
         // A sample would miss the rows near a kink, which are the whole Hessian.
-        let rows = if self.loss.kinked(0.0).is_some() { MOST_ROWS_PER_COLUMN * dim } else { rows };
+        let rows = if self.loss.kink().is_some() { MOST_ROWS_PER_COLUMN * dim } else { rows };
         let rows = Some(rows).filter(|&rows| 3 * rows < 2 * self.rows());
         self.hessian(self.dim() <= MOST_DENSE, rows, context)
     }

@@ -11,7 +11,7 @@ use super::{Anchor, Penalty};
 use crate::context::Context;
 use crate::linalg::blocks::remap;
 use crate::linalg::vector::{add_scaled, dot};
-use crate::linalg::{Coupling, Hessian, Matrix, Metric};
+use crate::linalg::{Coupling, Hessian, Matrix, Preconditioner};
 
 /// The largest core. Its inverse takes about a twentieth of a second, and a search needs some ten.
 pub const MOST_DENSE: usize = 1200;
@@ -118,8 +118,8 @@ impl<'a> System<'a> {
         (0..size).for_each(|at| core[(at, at)] += f64::from(core[(at, at)] == 0.0));
         diagonal.iter_mut().for_each(|entry| *entry = if *entry > 0.0 { entry.recip() } else { 0.0 });
         let units: Vec<f64> = (0..size).map(|at| core[(at, at)]).collect();
-        let Metric { scales, coupling: Coupling::Factored(factor, _) } =
-            Metric::factored(&core, &units, 0.0, &context.threads)?
+        let Preconditioner { scales, coupling: Coupling::Factored(factor, _) } =
+            Preconditioner::factored(&core, &units, 0.0, &context.threads)?
         else {
             return None;
         };

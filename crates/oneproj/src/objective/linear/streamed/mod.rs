@@ -18,9 +18,9 @@ use super::means::Means;
 use super::smoothness::{self, Moments, Penalty, Searched, Smoothness};
 use crate::context::Context;
 use crate::error::Result;
+use crate::glm::family::Loss;
 use crate::linalg::vector::add_scaled;
 use crate::linalg::{Direction, Hessian, Matrix};
-use crate::loss::Loss;
 use crate::objective::{Curved, Evaluation, Objective, Survey};
 
 /// What reading a number from a file costs, in multiplications.
@@ -160,7 +160,7 @@ impl<'a> Streamed<'a> {
     }
 
     fn is_kinked(&self) -> bool {
-        self.scoring.loss.kinked(0.0).is_some()
+        self.scoring.loss.kink().is_some()
     }
 
     fn pass(&mut self, request: &Request) -> Option<Sums> {

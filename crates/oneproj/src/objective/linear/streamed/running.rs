@@ -70,7 +70,7 @@ impl Running {
             batches.iter().try_for_each(|batch| request.add(batch, &mut sums, context))?;
             Ok(sums)
         };
-        let is_kinked = self.scoring.loss.kinked(0.0).is_some();
+        let is_kinked = self.scoring.loss.kink().is_some();
         let all = Wants { hessian: true, moments: true, census: true, sample: 0.0 };
         let request = self.scoring.at(point.clone(), 0.0, Wants { hessian: !is_kinked, ..all });
         let mut new = sum(&request)?;

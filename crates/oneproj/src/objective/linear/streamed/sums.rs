@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::sketch::Sample;
 use crate::context::Context;
 use crate::error::{Result, ensure};
+use crate::glm::family::Loss;
 use crate::linalg::vector::{add_scaled, difference};
 use crate::linalg::{Hessian, Matrix, SparseRows};
-use crate::loss::Loss;
 use crate::objective::linear::means::Means;
 use crate::objective::linear::smoothness::{Moments, Searched};
 use crate::objective::linear::{Linear, split};
@@ -214,7 +214,7 @@ impl Request {
         gradient: &mut [f64],
         context: &mut Context,
     ) -> Evaluation {
-        let is_predicted = self.wants.hessian && self.scoring.loss.kinked(0.0).is_some();
+        let is_predicted = self.wants.hessian && self.scoring.loss.kink().is_some();
         if let Some((from, width)) = self.from.as_ref().filter(|_| is_predicted) {
             rows.pass(from, *width, None, &context.threads);
             (0..2).for_each(|_| drop(rows.hessian_terms(None, context)));

@@ -6,7 +6,7 @@
 use super::active_set::{ActiveSet, Step};
 use super::constraints::Constraints;
 use crate::linalg::vector::max_abs;
-use crate::linalg::{Metric, SparseRows, Threads};
+use crate::linalg::{Preconditioner, SparseRows, Threads};
 
 /// The share of their own size to which the weighted entries of each column must cancel.
 const CANCELLED: f64 = 1e-7;
@@ -95,7 +95,7 @@ pub fn search(
     let part =
         Constraints::new(matrix.finish(cols.len()), pick(&constraints.lower), pick(&constraints.upper));
 
-    let metric = Metric::diagonal(&cols.iter().map(|&col| scales[col].powi(2)).collect::<Vec<_>>());
+    let metric = Preconditioner::diagonal(&cols.iter().map(|&col| scales[col].powi(2)).collect::<Vec<_>>());
     let (origin, multipliers) = (vec![0.0; cols.len()], &mut vec![0.0; rows.len()]);
     let mut active = ActiveSet::new(&part, &metric, multipliers, threads);
     let mut step =

@@ -5,7 +5,7 @@
 //! multipliers: they bound the gap, or prove that the set is empty.
 
 mod cone;
-pub(super) mod packed;
+pub(crate) mod packed;
 mod run;
 mod scaling;
 mod schur;
@@ -16,17 +16,17 @@ use std::sync::Arc;
 use faer::Mat;
 
 pub use self::cone::Cone;
-pub(super) use self::cone::{Allowance, Kind};
+pub(crate) use self::cone::{Allowance, Kind};
 use self::run::Run;
-pub(super) use self::scaling::lowest;
+pub(crate) use self::scaling::lowest;
 use self::step::{Iterate, Parts, Residuals, inner};
-use super::{Ellipsoid, Projection, Set};
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::linalg::blocks::product;
 use crate::linalg::eigen::Eigen;
 use crate::linalg::vector::{add_scaled, difference, distance, norm};
 use crate::linalg::{Hessian, SparseRows, Threads};
+use crate::set::{Ellipsoid, Projection, Set};
 
 /// The violation that is allowed, as a share of the largest term of a constraint.
 const FEASIBLE: f64 = 1e-10;
@@ -258,7 +258,7 @@ impl Program {
     ///
     /// It resumes from the last projection's path, at the latest iterate whose gap can absorb the move of the point.
     pub fn project(&mut self, point: &mut [f64], context: &mut Context) -> Result<(Projection, Parts)> {
-        super::check_finite(point)?;
+        crate::set::check_finite(point)?;
         let mut origin = point.to_vec();
         if let Some(conflict) = self.flatten(&mut origin, context)? {
             return Ok((Projection::Empty { conflict }, Parts::new()));

@@ -8,7 +8,7 @@ use super::constraints::Constraints;
 use super::interior::{self, Failure};
 use super::sweeps::Sweeps;
 use crate::linalg::vector::{difference, max_abs};
-use crate::linalg::{Coupling, Metric, Threads};
+use crate::linalg::{Coupling, Preconditioner, Threads};
 use crate::set::{Projection, Repair, Support};
 
 /// The pairs of Hildreth's sweeps in a repair of least effort.
@@ -40,7 +40,7 @@ enum Engine {
 }
 
 pub struct Projector {
-    pub metric: Metric,
+    pub metric: Preconditioner,
     engine: Engine,
     multipliers: Vec<f64>,
     /// The work of all sweeps, and that at which they are next searched.
@@ -53,7 +53,7 @@ pub struct Projector {
 impl Projector {
     pub fn euclidean(constraints: &Constraints, dim: usize) -> Self {
         Self {
-            metric: Metric::diagonal(&vec![1.0; dim]),
+            metric: Preconditioner::diagonal(&vec![1.0; dim]),
             engine: Engine::Idle,
             multipliers: vec![0.0; constraints.len()],
             swept: 0.0,
@@ -62,7 +62,7 @@ impl Projector {
         }
     }
 
-    pub fn set_metric(&mut self, metric: Metric) {
+    pub fn set_metric(&mut self, metric: Preconditioner) {
         self.idle();
         self.metric = metric;
     }
@@ -256,7 +256,7 @@ impl Projector {
             Ok(()) if constraints.finish(point, &scales, reach) => true,
             // A few sweeps may remove what an interior point leaves of violation.
             Ok(()) => {
-                let metric = Metric { scales, coupling: Coupling::Identity };
+                let metric = Preconditioner { scales, coupling: Coupling::Identity };
                 let mut sweeps = Sweeps::new(constraints, &metric, &vec![0.0; constraints.len()]);
                 sweeps.begin(&metric, point, &vec![0.0; point.len()]);
                 sweeps.project(constraints, &metric, point, reach, None)

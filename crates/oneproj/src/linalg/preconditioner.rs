@@ -13,7 +13,7 @@ use super::{Matrix, Threads};
 pub const RIDGE: f64 = 1e-13;
 
 /// A metric: its diagonal, and whatever else it has.
-pub struct Metric {
+pub struct Preconditioner {
     /// The square roots of the diagonal: the length of a unit step along each coordinate.
     pub(crate) scales: Vec<f64>,
     pub(crate) coupling: Coupling,
@@ -28,7 +28,7 @@ pub(crate) enum Coupling {
     Sparse(Matrix<'static>),
 }
 
-impl Metric {
+impl Preconditioner {
     pub(crate) fn diagonal(diagonal: &[f64]) -> Self {
         Self { scales: diagonal.iter().map(|entry| entry.sqrt()).collect(), coupling: Coupling::Identity }
     }

@@ -11,7 +11,7 @@
 //! free. Sweeps visit a working set, which one scan of all the rows renews.
 
 use super::constraints::{Constraints, clamp};
-use crate::linalg::{Matrix, Metric, SparseRows};
+use crate::linalg::{Matrix, Preconditioner, SparseRows};
 use crate::set::Support;
 
 /// How far past its half-space a row steps. More gains on long chains, but upsets the steps' momentum.
@@ -191,7 +191,7 @@ pub struct Sweeps {
 }
 
 impl Sweeps {
-    pub fn new(constraints: &Constraints, metric: &Metric, multipliers: &[f64]) -> Self {
+    pub fn new(constraints: &Constraints, metric: &Preconditioner, multipliers: &[f64]) -> Self {
         let (mut pairs, mut others, mut long) = (Slabs::new(), Slabs::new(), SparseRows::default());
         let units: Vec<f64> = metric.scales.iter().map(|scale| scale.recip()).collect();
         let length = RELAXATION.sqrt();
@@ -226,7 +226,7 @@ impl Sweeps {
     }
 
     /// Takes the gradient step from `point`, and applies the multipliers that the last step left.
-    pub fn begin(&mut self, metric: &Metric, point: &[f64], gradient: &[f64]) {
+    pub fn begin(&mut self, metric: &Preconditioner, point: &[f64], gradient: &[f64]) {
         for (((out, value), slope), scale) in
             self.point.iter_mut().zip(point).zip(gradient).zip(&metric.scales)
         {
@@ -272,7 +272,7 @@ impl Sweeps {
     pub fn project(
         &mut self,
         constraints: &Constraints,
-        metric: &Metric,
+        metric: &Preconditioner,
         point: &mut [f64],
         reach: f64,
         width: Option<usize>,
@@ -335,7 +335,7 @@ impl Sweeps {
         longest
     }
 
-    pub fn end(&self, metric: &Metric, point: &mut [f64]) {
+    pub fn end(&self, metric: &Preconditioner, point: &mut [f64]) {
         point
             .iter_mut()
             .zip(&self.point)
@@ -343,7 +343,7 @@ impl Sweeps {
             .for_each(|((out, value), scale)| *out = value / scale);
     }
 
-    pub fn support(&mut self, metric: &Metric, point: &[f64], normal: &mut [f64]) -> Support {
+    pub fn support(&mut self, metric: &Preconditioner, point: &[f64], normal: &mut [f64]) -> Support {
         normal.fill(0.0);
         self.pairs.add_normals(&self.long, 1.0, normal);
         self.others.add_normals(&self.long, 1.0, normal);

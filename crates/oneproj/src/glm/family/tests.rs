@@ -4,19 +4,18 @@ use super::*;
 
 /// Every loss, with targets from its range.
 fn cases() -> impl Iterator<Item = (Loss, f64)> {
-    let losses = [
-        Loss::Squared,
+    let others = [
         Loss::Huber { delta: 0.7 },
         Loss::Quantile { level: 0.8 },
-        Loss::Logistic,
-        Loss::Hinge,
-        Loss::Poisson,
-        Loss::Gamma,
         Loss::Tweedie { power: 1.0 },
         Loss::Tweedie { power: 1.3 },
         Loss::Tweedie { power: 2.0 },
     ];
-    let pairs = losses.into_iter().flat_map(|loss| [-1.0, 0.0, 0.25, 1.0, 7.0].map(|target| (loss, target)));
+    let pairs = Loss::ALL
+        .iter()
+        .copied()
+        .chain(others)
+        .flat_map(|loss| [-1.0, 0.0, 0.25, 1.0, 7.0].map(|target| (loss, target)));
     pairs.filter(|(loss, target)| loss.check(*target).is_ok())
 }
 
@@ -77,6 +76,31 @@ fn a_smoothed_slope_less_its_slack_stays_under_the_true_loss() {
                 assert!(line <= loss.value(other, y) + 1e-12, "{loss:?} from {z} to {other}, target {y}");
             }
         }
+    }
+}
+
+#[test]
+fn every_dual_slope_less_its_gap_stays_under_the_loss() {
+    for (loss, y) in cases() {
+        for (z, change) in
+            scores().flat_map(|z| [-9.0, -0.2, -1e-3, 1e-3, 0.2, 9.0].map(|change| (z, change)))
+        {
+            let (here, dual) = (loss.at(z, y, 0.3), loss.conjugate(z, y, 0.3, change));
+            assert!((0.0..=1.0 + 1e-12).contains(&(dual.change / change)), "{loss:?} at {z}, {y}");
+            for other in scores().chain([y, -50.0, 50.0]) {
+                let line = here.value - dual.gap + (here.slope + dual.change) * (other - z);
+                assert!(line <= loss.value(other, y) + 1e-11, "{loss:?} from {z} to {other}, target {y}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_newton_step_down_a_tail_has_a_dual_slope_of_zero() {
+    for (loss, y) in cases().filter(|&(loss, y)| loss.escape(y) != 0.0) {
+        let score = 30.0 * loss.escape(y);
+        let slope = loss.at(score, y, 0.0).slope;
+        assert!((1.0 + loss.conjugate(score, y, 0.0, -slope).change / slope).abs() < 1e-12, "{loss:?}");
     }
 }
 

@@ -16,7 +16,7 @@ use self::path::Path;
 use super::active_set::Step;
 use super::constraints::Constraints;
 use crate::linalg::vector::{dot, max_abs};
-use crate::linalg::{Coupling, Matrix, Metric, RIDGE, SparseRows, Threads};
+use crate::linalg::{Coupling, Matrix, Preconditioner, RIDGE, SparseRows, Threads};
 
 /// Long chains of second differences need all of this: there, 1e-9 of violation buys 9% of the objective.
 const TOLERANCE: f64 = 1e-12;
@@ -256,7 +256,7 @@ pub fn width(constraints: &Constraints, hessian: Option<&Matrix>, dim: usize) ->
 }
 
 /// [`width`], in a metric.
-pub fn width_in(constraints: &Constraints, metric: &Metric) -> Option<usize> {
+pub fn width_in(constraints: &Constraints, metric: &Preconditioner) -> Option<usize> {
     match &metric.coupling {
         Coupling::Identity => width(constraints, None, metric.scales.len()),
         Coupling::Sparse(hessian) => width(constraints, Some(hessian), metric.scales.len()),

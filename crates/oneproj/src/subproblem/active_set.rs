@@ -10,7 +10,7 @@ use super::basis::{Basis, DEPENDENT};
 use super::conflict::{Finding, judge};
 use super::constraints::Constraints;
 use crate::linalg::vector::{add_scaled, norm, scale};
-use crate::linalg::{Metric, Threads};
+use crate::linalg::{Preconditioner, Threads};
 
 /// A violation below this share of the point's scale is rounding.
 const ROUNDING: f64 = 1e-12;
@@ -48,7 +48,7 @@ pub struct ActiveSet {
 /// One projection: of the step from `start` along `gradient`.
 pub struct Step<'a> {
     pub constraints: &'a Constraints<'a>,
-    pub metric: &'a Metric,
+    pub metric: &'a Preconditioner,
     pub start: &'a [f64],
     pub gradient: &'a [f64],
     pub multipliers: &'a mut [f64],
@@ -58,7 +58,7 @@ impl ActiveSet {
     /// Holds the equalities and the rows that have a multiplier, and clears the multipliers of dependent ones.
     pub fn new(
         constraints: &Constraints,
-        metric: &Metric,
+        metric: &Preconditioner,
         multipliers: &mut [f64],
         threads: &Threads,
     ) -> Self {

@@ -1,26 +1,18 @@
 //! The polytope `lower <= A x <= upper`.
 //!
 //! `g(x)` is the signed distance to the furthest half-space. Repairs and projections keep one
-//! multiplier for each row, and [`projector`] chooses among three ways to find them.
+//! multiplier for each row, and the projector chooses among three ways to find them.
 
-mod active_set;
-mod basis;
-mod conflict;
-mod constraints;
-mod interior;
-mod peers;
-mod projector;
-mod sweeps;
-
-use self::constraints::Constraints;
-use self::peers::Peers;
-use self::projector::Projector;
-use self::sweeps::Sweeps;
 use super::{Cut, Preconditioned, Projection, Repair, Set, Size, Support};
 use crate::context::Context;
 use crate::error::{Error, Result, ensure};
 use crate::linalg::vector::dot;
-use crate::linalg::{Matrix, Metric, Row};
+use crate::linalg::{Matrix, Preconditioner, Row};
+use crate::subproblem::constraints::Constraints;
+use crate::subproblem::exchangeable::Peers;
+use crate::subproblem::interior;
+use crate::subproblem::projector::Projector;
+use crate::subproblem::sweeps::Sweeps;
 
 /// A row within this share of the point's scale from its limit is tight.
 const TIGHT: f64 = 1e-8;
@@ -172,9 +164,9 @@ impl Set for Polytope<'_> {
         Some(self)
     }
 
-    fn cones(&self) -> Option<super::conic::Cones> {
+    fn cones(&self) -> Option<crate::subproblem::conic::Cones> {
         let Constraints { rows, lower, upper, .. } = &self.constraints;
-        Some(super::conic::Cone::of_limits(rows, lower, upper, self.dim))
+        Some(crate::subproblem::conic::Cone::of_limits(rows, lower, upper, self.dim))
     }
 }
 
@@ -198,12 +190,12 @@ impl Preconditioned for Polytope<'_> {
         self.peers.get_or_insert_with(|| Peers::of(&self.constraints)).even_out(diagonal);
     }
 
-    fn set_metric(&mut self, metric: Metric) {
+    fn set_metric(&mut self, metric: Preconditioner) {
         self.projector.set_metric(metric);
         self.is_preconditioned = true;
     }
 
-    fn metric(&self) -> &Metric {
+    fn metric(&self) -> &Preconditioner {
         &self.projector.metric
     }
 
@@ -252,7 +244,8 @@ impl Preconditioned for Polytope<'_> {
             (0..rows.rows()).map(|row| if is_tight(row) { 0.0 } else { side * f64::INFINITY }).collect()
         };
         let cone = Constraints::new(rows.view(), limits(-1.0), limits(1.0));
-        let (metric, mut multipliers) = (Metric::diagonal(&vec![1.0; self.dim]), vec![0.0; cone.len()]);
+        let (metric, mut multipliers) =
+            (Preconditioner::diagonal(&vec![1.0; self.dim]), vec![0.0; cone.len()]);
         let mut sweeps = Sweeps::new(&cone, &metric, &multipliers);
         sweeps.begin(&metric, &vec![0.0; self.dim], gradient);
         for _ in 0..ESTIMATE_ROUNDS {

@@ -7,14 +7,14 @@ use faer::Mat;
 use super::Program;
 use super::path::System;
 
-use crate::linalg::{Metric, Threads};
+use crate::linalg::{Preconditioner, Threads};
 
 pub struct Dense<'a> {
     program: &'a Program,
     threads: &'a Threads,
     weights: Vec<f64>,
     lower: Mat<f64>,
-    factor: Option<Metric>,
+    factor: Option<Preconditioner>,
 }
 
 impl<'a> Dense<'a> {
@@ -47,7 +47,7 @@ impl System for Dense<'_> {
             }
         }
         let diagonal: Vec<_> = (0..lower.nrows()).map(|at| lower[(at, at)]).collect();
-        self.factor = Metric::factored(lower, &diagonal, 0.0, self.threads);
+        self.factor = Preconditioner::factored(lower, &diagonal, 0.0, self.threads);
         self.factor.is_some()
     }
 

@@ -1,0 +1,199 @@
+//! Families: convex losses of a score `z`, given a target `y`.
+//!
+//! To add one, write a file that implements [`Family`], and give it a variant of [`Loss`] and a line in `families!`.
+
+mod contract;
+mod gamma;
+mod hinge;
+mod huber;
+mod kink;
+mod logistic;
+mod poisson;
+mod quantile;
+mod squared;
+#[cfg(test)]
+mod tests;
+mod tweedie;
+
+use serde::{Deserialize, Serialize};
+
+use self::contract::Family;
+pub use self::contract::Parameter;
+pub(crate) use self::contract::{BLOCK, Block, Derivatives, Dual, Form, Kink};
+pub(crate) use self::kink::Prediction;
+use super::link::Link;
+use crate::error::{Error, Result};
+
+/// A convex loss of the score `z` of a row with target `y`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "name", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Loss {
+    /// `(z - y)^2 / 2`.
+    #[default]
+    Squared,
+    /// Squared within `delta` of the target, and straight beyond.
+    Huber {
+        /// Where the loss turns straight. Positive.
+        delta: f64,
+    },
+    /// The pinball loss, `max(level (y - z), (level - 1) (y - z))`.
+    Quantile {
+        /// The quantile to fit, between 0 and 1.
+        level: f64,
+    },
+    /// `ln(1 + exp(-y z))`, for `y` of -1 or +1.
+    Logistic,
+    /// `max(0, 1 - y z)`, for `y` of -1 or +1.
+    Hinge,
+    /// Half the Poisson deviance of the mean `exp(z)`, for `y >= 0`.
+    Poisson,
+    /// Half the gamma deviance of the mean `exp(z)`, for `y > 0`.
+    Gamma,
+    /// Half the Tweedie deviance of the mean `exp(z)`, for `y >= 0`.
+    Tweedie {
+        /// From 1 (Poisson) to 2 (gamma). Outside that range, the loss is not convex.
+        power: f64,
+    },
+}
+
+/// Ties each variant to its family, with the default of its parameter.
+macro_rules! families {
+    ($($file:ident::$name:ident $({ $field:ident = $default:literal })?,)+) => {
+        impl Loss {
+            /// Every loss, with its default parameter.
+            #[doc(hidden)]
+            pub const ALL: &[Self] = &[$(Self::$name $({ $field: $default })?),+];
+
+            /// The same loss with this value for its parameter, if it has one.
+            #[doc(hidden)]
+            pub fn with_parameter(self, value: f64) -> Self {
+                match self {
+                    $(Self::$name { .. } => Self::$name $({ $field: value })?,)+
+                }
+            }
+        }
+
+        /// Evaluates `$body` with `$family` bound to the loss's own type.
+        macro_rules! with_family {
+            ($loss:expr, $family:ident => $body:expr) => {
+                match $loss {
+                    $(Loss::$name $({ $field })? => {
+                        let $family = $file::$name $({ $field })?;
+                        $body
+                    })+
+                }
+            };
+        }
+    };
+}
+
+families! {
+    squared::Squared,
+    huber::Huber { delta = 1.0 },
+    quantile::Quantile { level = 0.5 },
+    logistic::Logistic,
+    hinge::Hinge,
+    poisson::Poisson,
+    gamma::Gamma,
+    tweedie::Tweedie { power = 1.5 },
+}
+
+fn constants<F: Family>(_: F) -> (&'static str, Link) {
+    (F::NAME, F::LINK)
+}
+
+impl Loss {
+    /// The loss's name, as the command line spells it.
+    pub fn name(self) -> &'static str {
+        with_family!(self, family => constants(family).0)
+    }
+
+    /// What a score stands for.
+    #[doc(hidden)]
+    pub fn link(self) -> Link {
+        with_family!(self, family => constants(family).1)
+    }
+
+    /// Whether the targets are classes, -1 and +1.
+    pub fn is_classification(self) -> bool {
+        match self.link() {
+            Link::Logit | Link::Sign => true,
+            Link::Identity | Link::Log => false,
+        }
+    }
+
+    /// Whether the score is the logarithm of the mean.
+    pub fn has_log_link(self) -> bool {
+        self.link() == Link::Log
+    }
+
+    /// The loss of one row.
+    pub fn value(self, score: f64, target: f64) -> f64 {
+        self.at(score, target, 0.0).value
+    }
+
+    /// What a score predicts: the probability of +1 for the logistic loss, `exp(score)` under a
+    /// log link, and otherwise the score itself.
+    pub fn mean(self, score: f64) -> f64 {
+        self.link().mean(score)
+    }
+
+    /// The loss's own parameter, if it has one.
+    #[doc(hidden)]
+    pub fn parameter(self) -> Option<Parameter> {
+        with_family!(self, family => family.parameter())
+    }
+
+    /// The squared Pearson residual of one row, if the loss has a variance function.
+    #[doc(hidden)]
+    pub fn pearson(self, score: f64, target: f64) -> Option<f64> {
+        with_family!(self, family => family.pearson(score, target))
+    }
+
+    /// Checks the loss's own parameter.
+    #[doc(hidden)]
+    pub fn validate(self) -> Result<()> {
+        match self.parameter() {
+            Some(Parameter { value, objection: Some(rule), .. }) => {
+                Err(Error::Invalid(format!("{rule}, not {value}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Checks that the loss is defined at `target`, and otherwise says why not.
+    #[inline]
+    #[doc(hidden)]
+    pub fn check(self, target: f64) -> Result<(), String> {
+        let needs = match target.is_finite() {
+            true => with_family!(self, family => family.objection(target)),
+            false => Some("a finite target"),
+        };
+        needs.map_or(Ok(()), |needs| Err(format!("the {} loss needs {needs}, not {target}", self.name())))
+    }
+
+    pub(crate) fn form(self) -> Form {
+        with_family!(self, family => family.form())
+    }
+
+    pub(crate) fn kink(self) -> Option<Kink> {
+        if let Form::Kinked(kink) = self.form() { Some(kink) } else { None }
+    }
+
+    pub(crate) fn escape(self, target: f64) -> f64 {
+        with_family!(self, family => family.escape(target))
+    }
+
+    pub(crate) fn at(self, score: f64, target: f64, width: f64) -> Derivatives {
+        with_family!(self, family => family.at(score, target, width))
+    }
+
+    pub(crate) fn at_block(self, scores: &[f64], targets: &[f64], width: f64, out: &mut Block) {
+        with_family!(self, family => family.at_block(scores, targets, width, out));
+    }
+
+    pub(crate) fn conjugate(self, score: f64, target: f64, width: f64, change: f64) -> Dual {
+        with_family!(self, family => family.conjugate(score, target, width, change))
+    }
+}

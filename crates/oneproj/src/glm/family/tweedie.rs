@@ -1,0 +1,84 @@
+//! `exp(a z) / a + y exp(-b z) / b - y^a / (a b)`, with `a = 2 - power` and `b = power - 1` both positive.
+
+use super::contract::{Block, Derivatives, Dual, Family, Form, Parameter};
+use super::gamma::Gamma;
+use super::poisson::Poisson;
+use crate::glm::link::Link;
+use crate::linalg::elementary::{exp, ln};
+
+#[derive(Clone, Copy)]
+pub struct Tweedie {
+    pub power: f64,
+}
+
+impl Family for Tweedie {
+    const NAME: &str = "tweedie";
+    const LINK: Link = Link::Log;
+
+    fn form(self) -> Form {
+        Form::Smooth
+    }
+
+    fn parameter(self) -> Option<Parameter> {
+        let objection = (!(1.0..=2.0).contains(&self.power))
+            .then_some("the Tweedie power must be from 1 to 2, where the loss is convex");
+        Some(Parameter { name: "power", value: self.power, objection })
+    }
+
+    fn objection(self, target: f64) -> Option<&'static str> {
+        if self.power == 2.0 { Gamma.objection(target) } else { Poisson.objection(target) }
+    }
+
+    #[inline(always)]
+    fn at(self, score: f64, target: f64, _: f64) -> Derivatives {
+        match self.power {
+            1.0 => Poisson.at(score, target, 0.0),
+            2.0 => Gamma.at(score, target, 0.0),
+            _ => self.between(score, target),
+        }
+    }
+
+    #[inline]
+    fn conjugate(self, score: f64, target: f64, _: f64, change: f64) -> Dual {
+        let rate = if target == 0.0 { 2.0 - self.power } else { 1.0 };
+        Dual::self_concordant(self.at(score, target, 0.0).curvature, rate, change)
+    }
+
+    fn escape(self, target: f64) -> f64 {
+        if target == 0.0 { -1.0 } else { 0.0 }
+    }
+
+    fn pearson(self, score: f64, target: f64) -> Option<f64> {
+        Some((target - score.exp()).powi(2) * (-self.power * score).exp())
+    }
+
+    fn at_block(self, scores: &[f64], targets: &[f64], _: f64, out: &mut Block) {
+        match self.power {
+            1.0 => Poisson.at_block(scores, targets, 0.0, out),
+            2.0 => Gamma.at_block(scores, targets, 0.0, out),
+            _ => out.fill(
+                scores,
+                targets,
+                #[inline(always)]
+                |score, target| self.between(score, target),
+            ),
+        }
+    }
+}
+
+impl Tweedie {
+    #[inline(always)]
+    fn between(self, score: f64, target: f64) -> Derivatives {
+        let (a, b) = (2.0 - self.power, self.power - 1.0);
+        let rising = exp(a * score);
+        let (falling, saturated) = (target * exp(-b * score), exp(a * ln(target)));
+        let (falling, saturated) = if target > 0.0 { (falling, saturated) } else { (0.0, 0.0) };
+        Derivatives {
+            // a + b = 1, so 1 / (a b) = 1 / a + 1 / b.
+            value: (rising - saturated) * a.recip() + (falling - saturated) * b.recip(),
+            slope: rising - falling,
+            curvature: a * rising + b * falling,
+            ..Default::default()
+        }
+    }
+}

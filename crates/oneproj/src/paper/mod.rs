@@ -1,0 +1,10 @@
+//! The paper's Algorithms 1 and 2, and the follow-up that projects once an epoch.
+
+mod ball;
+pub(crate) mod epoch;
+pub(crate) mod pilot;
+mod plan;
+pub(crate) mod primal_dual;
+pub(crate) mod smoothed;
+
+use crate::method::{Problem, Stepper};
