@@ -69,7 +69,7 @@ fn derivatives(features: Matrix, context: &mut Context) -> Result<[f64; 2]> {
     let labels: Vec<_> = (0..features.rows()).map(|_| context.normal().signum()).collect();
     let (point, mut gradient) = (vec![0.01; features.cols()], vec![0.0; features.cols()]);
     let mut objective = Linear::new(features, &labels, Loss::Logistic)?;
-    let curved = objective.curved().expect("a linear model has a Hessian");
+    let oneproj::Structure::Curved(curved) = objective.structure() else { unreachable!() };
     let pass = time(|| curved.evaluate(&point, 0.0, &mut gradient, context));
     Ok([pass, time(|| curved.hessian(true, None, context))])
 }
@@ -95,7 +95,7 @@ fn sweeps(axes: usize, context: &mut Context) -> Result<(f64, f64)> {
     let edges = edges.filter(|(low, high)| low != high).enumerate();
     let entries = edges.flat_map(|(row, (low, high))| [(row, low, 1.0), (row, high, -1.0)]);
     let mut cube = at_most_zero(Matrix::from_triplets(axes * corners / 2, corners, entries.collect())?)?;
-    let cube = cube.preconditioned().expect("a polytope has multipliers");
+    let oneproj::Geometry::Rows(cube) = cube.geometry() else { unreachable!() };
     let gradient: Vec<_> =
         (0..corners).map(|corner| context.normal() - f64::from(corner.count_ones())).collect();
     let mut work = 0.0;

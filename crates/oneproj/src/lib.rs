@@ -96,12 +96,14 @@ mod method;
 pub mod metric;
 mod objective;
 mod paper;
+mod problem;
 mod project;
 mod report;
 mod run;
 mod set;
 mod settings;
 mod solve;
+mod solver;
 #[doc(hidden)]
 pub mod stream;
 mod subproblem;
@@ -115,9 +117,11 @@ pub use glm::{family::Parameter, link::Link};
 pub use linalg::{Direction, Matrix, Row};
 pub use objective::{CustomObjective, Linear, Objective, Quadratic};
 #[doc(hidden)]
-pub use objective::{Penalty, Smoothness};
+pub use objective::{Penalty, Smoothness, Structure};
 pub use project::{nearest_correlation, project};
 pub use report::{Observer, Phases, Progress, Report, Solution, Status};
+#[doc(hidden)]
+pub use set::Geometry;
 pub use set::{
     Correlation, CustomSet, Cut, Ellipsoid, Intersection, MatrixInequality, Polytope, Projection, Psd, Set,
     SpectralBall,

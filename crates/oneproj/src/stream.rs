@@ -19,7 +19,8 @@ pub fn approach(
 ) -> Result<Vec<f64>> {
     let start = settings.start.clone().unwrap_or_else(|| objective.start());
     let mut problem = Problem::new(objective, set, Context::new(settings.seed, settings.threads)?);
-    let (mut stepper, mut point) = (method::stepper(&mut problem, settings, start.clone())?, start.clone());
+    let Some(mut stepper) = method::stepper(&mut problem, settings, start.clone())? else { return Ok(start) };
+    let mut point = start.clone();
     for _ in 0..steps {
         if stepper.step(&mut problem)?.is_some() {
             break;

@@ -1,17 +1,18 @@
 //! Methods: what happens in one step. The loop around them is in [`crate::solve`].
 
 mod block;
-mod descent;
 mod problem;
+mod run;
 
 pub(crate) use crate::run::timed;
-pub(crate) use block::tuples::unconstrained;
+pub(crate) use block::stepper;
 pub(crate) use problem::Problem;
+pub(crate) use run::solve;
 
 use crate::error::Result;
-use crate::paper::{epoch, primal_dual, smoothed};
+use crate::objective::{Curved, Objective, Structure};
 use crate::report::{Progress, Status};
-use crate::settings::{Method, Settings};
+use crate::set::{Geometry, Preconditioned, Set};
 
 /// A method in mid-run.
 pub(crate) trait Stepper {
@@ -51,24 +52,15 @@ pub(crate) struct Review {
     pub is_converged: bool,
 }
 
-/// Starts the method that the settings name.
-pub(crate) fn stepper(
-    problem: &mut Problem,
-    settings: &Settings,
-    start: Vec<f64>,
-) -> Result<Box<dyn Stepper>> {
-    let reads_all_tuples = problem.objective.distances().is_some() && settings.batch.is_none();
-    match settings.method {
-        Method::Block | Method::Projected if reads_all_tuples => {
-            Ok(Box::new(block::tuples::Momentum::new(problem, settings, start)))
-        }
-        Method::Block => block::stepper(problem, settings, start),
-        Method::PrimalDual => primal_dual::stepper(problem, settings, start),
-        Method::Smoothed => smoothed::stepper(problem, settings, start),
-        Method::Epoch => epoch::stepper(problem, settings, start),
-        Method::Projected => {
-            let every = settings.project_every.unwrap_or(1);
-            descent::stepper(problem, settings, start, descent::Restore::Project { every })
-        }
-    }
+fn curved(objective: &mut dyn Objective) -> Option<&mut dyn Curved> {
+    if let Structure::Curved(curved) = objective.structure() { Some(curved) } else { None }
+}
+
+fn preconditioned(set: &mut dyn Set) -> Option<&mut dyn Preconditioned> {
+    if let Geometry::Rows(rows) = set.geometry() { Some(rows) } else { None }
+}
+
+fn give_up(problem: &mut Problem) -> Status {
+    problem.warnings.push("the steps stopped gaining before the tolerance could be shown to hold".into());
+    Status::StepLimit
 }

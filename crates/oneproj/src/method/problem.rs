@@ -4,11 +4,10 @@ use super::Review;
 use crate::constants::Parameters;
 use crate::context::Context;
 use crate::error::Result;
-use crate::linalg::Direction;
 use crate::objective::Objective;
 use crate::report::{Phases, Status};
 use crate::run::timed;
-use crate::set::{Cut, Projection, Set};
+use crate::set::{Projection, Set};
 
 pub(crate) struct Problem<'a> {
     pub objective: &'a mut dyn Objective,
@@ -24,7 +23,7 @@ pub(crate) struct Problem<'a> {
 
 impl<'a> Problem<'a> {
     pub fn new(objective: &'a mut dyn Objective, set: &'a mut dyn Set, context: Context) -> Self {
-        if let Some(set) = set.preconditioned() {
+        if let Some(set) = crate::method::preconditioned(set) {
             set.reset();
         }
         let phases = Phases::default();
@@ -40,21 +39,6 @@ impl<'a> Problem<'a> {
         }
     }
 
-    pub fn sample_gradient(&mut self, point: &[f64], batch: usize) -> Result<Direction<'_>> {
-        let gradient = timed(&mut self.phases.gradient, || {
-            self.objective.sample_gradient(point, batch, &mut self.context)
-        })?;
-        gradient.check(point.len(), "gradient")?;
-        Ok(gradient)
-    }
-
-    /// [`sample_gradient`](Self::sample_gradient), written out in full.
-    pub fn write_gradient(&mut self, point: &[f64], batch: usize, gradient: &mut [f64]) -> Result<()> {
-        gradient.fill(0.0);
-        self.sample_gradient(point, batch)?.add_to(1.0, gradient);
-        Ok(())
-    }
-
     /// Gives up on the run, and says why.
     pub fn diverge(&mut self, cause: &str) -> Option<Status> {
         self.warnings.push(cause.into());
@@ -65,16 +49,6 @@ impl<'a> Problem<'a> {
         timed(&mut self.phases.gradient, || self.objective.value(point, &mut self.context))
     }
 
-    pub fn oracle(&mut self, point: &[f64]) -> Result<Cut<'_>> {
-        let cut = timed(&mut self.phases.repair, || self.set.oracle(point, &mut self.context))?;
-        cut.subgradient.check(point.len(), "subgradient")?;
-        Ok(cut)
-    }
-
-    pub fn repair(&mut self, point: &mut [f64]) -> Result<()> {
-        timed(&mut self.phases.repair, || self.set.repair(point, &mut self.context))
-    }
-
     pub fn violation(&mut self, point: &[f64]) -> Result<f64> {
         timed(&mut self.phases.repair, || self.set.violation(point, &mut self.context))
     }
@@ -82,9 +56,11 @@ impl<'a> Problem<'a> {
     /// The one door to the set's exact projection, so that the count is true.
     pub fn project(&mut self, point: &mut [f64], gradient: Option<&[f64]>) -> Result<Projection> {
         self.projections += 1;
-        let outcome = timed(&mut self.phases.projection, || match (gradient, self.set.preconditioned()) {
-            (Some(gradient), Some(set)) => Ok(set.project_step(point, gradient, &self.context)),
-            _ => self.set.project(point, &mut self.context),
+        let outcome = timed(&mut self.phases.projection, || {
+            match (gradient, crate::method::preconditioned(self.set)) {
+                (Some(gradient), Some(set)) => Ok(set.project_step(point, gradient, &self.context)),
+                _ => self.set.project(point, &mut self.context),
+            }
         })?;
         if let Projection::Empty { conflict } = &outcome {
             self.conflict.clone_from(conflict);
@@ -105,7 +81,9 @@ impl<'a> Problem<'a> {
     /// Describes a feasible point for a method that keeps no multiplier per row and proves no bound.
     pub fn describe(&mut self, point: &[f64]) -> Result<Review> {
         let mut gradient = vec![0.0; point.len()];
-        if let (Some(objective), Some(set)) = (self.objective.curved(), self.set.preconditioned()) {
+        if let (Some(objective), Some(set)) =
+            (crate::method::curved(self.objective), crate::method::preconditioned(self.set))
+        {
             let evaluation = timed(&mut self.phases.gradient, || {
                 objective.evaluate(point, 0.0, &mut gradient, &self.context)
             });

@@ -56,15 +56,51 @@ pub trait Objective {
         0.0
     }
 
-    #[doc(hidden)]
-    fn distances(&mut self) -> Option<&mut Distances> {
-        None
+    /// Whether the gradient is known to jump, which rules out momentum. Kinks that go unmentioned are found out.
+    fn has_kinks(&self) -> bool {
+        false
     }
 
-    #[doc(hidden)]
-    fn curved(&mut self) -> Option<&mut dyn Curved> {
-        None
+    /// Whether the objective is known to fall for ever along `direction`, and so to have no minimum.
+    fn falls_for_ever(&mut self, _direction: &[f64]) -> bool {
+        false
     }
+
+    /// What the objective offers beyond its gradients. [`solve`](crate::solve) picks the solver by it.
+    #[doc(hidden)]
+    fn structure(&mut self) -> Structure<'_> {
+        Structure::Gradients
+    }
+}
+
+/// What an objective offers to a solver.
+pub enum Structure<'a> {
+    /// Only the methods of [`Objective`].
+    Gradients,
+    /// A Hessian.
+    Curved(&'a mut dyn Curved),
+    /// A strongly convex function of a symmetric matrix.
+    Matrix(&'a mut dyn MatrixLoss),
+}
+
+/// A loss of a symmetric matrix plus a quadratic penalty, in coordinates that put most curvatures near one.
+///
+/// Kinks are smoothed by the method of multipliers, over a width that the solver chooses.
+pub trait MatrixLoss: Objective {
+    /// Whether the penalty pulls towards a matrix of full rank.
+    fn has_prior(&self) -> bool;
+
+    /// The value at `point`, and the gradient of the function smoothed over `width`.
+    fn evaluate(&mut self, point: &[f64], width: f64, gradient: &mut [f64], context: &Context) -> Evaluation;
+
+    /// How far `f + <c, .>` can fall from a point where its gradient is `residual`, by the penalty's convexity.
+    fn possible_fall(&self, residual: &[f64]) -> f64;
+
+    /// Forgets the multipliers of an earlier run.
+    fn reset_kinks(&mut self);
+
+    /// Makes the smoothing over `width` exact for the slopes at the point last evaluated, and returns their typical size.
+    fn recentre(&mut self, width: f64) -> f64;
 }
 
 fn check_length(point: &[f64], dim: usize) -> Result<()> {

@@ -131,8 +131,12 @@ impl Objective for Quadratic<'_> {
         self.strong_convexity
     }
 
-    fn curved(&mut self) -> Option<&mut dyn Curved> {
-        Some(self)
+    fn falls_for_ever(&mut self, direction: &[f64]) -> bool {
+        self.escapes(direction)
+    }
+
+    fn structure(&mut self) -> crate::objective::Structure<'_> {
+        crate::objective::Structure::Curved(self)
     }
 }
 

@@ -1,14 +1,19 @@
 //! The iterate of the paper's methods: it never leaves a ball, and its mean is the answer.
 
-use super::Problem;
 use crate::error::Result;
 use crate::linalg::vector::{add_scaled, distance};
+use crate::problem::Problem;
 use crate::report::{Progress, Status};
+use crate::run::{Answer, Outcome, Run};
+use crate::settings::Method;
 
 /// A mean beyond this share of the radius has been held back by the ball, since its first terms lie inside.
 const RIM: f64 = 0.9;
 
-pub struct Walk {
+pub struct Walk<'a> {
+    pub problem: Problem<'a>,
+    /// The steps of the whole run.
+    steps: u64,
     centre: Vec<f64>,
     radius: f64,
     point: Vec<f64>,
@@ -21,10 +26,10 @@ pub struct Walk {
     pub constraint: f64,
 }
 
-impl Walk {
-    pub fn new(centre: Vec<f64>, radius: f64, batch: usize) -> Self {
+impl<'a> Walk<'a> {
+    pub fn new(problem: Problem<'a>, centre: Vec<f64>, radius: f64, batch: usize, steps: u64) -> Self {
         let (point, next, sum) = (centre.clone(), centre.clone(), vec![0.0; centre.len()]);
-        Self { centre, radius, point, next, sum, count: 0, batch, constraint: 0.0 }
+        Self { problem, steps, centre, radius, point, next, sum, count: 0, batch, constraint: 0.0 }
     }
 
     /// The points in the mean.
@@ -32,27 +37,27 @@ impl Walk {
         self.count
     }
 
-    /// `x' = clip(x - step_size (h + weight(g(x)) s))`. Returns a status if that is not finite.
+    /// `x' = clip(x - step_size (h + weight(g(x)) s))`.
     pub fn step(
         &mut self,
-        problem: &mut Problem,
         step_size: f64,
         weight: impl FnOnce(f64) -> f64,
-    ) -> Result<Option<Status>> {
+        run: &mut Run,
+    ) -> Result<Outcome> {
         add_scaled(&mut self.sum, 1.0, &self.point);
         self.count += 1;
         self.next.copy_from_slice(&self.point);
-        problem.sample_gradient(&self.point, self.batch)?.add_to(-step_size, &mut self.next);
-        let cut = problem.oracle(&self.point)?;
+        self.problem.sample_gradient(&self.point, self.batch, run)?.add_to(-step_size, &mut self.next);
+        let cut = self.problem.oracle(&self.point, run)?;
         self.constraint = cut.value;
         cut.subgradient.add_to(-step_size * weight(cut.value), &mut self.next);
 
         let reach = distance(&self.next, &self.centre);
         if !self.constraint.is_finite() {
-            return Ok(problem.diverge("the set's oracle returned a value that is not finite"));
+            return Ok(run.give_up(Status::Diverged, "the set's oracle returned a value that is not finite"));
         }
         if !reach.is_finite() {
-            return Ok(problem.diverge("a gradient or a subgradient was not finite"));
+            return Ok(run.give_up(Status::Diverged, "a gradient or a subgradient was not finite"));
         }
         if reach > self.radius {
             let share = self.radius / reach;
@@ -62,7 +67,7 @@ impl Walk {
                 .for_each(|(x, centre)| *x = centre + share * (*x - centre));
         }
         std::mem::swap(&mut self.point, &mut self.next);
-        Ok(None)
+        Ok(Outcome::Continue)
     }
 
     /// Goes on from `point`, with a new mean.
@@ -73,25 +78,31 @@ impl Walk {
     }
 
     pub fn progress(&self) -> Progress {
-        Progress { violation: Some(self.constraint.max(0.0)), ..Progress::default() }
-    }
-
-    /// Writes the mean of the points that the steps started from.
-    pub fn mean(&self, mean: &mut [f64]) {
-        match self.count {
-            0 => mean.copy_from_slice(&self.point),
-            count => mean.iter_mut().zip(&self.sum).for_each(|(mean, sum)| *mean = sum / count as f64),
+        Progress {
+            planned_steps: Some(self.steps),
+            passes: self.problem.objective.passes(),
+            violation: Some(self.constraint.max(0.0)),
+            ..Progress::default()
         }
     }
 
-    /// Writes the mean as the run's answer, with a warning if the ball has held it back.
-    pub fn answer(&self, problem: &mut Problem, mean: &mut [f64]) {
-        self.mean(mean);
-        if distance(mean, &self.centre) > RIM * self.radius {
-            problem.warnings.push(format!(
+    /// The mean of the points that the steps started from.
+    pub fn mean(&self) -> Vec<f64> {
+        match self.count {
+            0 => self.point.clone(),
+            count => self.sum.iter().map(|sum| sum / count as f64).collect(),
+        }
+    }
+
+    /// The projected mean, with a warning if the ball has held it back.
+    pub fn answer(&mut self, method: Method, status: Status, run: &mut Run) -> Result<Answer> {
+        let mean = self.mean();
+        if distance(&mean, &self.centre) > RIM * self.radius {
+            run.warnings.push(format!(
                 "the answer ends on the ball of radius {:.3e} around the start; a larger radius may give a better one",
                 self.radius
             ));
         }
+        Ok(Answer { algorithm: method.to_string(), ..self.problem.conclude(status, mean, run)? })
     }
 }

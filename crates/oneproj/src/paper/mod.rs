@@ -2,9 +2,7 @@
 
 mod ball;
 pub(crate) mod epoch;
-pub(crate) mod pilot;
+mod pilot;
 mod plan;
 pub(crate) mod primal_dual;
 pub(crate) mod smoothed;
-
-use crate::method::{Problem, Stepper};

@@ -6,9 +6,10 @@
 
 use std::time::Instant;
 
-use super::Problem;
 use crate::error::Result;
 use crate::linalg::vector::{add_scaled, distance, dot, norm};
+use crate::problem::{Problem, or_one};
+use crate::run::Run;
 
 /// The pilot takes this share of the run's steps, within the limits below.
 const SHARE: f64 = 0.05;
@@ -55,34 +56,36 @@ impl Pilot {
         steps: u64,
         batch: usize,
         max_time: Option<f64>,
+        run: &mut Run,
     ) -> Result<Self> {
         let clock = Instant::now();
-        let violation = problem.oracle(start)?.value.max(0.0);
+        let violation = problem.oracle(start, run)?.value.max(0.0);
         let mut steepest = vec![0.0; start.len()];
-        problem.write_gradient(start, PROBE_DRAWS * batch, &mut steepest)?;
-        let mut reach = FIRST_STEP * turning_distance(problem, start, &steepest, PROBE_DRAWS * batch)?;
+        problem.gradient(start, PROBE_DRAWS * batch, &mut steepest, run)?;
+        let mut reach = FIRST_STEP * problem.turning_distance(start, &steepest, PROBE_DRAWS * batch, run)?;
 
         // A single draw points along the stiffest coordinates, even where their mean slope is zero.
         let mut draw = vec![0.0; start.len()];
-        problem.write_gradient(start, 1, &mut draw)?;
-        reach = tame_radius(problem, start, &draw, reach, STEEPEST_RISE * norm(&draw), PROBE_DRAWS * batch)?;
+        problem.gradient(start, 1, &mut draw, run)?;
+        reach =
+            tame_radius(problem, start, &draw, reach, STEEPEST_RISE * norm(&draw), PROBE_DRAWS * batch, run)?;
 
         let (mut point, mut tally, mut squares) = (start.to_vec(), Tally::default(), 0.0);
         let (mut first, mut second) = (steepest.clone(), steepest.clone());
         for _ in 0..(SHARE * steps as f64).clamp(FEWEST_STEPS, MOST_STEPS) as usize {
-            problem.write_gradient(&point, batch, &mut first)?;
-            problem.write_gradient(&point, batch, &mut second)?;
+            problem.gradient(&point, batch, &mut first, run)?;
+            problem.gradient(&point, batch, &mut second, run)?;
             squares += dot(&first, &first);
             let (agreement, variance) = (dot(&first, &second), distance(&first, &second).powi(2) / 2.0);
             let is_late = max_time.is_some_and(|limit| clock.elapsed().as_secs_f64() > SHARE_OF_TIME * limit);
-            if !(squares + variance).is_finite() || is_late {
+            if !(squares + variance).is_finite() || is_late || run.context.reason_to_stop().is_some() {
                 break;
             }
             add_scaled(&mut point, if squares > 0.0 { -reach / squares.sqrt() } else { 0.0 }, &first);
             tally.steps += 1.0;
             tally.agreement += agreement;
             tally.variance += variance;
-            tally.repair(problem, &mut point, &mut second)?;
+            tally.repair(problem, &mut point, &mut second, run)?;
             match distance(&point, start) {
                 covered if covered.is_finite() => reach = reach.max(covered),
                 _ => break,
@@ -94,7 +97,7 @@ impl Pilot {
         let mut radius = or_one(RADIUS_MARGIN * reach);
         let ceiling = STEEPEST_RISE * gradient.hypot(noise);
         for direction in [&steepest, &first, &draw] {
-            radius = tame_radius(problem, start, direction, radius, ceiling, PROBE_DRAWS * batch)?;
+            radius = tame_radius(problem, start, direction, radius, ceiling, PROBE_DRAWS * batch, run)?;
         }
         let subgradient = or_one(tally.subgradient);
         let sharpness = Some(tally.violations / tally.repairs).filter(|ratio| ratio.is_normal());
@@ -105,59 +108,23 @@ impl Pilot {
 
 impl Tally {
     /// Repairs `point`. The length of the repair stands in for the distance to the set.
-    fn repair(&mut self, problem: &mut Problem, point: &mut [f64], spare: &mut [f64]) -> Result<()> {
-        let cut = problem.oracle(point)?;
+    fn repair(
+        &mut self,
+        problem: &mut Problem,
+        point: &mut [f64],
+        spare: &mut [f64],
+        run: &mut Run,
+    ) -> Result<()> {
+        let cut = problem.oracle(point, run)?;
         self.subgradient = self.subgradient.max(cut.subgradient.squared_norm().sqrt());
         if cut.value > 0.0 {
             self.violations += cut.value;
             spare.copy_from_slice(point);
-            problem.repair(point)?;
+            problem.repair(point, run)?;
             self.repairs += distance(point, spare);
         }
         Ok(())
     }
-}
-
-/// Any scale serves where the problem has shown none.
-fn or_one(scale: f64) -> f64 {
-    if scale.is_normal() { scale } else { 1.0 }
-}
-
-/// The gradient at `start + length * direction / |direction|`.
-fn probe(
-    problem: &mut Problem,
-    start: &[f64],
-    direction: &[f64],
-    length: f64,
-    batch: usize,
-) -> Result<Vec<f64>> {
-    let (mut point, mut gradient) = (start.to_vec(), vec![0.0; start.len()]);
-    add_scaled(&mut point, length / norm(direction), direction);
-    problem.write_gradient(&point, batch, &mut gradient)?;
-    Ok(gradient)
-}
-
-/// How far the objective keeps falling along `-gradient`, to within a factor of four. If it
-/// never turns, or never falls, the problem has no length of its own and the start's stands in.
-pub fn turning_distance(problem: &mut Problem, start: &[f64], gradient: &[f64], batch: usize) -> Result<f64> {
-    /// Twenty factors of four span twelve orders of magnitude, either way.
-    const TRIALS: usize = 20;
-    let unit = or_one(norm(start));
-    if !norm(gradient).is_normal() {
-        return Ok(unit);
-    }
-    let mut falls = |length: f64| {
-        probe(problem, start, gradient, -length, batch).map(|there| dot(&there, gradient) > 0.0)
-    };
-    let (mut length, falls_at_first) = (unit, falls(unit)?);
-    for _ in 0..TRIALS {
-        let next = if falls_at_first { 4.0 * length } else { length / 4.0 };
-        if falls(next)? != falls_at_first {
-            return Ok(length.min(next));
-        }
-        length = next;
-    }
-    Ok(unit)
 }
 
 /// Halves `radius` until the gradients at both ends of `direction` stay under `ceiling`.
@@ -168,12 +135,14 @@ fn tame_radius(
     radius: f64,
     ceiling: f64,
     batch: usize,
+    run: &mut Run,
 ) -> Result<f64> {
     const HALVINGS: i32 = 50;
     if norm(direction).is_normal() {
         for length in (0..HALVINGS).map(|halvings| radius * 0.5f64.powi(halvings)) {
-            let mut is_tame =
-                |length| probe(problem, start, direction, length, batch).map(|there| norm(&there) <= ceiling);
+            let mut is_tame = |length| {
+                problem.probe(start, direction, length, batch, run).map(|there| norm(&there) <= ceiling)
+            };
             if is_tame(length)? && is_tame(-length)? {
                 return Ok(length);
             }

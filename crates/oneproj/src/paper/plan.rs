@@ -1,10 +1,11 @@
 //! The constants that a method of fixed length asks for: the caller's where given, else a pilot run's.
 
-use super::Problem;
 use super::ball::Walk;
 use super::pilot::Pilot;
 use crate::constants::{Constants, Parameters};
 use crate::error::Result;
+use crate::problem::Problem;
+use crate::run::Run;
 use crate::settings::Settings;
 
 /// The `c` of `eta_t = c / (beta t)` for which Lemma 3 holds.
@@ -19,7 +20,8 @@ const DEFAULT_FAILURE_PROBABILITY: f64 = 0.05;
 const PENALTY_MARGIN: f64 = 1.05;
 
 pub struct Plan<'p, 'a> {
-    problem: &'p mut Problem<'a>,
+    problem: Problem<'a>,
+    run: &'p mut Run,
     settings: &'p Settings,
     start: Vec<f64>,
     pub steps: u64,
@@ -31,12 +33,12 @@ pub struct Plan<'p, 'a> {
 }
 
 impl<'p, 'a> Plan<'p, 'a> {
-    pub fn new(problem: &'p mut Problem<'a>, settings: &'p Settings, start: Vec<f64>) -> Self {
+    pub fn new(problem: Problem<'a>, settings: &'p Settings, start: Vec<f64>, run: &'p mut Run) -> Self {
         let steps = settings.steps.unwrap_or(DEFAULT_STEPS);
-        let batch =
-            settings.batch.unwrap_or(if problem.objective.curved().is_some() { DEFAULT_ROWS } else { 1 });
+        let has_rows = problem.objective.exact_batch().is_some_and(|rows| rows > 1);
+        let batch = settings.batch.unwrap_or(if has_rows { DEFAULT_ROWS } else { 1 });
         let (used, estimated) = (Constants::default(), Vec::new());
-        Self { problem, settings, start, steps, batch, pilot: None, used, estimated }
+        Self { problem, run, settings, start, steps, batch, pilot: None, used, estimated }
     }
 
     /// Whether any constant asked for so far is an estimate.
@@ -58,7 +60,14 @@ impl<'p, 'a> Plan<'p, 'a> {
         }
         let pilot = match self.pilot {
             Some(pilot) => pilot,
-            None => Pilot::run(self.problem, &self.start, self.steps, self.batch, self.settings.max_time)?,
+            None => Pilot::run(
+                &mut self.problem,
+                &self.start,
+                self.steps,
+                self.batch,
+                self.settings.max_time,
+                self.run,
+            )?,
         };
         Ok(estimate(self.pilot.insert(pilot)))
     }
@@ -130,7 +139,7 @@ impl<'p, 'a> Plan<'p, 'a> {
             }
             self.estimated.push("strong_convexity".into());
             let cause = if known > 0.0 { "too little is known for so few steps" } else { "none is known" };
-            self.problem.warnings.push(format!(
+            self.run.warnings.push(format!(
                 "{} relies on strong convexity, and {cause}; its steps assume a modulus of {useful:.3e}",
                 self.settings.method
             ));
@@ -146,10 +155,10 @@ impl<'p, 'a> Plan<'p, 'a> {
     }
 
     /// Records what the method chose, and places its iterate at the start.
-    pub fn begin(self, chosen: Parameters) -> Walk {
-        let walk = Walk::new(self.start, chosen.radius, self.batch);
+    pub fn begin(self, chosen: Parameters) -> Walk<'a> {
+        let walk = Walk::new(self.problem, self.start, chosen.radius, self.batch, self.steps);
         let error_bound = chosen.error_bound.filter(|_| self.estimated.is_empty());
-        self.problem.parameters =
+        self.run.parameters =
             Some(Parameters { constants: self.used, estimated: self.estimated, error_bound, ..chosen });
         walk
     }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use faer::Mat;
 
-use super::{Cut, Projection, Set};
+use super::{Cut, Geometry, Projection, Set};
 use crate::context::Context;
 use crate::error::{Error, Result, ensure};
 use crate::linalg::vector::{add_scaled, dot, max_abs, norm, scale};
@@ -114,6 +114,30 @@ impl Ellipsoid {
         }
         multiplier
     }
+
+    fn cones(&self) -> Option<Cones> {
+        let (dim, rank) = (self.dim(), self.gains.len());
+        let rows = |first: usize, gain: &dyn Fn(usize) -> f64| {
+            let mut values = vec![0.0; first * dim];
+            for at in 0..rank {
+                values.extend(self.axes.col_as_slice(at));
+                scale(&mut values[(first + at) * dim..], gain(at));
+            }
+            Matrix::dense(first + rank, dim, values).ok()
+        };
+        let cone = match self.radius {
+            None => Cone::impossible(dim),
+            Some(0.0) => {
+                let offset = self.centre.iter().zip(&self.gains).map(|(centre, gain)| -centre / gain);
+                Cone::zero(rows(0, &|_| 1.0)?, offset.collect())
+            }
+            Some(radius) => {
+                let offset = std::iter::once(radius).chain(self.centre.iter().map(|centre| -centre));
+                Cone::lorentz(rows(1, &|at| self.gains[at])?, offset.collect())
+            }
+        };
+        Some(vec![(0, Arc::new(cone))])
+    }
 }
 
 impl Set for Ellipsoid {
@@ -162,27 +186,7 @@ impl Set for Ellipsoid {
         true
     }
 
-    fn cones(&self) -> Option<Cones> {
-        let (dim, rank) = (self.dim(), self.gains.len());
-        let rows = |first: usize, gain: &dyn Fn(usize) -> f64| {
-            let mut values = vec![0.0; first * dim];
-            for at in 0..rank {
-                values.extend(self.axes.col_as_slice(at));
-                scale(&mut values[(first + at) * dim..], gain(at));
-            }
-            Matrix::dense(first + rank, dim, values).ok()
-        };
-        let cone = match self.radius {
-            None => Cone::impossible(dim),
-            Some(0.0) => {
-                let offset = self.centre.iter().zip(&self.gains).map(|(centre, gain)| -centre / gain);
-                Cone::zero(rows(0, &|_| 1.0)?, offset.collect())
-            }
-            Some(radius) => {
-                let offset = std::iter::once(radius).chain(self.centre.iter().map(|centre| -centre));
-                Cone::lorentz(rows(1, &|at| self.gains[at])?, offset.collect())
-            }
-        };
-        Some(vec![(0, Arc::new(cone))])
+    fn geometry(&mut self) -> Geometry<'_> {
+        self.cones().map_or(Geometry::Oracles, Geometry::Cones)
     }
 }

@@ -61,14 +61,60 @@ pub trait Set {
         false
     }
 
-    #[doc(hidden)]
-    fn preconditioned(&mut self) -> Option<&mut dyn Preconditioned> {
-        None
+    /// Whether the last repair is known to have reached the exact projection. The report counts those.
+    fn was_repair_exact(&self) -> bool {
+        false
     }
 
+    /// For the `point` that the last repair reached by a push `p`, the most that `<p, y - point>`
+    /// can be for a feasible `y`. It is zero if that repair was a projection onto a larger set.
     #[doc(hidden)]
-    fn cones(&self) -> Option<conic::Cones> {
-        None
+    fn repair_slack(&mut self, _point: &[f64]) -> f64 {
+        0.0
+    }
+
+    /// Whether the set is known to run on for ever along `direction`.
+    fn runs_for_ever(&self, _direction: &[f64]) -> bool {
+        false
+    }
+
+    /// The constraints that have a Lagrange multiplier in the [`Solution`](crate::Solution).
+    #[doc(hidden)]
+    fn multiplier_count(&self) -> usize {
+        0
+    }
+
+    /// The multipliers on the constraints that are tight at `point` which best cancel `gradient`.
+    #[doc(hidden)]
+    fn multipliers_at(&mut self, _point: &[f64], _gradient: &[f64]) -> Vec<f64> {
+        Vec::new()
+    }
+
+    /// What the set offers beyond its oracles. [`solve`](crate::solve) picks the solver by it.
+    #[doc(hidden)]
+    fn geometry(&mut self) -> Geometry<'_> {
+        Geometry::Oracles
+    }
+}
+
+/// What a set offers to a solver.
+pub enum Geometry<'a> {
+    /// Only the methods of [`Set`].
+    Oracles,
+    /// The rows of a polytope.
+    Rows(&'a mut dyn Preconditioned),
+    /// A conic form.
+    Cones(conic::Cones),
+}
+
+impl Geometry<'_> {
+    /// The conic form, which rows have too.
+    pub(crate) fn cones(self) -> Option<conic::Cones> {
+        match self {
+            Self::Oracles => None,
+            Self::Rows(rows) => Some(rows.cones()),
+            Self::Cones(cones) => Some(cones),
+        }
     }
 }
 
@@ -121,6 +167,9 @@ pub enum Projection {
 pub trait Preconditioned {
     /// Forgets the multipliers, and returns to the Euclidean metric.
     fn reset(&mut self);
+
+    /// The rows in conic form.
+    fn cones(&self) -> conic::Cones;
 
     /// How large the set is.
     fn size(&self) -> Size;

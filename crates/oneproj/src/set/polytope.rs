@@ -3,7 +3,7 @@
 //! `g(x)` is the signed distance to the furthest half-space. Repairs and projections keep one
 //! multiplier for each row, and the projector chooses among three ways to find them.
 
-use super::{Cut, Preconditioned, Projection, Repair, Set, Size, Support};
+use super::{Cut, Geometry, Preconditioned, Projection, Repair, Set, Size, Support};
 use crate::context::Context;
 use crate::error::{Error, Result, ensure};
 use crate::linalg::vector::dot;
@@ -160,17 +160,33 @@ impl Set for Polytope<'_> {
         })
     }
 
-    fn preconditioned(&mut self) -> Option<&mut dyn Preconditioned> {
-        Some(self)
+    fn repair_slack(&mut self, point: &[f64]) -> f64 {
+        self.support(point, &mut vec![0.0; self.dim]).slack
     }
 
-    fn cones(&self) -> Option<crate::subproblem::conic::Cones> {
-        let Constraints { rows, lower, upper, .. } = &self.constraints;
-        Some(crate::subproblem::conic::Cone::of_limits(rows, lower, upper, self.dim))
+    fn runs_for_ever(&self, direction: &[f64]) -> bool {
+        self.recedes(direction)
+    }
+
+    fn multiplier_count(&self) -> usize {
+        self.constraints.len()
+    }
+
+    fn multipliers_at(&mut self, point: &[f64], gradient: &[f64]) -> Vec<f64> {
+        self.estimate_multipliers(point, gradient)
+    }
+
+    fn geometry(&mut self) -> Geometry<'_> {
+        Geometry::Rows(self)
     }
 }
 
 impl Preconditioned for Polytope<'_> {
+    fn cones(&self) -> crate::subproblem::conic::Cones {
+        let Constraints { rows, lower, upper, .. } = &self.constraints;
+        crate::subproblem::conic::Cone::of_limits(rows, lower, upper, self.dim)
+    }
+
     fn reset(&mut self) {
         self.projector = Projector::euclidean(&self.constraints, self.dim);
         self.is_preconditioned = false;

@@ -7,7 +7,7 @@
 use crate::error::Result;
 use crate::linalg::Hessian;
 use crate::linalg::vector::{add_scaled, difference, dot};
-use crate::method::descent::give_up;
+use crate::method::give_up;
 use crate::method::{Problem, Review, Stepper, timed};
 use crate::objective::{Curved, Survey};
 use crate::report::{Progress, Status};
@@ -46,7 +46,7 @@ pub struct Conic {
 impl Conic {
     /// `None` unless both the objective and the set offer what this method needs.
     pub fn new(problem: &mut Problem, settings: &Settings, start: &[f64]) -> Result<Option<Self>> {
-        let Some(objective) = problem.objective.curved() else { return Ok(None) };
+        let Some(objective) = crate::method::curved(problem.objective) else { return Ok(None) };
         let Some(program) = Program::of(problem.set, &problem.context.threads)? else { return Ok(None) };
         let survey = objective.survey(&problem.context);
         Ok((!survey.is_kinked).then(|| Self {
@@ -72,7 +72,8 @@ impl Conic {
         let Problem { objective, phases, context, .. } = problem;
         let evaluate =
             |objective: &mut dyn Curved| objective.evaluate(&point, 0.0, &mut self.gradient, context).value;
-        self.value = timed(&mut phases.gradient, || objective.curved().map_or(f64::NAN, evaluate));
+        self.value =
+            timed(&mut phases.gradient, || crate::method::curved(*objective).map_or(f64::NAN, evaluate));
         self.point = point;
     }
 
@@ -97,7 +98,7 @@ impl Conic {
         let Problem { objective, phases, context, projections, .. } = problem;
         if self.hessian.is_none() || !self.survey.is_quadratic {
             let form = |objective: &mut dyn Curved| objective.hessian(true, None, context);
-            self.hessian = timed(&mut phases.preconditioner, || objective.curved().map(form));
+            self.hessian = timed(&mut phases.preconditioner, || crate::method::curved(*objective).map(form));
         }
         let model = Model {
             origin: &self.point,
@@ -119,7 +120,7 @@ impl Conic {
         self.move_to(problem, found.point);
         self.is_projected = true;
 
-        let (objective, mut scale) = (problem.objective.curved()?, self.scale(self.value));
+        let (objective, mut scale) = (crate::method::curved(problem.objective)?, self.scale(self.value));
         let fall = objective.possible_fall(&self.program.tangent(&difference(&self.gradient, &found.normal)));
         let bound = self.value - found.slack - fall - ROUNDING * scale;
         if bound.is_finite() && found.gap.is_finite() {

@@ -2,9 +2,7 @@
 
 mod conic;
 mod newton;
-pub(super) mod tuples;
 
-use super::descent::{self, Restore};
 use super::{Problem, Stepper};
 use crate::error::Result;
 use crate::settings::Settings;
@@ -14,14 +12,12 @@ pub(crate) fn stepper(
     problem: &mut Problem,
     settings: &Settings,
     start: Vec<f64>,
-) -> Result<Box<dyn Stepper>> {
+) -> Result<Option<Box<dyn Stepper>>> {
     if let Some(mut oracles) = newton::Oracles::of(problem) {
-        return Ok(Box::new(newton::Newton::new(&mut oracles, settings, start)));
+        return Ok(Some(Box::new(newton::Newton::new(&mut oracles, settings, start))));
     }
     if let Some(conic) = conic::Conic::new(problem, settings, &start)? {
-        return Ok(Box::new(conic));
+        return Ok(Some(Box::new(conic)));
     }
-    let restore =
-        if problem.set.is_cheap_to_project() { Restore::Project { every: 1 } } else { Restore::Repair };
-    descent::stepper(problem, settings, start, restore)
+    Ok(None)
 }

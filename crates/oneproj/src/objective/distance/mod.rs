@@ -15,7 +15,7 @@ pub use tuples::Tuples;
 
 use self::pass::{Graph, Pass, Points};
 use self::tuples::{Comparison, FIXED};
-use super::{Evaluation, Objective};
+use super::{Evaluation, MatrixLoss, Objective, Structure};
 use crate::context::Context;
 use crate::error::{Error, Result, ensure};
 use crate::glm::family::Loss;
@@ -95,11 +95,6 @@ impl Distances {
         self.stretches.len()
     }
 
-    /// Whether the penalty pulls towards a metric of full rank.
-    pub(crate) fn has_prior(&self) -> bool {
-        self.prior > 0.0
-    }
-
     /// The `L` with `M = L' L`, from the `F` with `F' F` equal to a point.
     pub fn components(&self, factor: &Matrix, context: &Context) -> Result<Matrix<'static>> {
         let side = self.side();
@@ -143,34 +138,6 @@ impl Distances {
         Pass::new(graph, points).evaluate(point, self.loss, 0.0, &context.threads).value
     }
 
-    /// Forgets what an earlier run learned about the kinks, and says whether there are any.
-    pub(crate) fn reset_kinks(&mut self) -> bool {
-        self.pass.centres.clear();
-        self.loss == Loss::Hinge
-    }
-
-    /// Makes the smoothing over `width` exact for the slopes at the point last evaluated, and returns their typical size.
-    pub(crate) fn recentre(&mut self, width: f64) -> f64 {
-        self.pass.recentre(width)
-    }
-
-    /// The value at `point`, and the gradient of the function smoothed over `width`.
-    pub(crate) fn evaluate(
-        &mut self,
-        point: &[f64],
-        width: f64,
-        gradient: &mut [f64],
-        context: &Context,
-    ) -> Evaluation {
-        self.passes += 1.0;
-        let mut evaluation = self.pass.evaluate(point, self.loss, width, &context.threads);
-        self.pass.write_gradient(gradient, &context.threads);
-        let penalty = self.penalise(point, Some(gradient));
-        evaluation.value += penalty;
-        evaluation.smoothed += penalty;
-        evaluation
-    }
-
     /// The penalty, whose gradient is added to `gradient`.
     fn penalise(&self, point: &[f64], mut gradient: Option<&mut [f64]>) -> f64 {
         let (side, root) = (self.side(), self.l2.sqrt());
@@ -188,20 +155,6 @@ impl Distances {
             }
         }
         total
-    }
-
-    /// How far `f + <c, .>` can fall from a point where its gradient is `residual`, by the penalty's convexity.
-    pub(crate) fn possible_fall(&self, residual: &[f64]) -> f64 {
-        let slack: Vec<_> = self.stretches.iter().map(|stretch| (self.l2.sqrt() * stretch).recip()).collect();
-        let row = |entries: &[f64]| {
-            entries.iter().zip(&slack).map(|(entry, slack)| entry * entry * slack).sum::<f64>()
-        };
-        residual
-            .chunks_exact(self.side())
-            .zip(&slack)
-            .map(|(entries, slack)| slack * row(entries))
-            .sum::<f64>()
-            / 2.0
     }
 
     /// `batch` comparisons, each drawn with the chance of its weight, over the rows of the whole pass.
@@ -338,7 +291,48 @@ impl Objective for Distances {
         self.passes
     }
 
-    fn distances(&mut self) -> Option<&mut Distances> {
-        Some(self)
+    fn has_kinks(&self) -> bool {
+        self.loss == Loss::Hinge
+    }
+
+    fn structure(&mut self) -> Structure<'_> {
+        Structure::Matrix(self)
+    }
+}
+
+impl MatrixLoss for Distances {
+    fn has_prior(&self) -> bool {
+        self.prior > 0.0
+    }
+
+    fn reset_kinks(&mut self) {
+        self.pass.centres.clear();
+    }
+
+    fn recentre(&mut self, width: f64) -> f64 {
+        self.pass.recentre(width)
+    }
+
+    fn evaluate(&mut self, point: &[f64], width: f64, gradient: &mut [f64], context: &Context) -> Evaluation {
+        self.passes += 1.0;
+        let mut evaluation = self.pass.evaluate(point, self.loss, width, &context.threads);
+        self.pass.write_gradient(gradient, &context.threads);
+        let penalty = self.penalise(point, Some(gradient));
+        evaluation.value += penalty;
+        evaluation.smoothed += penalty;
+        evaluation
+    }
+
+    fn possible_fall(&self, residual: &[f64]) -> f64 {
+        let slack: Vec<_> = self.stretches.iter().map(|stretch| (self.l2.sqrt() * stretch).recip()).collect();
+        let row = |entries: &[f64]| {
+            entries.iter().zip(&slack).map(|(entry, slack)| entry * entry * slack).sum::<f64>()
+        };
+        residual
+            .chunks_exact(self.side())
+            .zip(&slack)
+            .map(|(entries, slack)| slack * row(entries))
+            .sum::<f64>()
+            / 2.0
     }
 }

@@ -238,7 +238,7 @@ impl Objective for Linear<'_> {
         let mut gradient = std::mem::take(&mut self.gradient);
         gradient.clear();
         gradient.resize(self.dim(), 0.0);
-        if batch > self.rows() {
+        if batch >= self.rows() {
             // The exact gradient is cheaper, and the best of unbiased estimates.
             self.pass(point, 0.0, Some(&mut gradient), &context.threads);
             self.gradient = gradient;
@@ -278,8 +278,20 @@ impl Objective for Linear<'_> {
         self.rows_read as f64 / self.rows() as f64
     }
 
-    fn curved(&mut self) -> Option<&mut dyn Curved> {
-        Some(self)
+    fn exact_batch(&self) -> Option<usize> {
+        Some(self.rows())
+    }
+
+    fn has_kinks(&self) -> bool {
+        self.loss.kink().is_some()
+    }
+
+    fn falls_for_ever(&mut self, direction: &[f64]) -> bool {
+        self.escapes(direction)
+    }
+
+    fn structure(&mut self) -> crate::objective::Structure<'_> {
+        crate::objective::Structure::Curved(self)
     }
 }
 

@@ -8,7 +8,7 @@ mod bundle;
 use std::sync::Arc;
 
 use self::bundle::Bundle;
-use super::{Cut, Projection, Set};
+use super::{Cut, Geometry, Projection, Set};
 use crate::context::Context;
 use crate::error::{Result, ensure};
 use crate::linalg::eigen::Lanczos;
@@ -195,7 +195,7 @@ impl Set for MatrixInequality {
         self.seems_empty || self.blocks.iter().all(|block| block.bundle.is_none())
     }
 
-    fn cones(&self) -> Option<Cones> {
-        Some(self.labelled())
+    fn geometry(&mut self) -> Geometry<'_> {
+        Geometry::Cones(self.labelled())
     }
 }

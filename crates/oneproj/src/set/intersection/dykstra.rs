@@ -66,9 +66,7 @@ fn sweep(
             outcome = Projection::Inexact;
         } else if is_cheap && !member.is_cheap_to_project() {
             member.repair(&mut point, context)?;
-            // A polytope's repair can stop short of the limits that its multipliers hold.
-            depth -=
-                member.preconditioned().map_or(0.0, |rows| rows.support(&point, &mut vec![0.0; dim]).slack);
+            depth -= member.repair_slack(&point);
         } else {
             match member.project(&mut point, context)? {
                 Projection::Empty { .. } => outcome = Projection::Empty { conflict: vec![at] },

@@ -7,7 +7,7 @@ mod anderson;
 mod dykstra;
 
 use self::dykstra::Dykstra;
-use super::{Cut, Projection, Set};
+use super::{Cut, Geometry, Projection, Set};
 use crate::context::Context;
 use crate::error::{Result, ensure};
 use crate::linalg::Direction;
@@ -50,9 +50,12 @@ impl<'a> Intersection<'a> {
             ensure!(member.dim() == dim, "set 0 has {dim} coordinates, but set {at} has {}", member.dim());
         }
         let dykstra = Dykstra::new(members.len(), dim);
-        let set = Self { members, program: None, dykstra, is_small: false, subgradient: vec![0.0; dim] };
+        let mut set = Self { members, program: None, dykstra, is_small: false, subgradient: vec![0.0; dim] };
         let is_small = dim < SMALL.0
-            && set.cones().is_some_and(|cones| cones.iter().all(|cone| cone.1.offset.len() < SMALL.1));
+            && set
+                .geometry()
+                .cones()
+                .is_some_and(|cones| cones.iter().all(|cone| cone.1.offset.len() < SMALL.1));
         Ok(Self { is_small, ..set })
     }
 
@@ -112,11 +115,12 @@ impl Set for Intersection<'_> {
         self.is_small || self.members.iter().all(|member| member.is_cheap_to_project())
     }
 
-    fn cones(&self) -> Option<Cones> {
+    fn geometry(&mut self) -> Geometry<'_> {
         let mut cones = Cones::new();
-        for (at, member) in self.members.iter().enumerate() {
-            cones.extend(member.cones()?.into_iter().map(|(_, cone)| (at, cone)));
+        for (at, member) in self.members.iter_mut().enumerate() {
+            let Some(own) = member.geometry().cones() else { return Geometry::Oracles };
+            cones.extend(own.into_iter().map(|(_, cone)| (at, cone)));
         }
-        Some(cones)
+        Geometry::Cones(cones)
     }
 }

@@ -119,10 +119,10 @@ pub(crate) struct Program {
 
 impl Program {
     /// The program of `set`, if it has a conic form and this method suits that.
-    pub fn of(set: &dyn Set, threads: &Threads) -> Result<Option<Self>> {
+    pub fn of(set: &mut dyn Set, threads: &Threads) -> Result<Option<Self>> {
         let has_matrix =
             |cones: &Cones| cones.iter().any(|cone| matches!(cone.1.kind, Kind::Semidefinite(_)));
-        let cones = set.cones().filter(|cones| set.dim() <= MOST_COORDINATES || has_matrix(cones));
+        let cones = set.geometry().cones().filter(|cones| set.dim() <= MOST_COORDINATES || has_matrix(cones));
         cones.map(|cones| Self::new(set.dim(), cones, threads)).transpose()
     }
 

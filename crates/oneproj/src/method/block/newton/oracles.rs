@@ -32,7 +32,13 @@ impl<'a> Oracles<'a> {
     /// `None` unless both the objective and the set offer what this method needs.
     pub fn of(problem: &'a mut Problem) -> Option<Self> {
         let Problem { objective, set, context, phases, warnings, .. } = problem;
-        Some(Self { objective: objective.curved()?, set: set.preconditioned()?, context, phases, warnings })
+        Some(Self {
+            objective: crate::method::curved(*objective)?,
+            set: crate::method::preconditioned(*set)?,
+            context,
+            phases,
+            warnings,
+        })
     }
 
     pub fn evaluate(&mut self, point: Vec<f64>, width: f64) -> Anchor {

@@ -21,12 +21,15 @@ impl Set for Counting {
         self.projections += 1;
         self.inner.project(point, context)
     }
-    fn preconditioned(&mut self) -> Option<&mut dyn Preconditioned> {
-        Some(self)
+    fn geometry(&mut self) -> crate::Geometry<'_> {
+        crate::Geometry::Rows(self)
     }
 }
 
 impl Preconditioned for Counting {
+    fn cones(&self) -> crate::subproblem::conic::Cones {
+        self.inner.cones()
+    }
     fn project_step(&mut self, point: &mut [f64], gradient: &[f64], context: &Context) -> Projection {
         self.projections += 1;
         self.inner.project_step(point, gradient, context)

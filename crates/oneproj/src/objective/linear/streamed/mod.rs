@@ -254,8 +254,8 @@ impl Objective for Streamed<'_> {
         self.passes as f64
     }
 
-    fn curved(&mut self) -> Option<&mut dyn Curved> {
-        Some(self)
+    fn structure(&mut self) -> crate::objective::Structure<'_> {
+        crate::objective::Structure::Curved(self)
     }
 }
 

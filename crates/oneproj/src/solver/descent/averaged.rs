@@ -12,8 +12,9 @@ use super::gradients::Gradients;
 use super::{Restore, give_up};
 use crate::error::Result;
 use crate::linalg::vector::{add_scaled, distance, norm};
-use crate::method::Problem;
-use crate::report::{Progress, Status};
+use crate::problem::Problem;
+use crate::report::Progress;
+use crate::run::{Outcome, Run};
 
 const FIRST_STAGE: u64 = 16;
 /// The next reach, in multiples of the mean's last move. More travels faster, and jitters more.
@@ -77,18 +78,19 @@ impl Averaged {
     pub fn step(
         &mut self,
         problem: &mut Problem,
+        run: &mut Run,
         gradients: &mut Gradients,
         restore: Restore,
-    ) -> Result<Option<Status>> {
+    ) -> Result<Outcome> {
         self.steps += 1;
-        gradients.write(problem, &self.point, &mut self.gradient)?;
+        gradients.write(problem, &self.point, &mut self.gradient, run)?;
         // One wild draw must not throw the point further than a whole stage could bring it back.
         let longest = self.reach * (self.steps as f64).sqrt();
         let stiffness = self.stiffness.max(norm(&self.gradient) / longest);
         self.next.copy_from_slice(&self.point);
         add_scaled(&mut self.next, -1.0 / stiffness.max(f64::MIN_POSITIVE), &self.gradient);
-        if let Some(status) = restore.apply(problem, &mut self.next, self.steps)? {
-            return Ok(Some(status));
+        if let Outcome::Stop(status) = restore.apply(problem, run, &mut self.next, self.steps)? {
+            return Ok(Outcome::Stop(status));
         }
         // A longer move is the set's doing, as when the start lies far outside it.
         let moved = distance(&self.next, &self.point).min(self.reach);
@@ -99,14 +101,14 @@ impl Averaged {
         let weight = (RECENCY + 1.0) / (RECENCY + self.steps as f64);
         self.mean.iter_mut().zip(&self.point).for_each(|(mean, value)| *mean += weight * (value - *mean));
         if self.steps < FIRST_STAGE << self.stage {
-            return Ok(None);
+            return Ok(Outcome::Continue);
         }
         self.stage += 1;
         gradients.grow(self.stage);
-        self.end_stage(problem, restore)
+        self.end_stage(problem, run, restore)
     }
 
-    fn end_stage(&mut self, problem: &mut Problem, restore: Restore) -> Result<Option<Status>> {
+    fn end_stage(&mut self, problem: &mut Problem, run: &mut Run, restore: Restore) -> Result<Outcome> {
         let moved = distance(&self.mean, &self.landmark);
         self.landmark.copy_from_slice(&self.mean);
         let reach = (REACH_PER_MOVE * moved).max(FASTEST_SHRINK * self.reach);
@@ -117,15 +119,15 @@ impl Averaged {
         // to the steps. Once that is more than the mean still moves, only shorter steps can gain.
         if restore == Restore::Repair {
             self.next.copy_from_slice(&self.mean);
-            problem.repair(&mut self.next)?;
+            problem.repair(&mut self.next, run)?;
             self.stiffness *=
                 (distance(&self.next, &self.mean) / moved.max(f64::MIN_POSITIVE) + 1.0).min(4.0);
         }
 
-        let before = std::mem::replace(&mut self.value, problem.value(&self.mean)?);
+        let before = std::mem::replace(&mut self.value, problem.value(&self.mean, run)?);
         let is_quiet =
             before.zip(self.value).is_some_and(|(before, now)| (before - now).abs() <= self.tol * now.abs());
         self.quiet_stages = if is_quiet { self.quiet_stages + 1 } else { 0 };
-        Ok((self.quiet_stages == QUIET_STAGES).then(|| give_up(problem)))
+        Ok(if self.quiet_stages == QUIET_STAGES { Outcome::Stop(give_up(run)) } else { Outcome::Continue })
     }
 }

@@ -2,9 +2,9 @@
 //! gap is estimated, and when the factor gains columns.
 
 use super::course::Course;
-use super::distances;
 use super::factor::{Factor, Flaws};
-use crate::method::{Problem, timed};
+use crate::objective::MatrixLoss;
+use crate::run::{Run, timed};
 
 /// Under a prior of zero, the rows for each column of the first factor. About half the optimum's
 /// eigenvalues are zero, and the smallest of the others hardly count.
@@ -35,22 +35,27 @@ pub struct Inside {
 
 impl Inside {
     /// Starts near the course's base.
-    pub fn new(course: &Course, problem: &mut Problem) -> Self {
-        let objective = distances(problem.objective);
-        let (side, curvature) = (objective.side(), course.curvature);
+    pub fn new(course: &Course, objective: &mut dyn MatrixLoss, run: &mut Run) -> Self {
+        let (side, curvature) = (objective.dim().isqrt(), course.curvature);
         let rank =
             if objective.has_prior() { side } else { (side / SIDE_PER_COLUMN).max(FEWEST_COLUMNS).min(side) };
-        let factor = timed(&mut problem.phases.repair, || {
-            Factor::near(&course.base, side, rank, curvature, &mut problem.context)
+        let factor = timed(&mut run.phases.repair, || {
+            Factor::near(&course.base, side, rank, curvature, &mut run.context)
         });
         Self { factor, curvature, has_base: false, gap_per_promise: 1.0, is_narrow: false, uninspected: 0 }
     }
 
     /// Makes one pass, and moves the base if the step stands. Every few steps, and sooner if it seems
     /// to be near `aim`, returns the gap that the last step would leave.
-    pub fn step(&mut self, course: &mut Course, problem: &mut Problem, aim: f64) -> Option<f64> {
-        let Problem { objective, context, phases, .. } = problem;
-        let (objective, factor) = (distances(*objective), &mut self.factor);
+    pub fn step(
+        &mut self,
+        course: &mut Course,
+        objective: &mut dyn MatrixLoss,
+        run: &mut Run,
+        aim: f64,
+    ) -> Option<f64> {
+        let Run { context, phases, .. } = run;
+        let factor = &mut self.factor;
         timed(&mut phases.repair, || factor.aim(&mut course.ahead, &context.threads));
         let here = timed(&mut phases.gradient, || {
             objective.evaluate(&course.ahead, course.width, &mut course.spare, context)
@@ -86,11 +91,9 @@ impl Inside {
     }
 
     /// Acts on an inspection, after which the hinge may have been sharpened.
-    pub fn go_on(&mut self, course: &Course, problem: &mut Problem, is_sharpened: bool) {
+    pub fn go_on(&mut self, course: &Course, run: &mut Run, is_sharpened: bool) {
         if is_sharpened {
-            timed(&mut problem.phases.repair, || {
-                self.factor.replan(&course.gradient, &problem.context.threads)
-            });
+            timed(&mut run.phases.repair, || self.factor.replan(&course.gradient, &run.context.threads));
         } else if self.is_narrow {
             self.factor.widen(self.curvature);
         }

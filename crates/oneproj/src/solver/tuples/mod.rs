@@ -17,10 +17,12 @@ mod secants;
 pub(crate) use self::course::unconstrained;
 use self::course::{Course, Residual, Secant};
 use self::inside::Inside;
+use super::incumbent::Incumbent;
 use crate::error::Result;
-use crate::method::{Problem, Review, Stepper, timed};
-use crate::objective::{Distances, Objective};
+use crate::objective::MatrixLoss;
+use crate::problem::Problem;
 use crate::report::{Progress, Status};
+use crate::run::{Answer, Outcome, Run, Solver, timed};
 use crate::settings::{Method, Settings};
 
 /// The share of the tolerance that the predicted gap must reach. Less wastes steps, and more risks a projection.
@@ -45,7 +47,9 @@ const DEFAULT_STEPS: u64 = 1000;
 /// The scale of the gap where the optimum is smaller still: under a millionth of any loss at zero.
 const NEAR_ZERO: f64 = 5e-7;
 
-pub struct Momentum {
+pub struct MatrixSolver<'a> {
+    problem: Problem<'a, dyn MatrixLoss + 'a>,
+    incumbent: Incumbent,
     course: Course,
     /// The steps between two projections, where those take the repairs' place.
     project_every: Option<u64>,
@@ -67,16 +71,14 @@ pub struct Momentum {
     progress: Progress,
 }
 
-fn distances(objective: &mut dyn Objective) -> &mut Distances {
-    objective.distances().expect("this method is chosen only for distances")
-}
-
-impl Momentum {
-    pub fn new(problem: &mut Problem, settings: &Settings, start: Vec<f64>) -> Self {
-        let course = Course::new(distances(problem.objective), start);
+impl<'a> MatrixSolver<'a> {
+    pub fn new(problem: Problem<'a, dyn MatrixLoss + 'a>, settings: &Settings, start: Vec<f64>) -> Self {
+        let course = Course::new(problem.objective, start.clone());
         let is_projected = settings.method == Method::Projected;
         let is_limited = settings.steps.is_some() || settings.max_time.is_some();
         Self {
+            problem,
+            incumbent: Incumbent::new(start),
             project_every: is_projected.then(|| settings.project_every.unwrap_or(1)),
             inside: None,
             tol: settings.tol,
@@ -98,12 +100,12 @@ impl Momentum {
     }
 
     /// Restores the target. Returns whether this step did anything to it, or else why the run must end.
-    fn restore(&mut self, problem: &mut Problem) -> Result<Result<bool, Status>> {
+    fn restore(&mut self, run: &mut Run) -> Result<Result<bool, Status>> {
         let target = &mut self.course.ahead;
         Ok(match self.project_every {
-            None => problem.repair(target).map(|()| Ok(true))?,
+            None => self.problem.repair(target, run).map(|()| Ok(true))?,
             Some(every) if self.steps.is_multiple_of(every) => {
-                problem.project_on_the_way(target)?.map_or(Ok(true), Err)
+                self.problem.try_project(target, run)?.map(|_| true)
             }
             Some(_) => Ok(false),
         })
@@ -123,7 +125,7 @@ impl Momentum {
     }
 
     /// Acts on the gap that the last step would leave: by a claim, a sharper kink, or giving up.
-    fn judge(&mut self, problem: &mut Problem, left: f64) -> Option<Status> {
+    fn judge(&mut self, run: &mut Run, left: f64) -> Option<Status> {
         let (scale, slack) = (self.course.at_base.value.max(NEAR_ZERO), self.course.at_base.slack);
         let gap = (left + slack) / scale;
         self.progress.gap = Some(gap);
@@ -133,8 +135,8 @@ impl Momentum {
         let is_blunt = slack > left;
         let is_due = self.steps >= self.sharpened + STEPS_PER_CENTRE[usize::from(!is_blunt)];
         if self.course.width > 0.0 && is_due && slack > self.aim() * scale / 4.0 {
-            timed(&mut problem.phases.gradient, || {
-                self.course.sharpen(distances(problem.objective), is_blunt, &problem.context)
+            timed(&mut run.phases.gradient, || {
+                self.course.sharpen(self.problem.objective, is_blunt, &run.context)
             });
             self.sharpened = self.steps;
             self.best = (f64::INFINITY, self.steps);
@@ -145,20 +147,19 @@ impl Momentum {
         (self.steps - self.best.1 > HOPELESS.max(4 * self.best.1)).then_some(Status::StepLimit)
     }
 
-    fn step_and_restore(&mut self, problem: &mut Problem) -> Result<Option<Status>> {
+    fn step_and_restore(&mut self, run: &mut Run) -> Result<Option<Status>> {
         let mut residual = None;
         if self.steps > 0 {
             self.course.aim(self.course.curvature);
-            let is_restored = match self.restore(problem)? {
+            let is_restored = match self.restore(run)? {
                 Ok(is_restored) => is_restored,
                 Err(status) => return Ok(Some(status)),
             };
-            residual = Some(self.course.advance(distances(problem.objective))).filter(|_| is_restored);
+            residual = Some(self.course.advance(self.problem.objective)).filter(|_| is_restored);
         }
         self.steps += 1;
-        let secant = timed(&mut problem.phases.gradient, || {
-            self.course.look(distances(problem.objective), &problem.context)
-        });
+        let secant =
+            timed(&mut run.phases.gradient, || self.course.look(self.problem.objective, &run.context));
         self.last_curvature = self.course.curvature;
         let Some(residual) = residual else { return Ok(None) };
         // Without a secant the step was taken back, or else the point has not moved at all.
@@ -167,88 +168,121 @@ impl Momentum {
             return Ok((residual.fall == 0.0).then_some(status));
         };
         let contraction = self.plan_last_step(residual, secant);
-        let verdict = self.judge(problem, contraction * residual.fall);
+        let verdict = self.judge(run, contraction * residual.fall);
         let is_stalled = self.steps >= self.best.1 + PATIENCE && residual.trespass > TRESPASS * residual.gain;
         if verdict.is_none() && self.project_every.is_none() && (is_stalled || self.steps >= MOST_REPAIRS) {
-            self.inside = Some(Inside::new(&self.course, problem));
+            self.inside = Some(Inside::new(&self.course, self.problem.objective, run));
             self.best = (f64::INFINITY, self.steps);
         }
         Ok(verdict)
     }
 
-    fn step_inside(&mut self, inside: &mut Inside, problem: &mut Problem) -> Option<Status> {
+    fn step_inside(&mut self, inside: &mut Inside, run: &mut Run) -> Option<Status> {
         self.steps += 1;
         let aim = self.aim() * self.course.at_base.value.max(NEAR_ZERO);
-        let left = inside.step(&mut self.course, problem, aim);
+        let left = inside.step(&mut self.course, self.problem.objective, run, aim);
         self.last_curvature = inside.curvature;
-        let verdict = self.judge(problem, left?);
-        inside.go_on(&self.course, problem, self.sharpened == self.steps);
+        let verdict = self.judge(run, left?);
+        inside.go_on(&self.course, run, self.sharpened == self.steps);
         verdict
     }
 }
 
-impl Stepper for Momentum {
-    fn step(&mut self, problem: &mut Problem) -> Result<Option<Status>> {
+/// The value at the projection `point` of the last step, and the bound that it proves.
+fn certify(
+    course: &mut Course,
+    curvature: f64,
+    objective: &mut dyn MatrixLoss,
+    point: &[f64],
+    run: &mut Run,
+) -> (crate::objective::Evaluation, f64) {
+    let here = timed(&mut run.phases.gradient, || {
+        objective.evaluate(point, course.width, &mut course.spare, &run.context)
+    });
+    // Every feasible `u` has `<n, u - x> >= 0`. The gradient at `x` gives one bound, and that at `y` another.
+    let mut lean = 0.0;
+    for (((residual, x), y), slope) in
+        course.ahead.iter_mut().zip(point).zip(&course.base).zip(&course.gradient)
+    {
+        let normal = curvature * (x - *residual);
+        lean += normal * (x - y);
+        *residual = slope - normal;
+    }
+    let from_base =
+        course.at_base.value - course.at_base.slack + lean - objective.possible_fall(&course.ahead);
+    for ((residual, new), old) in course.ahead.iter_mut().zip(&course.spare).zip(&course.gradient) {
+        *residual += new - old;
+    }
+    let from_point = here.value - here.slack - objective.possible_fall(&course.ahead);
+    let bound = from_base.max(from_point);
+
+    (here, bound)
+}
+
+impl MatrixSolver<'_> {
+    fn check(&mut self, run: &mut Run) -> Result<Option<Status>> {
+        self.course.aim(self.last_curvature);
+        let mut point = self.course.ahead.clone();
+        match self.problem.project(&mut point, run)? {
+            Err(status @ (Status::Infeasible | Status::Diverged)) => return Ok(Some(status)),
+            Err(_) => return Ok(None),
+            Ok(()) => {}
+        }
+        let (here, bound) =
+            certify(&mut self.course, self.last_curvature, self.problem.objective, &point, run);
+        self.bound = self.bound.max(bound);
+        let is_optimal = here.value - self.bound <= self.tol * self.bound.max(NEAR_ZERO);
+        self.incumbent.offer(&point, Some(here.value), is_optimal, run);
+        if self.inside.is_none() {
+            self.course.restart(&point, here);
+        }
+        (self.misses, self.best) = (self.misses + 1, (f64::INFINITY, self.steps));
+        Ok(is_optimal.then_some(Status::Converged))
+    }
+}
+
+impl Solver for MatrixSolver<'_> {
+    fn step(&mut self, run: &mut Run) -> Result<Outcome> {
         let verdict = match self.inside.take() {
-            None => self.step_and_restore(problem)?,
+            None => self.step_and_restore(run)?,
             Some(mut inside) => {
-                let verdict = self.step_inside(&mut inside, problem);
+                let verdict = self.step_inside(&mut inside, run);
                 self.inside = Some(inside);
                 verdict
             }
         };
         if !self.course.at_base.value.is_finite() {
-            return Ok(problem.diverge("the distances overflow single precision"));
+            return Ok(run.give_up(Status::Diverged, "the distances overflow single precision"));
         }
         self.progress.objective = Some(self.course.at_base.value);
-        Ok(verdict.or((self.steps >= self.most_steps).then_some(Status::StepLimit)))
+        let verdict = if verdict == Some(Status::Converged) { self.check(run)? } else { verdict };
+        let status = verdict.or((self.steps >= self.most_steps).then_some(Status::StepLimit));
+        Ok(status.map_or(Outcome::Continue, Outcome::Stop))
     }
 
     fn progress(&self) -> Progress {
-        self.progress
+        Progress { passes: self.problem.objective.passes(), ..self.progress }
     }
 
-    fn candidate(&mut self, _: &mut Problem, point: &mut [f64]) -> Result<Option<&[f64]>> {
+    fn finish(&mut self, status: Status, run: &mut Run) -> Result<Answer> {
         self.course.aim(self.last_curvature);
-        point.copy_from_slice(&self.course.ahead);
-        Ok(None)
-    }
-
-    fn review(&mut self, problem: &mut Problem, point: &[f64]) -> Result<Review> {
-        let (course, objective) = (&mut self.course, distances(problem.objective));
-        let here = timed(&mut problem.phases.gradient, || {
-            objective.evaluate(point, course.width, &mut course.spare, &problem.context)
-        });
-        // Every feasible `u` has `<n, u - x> >= 0`. The gradient at `x` gives one bound, and that at `y` another.
-        let mut lean = 0.0;
-        for (((residual, x), y), slope) in
-            course.ahead.iter_mut().zip(point).zip(&course.base).zip(&course.gradient)
-        {
-            let normal = self.last_curvature * (x - *residual);
-            lean += normal * (x - y);
-            *residual = slope - normal;
-        }
-        let from_base =
-            course.at_base.value - course.at_base.slack + lean - objective.possible_fall(&course.ahead);
-        for ((residual, new), old) in course.ahead.iter_mut().zip(&course.spare).zip(&course.gradient) {
-            *residual += new - old;
-        }
-        let from_point = here.value - here.slack - objective.possible_fall(&course.ahead);
-        let bound = from_base.max(from_point).max(self.bound);
-        self.bound = bound;
-
-        let is_converged = here.value - bound <= self.tol * bound.max(NEAR_ZERO);
-        if !is_converged {
-            if self.inside.is_none() {
-                course.restart(point, here);
-            }
-            (self.misses, self.best) = (self.misses + 1, (f64::INFINITY, self.steps));
-        }
-        Ok(Review {
-            objective: Some(here.value),
-            lower_bound: Some(bound),
-            is_converged,
-            ..Review::default()
+        let iterate = self.course.ahead.clone();
+        let answer =
+            self.incumbent.finish(&mut self.problem, status, iterate, run, &mut |problem, point, run| {
+                let (here, bound) =
+                    certify(&mut self.course, self.last_curvature, problem.objective, point, run);
+                self.bound = self.bound.max(bound);
+                Ok(Some(here.value))
+            })?;
+        let algorithm = if self.inside.is_some() {
+            "accelerated-gradient,burer-monteiro"
+        } else {
+            "accelerated-gradient"
+        };
+        Ok(Answer {
+            algorithm: algorithm.into(),
+            lower_bound: answer.objective.map(|_| self.bound),
+            ..answer
         })
     }
 }

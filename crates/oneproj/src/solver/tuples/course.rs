@@ -9,7 +9,7 @@
 use std::mem::swap;
 
 use crate::context::Context;
-use crate::objective::{Distances, Evaluation, Objective};
+use crate::objective::{Evaluation, MatrixLoss};
 
 /// The first `H`. The objective's coordinates put most curvatures near one, and a few at several times that.
 const FIRST_CURVATURE: f64 = 4.0;
@@ -66,7 +66,8 @@ pub struct Residual {
 }
 
 impl Course {
-    pub fn new(objective: &mut Distances, start: Vec<f64>) -> Self {
+    pub fn new(objective: &mut dyn MatrixLoss, start: Vec<f64>) -> Self {
+        objective.reset_kinks();
         Self {
             gradient: vec![0.0; start.len()],
             spare: vec![0.0; start.len()],
@@ -75,7 +76,7 @@ impl Course {
             point: start,
             at_base: Evaluation::default(),
             curvature: FIRST_CURVATURE,
-            width: if objective.reset_kinks() { FIRST_WIDTH } else { 0.0 },
+            width: if objective.has_kinks() { FIRST_WIDTH } else { 0.0 },
             plain_width: FIRST_WIDTH,
             has_base: false,
             swings: None,
@@ -85,7 +86,7 @@ impl Course {
 
     /// Evaluates `y'`, which becomes the base unless the step went uphill through more curvature than it
     /// allowed for. Returns the secant of a step that stands.
-    pub fn look(&mut self, objective: &mut Distances, context: &Context) -> Option<Secant> {
+    pub fn look(&mut self, objective: &mut dyn MatrixLoss, context: &Context) -> Option<Secant> {
         let here = objective.evaluate(&self.ahead, self.width, &mut self.spare, context);
         let secant = self.has_base.then(|| self.secant()).filter(|secant| secant.step > 0.0);
         if let Some(Secant { step, cross, change }) = secant {
@@ -141,7 +142,7 @@ impl Course {
     }
 
     /// Takes `ahead` as `x'`, and leaves `y'` there.
-    pub fn advance(&mut self, objective: &Distances) -> Residual {
+    pub fn advance(&mut self, objective: &dyn MatrixLoss) -> Residual {
         let (mut uphill, mut squares, mut trespass) = (0.0, 0.0, 0.0);
         let points = self.ahead.iter().zip(&self.point).zip(&self.base);
         for ((((new, old), base), slope), residual) in points.zip(&self.gradient).zip(&mut self.spare) {
@@ -165,7 +166,7 @@ impl Course {
 
     /// Brings the smoothed hinge nearer the true one, and narrows it if it `is_blunt`. The base must be the
     /// point last evaluated.
-    pub fn sharpen(&mut self, objective: &mut Distances, is_blunt: bool, context: &Context) {
+    pub fn sharpen(&mut self, objective: &mut dyn MatrixLoss, is_blunt: bool, context: &Context) {
         let typical = objective.recentre(self.width);
         self.plain_width *= if is_blunt { NARROWING } else { 1.0 };
         self.width = self.plain_width * (SLIGHT / typical).max(1.0);
@@ -183,12 +184,13 @@ impl Course {
 
 /// The point after so many `steps` that ignore the cone. `None` if the time ran out first.
 pub fn unconstrained(
-    objective: &mut Distances,
+    objective: &mut dyn MatrixLoss,
     steps: u64,
     context: &Context,
     has_time: &mut dyn FnMut() -> bool,
 ) -> Option<Vec<f64>> {
-    let mut course = Course::new(objective, objective.start());
+    let start = objective.start();
+    let mut course = Course::new(objective, start);
     for _ in 0..steps {
         has_time().then_some(())?;
         course.look(objective, context);

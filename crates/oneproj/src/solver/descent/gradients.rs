@@ -2,7 +2,9 @@
 
 use super::Restore;
 use crate::error::Result;
-use crate::method::{Problem, timed};
+use crate::objective::Objective;
+use crate::problem::Problem;
+use crate::run::Run;
 
 /// The first batch over data. A smaller one costs little less, since every step pays for a repair.
 const FIRST_ROWS: usize = 64;
@@ -21,12 +23,11 @@ pub struct Gradients {
 }
 
 impl Gradients {
-    pub fn new(problem: &mut Problem, fixed_batch: Option<usize>, restore: Restore) -> Self {
-        let survey = problem.objective.curved().map(|curved| curved.survey(&problem.context));
-        let whole = survey.map(|survey| survey.rows.max(1)).or(problem.objective.exact_batch());
+    pub fn new(objective: &dyn Objective, fixed_batch: Option<usize>, restore: Restore) -> Self {
+        let whole = objective.exact_batch();
         let batch = fixed_batch.unwrap_or(if whole.is_some() { FIRST_ROWS } else { 1 });
-        let is_kinked = survey.is_some_and(|survey| survey.is_kinked);
-        let may_accelerate = !is_kinked && matches!(restore, Restore::Repair | Restore::Project { every: 1 });
+        let may_accelerate =
+            !objective.has_kinks() && matches!(restore, Restore::Repair | Restore::Project { every: 1 });
         Self { batch, is_fixed: fixed_batch.is_some(), whole, may_accelerate }
     }
 
@@ -53,18 +54,7 @@ impl Gradients {
         }
     }
 
-    pub fn write(&self, problem: &mut Problem, point: &[f64], gradient: &mut [f64]) -> Result<()> {
-        let Some(whole) = self.whole.filter(|_| self.are_exact()) else {
-            return problem.write_gradient(point, self.batch, gradient);
-        };
-        match problem.objective.curved() {
-            Some(curved) => {
-                timed(&mut problem.phases.gradient, || {
-                    curved.evaluate(point, 0.0, gradient, &problem.context)
-                });
-                Ok(())
-            }
-            None => problem.write_gradient(point, whole, gradient),
-        }
+    pub fn write(&self, problem: &mut Problem, point: &[f64], out: &mut [f64], run: &mut Run) -> Result<()> {
+        problem.gradient(point, self.whole.filter(|_| self.are_exact()).unwrap_or(self.batch), out, run)
     }
 }

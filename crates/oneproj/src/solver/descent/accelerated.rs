@@ -14,9 +14,11 @@ use super::gradients::Gradients;
 use super::{Restore, give_up};
 use crate::error::Result;
 use crate::linalg::vector::{add_scaled, distance, norm};
-use crate::method::{Problem, Review};
+use crate::problem::Problem;
 use crate::report::{Progress, Status};
+use crate::run::{Outcome, Run};
 use crate::settings::Settings;
+use crate::solver::incumbent::Incumbent;
 
 /// The steps between two looks at the gap, each of which costs a value, an oracle and a repair.
 const STEPS_PER_LOOK: u64 = 8;
@@ -48,6 +50,8 @@ const HALVINGS: usize = 20;
 pub enum Turn {
     Continue,
     Stop(Status),
+    /// The gap seems small enough to be worth a projection.
+    Check,
     /// The steps are too rough for momentum. Averaged ones should go on, with this reach.
     Rough {
         reach: f64,
@@ -74,7 +78,7 @@ pub struct Accelerated {
     /// The gap when the steps were last a power of two, and whether it had failed to fall.
     landmark_gap: f64,
     suspects_kink: bool,
-    is_claiming: bool,
+    pub lower_bound: Option<f64>,
     misses: i32,
     progress: Progress,
 }
@@ -82,6 +86,7 @@ pub struct Accelerated {
 impl Accelerated {
     pub fn new(
         problem: &mut Problem,
+        run: &mut Run,
         gradients: &Gradients,
         settings: &Settings,
         start: &[f64],
@@ -89,9 +94,9 @@ impl Accelerated {
         reach: f64,
     ) -> Result<Self> {
         let [target, ahead, base, mut gradient, spare] = std::array::from_fn(|_| point.clone());
-        gradients.write(problem, &point, &mut gradient)?;
+        gradients.write(problem, &point, &mut gradient, run)?;
         Ok(Self {
-            evidence: Evidence::new(problem, settings, start)?,
+            evidence: Evidence::new(problem, run, settings, start)?,
             curvature: Some(norm(&gradient) / reach).filter(|curvature| curvature.is_normal()).unwrap_or(1.0),
             point,
             target,
@@ -105,7 +110,7 @@ impl Accelerated {
             rough_error: f64::INFINITY,
             landmark_gap: f64::INFINITY,
             suspects_kink: false,
-            is_claiming: false,
+            lower_bound: None,
             misses: 0,
             progress: Progress::default(),
         })
@@ -119,22 +124,18 @@ impl Accelerated {
         self.progress
     }
 
-    /// A claim projects the whole last step, since that projection yields the normal which proves it.
-    pub fn candidate(&self) -> &[f64] {
-        if self.is_claiming { &self.target } else { &self.point }
-    }
-
-    pub fn step(&mut self, problem: &mut Problem, gradients: &Gradients, restore: Restore) -> Result<Turn> {
+    pub fn step(
+        &mut self,
+        problem: &mut Problem,
+        run: &mut Run,
+        gradients: &Gradients,
+        restore: Restore,
+    ) -> Result<Turn> {
         if self.steps > 0 {
-            gradients.write(problem, &self.ahead, &mut self.spare)?;
-            // A built-in loss gives NaN only by overflow, which a shorter step cures.
-            if norm(&self.spare).is_nan() && problem.objective.curved().is_none() {
-                problem.diverge("a gradient was not finite");
-                return Ok(Turn::Stop(Status::Diverged));
-            }
+            gradients.write(problem, &self.ahead, &mut self.spare, run)?;
             if self.suspects_kink && self.spare != self.gradient {
                 self.suspects_kink = false;
-                if self.has_crossed_kink(problem, gradients)? {
+                if self.has_crossed_kink(problem, run, gradients)? {
                     // The kink has cut the steps short, so their length says nothing of the way left.
                     return Ok(Turn::Rough { reach: self.evidence.size(&self.point) });
                 }
@@ -146,7 +147,7 @@ impl Accelerated {
         self.target.copy_from_slice(&self.base);
         add_scaled(&mut self.target, -1.0 / self.curvature, &self.gradient);
         self.spare.copy_from_slice(&self.target);
-        if let Some(status) = restore.apply(problem, &mut self.spare, self.steps)? {
+        if let Outcome::Stop(status) = restore.apply(problem, run, &mut self.spare, self.steps)? {
             return Ok(Turn::Stop(status));
         }
 
@@ -160,7 +161,7 @@ impl Accelerated {
         }
         std::mem::swap(&mut self.point, &mut self.spare);
         if self.steps.is_multiple_of(STEPS_PER_LOOK) {
-            self.look(problem, restore)
+            self.look(problem, run, restore)
         } else {
             Ok(Turn::Continue)
         }
@@ -180,14 +181,14 @@ impl Accelerated {
     }
 
     /// Whether the gradient jumps between the base and the point ahead. Momentum can circle a kink for ever.
-    fn has_crossed_kink(&self, problem: &mut Problem, gradients: &Gradients) -> Result<bool> {
+    fn has_crossed_kink(&self, problem: &mut Problem, run: &mut Run, gradients: &Gradients) -> Result<bool> {
         let least = (JUMP * distance(&self.spare, &self.gradient)).max(KINKED * self.evidence.steepest());
         let mut ends = [(self.base.clone(), self.gradient.clone()), (self.ahead.clone(), self.spare.clone())];
         for _ in 0..HALVINGS {
             let middle: Vec<_> =
                 ends[0].0.iter().zip(&ends[1].0).map(|(from, to)| from.midpoint(*to)).collect();
             let mut gradient = vec![0.0; middle.len()];
-            gradients.write(problem, &middle, &mut gradient)?;
+            gradients.write(problem, &middle, &mut gradient, run)?;
             let [before, after] = [0, 1].map(|end| distance(&gradient, &ends[end].1));
             if before.max(after) <= least {
                 return Ok(false);
@@ -212,22 +213,22 @@ impl Accelerated {
 
     /// How far the last repair was from a projection: the larger of how far outside it left the point,
     /// and how differently it turns out when it is made again. A repair of any other point would spoil the set's warm start.
-    fn repair_error(&mut self, problem: &mut Problem) -> Result<f64> {
-        let cut = problem.oracle(&self.point)?;
+    fn repair_error(&mut self, problem: &mut Problem, run: &mut Run) -> Result<f64> {
+        let cut = problem.oracle(&self.point, run)?;
         let outside = cut.value / cut.subgradient.squared_norm().sqrt();
         self.spare.copy_from_slice(&self.target);
-        problem.repair(&mut self.spare)?;
+        problem.repair(&mut self.spare, run)?;
         Ok(distance(&self.spare, &self.point).max(outside))
     }
 
     /// Measures the gap, and decides how to go on.
-    fn look(&mut self, problem: &mut Problem, restore: Restore) -> Result<Turn> {
-        let error = if restore == Restore::Repair { self.repair_error(problem)? } else { 0.0 };
+    fn look(&mut self, problem: &mut Problem, run: &mut Run, restore: Restore) -> Result<Turn> {
+        let error = if restore == Restore::Repair { self.repair_error(problem, run)? } else { 0.0 };
         let moved = distance(&self.base, &self.point);
         for ((residual, base), value) in self.spare.iter_mut().zip(&self.base).zip(&self.point) {
             *residual = self.curvature * (base - value);
         }
-        let value = problem.value(&self.point)?;
+        let value = problem.value(&self.point, run)?;
         let gauge = self.evidence.gauge(&self.point, value, &self.spare);
         self.progress =
             Progress { objective: value, gap: Some(gauge.gap / gauge.scale), ..Progress::default() };
@@ -245,8 +246,7 @@ impl Accelerated {
         let is_rough = error > (BEARABLE * moved).max(rounding);
         let blur = if is_rough { self.curvature * error * self.evidence.size(&self.point) } else { 0.0 };
         if gauge.is_trusted && gauge.gap + blur <= goal && self.misses < MOST_MISSES {
-            self.is_claiming = true;
-            return Ok(Turn::Stop(Status::Converged));
+            return Ok(Turn::Check);
         }
 
         if is_rough {
@@ -263,24 +263,34 @@ impl Accelerated {
         Ok(if is_kinked {
             Turn::Rough { reach: self.evidence.size(&self.point) }
         } else {
-            Turn::Stop(give_up(problem))
+            Turn::Stop(give_up(run))
         })
     }
 
     /// `H (z - point)` is normal to the set at the projection of `z`, so adding it to the gradient
     /// there gives a true residual, whatever the repairs did.
-    pub fn review(&mut self, problem: &mut Problem, gradients: &Gradients, point: &[f64]) -> Result<Review> {
-        let mut review = problem.describe(point)?;
-        if std::mem::take(&mut self.is_claiming) {
-            gradients.write(problem, point, &mut self.spare)?;
-            for ((residual, target), value) in self.spare.iter_mut().zip(&self.target).zip(point) {
-                *residual += self.curvature * (target - value);
-            }
-            let gauge = self.evidence.gauge(point, review.objective, &self.spare);
-            review.lower_bound = gauge.lower_bound;
-            review.is_converged = gauge.is_trusted && gauge.gap <= self.evidence.tol * gauge.scale;
-            self.misses += 1;
+    pub fn check(
+        &mut self,
+        problem: &mut Problem,
+        run: &mut Run,
+        gradients: &Gradients,
+        best: &mut Incumbent,
+    ) -> Result<Outcome> {
+        let mut point = self.target.clone();
+        match problem.project(&mut point, run)? {
+            Err(status @ (Status::Infeasible | Status::Diverged)) => return Ok(Outcome::Stop(status)),
+            Err(_) => return Ok(Outcome::Continue),
+            Ok(()) => {}
         }
-        Ok(review)
+        let value = problem.value(&point, run)?;
+        gradients.write(problem, &point, &mut self.spare, run)?;
+        for ((residual, target), value) in self.spare.iter_mut().zip(&self.target).zip(&point) {
+            *residual += self.curvature * (target - value);
+        }
+        let gauge = self.evidence.gauge(&point, value, &self.spare);
+        let is_optimal = gauge.is_trusted && gauge.gap <= self.evidence.tol * gauge.scale;
+        (self.lower_bound, self.misses) = (gauge.lower_bound, self.misses + 1);
+        best.offer(&point, value, is_optimal, run);
+        Ok(if is_optimal { Outcome::Stop(Status::Converged) } else { Outcome::Continue })
     }
 }

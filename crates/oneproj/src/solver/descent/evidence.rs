@@ -7,7 +7,8 @@
 
 use crate::error::Result;
 use crate::linalg::vector::{distance, dot, max_abs, norm};
-use crate::method::Problem;
+use crate::problem::Problem;
+use crate::run::Run;
 use crate::settings::Settings;
 
 /// The share of `f(0)` that scales the gap when the optimum is smaller still.
@@ -33,7 +34,7 @@ pub struct Gauge {
 }
 
 impl Evidence {
-    pub fn new(problem: &mut Problem, settings: &Settings, start: &[f64]) -> Result<Self> {
+    pub fn new(problem: &mut Problem, run: &mut Run, settings: &Settings, start: &[f64]) -> Result<Self> {
         let slopes = vec![0.0; start.len()];
         Ok(Self {
             tol: settings.tol,
@@ -42,7 +43,7 @@ impl Evidence {
                 .strong_convexity
                 .unwrap_or(problem.objective.strong_convexity()),
             start: start.to_vec(),
-            value_at_zero: problem.value(&slopes)?.filter(|value| value.is_finite()).unwrap_or(0.0),
+            value_at_zero: problem.value(&slopes, run)?.filter(|value| value.is_finite()).unwrap_or(0.0),
             slopes,
         })
     }
@@ -83,14 +84,11 @@ impl Evidence {
         Gauge { gap, scale, is_trusted: is_even || proven.is_some(), lower_bound }
     }
 
-    /// Whether the way to `point`, from the start or from `base`, leads downhill for ever. Only built-in problems can tell.
+    /// Whether the way to `point`, from the start or from `base`, leads downhill for ever.
     pub fn is_unbounded(&self, problem: &mut Problem, base: &[f64], point: &[f64]) -> bool {
-        let (Some(objective), Some(set)) = (problem.objective.curved(), problem.set.preconditioned()) else {
-            return false;
-        };
         [&self.start, base].into_iter().any(|from| {
             let way: Vec<_> = point.iter().zip(from).map(|(to, from)| to - from).collect();
-            objective.escapes(&way) && set.recedes(&way)
+            problem.set.runs_for_ever(&way) && problem.objective.falls_for_ever(&way)
         })
     }
 }

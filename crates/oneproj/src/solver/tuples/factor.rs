@@ -13,7 +13,7 @@ use crate::context::Context;
 use crate::linalg::Threads;
 use crate::linalg::blocks::{add_lower, add_multiple, for_each_pair, multiply};
 use crate::linalg::eigen::{Krylov, factor};
-use crate::objective::Distances;
+use crate::objective::MatrixLoss;
 
 /// The ridge, as a share of the mean eigenvalue of `F' F`. Less lets columns near zero overshoot.
 const RIDGE: f32 = 0.3;
@@ -161,7 +161,12 @@ impl Factor {
     }
 
     /// How far the point last reached is from optimal. This costs about as much as a step.
-    pub fn inspect(&mut self, objective: &Distances, scratch: &mut [f64], context: &mut Context) -> Flaws {
+    pub fn inspect(
+        &mut self,
+        objective: &dyn MatrixLoss,
+        scratch: &mut [f64],
+        context: &mut Context,
+    ) -> Flaws {
         let (side, scale) = (self.side, self.square.norm_max().max(f32::MIN_POSITIVE));
         self.square *= faer::Scale(scale.recip());
         self.missing = self.krylov.negative_factor(self.square.as_ref(), context) * faer::Scale(scale.sqrt());

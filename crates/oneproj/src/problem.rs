@@ -1,0 +1,187 @@
+//! A first-order solver's view of its problem: two oracles, with every call timed and every projection counted.
+
+use crate::error::Result;
+use crate::linalg::Direction;
+use crate::linalg::vector::{add_scaled, dot, norm};
+use crate::objective::Objective;
+use crate::report::Status;
+use crate::run::{Answer, Outcome, Run, timed};
+use crate::set::{Cut, Projection, Set};
+
+pub(crate) struct Problem<'a, O: ?Sized = dyn Objective + 'a> {
+    pub objective: &'a mut O,
+    pub set: &'a mut dyn Set,
+}
+
+pub(crate) fn is_finite(point: &[f64]) -> bool {
+    point.iter().all(|value| value.is_finite())
+}
+
+impl<O: Objective + ?Sized> Problem<'_, O> {
+    pub fn sample_gradient(&mut self, point: &[f64], batch: usize, run: &mut Run) -> Result<Direction<'_>> {
+        let gradient = timed(&mut run.phases.gradient, || {
+            self.objective.sample_gradient(point, batch, &mut run.context)
+        })?;
+        gradient.check(point.len(), "gradient")?;
+        Ok(gradient)
+    }
+
+    /// [`sample_gradient`](Self::sample_gradient), written out in full.
+    pub fn gradient(&mut self, point: &[f64], batch: usize, out: &mut [f64], run: &mut Run) -> Result<()> {
+        out.fill(0.0);
+        self.sample_gradient(point, batch, run)?.add_to(1.0, out);
+        Ok(())
+    }
+
+    pub fn value(&mut self, point: &[f64], run: &mut Run) -> Result<Option<f64>> {
+        timed(&mut run.phases.gradient, || self.objective.value(point, &mut run.context))
+    }
+
+    pub fn oracle(&mut self, point: &[f64], run: &mut Run) -> Result<Cut<'_>> {
+        let cut = timed(&mut run.phases.repair, || self.set.oracle(point, &mut run.context))?;
+        cut.subgradient.check(point.len(), "subgradient")?;
+        Ok(cut)
+    }
+
+    pub fn repair(&mut self, point: &mut [f64], run: &mut Run) -> Result<()> {
+        timed(&mut run.phases.repair, || self.set.repair(point, &mut run.context))?;
+        run.exact_repairs += u64::from(self.set.was_repair_exact());
+        Ok(())
+    }
+
+    pub fn violation(&mut self, point: &[f64], run: &mut Run) -> Result<f64> {
+        timed(&mut run.phases.repair, || self.set.violation(point, &mut run.context))
+    }
+
+    /// Projects, and says whether that was exact. `Err` is the status of a run that cannot go on from here.
+    pub fn try_project(&mut self, point: &mut [f64], run: &mut Run) -> Result<Result<bool, Status>> {
+        run.projections += 1;
+        Ok(match timed(&mut run.phases.projection, || self.set.project(point, &mut run.context))? {
+            Projection::Empty { conflict } => {
+                run.conflict = conflict;
+                Err(Status::Infeasible)
+            }
+            outcome if is_finite(point) => Ok(outcome == Projection::Exact),
+            _ => {
+                run.warnings.push("a projection returned a point that is not finite".into());
+                Err(Status::Diverged)
+            }
+        })
+    }
+
+    /// A projection in mid-run, which need not be exact.
+    pub fn project_on_the_way(&mut self, point: &mut [f64], run: &mut Run) -> Result<Outcome> {
+        Ok(self.try_project(point, run)?.map_or_else(Outcome::Stop, |_| Outcome::Continue))
+    }
+
+    /// A projection that must be exact. `Err` is the status of a run that has no other feasible point.
+    pub fn project(&mut self, point: &mut [f64], run: &mut Run) -> Result<Result<(), Status>> {
+        Ok(self.try_project(point, run)?.and_then(|is_exact| match run.context.reason_to_stop() {
+            _ if is_exact => Ok(()),
+            Some(status) if run.context.check().is_err() => Err(status.unsolved()),
+            _ => {
+                run.warnings.push("the final projection did not reach a feasible point".into());
+                Err(Status::Diverged)
+            }
+        }))
+    }
+
+    /// The answer of a run that ends on `point`. It is feasible if the `status` has a solution,
+    /// and the objective there is `value`.
+    pub fn answer(
+        &mut self,
+        mut status: Status,
+        point: Vec<f64>,
+        value: Option<f64>,
+        run: &mut Run,
+    ) -> Result<Answer> {
+        let is_measurable = is_finite(&point) && (status.has_solution() || run.context.check().is_ok());
+        let violation = if is_measurable { Some(self.violation(&point, run)?) } else { None };
+        for (figure, name) in [(value, "the objective"), (violation, "the set's violation")] {
+            if status.has_solution() && figure.is_some_and(|figure| !figure.is_finite()) {
+                run.warnings.push(format!("{name} is not finite at the projected point"));
+                status = Status::Diverged;
+            }
+        }
+        let mut multipliers = Vec::new();
+        if let Some(whole) = self.objective.exact_batch()
+            && status.has_solution()
+            && self.set.multiplier_count() > 0
+        {
+            let mut gradient = vec![0.0; point.len()];
+            self.gradient(&point, whole, &mut gradient, run)?;
+            multipliers = self.set.multipliers_at(&point, &gradient);
+        }
+        Ok(Answer {
+            status,
+            algorithm: String::new(),
+            point,
+            multipliers,
+            objective: value.filter(|_| status.has_solution()),
+            violation: violation.filter(|violation| violation.is_finite()),
+            lower_bound: None,
+            gap: None,
+        })
+    }
+
+    /// The answer of a run that stopped with `status`: the projection of `point`.
+    pub fn conclude(&mut self, mut status: Status, mut point: Vec<f64>, run: &mut Run) -> Result<Answer> {
+        if !is_finite(&point) {
+            status = Status::Diverged;
+        } else if status.has_solution() || status == Status::Unbounded {
+            // A direction of escape means nothing if the set is empty.
+            status = self.project(&mut point, run)?.err().unwrap_or(status);
+        }
+        let value = if status.has_solution() { self.value(&point, run)? } else { None };
+        self.answer(status, point, value, run)
+    }
+
+    /// The gradient at `start + length * direction / |direction|`.
+    pub fn probe(
+        &mut self,
+        start: &[f64],
+        direction: &[f64],
+        length: f64,
+        batch: usize,
+        run: &mut Run,
+    ) -> Result<Vec<f64>> {
+        let (mut point, mut gradient) = (start.to_vec(), vec![0.0; start.len()]);
+        add_scaled(&mut point, length / norm(direction), direction);
+        self.gradient(&point, batch, &mut gradient, run)?;
+        Ok(gradient)
+    }
+
+    /// How far the objective keeps falling along `-gradient`, to within a factor of four. If it
+    /// never turns, or never falls, the problem has no length of its own and the start's stands in.
+    pub fn turning_distance(
+        &mut self,
+        start: &[f64],
+        gradient: &[f64],
+        batch: usize,
+        run: &mut Run,
+    ) -> Result<f64> {
+        /// Twenty factors of four span twelve orders of magnitude, either way.
+        const TRIALS: usize = 20;
+        let unit = or_one(norm(start));
+        if !norm(gradient).is_normal() {
+            return Ok(unit);
+        }
+        let mut falls = |length: f64| {
+            self.probe(start, gradient, -length, batch, run).map(|there| dot(&there, gradient) > 0.0)
+        };
+        let (mut length, falls_at_first) = (unit, falls(unit)?);
+        for _ in 0..TRIALS {
+            let next = if falls_at_first { 4.0 * length } else { length / 4.0 };
+            if falls(next)? != falls_at_first {
+                return Ok(length.min(next));
+            }
+            length = next;
+        }
+        Ok(unit)
+    }
+}
+
+/// Any scale serves where the problem has shown none.
+pub(crate) fn or_one(scale: f64) -> f64 {
+    if scale.is_normal() { scale } else { 1.0 }
+}

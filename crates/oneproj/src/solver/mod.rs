@@ -1,0 +1,5 @@
+//! The solvers behind `block` and `projected`. [`solve`](crate::solve) picks one by the problem's structure.
+
+pub(crate) mod descent;
+mod incumbent;
+pub(crate) mod tuples;
