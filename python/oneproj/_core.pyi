@@ -97,6 +97,7 @@ def nearest_correlation(
     settings: Json,
 ) -> tuple[tuple[Array, float] | None, Json]: ...
 def solve(
+    stop: Stop,
     objective: Objective,
     recipe: Recipe,
     start: Array,

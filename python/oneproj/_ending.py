@@ -1,10 +1,14 @@
 """How a run ends: by Ctrl-C, with warnings, or with an exception."""
 
+import os
+import signal
+import socket
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 from sklearn.exceptions import ConvergenceWarning
@@ -71,6 +75,40 @@ def interruptible(work: Callable[[_core.Stop], T]) -> T:
     return result.result()
 
 
+@contextmanager
+def stop_on_ctrl_c() -> Iterator[_core.Stop]:
+    """For work that calls the user's functions, and so must stay on this thread.
+
+    Python's handler cannot run while that work is in the extension. But the signal is written to the wakeup
+    socket at once, where another thread hears of it.
+    """
+    stop, is_main = _core.Stop(), threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield stop
+        return
+
+    def listen() -> None:
+        while signals := reader.recv(1):
+            if signal.SIGINT in signals:
+                stop.set()
+            # An event loop may be waiting for the same news.
+            with suppress(OSError):
+                os.write(earlier, signals)
+
+    reader, writer = socket.socketpair()
+    with reader, writer:
+        writer.setblocking(False)
+        listener = threading.Thread(target=listen, name="oneproj", daemon=True)
+        earlier = signal.set_wakeup_fd(writer.fileno())
+        try:
+            listener.start()
+            yield stop
+        finally:
+            signal.set_wakeup_fd(earlier)
+            writer.shutdown(socket.SHUT_WR)
+            listener.join()
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warns at the first caller outside this package."""
     frame, level = sys._getframe(), 1
@@ -79,11 +117,24 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
-def conclude(model: T | None, ending: Json, if_unbounded: str) -> T:
-    """A fit's model, after its warnings, or else the exception that says why it has none."""
+def check_feasible(ending: Json) -> None:
+    """Raises if the set is empty, or if the run was stopped before it knew any point of it."""
     status = ending["report"]["status"]
     if status == "infeasible":
         raise InfeasibleError(ending["conflict"])
+    if status == "time_limit" and not ending["has_solution"]:
+        raise TimeoutError(
+            "the time ran out before any feasible point was known, so there is no result; "
+            "raise max_time, and check that the constraints can hold"
+        )
+    if status == "interrupted" and not ending["has_solution"]:
+        raise RuntimeError("the run was stopped before any feasible point was known, so there is no result")
+
+
+def conclude(model: T | None, ending: Json, if_unbounded: str) -> T:
+    """A fit's model, after its warnings, or else the exception that says why it has none."""
+    check_feasible(ending)
+    status = ending["report"]["status"]
     if status == "unbounded":
         raise UnboundedError(f"the problem is unbounded: the loss falls for ever. {if_unbounded}")
     if model is None:

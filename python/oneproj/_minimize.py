@@ -11,7 +11,7 @@ from . import _arguments, _core
 from ._arguments import Seed, choice, flag, number, optional
 from ._arrays import Array, Data, Json, floats
 from ._callbacks import Function, Objective
-from ._ending import InfeasibleError, warn
+from ._ending import check_feasible, stop_on_ctrl_c, warn
 from ._set import Set, recipe
 
 # A gradient that repeats itself this often at the start is taken to be exact.
@@ -118,6 +118,8 @@ def minimize(
     ------
     InfeasibleError
         If the set is empty. An exception from one of the caller's functions passes through unchanged.
+    TimeoutError, RuntimeError
+        If `max_time`, or the callback, stops the run before it knows any feasible point.
 
     Examples
     --------
@@ -148,11 +150,11 @@ def minimize(
     function = Function(gradient, fun, start.shape, flat)
     is_exact = _repeats(function, flat) if stochastic is None else not flag(stochastic, "stochastic")
     objective = Objective(function, start.size, is_exact, float(strong_convexity))
-    point, ending = _core.solve(objective, native, flat, settings, _observer(callback, function))
+    with stop_on_ctrl_c() as stop:
+        point, ending = _core.solve(stop, objective, native, flat, settings, _observer(callback, function))
 
+    check_feasible(ending)
     report = Bunch(**ending["report"])
-    if report.status == "infeasible":
-        raise InfeasibleError(ending["conflict"])
     for message in ending["warnings"]:
         warn(message)
     return OptimizeResult(

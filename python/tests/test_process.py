@@ -11,7 +11,7 @@ import pytest
 
 import oneproj
 from oneproj import _core
-from oneproj._ending import interruptible
+from oneproj._ending import conclude, interruptible, stop_on_ctrl_c
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="signals and fork")
 
@@ -61,6 +61,28 @@ def test_ctrl_c_does_not_wait_for_work_that_ignores_it():
 
 def test_ctrl_c_ends_minimize():
     interrupt(lambda: oneproj.minimize(np.sign, np.eye(2), oneproj.sets.PSD(), radius=9, **ENDLESS))
+
+
+def test_ctrl_c_reaches_a_run_whose_thread_cannot_handle_it():
+    """The run calls no Python, so only the listener can stop it."""
+    X = np.random.default_rng(0).normal(size=(50, 3))
+    estimator = oneproj.ConstrainedRegressor(**ENDLESS)
+    (features, response), about = estimator._chunk(X, X[:, 0])
+    arguments = features, response, about.task.constraints, about.task.options, estimator._settings()
+
+    def run():
+        with stop_on_ctrl_c() as stop:
+            _core.fit_linear(stop, *arguments, None)
+
+    interrupt(run)
+    assert signal.set_wakeup_fd(-1) == -1
+
+
+@pytest.mark.parametrize(("status", "error"), [("time_limit", TimeoutError), ("interrupted", RuntimeError)])
+def test_a_stop_before_any_feasible_point_is_an_exception(status, error):
+    ending = {"report": {"status": status}, "has_solution": False, "conflict": [], "warnings": []}
+    with pytest.raises(error, match="before any feasible point"):
+        conclude(None, ending, "")
 
 
 def test_a_panic_is_an_ordinary_exception():

@@ -41,8 +41,8 @@ enum Command {
     Show(show::Arguments),
 }
 
-const EXIT_CODES: &str = "Exit codes: 0 success, or a limit was reached; 1 diverged; 2 bad usage or input; \
-                          3 infeasible; 4 unbounded; 130 interrupted.";
+const EXIT_CODES: &str = "Exit codes: 0 success, or a limit was reached; 1 diverged, or no feasible point in \
+                          time; 2 bad usage or input; 3 infeasible; 4 unbounded; 130 interrupted.";
 
 fn main() -> ExitCode {
     // A file that outgrows its quota is then an error like a full disk, not the end of the process.

@@ -2,6 +2,8 @@
 //! as well as while it is solved, and remembers the steps.
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use oneproj::{Observer, Progress, Report, Settings, Status};
@@ -86,5 +88,26 @@ impl Observer for Watch<'_> {
         progress.seconds = self.seconds();
         self.is_interrupted |= self.observer.observe(&progress).is_break();
         if self.is_interrupted { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+
+    fn interrupt(&self) -> Option<Arc<AtomicBool>> {
+        self.observer.interrupt()
+    }
+}
+
+/// Hands a solver the interrupt of an observer that is busy elsewhere, and leaves its progress for that.
+pub(crate) struct Relay<'a> {
+    pub interrupt: Option<Arc<AtomicBool>>,
+    pub progress: &'a std::cell::Cell<Progress>,
+}
+
+impl Observer for Relay<'_> {
+    fn observe(&mut self, progress: &Progress) -> ControlFlow<()> {
+        self.progress.set(*progress);
+        ControlFlow::Continue(())
+    }
+
+    fn interrupt(&self) -> Option<Arc<AtomicBool>> {
+        self.interrupt.clone()
     }
 }

@@ -3,14 +3,16 @@
 use std::io;
 use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use oneproj::{Observer, Progress};
+use oneproj::{Observer, Progress, Report};
 use oneproj_models::{Error, Result};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::json;
 
 /// An argument that is made of Python's dicts, lists, strings and finite numbers.
 pub struct Json<T>(pub T);
@@ -28,6 +30,20 @@ impl<T: DeserializeOwned> FromPyObject<'_, '_> for Json<T> {
 pub fn to_python<'py>(py: Python<'py>, value: &impl Serialize) -> PyResult<Bound<'py, PyAny>> {
     let text = serde_json::to_string(value).map_err(|cause| PyValueError::new_err(cause.to_string()))?;
     py.import("json")?.call_method1("loads", (text,))
+}
+
+/// How a run ended. A status has one spelling whether or not it leaves a feasible point, so `has_solution` says which.
+pub fn ending<'py>(
+    py: Python<'py>,
+    report: &Report,
+    conflict: &[impl Serialize],
+    warnings: &[String],
+) -> PyResult<Bound<'py, PyAny>> {
+    let has_solution = report.status.has_solution();
+    to_python(
+        py,
+        &json!({ "report": report, "has_solution": has_solution, "conflict": conflict, "warnings": warnings }),
+    )
 }
 
 /// Runs `work` without the GIL. Its error, and even its panic, becomes an ordinary exception.
@@ -58,7 +74,7 @@ pub fn exception(error: impl Into<Error>) -> PyErr {
 /// Lets one thread end the run of another.
 #[pyclass(frozen, module = "oneproj._core")]
 #[derive(Default)]
-pub struct Stop(AtomicBool);
+pub struct Stop(Arc<AtomicBool>);
 
 #[pymethods]
 impl Stop {
@@ -75,5 +91,9 @@ impl Stop {
 impl Observer for &Stop {
     fn observe(&mut self, _: &Progress) -> ControlFlow<()> {
         if self.0.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+
+    fn interrupt(&self) -> Option<Arc<AtomicBool>> {
+        Some(Arc::clone(&self.0))
     }
 }

@@ -4,6 +4,8 @@
 use std::cell::RefCell;
 use std::ops::ControlFlow;
 use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use numpy::PyArray1;
 use oneproj::{
@@ -14,7 +16,7 @@ use pyo3::prelude::*;
 use serde_json::json;
 
 use crate::arrays::Vector;
-use crate::boundary::to_python;
+use crate::boundary::{Stop, to_python};
 
 fn attached<T>(call: impl FnOnce(Python<'_>) -> PyResult<T>) -> Result<T> {
     Python::attach(call).map_err(|raised| Error::Caller(Box::new(raised)))
@@ -137,12 +139,13 @@ impl Set for PySet {
 }
 
 /// Calls a function, which returns whether to stop, after each step.
-pub struct PyObserver {
+pub struct PyObserver<'a> {
+    pub stop: &'a Stop,
     pub callback: Option<Py<PyAny>>,
     pub failure: Option<Error>,
 }
 
-impl Observer for PyObserver {
+impl Observer for PyObserver<'_> {
     fn observe(&mut self, progress: &Progress) -> ControlFlow<()> {
         let Some(callback) = &self.callback else { return ControlFlow::Continue(()) };
         let Progress { steps, seconds, projections, objective, gap, violation, .. } = progress;
@@ -156,5 +159,9 @@ impl Observer for PyObserver {
             Err(error) => self.failure = Some(error),
         }
         ControlFlow::Break(())
+    }
+
+    fn interrupt(&self) -> Option<Arc<AtomicBool>> {
+        self.stop.interrupt()
     }
 }

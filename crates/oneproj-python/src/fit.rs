@@ -6,23 +6,18 @@ use oneproj_models::metric::{MetricOptions, MetricProblem};
 use oneproj_models::shape::{ShapeOptions, ShapeProblem};
 use oneproj_models::{Fit, Model as Any};
 use pyo3::prelude::*;
-use serde_json::json;
 
 use crate::arrays::{Rows, Vector, slice};
-use crate::boundary::{Json, Stop, detached, to_python};
+use crate::boundary::{Json, Stop, detached, ending};
 use crate::data::{PyConstraints, PyFeatures, PyFrame, PyResponse, PyTuples};
 use crate::model::Model;
 
-/// The model if there is one, and a dict of the `report`, the `conflict` and the `warnings`.
+/// The model if there is one, and the [`ending`].
 pub type Outcome<'py> = (Option<Model>, Bound<'py, PyAny>);
 
 pub fn outcome(py: Python<'_>, fit: Fit<impl Into<Any>>) -> PyResult<Outcome<'_>> {
-    let ending = ending(py, &fit)?;
+    let ending = ending(py, &fit.report, &fit.conflict, &fit.warnings)?;
     Ok((fit.model.map(|model| Model(model.into())), ending))
-}
-
-pub fn ending<'py, M>(py: Python<'py>, fit: &Fit<M>) -> PyResult<Bound<'py, PyAny>> {
-    to_python(py, &json!({ "report": fit.report, "conflict": fit.conflict, "warnings": fit.warnings }))
 }
 
 #[pyfunction]

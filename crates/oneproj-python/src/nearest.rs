@@ -6,8 +6,7 @@ use oneproj_models::nearest::{CorrelationOptions, correlation};
 use pyo3::prelude::*;
 
 use crate::arrays::{Rows, Values};
-use crate::boundary::{Json, Stop, detached};
-use crate::fit::ending;
+use crate::boundary::{Json, Stop, detached, ending};
 
 /// The flat matrix and its distance if there is one, and how the run ended.
 type Outcome<'py> = (Option<(Values<'py>, f64)>, Bound<'py, PyAny>);
@@ -27,6 +26,6 @@ pub fn nearest_correlation<'py>(
     options.fixed = limits.1.as_ref().map(Rows::borrowed).transpose()?;
     options.weights = limits.2.as_ref().map(Rows::borrowed).transpose()?;
     let fit = detached(py, || correlation(&matrix, &options, &settings.0, &mut stop))?;
-    let ending = ending(py, &fit)?;
+    let ending = ending(py, &fit.report, &fit.conflict, &fit.warnings)?;
     Ok((fit.model.map(|nearest| (PyArray1::from_vec(py, nearest.values), nearest.distance)), ending))
 }

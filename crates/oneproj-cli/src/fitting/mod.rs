@@ -151,7 +151,7 @@ impl Job<'_> {
 
 pub fn exit_code(status: Status) -> ExitCode {
     ExitCode::from(match status {
-        Status::Interrupted => INTERRUPTED,
+        Status::Interrupted | Status::InterruptedUnsolved => INTERRUPTED,
         Status::Infeasible => 3,
         Status::Unbounded => 4,
         _ if status.has_solution() => 0,

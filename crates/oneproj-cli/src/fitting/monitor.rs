@@ -46,7 +46,7 @@ impl Monitor {
             if flag.swap(true, Ordering::Relaxed) {
                 std::process::exit(INTERRUPTED.into());
             }
-            say("\nStopping: the result will be made feasible and saved. Press Ctrl-C again to abort.");
+            say("\nStopping: the best feasible point will be saved. Press Ctrl-C again to abort.");
         })?;
         let style = ProgressStyle::with_template("{elapsed:>3} [{bar:24}] {wide_msg}")?.progress_chars("=> ");
         let bar =
@@ -85,8 +85,8 @@ impl Monitor {
     pub fn write_trace(&self, out: &mut dyn Write, report: &Report) -> io::Result<()> {
         let mut last = Progress::default();
         (last.steps, last.passes, last.seconds) = (report.steps, report.passes, report.seconds);
-        (last.objective, last.violation, last.projections) =
-            (report.objective, report.violation, report.projections);
+        (last.objective, last.gap, last.violation, last.projections) =
+            (report.objective, report.gap, report.violation, report.projections);
 
         writeln!(out, "step,passes,seconds,objective,gap,violation,projections")?;
         for line in self.trace.iter().flat_map(|trace| &trace.steps).chain([&last]) {
@@ -123,6 +123,10 @@ impl Observer for Monitor {
         } else {
             ControlFlow::Continue(())
         }
+    }
+
+    fn interrupt(&self) -> Option<Arc<AtomicBool>> {
+        Some(Arc::clone(&self.is_interrupted))
     }
 }
 

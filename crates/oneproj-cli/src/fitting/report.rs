@@ -51,12 +51,17 @@ pub fn of_model(report: &Report, history: &History) -> Vec<(&'static str, String
 /// The figures that a report has, as labelled lines.
 pub fn lines(report: &Report, held_out: Option<&Quality>) -> Vec<(&'static str, String)> {
     let figure = |value: Option<f64>, digits| value.map(|value| rounded(value, digits));
+    // A model that 0.1.0 wrote names no algorithm, and its exact repairs were not counted.
+    let is_recent = !report.algorithm.is_empty();
     let lines = [
         ("status", Some(report.status.to_string())),
+        ("algorithm", is_recent.then(|| report.algorithm.clone())),
         ("objective", figure(report.objective, 10)),
         ("lower bound", figure(report.lower_bound, 10)),
+        ("gap", figure(report.gap, 2)),
         ("violation", figure(report.violation, 2)),
         ("projections", Some(report.projections.to_string())),
+        ("exact repairs", is_recent.then(|| report.exact_repairs.to_string())),
         ("steps", Some(report.steps.to_string())),
         (
             "estimated",
@@ -117,6 +122,13 @@ pub fn explain<M>(fit: &Fit<M>, product: &str, if_unbounded: &str) {
         Status::Unbounded => say(format_args!(
             "error: the problem is unbounded, so no model was written: the loss falls for ever as the weights grow. \
              {if_unbounded}"
+        )),
+        Status::TimeLimitUnsolved => say(format_args!(
+            "error: the time ran out before any feasible point was known, so no {product} was written. \
+             Raise --max-time, and check that the constraints can hold"
+        )),
+        Status::InterruptedUnsolved => say(format_args!(
+            "error: the run was interrupted before any feasible point was known, so no {product} was written"
         )),
         status => say(format_args!("error: the run {status}, so no {product} was written")),
     }

@@ -13,7 +13,8 @@ fn json_is_one_object_with_every_key_and_nothing_else_is_printed() {
     let run = labelled().run(&format!("{FIT} --json"));
     assert_eq!((run.code, &*run.stderr), (Some(0), ""));
     let report = run.json();
-    let keys = "lower_bound objective passes phases projections read_seconds seconds status steps violation warnings";
+    let keys = "algorithm exact_repairs gap lower_bound objective passes phases projections read_seconds seconds \
+                status steps violation warnings";
     assert!(report.as_object().unwrap().keys().eq(keys.split(' ')), "{report}");
     assert_eq!((report["status"].as_str(), report["projections"].as_u64()), (Some("converged"), Some(1)));
     let phases = report["phases"].as_object().unwrap().values().map(|seconds| seconds.as_f64().unwrap());

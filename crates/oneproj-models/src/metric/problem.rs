@@ -232,9 +232,9 @@ impl<'a> MetricProblem<'a> {
             warnings.push(format!(
                 "dim cut the rank from {rank} to {dim}, which took the objective from {whole:.6} to {cut:.6}"
             ));
-            if report.status == Status::Converged
-                && !report.lower_bound.is_some_and(|bound| cut - bound <= tol * bound)
-            {
+            let gap = report.lower_bound.filter(|&bound| bound > 0.0).map(|bound| (cut - bound) / bound);
+            report.gap = gap.filter(|gap| gap.is_finite()).map(|gap| gap.max(0.0));
+            if report.status == Status::Converged && report.gap.is_none_or(|gap| gap > tol) {
                 report.status = Status::StepLimit;
             }
         }

@@ -69,7 +69,7 @@ impl Streaming<'_> {
         warnings.extend(own);
         report.passes = passes;
         if let Some((kept, lesson)) = digest.sampled().zip(model.as_ref().map(|model| &model.lesson)) {
-            (report.objective, report.lower_bound) = (None, None);
+            (report.objective, report.lower_bound, report.gap) = (None, None, None);
             // Triplets from labels are a choice in any case. Given ones are the problem, and this was only part of it.
             let are_given = lesson.source != Source::Labels;
             if are_given && report.status == Status::Converged {

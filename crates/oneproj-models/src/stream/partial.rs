@@ -190,7 +190,7 @@ impl Partial {
         };
         ending.0.iter_mut().for_each(|model| model.record_mut().settings = stream.settings.clone());
         if let Some(stop) = stream.stop.filter(|_| report.status.has_solution()) {
-            (report.status, report.objective, report.lower_bound) = (stop, None, None);
+            (report.status, report.objective, report.lower_bound, report.gap) = (stop, None, None, None);
             ending.2.push(format!("the model rests on the first {} rows only", self.stock.rows));
         }
         Ok((report, ending))
@@ -218,7 +218,7 @@ impl Partial {
         let mut solution = oneproj::solve(&mut objective, &mut posed.polytope()?, &settings, &mut ())?;
 
         let report = &mut solution.report;
-        (report.objective, report.lower_bound) = (None, None);
+        (report.objective, report.lower_bound, report.gap) = (None, None, None);
         if report.status == Status::Converged && !running.scoring().is_quadratic() {
             report.status = Status::StepLimit;
         }

@@ -1,16 +1,16 @@
 //! A fit on rows that can be read again: a survey, and then `block`, with one pass for each evaluation.
 
 use std::cell::Cell;
-use std::ops::ControlFlow;
 
 use oneproj::stream::{Passes, Place, Request, Streamed, Sums, salvage};
-use oneproj::{Context, Progress, Report, Settings, Solution};
+use oneproj::{Context, Observer, Progress, Report, Settings, Solution};
 
 use super::question::{Design, Evaluate};
 use super::source::Stream;
 use super::survey::Stock;
 use super::task::{Ending, Posed, Task};
 use crate::error::{Error, Result};
+use crate::watch::Relay;
 
 /// A stream, as the solver's objective sees it.
 struct Rows<'s, 'a> {
@@ -55,7 +55,7 @@ pub(super) fn solve(task: &Task, stream: &mut Stream) -> Result<Option<(Report, 
     let Some((mut solution, is_whole)) = solution? else { return Ok(None) };
     if let Some(stop) = stream.stop.filter(|_| !is_whole && solution.report.status.has_solution()) {
         let report = &mut solution.report;
-        (report.status, report.objective, report.lower_bound) = (stop, None, None);
+        (report.status, report.objective, report.lower_bound, report.gap) = (stop, None, None, None);
     }
     let report = solution.report.clone();
     Ok(Some((report, posed.conclude(solution, &posed.scoring().0, stream)?)))
@@ -68,16 +68,14 @@ fn minimise(
     settings: &Settings,
     progress: &Cell<Progress>,
 ) -> Result<Option<(Solution, bool)>> {
-    let ((scoring, l2), mut settings) = (posed.scoring(), settings.clone());
-    // The stream keeps the time, and answers a stop by refusing the next pass.
-    (settings.max_time, settings.start) = (None, None);
+    let ((scoring, l2), mut settings) = (posed.scoring(), rows.stream.watch.remaining(settings));
+    let (clock, mut note) =
+        (std::time::Instant::now(), Relay { interrupt: rows.stream.watch.interrupt(), progress });
+    settings.start = None;
     let Some(objective) = Streamed::new(rows, scoring, l2)? else { return Ok(None) };
     let mut objective =
         posed.prepare(objective, &mut settings.start, &mut Context::new(settings.seed, settings.threads)?)?;
-    let mut note = |now: &Progress| {
-        progress.set(*now);
-        ControlFlow::Continue(())
-    };
+    settings.max_time = settings.max_time.map(|left| (left - clock.elapsed().as_secs_f64()).max(0.0));
     let mut set = posed.polytope()?;
     let solution = oneproj::solve(&mut objective, &mut set, &settings, &mut note)?;
     if !objective.is_abandoned() {

@@ -186,7 +186,7 @@ impl Job {
             return writeln!(out);
         }
         let mut lines = report::lines(&fit.report, None);
-        lines.retain(|line| !matches!(line.0, "objective" | "passes"));
+        lines.retain(|line| !matches!(line.0, "algorithm" | "objective" | "exact repairs" | "passes"));
         if let Some(distance) = distance {
             lines.insert(1, ("distance", rounded(distance, 10)));
             lines.push(("saved", self.output.display().to_string()));

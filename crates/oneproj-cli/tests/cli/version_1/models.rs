@@ -82,6 +82,26 @@ fn metrics() {
     assert_eq!(pairs.threshold(), Some(1.25));
 }
 
+#[test]
+fn a_report_shows_the_figures_that_its_file_has() {
+    let folder = Folder::with("");
+    let show = |bytes: &[u8]| {
+        folder.write("model", bytes);
+        folder.succeed("show model").split_whitespace().collect::<Vec<_>>().join(" ")
+    };
+    let old = model("linear-counts");
+    assert!(["algorithm", " gap ", "exact repairs"].iter().all(|label| !show(&old).contains(label)));
+
+    let mut metadata = SafeTensors::read_metadata(&old).unwrap().1.metadata().clone().unwrap();
+    let added = r#"{"algorithm":"newton/active-set","gap":2.5e-9,"exact_repairs":7,"#;
+    metadata.insert("report".into(), metadata["report"].replacen('{', added, 1));
+    let new = safetensors::serialize(SafeTensors::deserialize(&old).unwrap().tensors(), Some(metadata));
+    let shown = show(&Model::from_bytes(&new.unwrap()).unwrap().to_bytes().unwrap());
+    for line in ["algorithm newton/active-set", "gap 2.5e-9", "exact repairs 7"] {
+        assert!(shown.contains(line), "{shown}");
+    }
+}
+
 /// All that a file holds, but for the name of its writer.
 fn contents(bytes: &[u8]) -> Value {
     let metadata = SafeTensors::read_metadata(bytes).unwrap().1.metadata().clone().unwrap();
