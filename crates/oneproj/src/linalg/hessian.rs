@@ -87,7 +87,7 @@ impl Hessian {
             Self::Sparse(matrix) => return Some(matrix.clone()),
             Self::Root { parts, shift } => (parts, shift),
         };
-        if !parts.iter().all(Matrix::is_sparse) {
+        if most < usize::MAX && !parts.iter().all(Matrix::is_sparse) {
             return None;
         }
         // Row j of R' R is the sum of the rows of R that hold column j, each times that entry.

@@ -6,7 +6,8 @@ use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 use faer::{Mat, MatMut};
 
 use super::vector::{add_scaled, dot};
-use super::{Matrix, Threads};
+use super::{Hessian, Matrix, Threads};
+use crate::context::Context;
 
 /// The share of its diagonal that is added to a Hessian which may be singular. It stays above the
 /// rounding of a Gram matrix, and hides only directions whose curvature is smaller still.
@@ -35,13 +36,14 @@ impl Preconditioner {
 
     /// The metric of a positive semidefinite matrix, given by its lower triangle and by its
     /// `diagonal` with the zeros filled in, plus `damping` times that diagonal.
-    /// `None` if it is not finite, or is clearly indefinite.
+    /// `None` if it is not finite, is clearly indefinite, or the run was stopped.
     pub(crate) fn factored(
         matrix: &Mat<f64>,
         diagonal: &[f64],
         damping: f64,
-        threads: &Threads,
+        context: &Context,
     ) -> Option<Self> {
+        context.check().ok()?;
         let (dim, scales) = (diagonal.len(), Self::diagonal(diagonal).scales);
         let ridges = (0..4).map(|attempt| damping + RIDGE * 100f64.powi(attempt));
         let coupling = ridges.into_iter().find_map(|ridge| {
@@ -49,7 +51,7 @@ impl Preconditioner {
                 let entry = if row >= col { matrix[(row, col)] / (scales[row] * scales[col]) } else { 0.0 };
                 if row == col { entry + ridge } else { entry }
             });
-            let outcome = threads.faer((dim as f64).powi(3) / 6.0, |par| {
+            let outcome = context.threads.faer((dim as f64).powi(3) / 6.0, |par| {
                 let mut scratch =
                     MemBuffer::new(cholesky_in_place_scratch::<f64>(dim, par, Default::default()));
                 cholesky_in_place(
@@ -65,16 +67,37 @@ impl Preconditioner {
         Some(Self { scales, coupling })
     }
 
-    /// Like [`factored`](Self::factored), for both triangles of a sparse matrix.
-    pub(crate) fn sparse(matrix: &Matrix, diagonal: &[f64]) -> Self {
+    /// Like [`factored`](Self::factored), for a Hessian in `Sparse` or `Root` form.
+    pub(crate) fn sparse(hessian: &Hessian, diagonal: &[f64], damping: f64) -> Self {
+        let matrix = hessian.to_sparse(usize::MAX).expect("the Hessian is not dense");
         let scales = Self::diagonal(diagonal).scales;
         let mut scaled = super::SparseRows::with_capacity(matrix.rows(), matrix.stored());
         for row in 0..matrix.rows() {
-            scaled.push_row(
-                matrix.row(row).entries().map(|(col, value)| (col, value / (scales[row] * scales[col]))),
-            );
+            let entry = |(col, value): (usize, f64)| {
+                (col, value / (scales[row] * scales[col]) + if col == row { damping } else { 0.0 })
+            };
+            scaled.push_row(matrix.row(row).entries().map(entry));
         }
         Self { scales, coupling: Coupling::Sparse(scaled.finish(matrix.cols())) }
+    }
+
+    /// Applies `M^-1`.
+    pub(crate) fn solve(&mut self, vector: &mut [f64]) {
+        self.whiten(vector);
+        if let Coupling::Sparse(matrix) = &self.coupling {
+            let mut upper = super::SparseRows::default();
+            let mut diagonal = vec![RIDGE; vector.len()];
+            for (row, sum) in diagonal.iter_mut().enumerate() {
+                *sum += matrix.row(row).entries().find(|entry| entry.0 == row).map_or(0.0, |entry| entry.1);
+                let beyond = matrix.row(row).entries().filter(|entry| entry.0 > row);
+                upper.push_row([(row, *sum)].into_iter().chain(beyond));
+            }
+            if let Some(mut factor) = super::ldl::Ldl::new(&upper.finish(vector.len())) {
+                factor.factor(&diagonal);
+                factor.solve(vector);
+            }
+        }
+        self.unwhiten(vector);
     }
 
     /// With `M = L L'`, applies `L^-1`: takes a gradient or a normal to where the metric is Euclidean.

@@ -20,7 +20,7 @@ pub use spectral_ball::SpectralBall;
 
 use crate::context::Context;
 use crate::error::{Result, ensure};
-use crate::linalg::{Direction, Matrix, Preconditioner};
+use crate::linalg::{Direction, Hessian, Preconditioner};
 use crate::subproblem::conic;
 
 /// A closed convex set `{x : g(x) <= 0}`, with `g` convex.
@@ -175,7 +175,7 @@ pub trait Preconditioned {
     fn size(&self) -> Size;
 
     /// The multiplications of a projection in a sparse metric with the pattern of `hessian`.
-    fn sparse_projection_cost(&self, hessian: &Matrix) -> f64;
+    fn sparse_projection_cost(&self, hessian: &Hessian) -> f64;
 
     /// Raises those entries of a diagonal metric that would make repairs crawl.
     fn even_out(&mut self, diagonal: &mut [f64]);

@@ -7,7 +7,7 @@ use super::{Cut, Geometry, Preconditioned, Projection, Repair, Set, Size, Suppor
 use crate::context::Context;
 use crate::error::{Error, Result, ensure};
 use crate::linalg::vector::dot;
-use crate::linalg::{Matrix, Preconditioner, Row};
+use crate::linalg::{Hessian, Matrix, Preconditioner, Row};
 use crate::subproblem::constraints::Constraints;
 use crate::subproblem::exchangeable::Peers;
 use crate::subproblem::interior;
@@ -198,7 +198,7 @@ impl Preconditioned for Polytope<'_> {
         Size { constraints: rows.rows(), entries: rows.stored(), free: self.dim - rows.cols(), is_chains }
     }
 
-    fn sparse_projection_cost(&self, hessian: &Matrix) -> f64 {
+    fn sparse_projection_cost(&self, hessian: &Hessian) -> f64 {
         interior::cost(&self.constraints, hessian)
     }
 
@@ -226,7 +226,7 @@ impl Preconditioned for Polytope<'_> {
     }
 
     fn project_step(&mut self, point: &mut [f64], gradient: &[f64], context: &Context) -> Projection {
-        self.projector.project(&self.constraints, point, gradient, &context.threads)
+        self.projector.project(&self.constraints, point, gradient, context)
     }
 
     fn multipliers(&mut self) -> &[f64] {

@@ -7,6 +7,7 @@ use super::conflict::{self, Finding};
 use super::constraints::Constraints;
 use super::interior::{self, Failure};
 use super::sweeps::Sweeps;
+use crate::context::Context;
 use crate::linalg::vector::{difference, max_abs};
 use crate::linalg::{Coupling, Preconditioner, Threads};
 use crate::set::{Projection, Repair, Support};
@@ -185,9 +186,9 @@ impl Projector {
         constraints: &Constraints,
         point: &mut [f64],
         gradient: &[f64],
-        threads: &Threads,
+        context: &Context,
     ) -> Projection {
-        let is_exact = self.conflict.is_none() && self.try_to_project(constraints, point, gradient, threads);
+        let is_exact = self.conflict.is_none() && self.try_to_project(constraints, point, gradient, context);
         match &self.conflict {
             Some(conflict) => Projection::Empty { conflict: conflict.clone() },
             None if is_exact => Projection::Exact,
@@ -200,8 +201,9 @@ impl Projector {
         constraints: &Constraints,
         point: &mut [f64],
         gradient: &[f64],
-        threads: &Threads,
+        context: &Context,
     ) -> bool {
+        let threads = &context.threads;
         let (start, scales) = (point.to_vec(), self.metric.scales.clone());
         let pull =
             gradient[..constraints.rows.cols()].iter().zip(&scales).map(|(slope, scale)| slope / scale);
@@ -232,9 +234,9 @@ impl Projector {
             let is_cold = matches!(self.engine, Engine::Idle) && self.multipliers.iter().all(|&y| y == 0.0);
             if is_cold && matches!(self.metric.coupling, Coupling::Factored(..)) {
                 let (metric, multipliers) = (&self.metric, &mut self.multipliers);
-                interior::foresee(
+                interior::crash_start(
                     &mut Step { constraints, metric, start: &start, gradient, multipliers },
-                    threads,
+                    context,
                 );
             }
             // Rounding can make degenerate rows take turns for ever.
@@ -252,7 +254,7 @@ impl Projector {
             gradient,
             multipliers: &mut self.multipliers,
         };
-        match interior::project(&mut step, point) {
+        match interior::project(&mut step, point, context) {
             Ok(()) if constraints.finish(point, &scales, reach) => true,
             // A few sweeps may remove what an interior point leaves of violation.
             Ok(()) => {
@@ -261,19 +263,14 @@ impl Projector {
                 sweeps.begin(&metric, point, &vec![0.0; point.len()]);
                 sweeps.project(constraints, &metric, point, reach, None)
             }
+            Err(Failure::Stopped) => false,
             // Its proof spreads over every row that could play a part.
-            Err(Failure { weights, is_called_empty }) => {
+            Err(Failure::Unsolved { weights }) => {
                 let sizes = constraints.inverse_norms_in(&scales);
                 let rows = (0..weights.len()).filter(|&row| weights[row] != 0.0);
                 let proof: Vec<_> = rows.map(|row| (row, weights[row], weights[row] / sizes[row])).collect();
-                // Clarabel's own check is norm by norm, which a lopsided metric can fool.
-                let is_euclidean = matches!(self.metric.coupling, Coupling::Identity)
-                    && scales.iter().all(|&scale| scale == 1.0);
                 let whole = match conflict::judge(constraints, &proof) {
                     Finding::Conflict(rows) => Some(rows),
-                    Finding::Nothing if is_called_empty && is_euclidean => {
-                        Some(proof.iter().map(|weight| weight.0).collect())
-                    }
                     _ => None,
                 };
                 let suspects = if whole.is_some() { SUSPECTS_FOR_BREVITY } else { MOST_SUSPECTS };

@@ -7,20 +7,21 @@ use faer::Mat;
 use super::Program;
 use super::path::System;
 
-use crate::linalg::{Preconditioner, Threads};
+use crate::context::Context;
+use crate::linalg::Preconditioner;
 
 pub struct Dense<'a> {
     program: &'a Program,
-    threads: &'a Threads,
+    context: &'a Context,
     weights: Vec<f64>,
     lower: Mat<f64>,
     factor: Option<Preconditioner>,
 }
 
 impl<'a> Dense<'a> {
-    pub fn new(program: &'a Program, threads: &'a Threads) -> Self {
+    pub fn new(program: &'a Program, context: &'a Context) -> Self {
         let dim = program.linear.len();
-        Self { program, threads, weights: Vec::new(), lower: Mat::zeros(dim, dim), factor: None }
+        Self { program, context, weights: Vec::new(), lower: Mat::zeros(dim, dim), factor: None }
     }
 }
 
@@ -47,7 +48,7 @@ impl System for Dense<'_> {
             }
         }
         let diagonal: Vec<_> = (0..lower.nrows()).map(|at| lower[(at, at)]).collect();
-        self.factor = Preconditioner::factored(lower, &diagonal, 0.0, self.threads);
+        self.factor = Preconditioner::factored(lower, &diagonal, 0.0, self.context);
         self.factor.is_some()
     }
 

@@ -5,7 +5,7 @@ use clarabel::solver::{
     DefaultSettings, DefaultSolution, DefaultSolver, IPSolver, SolverStatus, SupportedConeT,
 };
 
-use super::{Failure, Optimum, Program, TOLERANCE};
+use super::{Optimum, Program, TOLERANCE};
 use crate::linalg::Matrix;
 
 /// What a run that stalls short of the tolerance must still reach.
@@ -13,12 +13,12 @@ const REDUCED_TOLERANCE: f64 = 1e-8;
 /// The regularisation of each attempt. The first is the more accurate, and the second the more stable.
 const REGULARISATIONS: [f64; 2] = [1e-13, 1e-8];
 
-pub fn solve(program: &Program) -> Result<Optimum, Failure> {
+pub fn solve(program: &Program) -> Result<Optimum, Vec<f64>> {
     let Program { hessian, linear, normals, limits, equalities, .. } = program;
     let (hessian, normals) = (by_columns(hessian), by_columns(normals));
     let cones =
         [SupportedConeT::ZeroConeT(*equalities), SupportedConeT::NonnegativeConeT(limits.len() - equalities)];
-    let mut failure = Failure { weights: Vec::new(), is_called_empty: false };
+    let mut failure = Vec::new();
     for regularisation in REGULARISATIONS {
         let settings = settings(regularisation);
         let Ok(mut solver) = DefaultSolver::new(&hessian, linear, &normals, limits, &cones, settings) else {
@@ -32,11 +32,11 @@ pub fn solve(program: &Program) -> Result<Optimum, Failure> {
                 return Ok(last);
             }
             SolverStatus::PrimalInfeasible => {
-                return Err(Failure { weights: last.multipliers, is_called_empty: true });
+                return Err(last.multipliers);
             }
             // The first attempt's are the sharper evidence.
-            _ if failure.weights.is_empty() && last.multipliers.iter().all(|y| y.is_finite()) => {
-                failure.weights = last.multipliers;
+            _ if failure.is_empty() && last.multipliers.iter().all(|y| y.is_finite()) => {
+                failure = last.multipliers;
             }
             _ => {}
         }

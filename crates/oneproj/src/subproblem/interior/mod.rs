@@ -15,8 +15,9 @@ use self::path::Path;
 
 use super::active_set::Step;
 use super::constraints::Constraints;
+use crate::context::Context;
 use crate::linalg::vector::{dot, max_abs};
-use crate::linalg::{Coupling, Matrix, Preconditioner, RIDGE, SparseRows, Threads};
+use crate::linalg::{Coupling, Hessian, Matrix, Preconditioner, RIDGE, SparseRows};
 
 /// Long chains of second differences need all of this: there, 1e-9 of violation buys 9% of the objective.
 const TOLERANCE: f64 = 1e-12;
@@ -44,11 +45,12 @@ const PER_BLOCKED: f64 = 0.02;
 const PER_PIVOT: f64 = 4.0;
 
 /// How a run ended without an answer.
-pub struct Failure {
+pub enum Failure {
+    Stopped,
     /// A weight for each row. Where rows contradict each other, theirs outgrow the rest.
-    pub weights: Vec<f64>,
-    /// Whether Clarabel takes them for a proof that no point is feasible.
-    pub is_called_empty: bool,
+    Unsolved {
+        weights: Vec<f64>,
+    },
 }
 
 /// Minimise `x' H x / 2 + <linear, x>` where `normals x <= limits`, and the first rows are equalities.
@@ -175,7 +177,8 @@ fn first_force(dim: usize, width: usize) -> f64 {
 }
 
 /// Projects the step into `point`, and sets the multipliers.
-pub fn project(step: &mut Step, point: &mut [f64]) -> Result<(), Failure> {
+pub fn project(step: &mut Step, point: &mut [f64], context: &Context) -> Result<(), Failure> {
+    context.check().map_err(|_| Failure::Stopped)?;
     point.copy_from_slice(step.start);
     step.multipliers.fill(0.0);
     let Some(program) = pose(step) else { return Ok(()) };
@@ -184,10 +187,10 @@ pub fn project(step: &mut Step, point: &mut [f64]) -> Result<(), Failure> {
         None => sparse::solve(&program),
     };
     let own = own.filter(|optimum| program.is_balanced_at(optimum));
-    let optimum = own.map_or_else(|| general::solve(&program), Ok).map_err(|failure| {
+    let optimum = own.map_or_else(|| general::solve(&program), Ok).map_err(|own| {
         let mut weights = step.multipliers.to_vec();
-        program.write(failure.weights.into_iter(), &mut weights);
-        Failure { weights, ..failure }
+        program.write(own.into_iter(), &mut weights);
+        Failure::Unsolved { weights }
     })?;
     program.write(optimum.tight(INACTIVE), step.multipliers);
     for ((value, change), scale) in point.iter_mut().zip(optimum.point).zip(&step.metric.scales) {
@@ -200,7 +203,7 @@ pub fn project(step: &mut Step, point: &mut [f64]) -> Result<(), Failure> {
 ///
 /// Pivots start at the unconstrained minimum. In an ill-conditioned metric that is far out, and most
 /// rows come and go many times on the way back.
-pub fn foresee(step: &mut Step, threads: &Threads) {
+pub fn crash_start(step: &mut Step, context: &Context) {
     let (constraints, dim) = (step.constraints, step.start.len());
     let mut minimum = step.gradient.to_vec();
     step.metric.whiten(&mut minimum);
@@ -214,7 +217,7 @@ pub fn foresee(step: &mut Step, threads: &Threads) {
     if pays(dim)
         && pays(violated().filter(|&row| constraints.lower[row] < constraints.upper[row]).count())
         && let Some(program) = pose(step)
-        && let Some(optimum) = Path::new(&program, Dense::new(&program, threads), 1.0).follow(ROUGH)
+        && let Some(optimum) = Path::new(&program, Dense::new(&program, context), 1.0).follow(ROUGH)
     {
         program.write(optimum.tight(1.0), step.multipliers);
     }
@@ -266,12 +269,17 @@ pub fn width_in(constraints: &Constraints, metric: &Preconditioner) -> Option<us
 
 /// [`cost`], in a diagonal metric.
 pub fn diagonal_cost(constraints: &Constraints, dim: usize) -> f64 {
-    cost(constraints, &upper_triangle(&Coupling::Identity, dim))
+    pattern_cost(constraints, &upper_triangle(&Coupling::Identity, dim))
 }
 
 /// The multiplications of a projection in a metric with the pattern of `hessian`. Unless it is along
 /// chains, they follow from the fill of its linear system under the order of least degree.
-pub fn cost(constraints: &Constraints, hessian: &Matrix) -> f64 {
+pub fn cost(constraints: &Constraints, hessian: &Hessian) -> f64 {
+    let matrix = hessian.to_sparse(64 * hessian.diagonal().len());
+    matrix.map_or(f64::INFINITY, |matrix| pattern_cost(constraints, &matrix))
+}
+
+fn pattern_cost(constraints: &Constraints, hessian: &Matrix) -> f64 {
     if let Some(width) = width(constraints, Some(hessian), hessian.rows()) {
         return ITERATIONS * PER_BAND_ENTRY * (width * (constraints.len() + hessian.rows())) as f64;
     }

@@ -237,9 +237,9 @@ impl Newton {
             }
             return Some(Status::StepLimit);
         }
-        let price = |most| {
-            let hessian = self.accelerated.as_ref().and_then(|steps| steps.model.hessian.to_sparse(most));
-            hessian.map_or(f64::INFINITY, |hessian| oracles.set.sparse_projection_cost(&hessian))
+        let price = |_| {
+            let hessian = self.accelerated.as_ref().map(|steps| &steps.model.hessian);
+            hessian.map_or(f64::INFINITY, |hessian| oracles.set.sparse_projection_cost(hessian))
         };
         if self.plan.escalate(price) {
             (self.upkeep.is_stale, self.patience) = (true, Patience::new());

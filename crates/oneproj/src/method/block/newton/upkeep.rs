@@ -83,7 +83,6 @@ impl Upkeep {
             let hessian = objective.hessian(plan.tier == Tier::Dense, plan.rows, context);
             let most = match plan.tier {
                 Tier::Diagonal if plan.pays_to_assemble() => hessian.product_cost() / 2,
-                Tier::Sparse => usize::MAX,
                 _ => return hessian,
             };
             hessian.to_sparse(most).map_or(hessian, Hessian::Sparse)
@@ -95,10 +94,9 @@ impl Upkeep {
         }
         let metric = timed(&mut phases.preconditioner, || match &hessian {
             Hessian::Dense(lower) => {
-                Preconditioner::factored(lower, &positive_diagonal(&hessian), self.damping, &context.threads)
+                Preconditioner::factored(lower, &positive_diagonal(&hessian), self.damping, context)
             }
-            Hessian::Sparse(matrix) => Some(Preconditioner::sparse(matrix, &positive_diagonal(&hessian))),
-            Hessian::Root { .. } => None,
+            _ => Some(Preconditioner::sparse(&hessian, &positive_diagonal(&hessian), 0.0)),
         });
         metric.map(|metric| set.set_metric(metric)).is_some()
     }

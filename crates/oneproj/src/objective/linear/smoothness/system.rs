@@ -119,7 +119,7 @@ impl<'a> System<'a> {
         diagonal.iter_mut().for_each(|entry| *entry = if *entry > 0.0 { entry.recip() } else { 0.0 });
         let units: Vec<f64> = (0..size).map(|at| core[(at, at)]).collect();
         let Preconditioner { scales, coupling: Coupling::Factored(factor, _) } =
-            Preconditioner::factored(&core, &units, 0.0, &context.threads)?
+            Preconditioner::factored(&core, &units, 0.0, context)?
         else {
             return None;
         };
