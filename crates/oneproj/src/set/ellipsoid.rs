@@ -78,11 +78,6 @@ impl Ellipsoid {
         Ok(Self { axes: right, gains: values, centre, radius, subgradient: vec![0.0; dim] })
     }
 
-    /// `V`: an orthonormal basis of the directions that are constrained.
-    pub(crate) fn axes(&self) -> &Mat<f64> {
-        &self.axes
-    }
-
     /// `S V' x - c`.
     fn residuals(&self, point: &[f64]) -> Result<Vec<f64>> {
         super::check_length("ellipsoid", self.dim(), point)?;

@@ -123,7 +123,7 @@ fn check_length(set: &str, dim: usize, point: &[f64]) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn check_finite(point: &[f64]) -> Result<()> {
+fn check_finite(point: &[f64]) -> Result<()> {
     ensure!(point.iter().all(|value| value.is_finite()), "only a finite point can be projected");
     Ok(())
 }

@@ -47,7 +47,11 @@ impl Conic {
     /// `None` unless both the objective and the set offer what this method needs.
     pub fn new(problem: &mut Problem, settings: &Settings, start: &[f64]) -> Result<Option<Self>> {
         let Some(objective) = crate::method::curved(problem.objective) else { return Ok(None) };
-        let Some(program) = Program::of(problem.set, &problem.context.threads)? else { return Ok(None) };
+        let Some(program) =
+            Program::of(start.len(), problem.set.geometry().cones(), &problem.context.threads)?
+        else {
+            return Ok(None);
+        };
         let survey = objective.survey(&problem.context);
         Ok((!survey.is_kinked).then(|| Self {
             program,
@@ -80,7 +84,7 @@ impl Conic {
     /// Evaluates the start. A line search needs it feasible, and a quadratic only on the equalities.
     fn begin(&mut self, problem: &mut Problem) -> Result<Option<Status>> {
         let mut point = self.point.clone();
-        if let Some(conflict) = self.program.flatten(&mut point, &mut problem.context)? {
+        if let Some(conflict) = self.program.flatten(&mut point) {
             problem.conflict = conflict;
             return Ok(Some(Status::Infeasible));
         }

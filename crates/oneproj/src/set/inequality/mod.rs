@@ -153,12 +153,13 @@ impl Set for MatrixInequality {
 
     fn project(&mut self, point: &mut [f64], context: &mut Context) -> Result<Projection> {
         self.check(point)?;
+        super::check_finite(point)?;
         let program = self
             .program
             .take()
             .map_or_else(|| Program::new(self.dim(), self.labelled(), &context.threads), Ok)?;
         self.seems_empty = false;
-        Ok(self.program.insert(program).project(point, context)?.0)
+        Ok(self.program.insert(program).project(point, context).0)
     }
 
     /// Projects onto the relaxation `V' S(x) V` PSD, for a few directions `V` in each large block.
@@ -175,7 +176,7 @@ impl Set for MatrixInequality {
             None => Arc::clone(&block.cone),
         };
         let cones = self.blocks.iter_mut().map(relax).enumerate().collect();
-        let (outcome, duals) = Program::new(point.len(), cones, &context.threads)?.project(point, context)?;
+        let (outcome, duals) = Program::new(point.len(), cones, &context.threads)?.project(point, context);
         self.seems_empty = matches!(outcome, Projection::Empty { .. });
         for (block, dual) in self.blocks.iter_mut().zip(&duals) {
             block.bundle.iter_mut().for_each(|bundle| bundle.learn(&block.cone, dual, point, context));

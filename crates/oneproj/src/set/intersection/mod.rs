@@ -88,10 +88,10 @@ impl Set for Intersection<'_> {
         self.check(point)?;
         super::check_finite(point)?;
         if self.program.is_none() {
-            self.program = Some(Program::of(self, &context.threads)?);
+            self.program = Some(Program::of(point.len(), self.geometry().cones(), &context.threads)?);
         }
         match self.program.as_mut().and_then(Option::as_mut) {
-            Some(program) => Ok(program.project(point, context)?.0),
+            Some(program) => Ok(program.project(point, context).0),
             None => self.dykstra.project(&mut self.members, point, context),
         }
     }

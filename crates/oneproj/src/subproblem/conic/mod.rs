@@ -5,6 +5,7 @@
 //! multipliers: they bound the gap, or prove that the set is empty.
 
 mod cone;
+mod equalities;
 pub(crate) mod packed;
 mod run;
 mod scaling;
@@ -17,16 +18,15 @@ use faer::Mat;
 
 pub use self::cone::Cone;
 pub(crate) use self::cone::{Allowance, Kind};
+use self::equalities::Equalities;
 use self::run::Run;
 pub(crate) use self::scaling::lowest;
 use self::step::{Iterate, Parts, Residuals, inner};
 use crate::context::Context;
-use crate::error::{Error, Result};
-use crate::linalg::blocks::product;
-use crate::linalg::eigen::Eigen;
+use crate::error::Result;
 use crate::linalg::vector::{add_scaled, difference, distance, norm};
-use crate::linalg::{Hessian, SparseRows, Threads};
-use crate::set::{Ellipsoid, Projection, Set};
+use crate::linalg::{Hessian, Threads};
+use crate::set::Projection;
 
 /// The violation that is allowed, as a share of the largest term of a constraint.
 const FEASIBLE: f64 = 1e-10;
@@ -87,6 +87,8 @@ pub(crate) enum End {
     Unbounded,
     /// Neither a feasible point nor a proof that there is none.
     Lost,
+    /// The run had to stop before it met a feasible point.
+    Stopped,
 }
 
 pub(crate) struct Optimum {
@@ -106,10 +108,7 @@ pub(crate) struct Program {
     /// The inequalities.
     cones: Vec<Arc<Cone>>,
     labels: Vec<usize>,
-    /// The equalities, their labels, and an orthonormal basis of the directions that they leave free.
-    flat: Option<Ellipsoid>,
-    flat_labels: Vec<usize>,
-    free: Option<Mat<f64>>,
+    equalities: Option<Equalities>,
     /// How strongly the constraints feel each coordinate: at most one.
     units: Vec<f64>,
     /// The iterates of the last projection, with their gaps, and the point that it began from.
@@ -118,12 +117,12 @@ pub(crate) struct Program {
 }
 
 impl Program {
-    /// The program of `set`, if it has a conic form and this method suits that.
-    pub fn of(set: &mut dyn Set, threads: &Threads) -> Result<Option<Self>> {
+    /// The program of a set's conic form, if it has one and this method suits that.
+    pub fn of(dim: usize, cones: Option<Cones>, threads: &Threads) -> Result<Option<Self>> {
         let has_matrix =
             |cones: &Cones| cones.iter().any(|cone| matches!(cone.1.kind, Kind::Semidefinite(_)));
-        let cones = set.geometry().cones().filter(|cones| set.dim() <= MOST_COORDINATES || has_matrix(cones));
-        cones.map(|cones| Self::new(set.dim(), cones, threads)).transpose()
+        let cones = cones.filter(|cones| dim <= MOST_COORDINATES || has_matrix(cones));
+        cones.map(|cones| Self::new(dim, cones, threads)).transpose()
     }
 
     pub fn new(dim: usize, cones: Cones, threads: &Threads) -> Result<Self> {
@@ -139,30 +138,13 @@ impl Program {
         }
         units.iter_mut().filter(|unit| **unit == 0.0).for_each(|unit| *unit = 1.0);
 
-        let (mut rows, mut target) = (SparseRows::default(), Vec::new());
-        for (_, cone) in &equalities {
-            (0..cone.map.rows()).for_each(|row| rows.push_row(cone.map.row(row).entries()));
-            target.extend(cone.offset.iter().map(|offset| -offset));
-        }
-        let flat =
-            (!target.is_empty()).then(|| Ellipsoid::new(&rows.finish(dim), &target, 0.0)).transpose()?;
-        let complement = |axes: &Mat<f64>| {
-            let eigen = Eigen::new(product(axes.as_ref(), axes.transpose(), threads).as_ref(), threads)
-                .ok_or_else(|| Error::Invalid("the equalities could not be decomposed".into()))?;
-            Ok(eigen.vectors.subcols(0, dim - axes.ncols()).to_owned())
-        };
-        let free = flat.as_ref().map(|flat| complement(flat.axes())).transpose()?;
-        let flat_labels = equalities.iter().map(|cone| cone.0).collect();
-        Ok(Self {
-            cones,
-            labels,
-            flat,
-            flat_labels,
-            free,
-            units,
-            trail: Vec::new(),
-            trail_origin: Vec::new(),
-        })
+        let has_rows = equalities.iter().any(|cone| !cone.1.offset.is_empty());
+        let equalities = has_rows.then(|| Equalities::new(dim, &equalities, threads)).transpose()?;
+        Ok(Self { cones, labels, equalities, units, trail: Vec::new(), trail_origin: Vec::new() })
+    }
+
+    fn null_space(&self) -> Option<&Mat<f64>> {
+        self.equalities.as_ref().map(|equalities| &equalities.null_space)
     }
 
     /// `G way`.
@@ -181,7 +163,7 @@ impl Program {
 
     /// The part of `vector` that the equalities do not take up.
     pub fn tangent(&self, vector: &[f64]) -> Vec<f64> {
-        schur::within(self.free.as_ref(), vector, |parts| parts)
+        schur::within(self.null_space(), vector, |parts| parts)
     }
 
     /// The norm of a way, and the dual norm of a gradient.
@@ -195,8 +177,8 @@ impl Program {
 
     /// The labels of these inequalities, and of all equalities.
     fn labels_of(&self, cones: &[usize]) -> Vec<usize> {
-        let mut labels: Vec<_> =
-            cones.iter().map(|&at| self.labels[at]).chain(self.flat_labels.clone()).collect();
+        let of_equalities = self.equalities.iter().flat_map(|equalities| equalities.labels.clone());
+        let mut labels: Vec<_> = cones.iter().map(|&at| self.labels[at]).chain(of_equalities).collect();
         labels.sort_unstable();
         labels.dedup();
         labels
@@ -220,9 +202,11 @@ impl Program {
     }
 
     /// Moves `point` onto the equalities, where every run must start. Returns their labels if they conflict.
-    pub fn flatten(&mut self, point: &mut [f64], context: &mut Context) -> Result<Option<Vec<usize>>> {
-        let outcome = self.flat.as_mut().map(|flat| flat.project(point, context)).transpose()?;
-        Ok(matches!(outcome, Some(Projection::Empty { .. })).then(|| self.labels_of(&[])))
+    pub fn flatten(&self, point: &mut [f64]) -> Option<Vec<usize>> {
+        self.equalities
+            .as_ref()
+            .is_some_and(|equalities| !equalities.project(point))
+            .then(|| self.labels_of(&[]))
     }
 
     fn run_cold(
@@ -254,18 +238,17 @@ impl Program {
         self.run_cold(model, goal, &mut |_, _| {}, context)
     }
 
-    /// The Euclidean projection, and the multipliers of the inequalities if any was violated.
+    /// The Euclidean projection of a finite point, and the multipliers of the inequalities if any was violated.
     ///
     /// It resumes from the last projection's path, at the latest iterate whose gap can absorb the move of the point.
-    pub fn project(&mut self, point: &mut [f64], context: &mut Context) -> Result<(Projection, Parts)> {
-        crate::set::check_finite(point)?;
+    pub fn project(&mut self, point: &mut [f64], context: &mut Context) -> (Projection, Parts) {
         let mut origin = point.to_vec();
-        if let Some(conflict) = self.flatten(&mut origin, context)? {
-            return Ok((Projection::Empty { conflict }, Parts::new()));
+        if let Some(conflict) = self.flatten(&mut origin) {
+            return (Projection::Empty { conflict }, Parts::new());
         }
         if self.admits(&origin, &context.threads) {
             point.copy_from_slice(&origin);
-            return Ok((Projection::Exact, Parts::new()));
+            return (Projection::Exact, Parts::new());
         }
         let model = Model { origin: &origin, gradient: &vec![0.0; origin.len()], hessian: None, ridge: 1.0 };
         let scale = |way: &[f64], _| norm(way) * norm(way).max(norm(&origin));
@@ -283,11 +266,11 @@ impl Program {
             let run = Run::new(self, &model, &context.threads);
             end = run.finish(Iterate { tau: 1.0, ..start }, &goal, &mut recorder(&mut trail), context);
         }
-        if !matches!(&end, End::Feasible(found) if is_exact(found)) {
+        if !matches!(&end, End::Feasible(found) if is_exact(found)) && context.check().is_ok() {
             trail.clear();
             end = self.run_cold(&model, &goal, &mut recorder(&mut trail), context);
         }
-        Ok(match end {
+        match end {
             End::Feasible(found) if is_exact(&found) => {
                 point.copy_from_slice(&found.point);
                 (self.trail, self.trail_origin) = (trail, origin);
@@ -298,8 +281,8 @@ impl Program {
                 (Projection::Inexact, found.duals)
             }
             End::Empty(conflict) => (Projection::Empty { conflict }, Parts::new()),
-            End::Unbounded | End::Lost => (Projection::Inexact, Parts::new()),
-        })
+            End::Unbounded | End::Lost | End::Stopped => (Projection::Inexact, Parts::new()),
+        }
     }
 }
 

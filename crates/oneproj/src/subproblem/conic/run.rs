@@ -187,7 +187,7 @@ impl<'a> Run<'a> {
             centrings += usize::from(is_reached);
             let is_centred = || centrings > MOST_CENTRINGS || iterate.eccentricity(&left, threads) <= CENTRED;
             let is_over = if is_reached { !goal.is_centred || is_centred() } else { idle > MOST_IDLE_STEPS };
-            if is_over {
+            if is_over || context.check().is_err() {
                 break;
             }
             let refinements = REFINED_BELOW.iter().filter(|&&share| complementarity < share * scale).count();
@@ -204,7 +204,7 @@ impl<'a> Run<'a> {
             idle = if next.tau < 0.5 * iterate.tau { 0 } else { idle };
             iterate = next;
         }
-        best.map_or(End::Lost, End::Feasible)
+        best.map_or(context.check().map_or(End::Stopped, |()| End::Lost), End::Feasible)
     }
 }
 

@@ -148,7 +148,7 @@ impl<'a> Equations<'a> {
         for (cone, scaling) in program.cones.iter().zip(&at.scalings) {
             add_cone(cone, &scaling.map, &mut lower, threads);
         }
-        let factor = Factor::new(lower, program.free.as_ref(), threads)?;
+        let factor = Factor::new(lower, program.null_space(), threads)?;
         Some(Self { program, model, at, left, factor, refinements })
     }
 

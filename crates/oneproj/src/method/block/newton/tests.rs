@@ -50,7 +50,7 @@ impl Preconditioned for Counting {
     fn size(&self) -> Size {
         self.inner.size()
     }
-    fn sparse_projection_cost(&self, hessian: &Matrix) -> f64 {
+    fn sparse_projection_cost(&self, hessian: &crate::linalg::Hessian) -> f64 {
         self.inner.sparse_projection_cost(hessian)
     }
     fn even_out(&mut self, diagonal: &mut [f64]) {
