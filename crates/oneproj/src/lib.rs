@@ -89,6 +89,7 @@
 mod constants;
 mod context;
 mod error;
+mod gap;
 mod glm;
 mod linalg;
 mod method;

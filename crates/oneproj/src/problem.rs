@@ -13,8 +13,65 @@ pub(crate) struct Problem<'a, O: ?Sized = dyn Objective + 'a> {
     pub set: &'a mut dyn Set,
 }
 
+/// Where a projection left its point.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Reached {
+    Nearest,
+    /// In the set, though the run's time cut the projection short.
+    Feasible,
+    /// Cut short outside the set, for this reason.
+    Overdue(Status),
+    /// The projection gave up by itself.
+    Outside,
+    /// The set is empty, or the point is not finite.
+    Failure(Status),
+}
+
+impl Reached {
+    pub fn is_feasible(self) -> bool {
+        matches!(self, Self::Nearest | Self::Feasible)
+    }
+
+    /// Whether steps can go on from the point.
+    pub fn outcome(self) -> Outcome {
+        match self {
+            Self::Overdue(status) | Self::Failure(status) => Outcome::Stop(status),
+            _ => Outcome::Continue,
+        }
+    }
+
+    /// The status of a run that ends without a feasible point.
+    pub fn status(self, run: &mut Run) -> Status {
+        let Outcome::Stop(status) = self.outcome() else {
+            run.warnings.push("the final projection did not reach a feasible point".into());
+            return Status::Diverged;
+        };
+        status.unsolved()
+    }
+}
+
 pub(crate) fn is_finite(point: &[f64]) -> bool {
     point.iter().all(|value| value.is_finite())
+}
+
+/// The one door to a set's exact projection, so that the count is true.
+pub(crate) fn project(set: &mut dyn Set, point: &mut [f64], run: &mut Run) -> Result<Reached> {
+    run.projections += 1;
+    let outcome = timed(&mut run.phases.projection, || set.project(point, &mut run.context))?;
+    Ok(match (outcome, run.context.check().err().and(run.context.reason_to_stop())) {
+        (Projection::Empty { conflict }, _) => {
+            run.conflict = conflict;
+            Reached::Failure(Status::Infeasible)
+        }
+        _ if !is_finite(point) => {
+            run.warnings.push("a projection returned a point that is not finite".into());
+            Reached::Failure(Status::Diverged)
+        }
+        (Projection::Exact, _) => Reached::Nearest,
+        (_, None) => Reached::Outside,
+        _ if set.violation(point, &mut run.context)? == 0.0 => Reached::Feasible,
+        (_, Some(status)) => Reached::Overdue(status),
+    })
 }
 
 impl<O: Objective + ?Sized> Problem<'_, O> {
@@ -53,37 +110,8 @@ impl<O: Objective + ?Sized> Problem<'_, O> {
         timed(&mut run.phases.repair, || self.set.violation(point, &mut run.context))
     }
 
-    /// Projects, and says whether that was exact. `Err` is the status of a run that cannot go on from here.
-    pub fn try_project(&mut self, point: &mut [f64], run: &mut Run) -> Result<Result<bool, Status>> {
-        run.projections += 1;
-        Ok(match timed(&mut run.phases.projection, || self.set.project(point, &mut run.context))? {
-            Projection::Empty { conflict } => {
-                run.conflict = conflict;
-                Err(Status::Infeasible)
-            }
-            outcome if is_finite(point) => Ok(outcome == Projection::Exact),
-            _ => {
-                run.warnings.push("a projection returned a point that is not finite".into());
-                Err(Status::Diverged)
-            }
-        })
-    }
-
-    /// A projection in mid-run, which need not be exact.
-    pub fn project_on_the_way(&mut self, point: &mut [f64], run: &mut Run) -> Result<Outcome> {
-        Ok(self.try_project(point, run)?.map_or_else(Outcome::Stop, |_| Outcome::Continue))
-    }
-
-    /// A projection that must be exact. `Err` is the status of a run that has no other feasible point.
-    pub fn project(&mut self, point: &mut [f64], run: &mut Run) -> Result<Result<(), Status>> {
-        Ok(self.try_project(point, run)?.and_then(|is_exact| match run.context.reason_to_stop() {
-            _ if is_exact => Ok(()),
-            Some(status) if run.context.check().is_err() => Err(status.unsolved()),
-            _ => {
-                run.warnings.push("the final projection did not reach a feasible point".into());
-                Err(Status::Diverged)
-            }
-        }))
+    pub fn project(&mut self, point: &mut [f64], run: &mut Run) -> Result<Reached> {
+        project(self.set, point, run)
     }
 
     /// The answer of a run that ends on `point`. It is feasible if the `status` has a solution,
@@ -130,7 +158,8 @@ impl<O: Objective + ?Sized> Problem<'_, O> {
             status = Status::Diverged;
         } else if status.has_solution() || status == Status::Unbounded {
             // A direction of escape means nothing if the set is empty.
-            status = self.project(&mut point, run)?.err().unwrap_or(status);
+            let reached = self.project(&mut point, run)?;
+            status = if reached.is_feasible() { status } else { reached.status(run) };
         }
         let value = if status.has_solution() { self.value(&point, run)? } else { None };
         self.answer(status, point, value, run)

@@ -83,6 +83,14 @@ impl Run {
         Outcome::Stop(status)
     }
 
+    /// Ends a run that can get no further.
+    pub fn stall(&mut self) -> Outcome {
+        self.give_up(
+            Status::StepLimit,
+            "the steps stopped gaining before the tolerance could be shown to hold",
+        )
+    }
+
     /// Steps until the solver, a limit or the observer ends the run.
     pub fn drive(
         mut self,

@@ -9,7 +9,7 @@ use crate::report::{Observer, Solution};
 use crate::run::{Run, Solver};
 use crate::set::{Geometry, Set};
 use crate::settings::{Method, Settings};
-use crate::solver::{descent::Descent, tuples::MatrixSolver};
+use crate::solver::{descent::Descent, matrix::MatrixSolver};
 
 /// Minimises `objective` over `set`.
 ///
@@ -48,7 +48,7 @@ pub fn solve(
             }
         }
         (_, Structure::Matrix(objective), _) if settings.batch.is_none() => {
-            Box::new(MatrixSolver::new(Problem { objective, set }, settings, start))
+            Box::new(MatrixSolver::new(Problem { objective, set }, settings, start, &mut run))
         }
         _ => Box::new(Descent::new(Problem { objective, set }, settings, start, &mut run)?),
     };

@@ -7,7 +7,7 @@ use crate::context::Context;
 use crate::error::Result;
 use crate::glm::family::Loss;
 use crate::linalg::Matrix;
-use crate::solver::tuples::unconstrained;
+use crate::solver::matrix::unconstrained;
 
 /// The first penalty, times the number of rows in the tuples. Each trial divides it by `RATIO`.
 const STRONGEST: f64 = 64.0;

@@ -83,7 +83,7 @@ pub enum Structure<'a> {
     Matrix(&'a mut dyn MatrixLoss),
 }
 
-/// A loss of a symmetric matrix plus a quadratic penalty, in coordinates that put most curvatures near one.
+/// A loss of a symmetric matrix, never negative, plus a quadratic penalty, in coordinates that put most curvatures near one.
 ///
 /// Kinks are smoothed by the method of multipliers, over a width that the solver chooses.
 pub trait MatrixLoss: Objective {

@@ -66,7 +66,7 @@ impl Solver for Epoch<'_> {
             return Ok(stop);
         }
         let mut mean = self.walk.mean();
-        let stop = self.walk.problem.project_on_the_way(&mut mean, run)?;
+        let stop = self.walk.problem.project(&mut mean, run)?.outcome();
         self.walk.restart(&mean);
         (self.epochs_left, self.steps_left) = (self.epochs_left - 1, self.steps_left - length);
         self.step_size /= 2.0;

@@ -1,5 +1,7 @@
 //! The solvers behind `block` and `projected`. [`solve`](crate::solve) picks one by the problem's structure.
 
 pub(crate) mod descent;
+mod fista;
 mod incumbent;
-pub(crate) mod tuples;
+pub(crate) mod matrix;
+mod termination;

@@ -8,12 +8,9 @@
 //! constraint does not shorten the steps. `D`, the `reach`, should be the distance to the optimum.
 //! Stages double in length, and each takes its reach from how far the mean moved in the one before.
 
-use super::gradients::Gradients;
-use super::{Restore, give_up};
+use super::oracles::Oracles;
 use crate::error::Result;
 use crate::linalg::vector::{add_scaled, distance, norm};
-use crate::problem::Problem;
-use crate::report::Progress;
 use crate::run::{Outcome, Run};
 
 const FIRST_STAGE: u64 = 16;
@@ -23,29 +20,27 @@ const REACH_PER_MOVE: f64 = 2.0;
 const FASTEST_SHRINK: f64 = 0.5;
 /// The mean weighs step `t` by about `t^RECENCY`, and so forgets the start.
 const RECENCY: f64 = 3.0;
-/// The stages in a row that must change the objective by less than the tolerance to end the run.
-const QUIET_STAGES: u32 = 2;
 
 pub struct Averaged {
     point: Vec<f64>,
     next: Vec<f64>,
     gradient: Vec<f64>,
-    mean: Vec<f64>,
+    pub mean: Vec<f64>,
     /// The mean when the stage began.
     landmark: Vec<f64>,
-    reach: f64,
+    pub reach: f64,
     /// `H`: one over the step size. Zero until a gradient has given it a scale.
     stiffness: f64,
     steps: u64,
     stage: u32,
-    tol: f64,
     /// The objective at the landmark.
-    value: Option<f64>,
-    quiet_stages: u32,
+    pub value: Option<f64>,
+    /// Whether the last stage changed that by less than the tolerance. Two such in a row end the run.
+    is_quiet: bool,
 }
 
 impl Averaged {
-    pub fn new(point: Vec<f64>, reach: f64, tol: f64) -> Self {
+    pub fn new(point: Vec<f64>, reach: f64) -> Self {
         let [next, gradient, mean, landmark] = std::array::from_fn(|_| point.clone());
         Self {
             point,
@@ -57,39 +52,20 @@ impl Averaged {
             stiffness: 0.0,
             steps: 0,
             stage: 0,
-            tol,
             value: None,
-            quiet_stages: 0,
+            is_quiet: false,
         }
     }
 
-    pub fn mean(&self) -> &[f64] {
-        &self.mean
-    }
-
-    pub fn reach(&self) -> f64 {
-        self.reach
-    }
-
-    pub fn progress(&self) -> Progress {
-        Progress { objective: self.value, ..Progress::default() }
-    }
-
-    pub fn step(
-        &mut self,
-        problem: &mut Problem,
-        run: &mut Run,
-        gradients: &mut Gradients,
-        restore: Restore,
-    ) -> Result<Outcome> {
+    pub fn step(&mut self, oracles: &mut Oracles, tol: f64, run: &mut Run) -> Result<Outcome> {
         self.steps += 1;
-        gradients.write(problem, &self.point, &mut self.gradient, run)?;
+        oracles.gradient(&self.point, &mut self.gradient, run)?;
         // One wild draw must not throw the point further than a whole stage could bring it back.
         let longest = self.reach * (self.steps as f64).sqrt();
         let stiffness = self.stiffness.max(norm(&self.gradient) / longest);
         self.next.copy_from_slice(&self.point);
         add_scaled(&mut self.next, -1.0 / stiffness.max(f64::MIN_POSITIVE), &self.gradient);
-        if let Outcome::Stop(status) = restore.apply(problem, run, &mut self.next, self.steps)? {
+        if let Outcome::Stop(status) = oracles.restore(&mut self.next, self.steps, run)? {
             return Ok(Outcome::Stop(status));
         }
         // A longer move is the set's doing, as when the start lies far outside it.
@@ -104,11 +80,11 @@ impl Averaged {
             return Ok(Outcome::Continue);
         }
         self.stage += 1;
-        gradients.grow(self.stage);
-        self.end_stage(problem, run, restore)
+        oracles.grow(self.stage);
+        self.end_stage(oracles, tol, run)
     }
 
-    fn end_stage(&mut self, problem: &mut Problem, run: &mut Run, restore: Restore) -> Result<Outcome> {
+    fn end_stage(&mut self, oracles: &mut Oracles, tol: f64, run: &mut Run) -> Result<Outcome> {
         let moved = distance(&self.mean, &self.landmark);
         self.landmark.copy_from_slice(&self.mean);
         let reach = (REACH_PER_MOVE * moved).max(FASTEST_SHRINK * self.reach);
@@ -117,17 +93,17 @@ impl Averaged {
 
         // A repair that leaves work undone holds the mean outside the set, by a distance in proportion
         // to the steps. Once that is more than the mean still moves, only shorter steps can gain.
-        if restore == Restore::Repair {
+        if oracles.project_every.is_none() {
             self.next.copy_from_slice(&self.mean);
-            problem.repair(&mut self.next, run)?;
+            oracles.problem.repair(&mut self.next, run)?;
             self.stiffness *=
                 (distance(&self.next, &self.mean) / moved.max(f64::MIN_POSITIVE) + 1.0).min(4.0);
         }
 
-        let before = std::mem::replace(&mut self.value, problem.value(&self.mean, run)?);
+        let before = std::mem::replace(&mut self.value, oracles.problem.value(&self.mean, run)?);
         let is_quiet =
-            before.zip(self.value).is_some_and(|(before, now)| (before - now).abs() <= self.tol * now.abs());
-        self.quiet_stages = if is_quiet { self.quiet_stages + 1 } else { 0 };
-        Ok(if self.quiet_stages == QUIET_STAGES { Outcome::Stop(give_up(run)) } else { Outcome::Continue })
+            before.zip(self.value).is_some_and(|(before, now)| (before - now).abs() <= tol * now.abs());
+        let was_quiet = std::mem::replace(&mut self.is_quiet, is_quiet);
+        Ok(if was_quiet && is_quiet { run.stall() } else { Outcome::Continue })
     }
 }

@@ -8,7 +8,7 @@
 use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
 use faer::{Mat, MatMut, MatRef};
 
-use super::secants::{Secants, inner};
+use super::lbfgs::{Secants, inner};
 use crate::context::Context;
 use crate::linalg::Threads;
 use crate::linalg::blocks::{add_lower, add_multiple, for_each_pair, multiply};

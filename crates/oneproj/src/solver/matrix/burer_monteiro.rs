@@ -1,10 +1,11 @@
-//! The steps of a run that has given up its repairs: when a step on the [`Factor`] stands, when the
+//! The Burer-Monteiro phase, after the repairs are given up: when a step on the [`Factor`] stands, when the
 //! gap is estimated, and when the factor gains columns.
 
-use super::course::Course;
 use super::factor::{Factor, Flaws};
+use super::iterates::Iterates;
 use crate::objective::MatrixLoss;
 use crate::run::{Run, timed};
+use crate::solver::fista::Fista;
 
 /// Under a prior of zero, the rows for each column of the first factor. About half the optimum's
 /// eigenvalues are zero, and the smallest of the others hardly count.
@@ -21,11 +22,11 @@ const UNSEEN: f64 = 3.0;
 /// How fast a curvature that was met is forgotten.
 const RELAXATION: f64 = 0.8;
 
-pub struct Inside {
+pub struct BurerMonteiro {
     factor: Factor,
     /// The largest curvature of the last few steps.
     pub curvature: f64,
-    /// Whether the course's base is the factor's point yet.
+    /// Whether the base of the iterates is the factor's point yet.
     has_base: bool,
     /// At the last inspection, the gap for each unit of a step's promise, and whether columns were missing.
     gap_per_promise: f64,
@@ -33,14 +34,14 @@ pub struct Inside {
     uninspected: u32,
 }
 
-impl Inside {
-    /// Starts near the course's base.
-    pub fn new(course: &Course, objective: &mut dyn MatrixLoss, run: &mut Run) -> Self {
-        let (side, curvature) = (objective.dim().isqrt(), course.curvature);
+impl BurerMonteiro {
+    /// Starts near the base of `fista`.
+    pub fn new(fista: &Fista, objective: &dyn MatrixLoss, run: &mut Run) -> Self {
+        let (side, curvature) = (objective.dim().isqrt(), fista.curvature);
         let rank =
             if objective.has_prior() { side } else { (side / SIDE_PER_COLUMN).max(FEWEST_COLUMNS).min(side) };
         let factor = timed(&mut run.phases.repair, || {
-            Factor::near(&course.base, side, rank, curvature, &mut run.context)
+            Factor::near(&fista.base, side, rank, curvature, &mut run.context)
         });
         Self { factor, curvature, has_base: false, gap_per_promise: 1.0, is_narrow: false, uninspected: 0 }
     }
@@ -49,31 +50,30 @@ impl Inside {
     /// to be near `aim`, returns the gap that the last step would leave.
     pub fn step(
         &mut self,
-        course: &mut Course,
+        iterates: &mut Iterates,
         objective: &mut dyn MatrixLoss,
-        run: &mut Run,
         aim: f64,
+        run: &mut Run,
     ) -> Option<f64> {
         let Run { context, phases, .. } = run;
         let factor = &mut self.factor;
-        timed(&mut phases.repair, || factor.aim(&mut course.ahead, &context.threads));
-        let here = timed(&mut phases.gradient, || {
-            objective.evaluate(&course.ahead, course.width, &mut course.spare, context)
-        });
-        let allowed = NOISE * course.at_base.value - SUFFICIENT * factor.promise.unwrap_or(0.0);
+        timed(&mut phases.repair, || factor.aim(&mut iterates.fista.next, &context.threads));
+        let here = timed(&mut phases.gradient, || iterates.evaluate_next(objective, context));
+        let allowed = NOISE * iterates.at_base.value - SUFFICIENT * factor.promise.unwrap_or(0.0);
         if self.has_base {
-            let stands = here.smoothed <= course.at_base.smoothed + allowed;
+            let stands = here.smoothed <= iterates.at_base.smoothed + allowed;
             if !stands {
                 factor.retreat();
                 return None;
             }
-            let secant = course.secant();
+            let secant = iterates.fista.secant();
             if secant.cross > 0.0 {
                 self.curvature = (secant.change / secant.cross).max(RELAXATION * self.curvature);
             }
         }
-        course.settle(here);
-        timed(&mut phases.repair, || factor.advance(&course.gradient, &context.threads));
+        iterates.fista.settle();
+        iterates.at_base = here;
+        timed(&mut phases.repair, || factor.advance(&iterates.fista.gradient, &context.threads));
         (self.has_base, self.uninspected) = (true, self.uninspected + 1);
 
         let promise = factor.promise.unwrap_or(0.0);
@@ -81,8 +81,9 @@ impl Inside {
         {
             return None;
         }
-        let Flaws { within, negative } =
-            timed(&mut phases.repair, || factor.inspect(objective, &mut course.spare, context));
+        let Flaws { within, negative } = timed(&mut phases.repair, || {
+            factor.inspect(objective, &mut iterates.fista.next_gradient, context)
+        });
         let gap = within + UNSEEN * negative;
         // What is negative within the factor's range shows in both flaws, and the steps will mend it.
         self.is_narrow = negative > within && gap > aim / 2.0;
@@ -91,9 +92,9 @@ impl Inside {
     }
 
     /// Acts on an inspection, after which the hinge may have been sharpened.
-    pub fn go_on(&mut self, course: &Course, run: &mut Run, is_sharpened: bool) {
+    pub fn go_on(&mut self, gradient: &[f64], is_sharpened: bool, run: &mut Run) {
         if is_sharpened {
-            timed(&mut run.phases.repair, || self.factor.replan(&course.gradient, &run.context.threads));
+            timed(&mut run.phases.repair, || self.factor.replan(gradient, &run.context.threads));
         } else if self.is_narrow {
             self.factor.widen(self.curvature);
         }
