@@ -2,9 +2,9 @@
 
 use oneproj::{Matrix, Polytope};
 
-use crate::columns::Columns;
 use crate::error::{Error, Result, ensure};
 use crate::require::{self, Requirement, spelt};
+use crate::wire::Columns;
 
 /// The terms shown of a long row. More would say little, and would swell the model file.
 const TERMS_SHOWN: usize = 5;

@@ -5,6 +5,7 @@
 //! version. The Rust interface is the crate [`oneproj`].
 //!
 //! Front ends bring arrays and present results. Everything between, which they must all do alike, is here.
+//! Imports run one way: `stream -> model -> {linear, shape, metric} -> fit -> data -> wire`.
 //!
 //! ```
 //! use std::ops::ControlFlow;
@@ -27,36 +28,25 @@
 //! # Ok::<(), oneproj_models::Error>(())
 //! ```
 
-mod archive;
-mod atomic;
-mod binding;
-mod classes;
-mod columns;
 mod constraints;
+mod data;
 mod error;
+mod files;
 mod fit;
-mod history;
 pub mod linear;
 mod memory;
 pub mod metric;
 mod model;
 pub mod nearest;
-mod quality;
-mod record;
 mod require;
-mod response;
 pub mod shape;
 pub mod stream;
-mod watch;
+mod wire;
 
-pub use atomic::{check_writable, write_atomically};
-pub use binding::Binding;
-pub use classes::Classes;
-pub use columns::Columns;
 pub use constraints::{Constraints, Inequalities};
+pub use data::{Offsets, Response, Series, Targets};
 pub use error::{Error, Result};
-pub use fit::{Fit, Predictions};
-pub use history::{History, Step};
+pub use files::{check_writable, write_atomically};
+pub use fit::{Binding, Fit, Predictions};
 pub use model::Model;
-pub use quality::Quality;
-pub use response::{Offsets, Response, Roles, Series, Targets};
+pub use wire::{Classes, Columns, History, Quality, Roles, Step};

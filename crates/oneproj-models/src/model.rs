@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use crate::archive::{self, Archive, damaged};
-use crate::atomic::write_atomically;
+use crate::data::Chunk;
 use crate::error::{Error, Result};
+use crate::files::{read_if, write_atomically};
+use crate::fit::{Fit, Predictor, Record, Recorded, accessors};
 use crate::linear::LinearModel;
 use crate::metric::MetricModel;
-use crate::record::{Record, Recorded, accessors};
 use crate::shape::ShapeModel;
+use crate::wire::{Archive, opens_as_safetensors};
 
 /// What a model file can hold.
 ///
@@ -28,11 +29,7 @@ accessors!(Model);
 impl Model {
     /// Reads a model file.
     pub fn load(path: &Path) -> Result<Self> {
-        let bytes = archive::read(path).map_err(|cause| Error::Io {
-            action: "read",
-            path: path.to_owned(),
-            cause,
-        })?;
+        let bytes = read_if(path, opens_as_safetensors)?;
         Self::parse(&bytes).map_err(|cause| Error::Format { path: path.to_owned(), cause })
     }
 
@@ -62,21 +59,26 @@ impl Model {
         match archive.kind()? {
             LinearModel::KIND => LinearModel::from_archive(&archive).map(Self::from),
             ShapeModel::KIND => ShapeModel::from_archive(&archive).map(Self::from),
-            MetricModel::KIND => {
-                MetricModel::from_archive(&archive).and_then(no_taller_than_wide).map(Self::from)
-            }
+            MetricModel::KIND => MetricModel::from_archive(&archive).map(Self::from),
             other => Err(format!("this oneproj knows no \"{other}\" model; upgrade oneproj")),
         }
     }
 }
 
-/// No fit gives more components than features. Their spectrum would take the square of the file's size.
-fn no_taller_than_wide(model: MetricModel) -> Result<MetricModel, String> {
-    match (model.components().rows(), model.components().cols()) {
-        (dim, features) if dim > features => {
-            Err(damaged(format!("it has {dim} components of {features} features")))
-        }
-        _ => Ok(model),
+impl Fit<Model> {
+    /// Measures the quality of the model, if there is one, on `rows` that it has not seen.
+    pub fn judge(&mut self, rows: &Chunk) -> Result<()> {
+        let model: &mut dyn Predictor = match &mut self.model {
+            Some(Model::Linear(model)) => model,
+            Some(Model::Shape(model)) => &mut **model,
+            Some(Model::Metric(_)) => {
+                return Err(Error::Invalid("a metric cannot be judged on a chunk".into()));
+            }
+            None => return Ok(()),
+        };
+        self.warnings.extend(model.judge(rows)?);
+        self.held_out.clone_from(&model.record().history.held_out);
+        Ok(())
     }
 }
 

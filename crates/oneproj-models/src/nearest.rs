@@ -4,11 +4,11 @@
 
 use oneproj::{Correlation, Matrix, Observer, Psd, Settings, Solution, SpectralBall, project};
 
-use crate::columns::Columns;
 use crate::constraints::Constraints;
 use crate::error::{Result, ensure};
 use crate::fit::Fit;
 use crate::memory;
+use crate::wire::Columns;
 
 /// The tolerance that a front end should default to.
 pub const TOL: f64 = 1e-9;
@@ -149,7 +149,7 @@ fn outcome(solution: Solution, conflict: Vec<String>, mut warnings: Vec<String>)
     warnings.extend(solution.warnings);
     let distance = report.objective.map_or(f64::INFINITY, |objective| (2.0 * objective).sqrt());
     let model = report.status.has_solution().then_some(Nearest { values: point, distance });
-    Fit { model, report, conflict, warnings, held_out: None }
+    Fit::new(model, report, conflict, warnings)
 }
 
 fn side_of(matrix: &Matrix) -> Result<usize> {

@@ -120,6 +120,28 @@ pub struct Report {
     pub parameters: Option<Parameters>,
 }
 
+impl Report {
+    /// The report of a run that has done nothing.
+    #[doc(hidden)]
+    pub fn new(status: Status) -> Self {
+        Self {
+            status,
+            algorithm: String::new(),
+            objective: None,
+            violation: None,
+            lower_bound: None,
+            gap: None,
+            projections: 0,
+            exact_repairs: 0,
+            steps: 0,
+            passes: 0.0,
+            seconds: 0.0,
+            phases: Phases::default(),
+            parameters: None,
+        }
+    }
+}
+
 /// The outcome of a run.
 #[derive(Clone, Debug)]
 #[non_exhaustive]

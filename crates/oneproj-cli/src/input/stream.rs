@@ -91,7 +91,7 @@ impl<'a> Files<'a> {
 
     fn judge(&mut self, test: &Input, fit: &mut Fit<Model>) -> Result<()> {
         self.first = fit.model.as_ref().map(|model| (model.roles().clone(), model.columns().clone()));
-        self.chunk(test)?.judge(fit).map_err(|error| test.blame(error))
+        fit.judge(&self.chunk(test)?).map_err(|error| test.blame(error))
     }
 
     fn checkpoint(&self, choices: &impl Serialize, settings: &Settings) -> Result<Option<Checkpoint>> {

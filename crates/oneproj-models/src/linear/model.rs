@@ -1,14 +1,11 @@
 //! A fitted linear model: its predictions and its file.
 
-use oneproj::Matrix;
+use oneproj::{Loss, Matrix};
 
-use super::LinearOptions;
-use crate::archive::{Archive, damaged};
-use crate::binding::{Binding, Multipliers};
+use crate::data::{Chunk, Offsets};
 use crate::error::Result;
-use crate::fit::{Predictions, without_nan};
-use crate::record::{Record, Recorded, recorded};
-use crate::response::Offsets;
+use crate::fit::{Binding, Predictions, Predictor, Record, Recorded, recorded, without_nan};
+use crate::wire::{Archive, LinearOptions, Multipliers, damaged};
 
 /// Feasible weights, with all that is needed to use them and to explain them.
 #[derive(Clone, Debug)]
@@ -37,7 +34,7 @@ impl LinearModel {
 
     /// One for each constraint row: positive at an upper limit, negative at a lower, and else zero.
     pub fn multipliers(&self) -> &[f64] {
-        self.multipliers.values()
+        &self.multipliers.values
     }
 
     /// The constraints that bind, the largest multiplier first.
@@ -61,7 +58,7 @@ impl LinearModel {
         Ok(Predictions::of(&self.scores(features, offsets)?, self.options.loss, self.classes()))
     }
 
-    pub(super) fn scores_from(&self, features: &Matrix, offsets: Option<&[f64]>) -> Vec<f64> {
+    fn scores_from(&self, features: &Matrix, offsets: Option<&[f64]>) -> Vec<f64> {
         let offset = |row: usize| offsets.map_or(0.0, |offsets| offsets[row]);
         (0..features.rows())
             .map(|row| features.row(row).dot(&self.weights) + self.intercept + offset(row))
@@ -88,5 +85,15 @@ impl LinearModel {
             options,
             record,
         })
+    }
+}
+
+impl Predictor for LinearModel {
+    fn loss(&self) -> Loss {
+        self.options.loss
+    }
+
+    fn assess(&self, rows: &Chunk) -> Result<(Vec<f64>, Vec<String>)> {
+        Ok((self.scores_from(&rows.matrix(self.columns())?, None), Vec::new()))
     }
 }

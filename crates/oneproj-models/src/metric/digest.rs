@@ -4,17 +4,16 @@
 use std::collections::BTreeMap;
 
 use oneproj::metric::{Labels, Moments, Tuples};
-use oneproj::{Context, Matrix};
-use serde::{Deserialize, Serialize};
+use oneproj::{Context, Matrix, Settings};
 
 use super::labels::{canonical, check};
-use super::reservoir::{Reservoir, hash};
-use super::{MetricOptions, MetricProblem, Source};
-use crate::columns::Columns;
+use super::model::MetricModel;
+use super::problem::MetricProblem;
+use super::reservoir::hash;
+use crate::data::{Chunk, Features, Response, Series, Targets};
 use crate::error::{Error, Result, ensure};
-use crate::linear::Features;
-use crate::response::{Response, Roles, Series, Targets};
-use crate::stream::{Chunk, Question};
+use crate::fit::{Fit, Watch};
+use crate::wire::{Columns, Digest, MetricOptions, Reservoir, Source};
 
 /// The labelled rows in the sample for each feature, and the fewest and most.
 const ROWS_PER_FEATURE: usize = 16;
@@ -31,74 +30,26 @@ const MOST_CLASSES: usize = 1 << 16;
 /// The most cells of those means.
 const MOST_MEANS: usize = 1 << 26;
 
-/// The question whose answer is a [`Digest`].
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Gather {
-    /// The number of columns of a LIBSVM file, if that is known.
-    pub width: Option<usize>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Digest(Option<Gathered>);
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Gathered {
-    source: Source,
-    columns: Columns,
-    roles: Roles,
-    /// The rows or tuples that had any weight.
-    seen: usize,
-    /// Each class's label, by its hash.
-    labels: BTreeMap<u64, String>,
-    moments: Option<Moments>,
-    sample: Reservoir,
-}
-
-impl Question for Gather {
-    const NAME: &str = "gather";
-    type Answer = Digest;
-
-    fn add(&self, chunk: &Chunk, digest: &mut Digest, context: &mut Context) -> Result<()> {
-        chunk.columns().closed(self.width)?;
-        self.merge(digest, Digest(Some(Gathered::of(chunk, context)?)))
-    }
-
-    fn merge(&self, digest: &mut Digest, later: Digest) -> Result<()> {
-        match (&mut digest.0, later.0) {
-            (Some(known), Some(later)) => known.merge(later)?,
-            (known @ None, later) => *known = later,
-            (_, None) => {}
-        }
-        Ok(())
-    }
-}
-
-/// The index of a LIBSVM file's first column.
-pub(super) fn first_index(columns: &Columns) -> Option<usize> {
-    if let Columns::Numbered { first, .. } = *columns { first } else { None }
-}
-
 /// The rows of the sample. It cannot grow, as the columns of a LIBSVM file do, since rows are gone by then.
 fn sample_size(source: Source, columns: &Columns) -> usize {
     let ([fewest, most], cols) = (LABELLED_ROWS, columns.count().max(1));
     let wanted = match source {
-        Source::Labels if first_index(columns).is_some() => most,
+        Source::Labels if columns.first_index().is_some() => most,
         Source::Labels => (ROWS_PER_FEATURE * cols).clamp(fewest, most),
         Source::Pairs | Source::Triplets => TUPLE_ROWS,
     };
     wanted.min(MOST_CELLS / cols).max(FEWEST_ROWS)
 }
 
-impl Gathered {
-    fn of(chunk: &Chunk, context: &Context) -> Result<Self> {
+impl Digest {
+    pub fn of(chunk: &Chunk, context: &Context) -> Result<Self> {
         let (columns, response, own): (_, _, Vec<_>) =
             (chunk.columns(), &chunk.response, (0..chunk.rows()).collect());
         let (source, members) =
             chunk.tuples.as_ref().map_or((Source::Labels, &own), |(source, rows)| (*source, rows));
         let (features, count) = (chunk.matrix(columns)?.compact(), members.len() / source.arity());
         check(response, count)?;
-        let weights =
-            response.weights.as_ref().map_or_else(|| vec![1.0; count], |weights| weights.values.to_vec());
+        let weights = chunk.weights().map_or_else(|| vec![1.0; count], <[f64]>::to_vec);
         Labels::new(vec![0; count], Some(&weights))?;
 
         let mut labels = BTreeMap::new();
@@ -119,12 +70,12 @@ impl Gathered {
             seen: weights.iter().filter(|&&weight| weight > 0.0).count(),
             labels,
             moments: has_moments.then(|| Moments::new(&features, &classes, &weights, context)),
-            sample: Reservoir::new(&features, first_index(columns), items, sample_size(source, columns)),
+            sample: Reservoir::new(&features, columns.first_index(), items, sample_size(source, columns)),
         })
     }
 
     /// After an error, nothing has changed.
-    fn merge(&mut self, later: Self) -> Result<()> {
+    pub fn merge(&mut self, later: Self) -> Result<()> {
         ensure!(
             later.source == self.source,
             "a metric that has learned from {} cannot go on with {}",
@@ -157,7 +108,7 @@ impl Gathered {
         let are_points = self.sample.items().len() <= self.labels.len();
         let items =
             self.sample.items().chain(self.sample.items().filter(|item| are_points && item.is_repeated));
-        let rows = self.sample.rows_of(items.clone(), first_index(&columns).unwrap_or(0), columns.count())?;
+        let rows = self.sample.rows_of(items.clone(), columns.first_index().unwrap_or(0), columns.count())?;
         let classes: Vec<_> = self.labels.keys().collect();
         let code = |class: u64| classes.partition_point(|&&other| other < class) as u32;
         let mut response = Response::new(Targets::Text {
@@ -165,13 +116,15 @@ impl Gathered {
             codes: items.clone().map(|item| code(item.class)).collect(),
         });
         response.weights = Some(Series::new("", items.map(|item| item.weight).collect::<Vec<_>>()));
-        let problem = MetricProblem::new(Features::new(rows, columns)?, options)?.with_labels(response)?;
-        Ok(problem.standing_for(self.roles.clone(), self.moments.as_ref()))
+        let mut problem =
+            MetricProblem::new(Features::new(rows, columns)?, options)?.with_labels(response)?;
+        (problem.roles, problem.moments) = (self.roles.clone(), self.moments.as_ref());
+        Ok(problem)
     }
 
     fn tuples(&self, columns: Columns, options: MetricOptions) -> Result<MetricProblem<'_>> {
         let (points, members): (Matrix, _) =
-            self.sample.tuples(first_index(&columns).unwrap_or(0), columns.count())?;
+            self.sample.tuples(columns.first_index().unwrap_or(0), columns.count())?;
         let weights: Vec<_> = self.sample.items().map(|item| item.weight).collect();
         let tuples = if self.source == Source::Triplets {
             Tuples::triplets(points.rows(), members.as_chunks().0, Some(&weights))
@@ -182,41 +135,28 @@ impl Gathered {
         };
         MetricProblem::new(Features::new(points, columns)?, options)?.with_tuples(tuples?)
     }
-}
 
-impl Digest {
-    /// The problem of the sample, for LIBSVM rows of this `width`.
-    pub fn problem(&self, options: MetricOptions, width: Option<usize>) -> Result<MetricProblem<'_>> {
-        let gathered = self
-            .0
-            .as_ref()
-            .ok_or_else(|| Error::Invalid("there are no rows, or every weight is zero".into()))?;
-        let columns = gathered.columns.closed(width)?;
-        match gathered.source {
-            Source::Labels => gathered.labelled(columns, options),
-            Source::Pairs | Source::Triplets => gathered.tuples(columns, options),
+    /// Fits the sample, for LIBSVM rows of this `width`.
+    pub fn fit<M: From<MetricModel>>(
+        &self,
+        (options, prior, width): (MetricOptions, Option<&Matrix>, Option<usize>),
+        settings: &Settings,
+        watch: &mut Watch,
+    ) -> Result<Fit<M>> {
+        let (columns, are_given) = (self.columns.closed(width)?, self.source != Source::Labels);
+        let problem = if are_given { self.tuples(columns, options) } else { self.labelled(columns, options) };
+        let problem = problem.map_err(Error::without_row)?;
+        let problem = prior.iter().try_fold(problem, |problem, prior| problem.with_prior(prior.view()))?;
+        let (mut fit, is_summed) = problem.solve(settings, watch)?;
+        if self.sample.is_cut && fit.model.is_some() {
+            // Triplets from labels are a choice in any case. Given ones are the problem, and this was only part of it.
+            fit.void_objective(!are_given);
+            let (kept, seen) = (self.sample.items().len(), self.seen);
+            let kind = if are_given { self.source.to_string() } else { "rows".into() };
+            fit.warnings.extend(
+                (!is_summed).then(|| format!("the model rests on a sample of {kept} of the {seen} {kind}")),
+            );
         }
-    }
-
-    /// The rows or tuples so far.
-    pub fn seen(&self) -> usize {
-        self.0.as_ref().map_or(0, |gathered| gathered.seen)
-    }
-
-    pub(super) fn sample(&mut self) -> Option<&mut Reservoir> {
-        self.0.as_mut().map(|gathered| &mut gathered.sample)
-    }
-
-    /// The rows or tuples in the sample, unless that is all of them.
-    pub fn sampled(&self) -> Option<usize> {
-        self.0
-            .as_ref()
-            .filter(|gathered| gathered.sample.is_cut)
-            .map(|gathered| gathered.sample.items().len())
-    }
-
-    /// Whether there are moments of all the rows.
-    pub fn has_moments(&self) -> bool {
-        self.0.as_ref().is_some_and(|gathered| gathered.moments.is_some())
+        Ok(fit)
     }
 }

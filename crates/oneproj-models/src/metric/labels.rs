@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use oneproj::metric::Labels;
 
+use crate::data::{Response, Targets};
 use crate::error::{Result, ensure};
-use crate::response::{Response, Targets};
 
 #[derive(Default)]
 pub(super) struct Codes(HashMap<String, u32>);

@@ -25,37 +25,17 @@
 mod digest;
 mod labels;
 mod model;
-mod pose;
 mod problem;
-mod remote;
 mod reservoir;
-mod sample;
-mod streaming;
 
-pub(crate) use digest::{Digest, Gather};
-pub use model::{Lesson, MetricModel, Source};
+pub use model::MetricModel;
 pub use oneproj::metric::Tuples;
 use oneproj::{Loss, Settings};
 pub use problem::MetricProblem;
-pub(crate) use remote::{Census, Fetch};
-pub use sample::Sample;
-use serde::{Deserialize, Serialize};
-pub(crate) use streaming::Streaming;
+pub(crate) use reservoir::{Points, points};
 
 use crate::error::{Result, ensure};
-
-/// What a metric's fit minimises.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct MetricOptions {
-    /// The loss of each margin: the logistic or the hinge.
-    pub loss: Loss,
-    /// The strength of the pull towards the prior. Without it, it is chosen from the data.
-    /// With it, tuples are fitted on the features as given, and their prior is zero unless one is given.
-    pub l2: Option<f64>,
-    /// The number of components. Without it, the metric's rank.
-    pub dim: Option<usize>,
-}
+pub use crate::wire::{Lesson, MetricOptions, Sample, Source};
 
 impl Default for MetricOptions {
     fn default() -> Self {
@@ -66,12 +46,9 @@ impl Default for MetricOptions {
 impl MetricOptions {
     /// Checks each option's range, as [`MetricProblem::new`] does.
     pub fn validate(&self) -> Result<()> {
-        let loss = self.loss;
-        ensure!(
-            loss.is_classification(),
-            "a metric takes the logistic or the hinge loss, not {}",
-            loss.name()
-        );
+        let known = Loss::ALL.iter().filter(|loss| loss.is_classification()).map(|loss| loss.name());
+        let (known, name) = (known.collect::<Vec<_>>().join(" or the "), self.loss.name());
+        ensure!(self.loss.is_classification(), "a metric takes the {known} loss, not {name}");
         if let Some(l2) = self.l2 {
             ensure!(
                 l2 > 0.0 && l2.is_finite(),

@@ -4,12 +4,10 @@ use std::fmt;
 
 use oneproj::metric::{Tuples, spectrum, transform};
 use oneproj::{Context, Matrix};
-use serde::{Deserialize, Serialize};
 
-use super::{MetricOptions, Sample};
-use crate::archive::{Archive, damaged};
 use crate::error::{Result, ensure};
-use crate::record::{Record, Recorded, recorded};
+use crate::fit::{Record, Recorded, recorded};
+use crate::wire::{Archive, Lesson, MetricOptions, Sample, Source, damaged};
 
 /// A linear map under which the Euclidean distance is the learned one.
 #[derive(Clone, Debug)]
@@ -24,44 +22,6 @@ pub struct MetricModel {
 }
 
 recorded!(MetricModel);
-
-/// What a metric was learned from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Source {
-    /// The rows' classes.
-    Labels,
-    /// Triplets of rows.
-    Triplets,
-    /// Similar and dissimilar pairs of rows.
-    Pairs,
-}
-
-/// The problem that was solved, with what the fit chose for itself.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Lesson {
-    /// What was known of the rows.
-    pub source: Source,
-    /// The triplets or pairs in the objective.
-    pub tuples: usize,
-    /// The strength of the pull towards the prior.
-    pub l2: f64,
-    /// The prior in words, unless it was zero.
-    pub prior: Option<String>,
-}
-
-impl Source {
-    /// The rows of one example.
-    pub(crate) fn arity(self) -> usize {
-        match self {
-            Self::Labels => 1,
-            Self::Pairs => 2,
-            Self::Triplets => 3,
-        }
-    }
-}
 
 impl fmt::Display for Source {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -89,6 +49,12 @@ impl MetricModel {
     /// Some training rows in two dimensions.
     pub fn sample(&self) -> &Sample {
         &self.sample
+    }
+
+    /// The same metric, with nothing in its [`sample`](Self::sample) for its file to give away.
+    #[must_use]
+    pub fn without_sample(self) -> Self {
+        Self { sample: Sample::default(), ..self }
     }
 
     /// What the fit learned from, and what it chose.
@@ -138,6 +104,10 @@ impl MetricModel {
         let (rows, cols): (usize, _) = (archive.get("dim")?, record.columns.count());
         if rows == 0 || cols == 0 {
             return Err(damaged("its \"components\" are empty"));
+        }
+        // No fit gives more components than features. Their spectrum would take the square of the file's size.
+        if rows > cols {
+            return Err(damaged(format!("it has {rows} components of {cols} features")));
         }
         Ok(Self {
             components: Matrix::dense(rows, cols, archive.tensor("components", &[rows, cols])?)

@@ -1,28 +1,30 @@
 //! The inputs of a metric's fit, and the way from the solver's solution to a model.
 
-use std::time::{Duration, Instant};
+use std::f64::consts::GOLDEN_RATIO;
+use std::time::Instant;
 
-use oneproj::metric::{Frame, Labels, Moments, Tuples, accuracy, plane, transform};
+use oneproj::metric::{
+    Distances, Frame, Labels, Moments, Prior, Tuples, accuracy, choose_l2, plane, transform,
+};
 use oneproj::{Context, Matrix, Objective, Observer, Psd, Report, Settings, Solution, Status, solve};
 
 use super::labels::Codes;
-use super::pose::{Posed, Poser};
-use super::sample::{self, Sample};
-use super::{MetricModel, MetricOptions};
-use crate::columns::Columns;
+use super::model::MetricModel;
+use crate::data::{Features, Response};
 use crate::error::{Error, Result, ensure};
-use crate::fit::Fit;
-use crate::linear::Features;
+use crate::fit::{Fit, Record, Watch};
 use crate::memory;
-use crate::quality::Quality;
-use crate::record::Record;
-use crate::response::{Response, Roles};
-use crate::watch::Watch;
+use crate::wire::{Columns, Lesson, MetricOptions, Quality, Roles, Sample, Source};
 
 /// About how many square matrices the solver holds at once, and how many copies there are of the
 /// data and of the components.
 const SQUARES: f64 = 24.0;
 const COPIES: f64 = 3.0;
+/// The bytes that a fit holds for the 30 triplets of a labelled row.
+const PER_ANCHOR: f64 = 2500.0;
+/// The rows of a [`Sample`]: enough to show classes in a plot, at about 10 kB of a file.
+const PLOTTED_ROWS: usize = 300;
+const GIVEN: &str = "the given metric";
 
 /// A metric's fit. It needs labels or tuples. Each step of building it checks one input, so that a
 /// front end knows which of them an error is about, and hears of it before any long work.
@@ -32,23 +34,23 @@ pub struct MetricProblem<'a> {
     options: MetricOptions,
     codes: Codes,
     labels: Option<Labels>,
-    roles: Roles,
+    pub(super) roles: Roles,
     /// Of all the rows, if these are a sample.
-    moments: Option<&'a Moments>,
+    pub(super) moments: Option<&'a Moments>,
     /// The labels of the [`Sample`], as they were written.
     sample_labels: Vec<String>,
     tuples: Option<Tuples>,
     prior: Option<Matrix<'a>>,
     earlier: Option<&'a MetricModel>,
     held_out: Option<(Matrix<'a>, Labels)>,
-    /// The time that building has taken, which counts toward the fit's.
-    building: Duration,
+    /// Posing the problem counts toward the time of the fit.
+    started: Instant,
 }
 
 impl<'a> MetricProblem<'a> {
     /// The rows, with nothing yet known about them.
     pub fn new(features: Features<'a>, options: MetricOptions) -> Result<Self> {
-        let clock = Instant::now();
+        let started = Instant::now();
         options.validate()?;
         let Features { values, columns } = features;
         let (rows, cols, dim) = (values.rows(), values.cols(), options.dim.unwrap_or(0));
@@ -60,12 +62,11 @@ impl<'a> MetricProblem<'a> {
         let copied = values.stored() as f64 + side.max(dim as f64) * cols as f64;
         let bytes = (SQUARES * side * side + COPIES * copied) * size_of::<f64>() as f64;
         memory::check(bytes, format_args!("a metric on {rows} rows of {cols} features"))?;
-        let (codes, building) = (Codes::default(), clock.elapsed());
         Ok(Self {
             values,
             columns,
             options,
-            codes,
+            codes: Codes::default(),
             labels: None,
             roles: Roles::default(),
             moments: None,
@@ -74,7 +75,7 @@ impl<'a> MetricProblem<'a> {
             prior: None,
             earlier: None,
             held_out: None,
-            building,
+            started,
         })
     }
 
@@ -83,13 +84,8 @@ impl<'a> MetricProblem<'a> {
         let labels = self.codes.encode(&response, self.values.rows())?;
         labels.check_learnable()?;
         let sample_labels =
-            sample::rows(self.values.rows()).into_iter().map(|row| response.targets.label(row)).collect();
+            plotted_rows(self.values.rows()).into_iter().map(|row| response.targets.label(row)).collect();
         Ok(Self { labels: Some(labels), roles: response.roles(), sample_labels, ..self })
-    }
-
-    /// The same, for labelled rows that are a sample of those with these `roles` and `moments`.
-    pub(super) fn standing_for(self, roles: Roles, moments: Option<&'a Moments>) -> Self {
-        Self { roles, moments, ..self }
     }
 
     /// Learns from triplets or pairs of the rows.
@@ -127,60 +123,116 @@ impl<'a> MetricProblem<'a> {
     /// Chooses what the options leave open, and runs the solver.
     pub fn fit(&self, settings: &Settings, observer: &mut dyn Observer) -> Result<Fit<MetricModel>> {
         settings.validate()?;
+        let mut watch = Watch::new(observer, settings, self.started);
+        let (fit, _) = self.solve(settings, &mut watch)?;
+        Ok(watch.finish(fit, settings))
+    }
+
+    /// Also says whether the prior rests on the moments of all the rows.
+    pub(super) fn solve<M: From<MetricModel>>(
+        &self,
+        settings: &Settings,
+        watch: &mut Watch,
+    ) -> Result<(Fit<M>, bool)> {
         ensure!(settings.start.is_none(), "a metric starts from its prior or an earlier metric, not a point");
-        let mut watch = Watch::new(observer, settings, self.building);
-        let mut context = Context::new(settings.seed, settings.threads)?;
-        let poser = Poser {
-            features: &self.values,
-            prior: self.prior.as_ref(),
-            options: self.options,
-            context: &mut context,
-        };
-        let mut posed = match (&self.tuples, &self.labels) {
-            (Some(tuples), _) => poser.tuples(tuples, &mut watch)?,
-            (None, Some(labels)) => poser.labels(labels, self.moments, &mut watch)?,
+        let context = &mut Context::new(settings.seed, settings.threads)?;
+        let (frame, mut objective, lesson) = match (&self.tuples, &self.labels) {
+            (Some(tuples), _) => self.pose_tuples(tuples, context, watch)?,
+            (None, Some(labels)) => self.pose_labels(labels, context, watch)?,
             (None, None) => return Err(Error::Invalid("a metric needs labels, triplets or pairs".into())),
         };
-        let start = self.earlier.map(|earlier| {
-            let components = posed.frame.lower(earlier.components(), &self.values, &context)?;
-            posed.objective.point(&components, &context)
-        });
-        let posing = watch.seconds();
+        let is_summed =
+            self.moments.and(lesson.prior.as_ref()).is_some_and(|prior| prior.starts_with("discriminants"));
+        let lower = |earlier: &MetricModel| {
+            objective.point(&frame.lower(earlier.components(), &self.values, context)?, context)
+        };
+        let (start, posing) = (self.earlier.map(lower).transpose()?, self.started.elapsed().as_secs_f64());
 
-        let (mut cone, mut search) = (Psd::new(posed.objective.side())?, watch.remaining(settings));
-        search.start = start.transpose()?;
-        let Solution { mut warnings, mut report, .. } =
-            solve(&mut posed.objective, &mut cone, &search, &mut watch)?;
-        warnings.extend(self.degenerate_tuples());
-        let factor = cone.factor().filter(|_| report.status.has_solution());
-        let components = factor
-            .map(|factor| {
-                self.components(factor, &mut posed, (&mut report, &mut warnings), settings.tol, &mut context)
-            })
-            .transpose()?;
-        report.phases.preconditioner += posing;
-        report.seconds += posing;
-        let model = components.map(|components| -> Result<_> {
-            let mut record = Record::new(&self.columns, &self.roles, None, settings, &report);
-            record.history.held_out = self.judge(&components, &context, &mut watch)?;
-            let sample = self.sample(&components, &context);
-            let threshold = self.threshold(&components, &context);
-            Ok(MetricModel {
-                components,
-                lesson: posed.lesson,
-                threshold,
-                sample,
-                options: self.options,
-                record,
-            })
-        });
-        let model = model.transpose()?;
-        Ok(watch.finish(model, report, Vec::new(), warnings))
+        let (mut cone, mut search) = (Psd::new(objective.side())?, watch.remaining(settings));
+        search.start = start;
+        let Solution { warnings, report, .. } = solve(&mut objective, &mut cone, &search, watch)?;
+        let mut fit = Fit::new(None, report, Vec::new(), warnings);
+        fit.warnings.extend(self.degenerate_tuples());
+        fit.report.phases.preconditioner += posing;
+        fit.report.seconds += posing;
+        if let Some(factor) = cone.factor().filter(|_| fit.report.status.has_solution()) {
+            let notes = (&mut fit.report, &mut fit.warnings);
+            let components =
+                self.components(factor, (&frame, &mut objective), notes, settings.tol, context)?;
+            let mut record = Record::new(self.columns.clone(), self.roles.clone(), None);
+            record.history.held_out = self.judge(&components, context, watch)?;
+            let (sample, threshold) =
+                (self.sample(&components, context), self.threshold(&components, context));
+            fit.model = Some(
+                MetricModel { components, lesson, threshold, sample, options: self.options, record }.into(),
+            );
+        }
+        Ok((fit, is_summed))
+    }
+
+    fn pose_labels(
+        &self,
+        labels: &Labels,
+        context: &mut Context,
+        watch: &mut Watch,
+    ) -> Result<(Frame, Distances, Lesson)> {
+        let (rows, has_time) = (self.values.rows(), &mut || watch.has_time());
+        memory::check(
+            PER_ANCHOR * rows as f64,
+            format_args!("without --stream, the triplets of {rows} rows"),
+        )?;
+        let (prior, mut frame) = match &self.prior {
+            Some(components) => (GIVEN.to_owned(), Frame::under(components, &self.values, context)?),
+            None => Prior::choose_on_sample(&self.values, labels, self.moments, context, has_time)
+                .map(|(prior, frame)| (prior.to_string(), frame))?,
+        };
+        // The prior already knows which axes matter, and a cut before the fit lets the fit make up for it.
+        if let Some(dim) = self.options.dim {
+            frame = frame.narrowed(dim, context)?;
+        }
+        let (tuples, l2) = labels.triplets(frame.points(), context, has_time)?;
+        let (l2, prior) = (self.options.l2.unwrap_or(l2), Some(prior));
+        let lesson = Lesson { source: Source::Labels, tuples: tuples.count(), l2, prior };
+        self.pose(frame.calibrated(&tuples), &tuples, lesson, context)
+    }
+
+    fn pose_tuples(
+        &self,
+        tuples: &Tuples,
+        context: &mut Context,
+        watch: &mut Watch,
+    ) -> Result<(Frame, Distances, Lesson)> {
+        let (prior, frame) = match (&self.prior, self.options.l2) {
+            (Some(components), _) => {
+                (Some(GIVEN), Frame::under(components, &self.values, context)?.calibrated(tuples))
+            }
+            (None, Some(_)) => (None, Frame::as_given(&self.values, context)?),
+            (None, None) => (
+                Some("Euclidean, each feature divided by its range"),
+                Frame::without_units(&self.values, context)?.calibrated(tuples),
+            ),
+        };
+        let choose = || choose_l2(frame.points(), tuples, context, &mut || watch.has_time());
+        let l2 = self.options.l2.map_or_else(choose, Ok)?;
+        let source = if tuples.are_pairs() { Source::Pairs } else { Source::Triplets };
+        let lesson = Lesson { source, tuples: tuples.count(), l2, prior: prior.map(String::from) };
+        self.pose(frame, tuples, lesson, context)
+    }
+
+    fn pose(
+        &self,
+        frame: Frame,
+        tuples: &Tuples,
+        lesson: Lesson,
+        context: &mut Context,
+    ) -> Result<(Frame, Distances, Lesson)> {
+        let objective = Distances::new(frame.points(), tuples, self.options.loss, lesson.l2, context)?;
+        Ok((frame, if lesson.prior.is_some() { objective.with_identity_prior() } else { objective }, lesson))
     }
 
     /// Empty if the rows are too large to draw, which is no reason to lose a model.
     fn sample(&self, components: &Matrix, context: &Context) -> Sample {
-        let rows = sample::rows(self.values.rows());
+        let rows = plotted_rows(self.values.rows());
         let Some((points, share)) = plane(components, &self.values, &rows, context) else {
             return Sample::default();
         };
@@ -208,7 +260,7 @@ impl<'a> MetricProblem<'a> {
     fn components(
         &self,
         factor: &Matrix,
-        Posed { frame, objective, .. }: &mut Posed,
+        (frame, objective): (&Frame, &mut Distances),
         (report, warnings): (&mut Report, &mut Vec<String>),
         tol: f64,
         context: &mut Context,
@@ -269,4 +321,15 @@ impl<'a> MetricProblem<'a> {
             ..Quality::default()
         }))
     }
+}
+
+/// One row from each of equal stretches, so that neither sorted nor alternating classes are missed.
+fn plotted_rows(count: usize) -> Vec<usize> {
+    let kept = count.min(PLOTTED_ROWS);
+    let pick = |at: usize| {
+        let (from, to) = (at * count / kept, (at + 1) * count / kept);
+        // The fractional parts of its multiples spread evenly and have no period.
+        from + ((at as f64 * GOLDEN_RATIO).fract() * (to - from) as f64) as usize
+    };
+    (0..kept).map(pick).collect()
 }

@@ -6,51 +6,20 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use oneproj::{Matrix, Row};
-use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
+use crate::wire::{Item, Point, Reservoir, mix};
 
 const MOST_ITEMS: usize = 1 << 18;
 /// A class keeps this many items however rare it is, as long as that adds at most half to the sample.
 const FEWEST_OF_A_CLASS: usize = 8;
 
-/// A labelled row, a pair or a triplet. One that comes again adds to its weight.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Item {
-    pub class: u64,
-    /// The hashes of its rows.
-    members: Vec<u64>,
-    pub weight: f64,
-    pub is_repeated: bool,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) enum Point {
-    Dense(Vec<f64>),
-    /// The indices are those that a LIBSVM file writes, which later rows cannot shift.
-    Sparse(Vec<(usize, f64)>),
-}
-
 /// Rows by their hash.
-pub(super) type Points = BTreeMap<u64, Point>;
+pub(crate) type Points = BTreeMap<u64, Point>;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Reservoir {
-    /// By rank, and then by their own hash.
-    items: BTreeMap<(u64, u64), Item>,
-    pub points: Points,
-    /// Whether any item has been dropped.
-    pub is_cut: bool,
-}
-
-/// A hash that must never change, since checkpoints hold it: SplitMix64's mixer, after each word.
+/// It must never change, since checkpoints hold it.
 pub(super) fn hash(words: impl IntoIterator<Item = u64>) -> u64 {
-    words.into_iter().fold(0, |state, word| {
-        let mixed = (state ^ word).wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (mixed ^ (mixed >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ (mixed >> 31)
-    })
+    words.into_iter().fold(0, |state, word| mix((state ^ word).wrapping_add(0x9e37_79b9_7f4a_7c15)))
 }
 
 impl Reservoir {
@@ -141,7 +110,7 @@ impl Reservoir {
 }
 
 /// Those of the `rows` of `features` whose hash is `wanted`.
-pub(super) fn points(
+pub(crate) fn points(
     features: &Matrix,
     first: Option<usize>,
     rows: impl Iterator<Item = usize>,

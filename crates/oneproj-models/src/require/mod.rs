@@ -17,8 +17,8 @@ use std::ops::Range;
 pub(crate) use token::spelt;
 use token::{Relation, Token};
 
-use crate::columns::Columns;
 use crate::error::{Error, Result};
+use crate::wire::Columns;
 
 /// Bounds the parser's recursion.
 const DEEPEST_NESTING: usize = 100;

@@ -3,41 +3,7 @@
 //! The knots or levels come first, then a node for missing values, and for categories one for levels that
 //! the fit never saw. The nodes that the fit solves for are a prefix. The others get the average effect.
 
-use serde::{Deserialize, Serialize};
-
-/// A column's nodes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Axis {
-    /// The column's position among the model's.
-    pub column: usize,
-    /// Its knots or its levels.
-    pub scale: Scale,
-    /// Whether a training row had no value.
-    pub has_missing: bool,
-    /// The share of the training weight at each knot or level, and then of missing values if there were any.
-    pub shares: Vec<f64>,
-}
-
-/// The values of a column that have an effect of their own.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(untagged)]
-pub enum Scale {
-    /// Of a numeric column.
-    Knots {
-        /// They rise strictly.
-        knots: Vec<f64>,
-        /// Whether the effect continues straight, not flat, below the first knot and above the last.
-        straight: [bool; 2],
-    },
-    /// Of categories.
-    Levels {
-        /// Their names.
-        levels: Vec<String>,
-        /// Whether their order means something.
-        ordered: bool,
-    },
-}
+use crate::wire::{Axis, Scale};
 
 /// What one effect of an axis belongs to.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -11,15 +11,13 @@ use std::collections::BTreeMap;
 
 use oneproj::{Matrix, Polytope};
 
-use super::axis::{Axis, Combination, Node, Spot};
+use super::axis::{Combination, Node, Spot};
 use super::design::Rows;
-use super::layout::Layout;
 use super::penalty::bend;
 use super::rule::{Kind, Rule};
-use super::summary::Shape;
 use super::term::{product, unravel};
-use crate::columns::Columns;
 use crate::error::Result;
+use crate::wire::{Axis, Columns, Layout, Shape};
 
 /// The most combinations of other columns' nodes at which one step of a shape is checked.
 const MOST_PLACES: f64 = 1024.0;
@@ -44,6 +42,7 @@ struct Source {
 }
 
 pub struct Constraints {
+    pub rules: Vec<Rule>,
     rows: Matrix<'static>,
     limits: Vec<[f64; 2]>,
     sources: Vec<Source>,
@@ -59,16 +58,16 @@ struct Builder<'a> {
 }
 
 impl Constraints {
-    pub fn new(layout: &Layout) -> Result<Self> {
+    pub fn new(layout: &Layout, rules: Vec<Rule>) -> Result<Self> {
         let mut builder =
             Builder { layout, rows: Rows::with_capacity(0, 0), limits: Vec::new(), sources: Vec::new() };
-        layout.rules.iter().enumerate().for_each(|(shape, rule)| builder.add_rule(shape, rule));
+        rules.iter().enumerate().for_each(|(shape, rule)| builder.add_rule(shape, rule));
         let effects = layout.starts[layout.terms.len()];
-        let caps = builder.add_bounds(effects);
+        let caps = builder.add_bounds(effects, rules.len());
         let Builder { rows, limits, sources, .. } = builder;
         // Only bounds hold the intercept, and the solver gains by knowing when nothing does.
         let rows = rows.finish(effects + caps + usize::from(caps > 0))?;
-        Ok(Self { rows, limits, sources, dim: effects + caps + 1 })
+        Ok(Self { rules, rows, limits, sources, dim: effects + caps + 1 })
     }
 
     pub fn polytope(&self) -> Result<Polytope<'_>> {
@@ -77,8 +76,8 @@ impl Constraints {
     }
 
     /// Each rule and each bound, with the stretches on which its `multipliers` say that it binds.
-    pub fn shapes(&self, layout: &Layout, bounds: [Option<f64>; 2], multipliers: &[f64]) -> Vec<Shape> {
-        let rules = layout.rules.iter().map(|rule| Shape::new(rule.text.clone(), Some(rule.column)));
+    pub fn shapes(&self, bounds: [Option<f64>; 2], multipliers: &[f64]) -> Vec<Shape> {
+        let rules = self.rules.iter().map(|rule| Shape::new(rule.text.clone(), Some(rule.column)));
         let bounds = bounds.iter().zip([">=", "<="]).map(|(bound, sign)| {
             Shape::new(format!("prediction {sign} {}", Node::Knot(bound.unwrap_or_default())), None)
         });
@@ -109,7 +108,7 @@ impl Constraints {
 }
 
 /// Says which two-sided slope limits had to be split over groups, since that leaves later groups no slope.
-pub fn warnings(layout: &Layout, columns: &Columns) -> Vec<String> {
+pub fn warnings(layout: &Layout, rules: &[Rule], columns: &Columns) -> Vec<String> {
     let is_split = |rule: &&Rule| {
         let terms = (0..layout.terms.len()).filter(|&term| layout.terms[term].axis(rule.column).is_some());
         rule.kind == Kind::Slope && groups(layout, terms, Some(rule.column), MOST_PLACES).len() > 1
@@ -121,7 +120,7 @@ pub fn warnings(layout: &Layout, columns: &Columns) -> Vec<String> {
             rule.text
         )
     };
-    layout.rules.iter().filter(is_split).map(warning).collect()
+    rules.iter().filter(is_split).map(warning).collect()
 }
 
 impl Builder<'_> {
@@ -153,8 +152,8 @@ impl Builder<'_> {
         }
     }
 
-    /// Returns the number of caps, which start at coordinate `first`.
-    fn add_bounds(&mut self, first: usize) -> usize {
+    /// Returns the number of caps, which start at coordinate `first`. The bounds are numbered after the `rules`.
+    fn add_bounds(&mut self, first: usize, rules: usize) -> usize {
         let layout = self.layout;
         let sides: Vec<usize> = (0..2).filter(|&side| layout.bounds[side].is_finite()).collect();
         if sides.is_empty() {
@@ -163,7 +162,7 @@ impl Builder<'_> {
         let groups = groups(layout, 0..layout.terms.len(), None, MOST_CAPPED);
         let caps = sides.len() * groups.len();
         for (at, &side) in sides.iter().enumerate() {
-            let (shape, first_cap) = (layout.rules.len() + side, first + at * groups.len());
+            let (shape, first_cap) = (rules + side, first + at * groups.len());
             let limit = |value| if side == 0 { [value, f64::INFINITY] } else { [f64::NEG_INFINITY, value] };
             for (group, cap) in groups.iter().zip(first_cap..) {
                 for_each_place(layout, group, None, |mut entries, _| {

@@ -2,9 +2,9 @@
 
 use oneproj::Matrix;
 
-use super::frame::Cells;
-use super::layout::Layout;
+use crate::data::Frame;
 use crate::error::Result;
+use crate::wire::Basis;
 
 /// A compressed matrix that grows row by row. Columns must rise within a row.
 pub struct Rows {
@@ -37,36 +37,35 @@ impl Rows {
     }
 }
 
-/// For each row, the weight of each effect in its score. The last of the `dim` columns is the intercept's.
-pub fn matrix(
-    layout: &Layout,
-    cells: &[Cells],
-    weights: Option<&[f64]>,
-    rows: usize,
-    dim: usize,
-) -> Result<Matrix<'static>> {
-    let mut design = Rows::with_capacity(rows, rows * layout.row_length);
-    let (mut corners, mut next) = (Vec::new(), Vec::new());
-    for row in 0..rows {
-        // A row without weight may hold a level that no coordinate stands for.
-        let terms = if weights.is_none_or(|weights| weights[row] > 0.0) { &layout.terms[..] } else { &[] };
-        for (term, &start) in terms.iter().zip(&layout.starts) {
-            corners.clear();
-            corners.push((0, 1.0));
-            for axis in &term.axes {
-                let ((node, along), size) = (axis.locate(cells[axis.column].spot(row)), axis.fitted());
-                next.clear();
-                for &(index, weight) in &corners {
-                    next.push((index * size + node, weight * (1.0 - along)));
-                    if along != 0.0 {
-                        next.push((index * size + node + 1, weight * along));
+impl Basis {
+    /// For each row, the weight of each effect in its score. The last column is the intercept's.
+    pub fn matrix(&self, frame: &Frame, weights: Option<&[f64]>) -> Result<Matrix<'static>> {
+        let (Self { columns, layout, dim }, rows) = (self, frame.rows);
+        let cells = frame.cells(columns, layout.axes())?;
+        let mut design = Rows::with_capacity(rows, rows * layout.row_length);
+        let (mut corners, mut next) = (Vec::new(), Vec::new());
+        for row in 0..rows {
+            // A row without weight may hold a level that no coordinate stands for.
+            let terms =
+                if weights.is_none_or(|weights| weights[row] > 0.0) { &layout.terms[..] } else { &[] };
+            for (term, &start) in terms.iter().zip(&layout.starts) {
+                corners.clear();
+                corners.push((0, 1.0));
+                for axis in &term.axes {
+                    let ((node, along), size) = (axis.locate(cells[axis.column].spot(row)), axis.fitted());
+                    next.clear();
+                    for &(index, weight) in &corners {
+                        next.push((index * size + node, weight * (1.0 - along)));
+                        if along != 0.0 {
+                            next.push((index * size + node + 1, weight * along));
+                        }
                     }
+                    std::mem::swap(&mut corners, &mut next);
                 }
-                std::mem::swap(&mut corners, &mut next);
+                corners.iter().for_each(|&(index, weight)| design.put(start + index, weight));
             }
-            corners.iter().for_each(|&(index, weight)| design.put(start + index, weight));
+            design.push([(dim - 1, 1.0)]);
         }
-        design.push([(dim - 1, 1.0)]);
+        design.finish(*dim)
     }
-    design.finish(dim)
 }

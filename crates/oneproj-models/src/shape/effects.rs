@@ -3,16 +3,15 @@
 //! A lattice hands its marginal means to its columns' own terms, and those hand their means to the
 //! intercept. So each curve is the model averaged over the other columns, and has the shape that the model has.
 
-use super::axis::Axis;
-use super::layout::Layout;
-use super::rule::Kind;
-use super::term::{Term, product};
+use super::rule::{Kind, Rule};
+use super::term::product;
+use crate::wire::{Axis, Layout, Term};
 
 /// Effects that differ by less than this share of the largest differ by the solver's rounding.
 const TIED: f64 = 1e-12;
 
 /// The terms with their effects, and the intercept.
-pub fn of(layout: &Layout, point: &[f64]) -> (Vec<Term>, f64) {
+pub fn of(layout: &Layout, rules: &[Rule], point: &[f64]) -> (Vec<Term>, f64) {
     let mut terms = layout.terms.clone();
     terms.iter_mut().zip(&layout.starts).for_each(|(term, &start)| fill(term, &point[start..]));
     let (own, lattices) = terms.split_at_mut(layout.axes().count());
@@ -27,7 +26,7 @@ pub fn of(layout: &Layout, point: &[f64]) -> (Vec<Term>, f64) {
         term.effects[axis.fitted()..].fill(0.0);
         intercept += mean;
     }
-    for rule in layout.rules.iter().filter(|rule| rule.kind == Kind::Direction) {
+    for rule in rules.iter().filter(|rule| rule.kind == Kind::Direction) {
         level_ties(&mut own[rule.column]);
     }
     (terms, intercept)

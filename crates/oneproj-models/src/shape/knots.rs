@@ -1,6 +1,6 @@
 //! Where a numeric column's curve may bend.
 
-use super::tally::Tally;
+use crate::wire::Tally;
 
 /// The knots of a curve grow as this multiple of the cube root of the rows, within these limits. The
 /// penalty, not their number, sets the smoothness, so more of them cost only time.

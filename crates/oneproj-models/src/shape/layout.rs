@@ -2,18 +2,15 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use serde::{Deserialize, Serialize};
-
-use super::axis::{Axis, Scale, Spot};
-use super::frame::{Cells, Frame, Values};
+use super::axis::Spot;
+use super::cells::Cells;
 use super::knots;
-use super::options::ShapeOptions;
 use super::rule::{Kind, Rule};
-use super::tally::Tally;
-use super::term::Term;
-use crate::columns::Columns;
+use super::term::unravel;
+use crate::data::{Frame, Values};
 use crate::error::{Error, Result, ensure};
 use crate::memory;
+use crate::wire::{Axis, Columns, Layout, Scale, ShapeOptions, Tally, Term};
 
 /// The bytes that a fit holds for each coordinate, constraints included, and for each entry of the design or the Hessian.
 const PER_COORDINATE: f64 = 2000.0;
@@ -22,28 +19,6 @@ const PER_ENTRY: f64 = 12.0;
 const MEETING_NODES: usize = 64;
 /// With more levels than this, and than half of the rows, a column looks like an identifier.
 const MANY_LEVELS: usize = 50;
-
-/// A model without its numbers.
-///
-/// The coordinates of a fit are the terms' fitted effects, then any that the constraints add, then the intercept.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Layout {
-    /// First one for each column, in order, and then the lattices.
-    pub terms: Vec<Term>,
-    /// The first coordinate of each term, and the one after the last term.
-    pub starts: Vec<usize>,
-    /// The strength of each term's penalty, if it was given.
-    pub smoothness: Vec<Option<f64>>,
-    /// A stored layout serves only to build rows of the design.
-    #[serde(skip)]
-    pub rules: Vec<Rule>,
-    /// On the scale of the score.
-    pub bounds: [f64; 2],
-    /// The most entries that a row of the design has.
-    pub row_length: usize,
-    #[serde(skip)]
-    pub warnings: Vec<String>,
-}
 
 struct Builder<'a> {
     frame: &'a Frame<'a>,
@@ -63,22 +38,14 @@ struct Builder<'a> {
 }
 
 impl Layout {
-    pub fn new(frame: &Frame, weights: Option<&[f64]>, options: &ShapeOptions) -> Result<Self> {
-        Self::build(frame, weights, None, options)
-    }
-
-    /// For so many `rows`, which are known by their `tallies` and the [frame](Tally::frame) of those. The
-    /// shares of the axes are yet to be set.
-    pub fn of_tallies(frame: &Frame, tallies: &[Tally], rows: usize, options: &ShapeOptions) -> Result<Self> {
-        Self::build(frame, None, Some((tallies, rows)), options)
-    }
-
-    fn build(
+    /// The layout, its rules and warnings. Rows that are not in memory are `tallied` and counted, and `frame` then
+    /// [lists their values](Tally::frame), so the shares of the axes are yet to be [set](Self::weigh).
+    pub fn new(
         frame: &Frame,
         weights: Option<&[f64]>,
         tallied: Option<(&[Tally], usize)>,
         options: &ShapeOptions,
-    ) -> Result<Self> {
+    ) -> Result<(Self, Vec<Rule>, Vec<String>)> {
         let rows: Vec<_> =
             (0..frame.rows).filter(|&row| weights.is_none_or(|weights| weights[row] > 0.0)).collect();
         let (columns, bounds) = (&frame.columns, options.score_bounds()?);
@@ -120,12 +87,26 @@ impl Layout {
         let smoothness =
             each_or_all(&options.smoothness, terms.len(), |name| find_term(name, columns, &groups))?;
         let Builder { rules, warnings, .. } = builder;
-        Ok(Self { terms, starts, smoothness, rules, bounds, row_length: row_length as usize, warnings })
+        Ok((Self { terms, starts, smoothness, bounds, row_length: row_length as usize }, rules, warnings))
     }
 
     /// The axis of each column's own term, which has all the knots that the column has anywhere.
     pub fn axes(&self) -> impl Iterator<Item = &Axis> {
         own_axes(&self.terms)
+    }
+
+    /// Gives each axis its exact shares, which are the margins of the `means` of the design's columns.
+    pub fn weigh(&mut self, means: &[f64]) {
+        for (term, &start) in self.terms.iter_mut().zip(&self.starts) {
+            let (sizes, width) = (term.fitted_sizes(), term.width());
+            term.axes.iter_mut().for_each(|axis| axis.shares.fill(0.0));
+            for (index, mean) in means[start..start + width].iter().enumerate() {
+                term.axes
+                    .iter_mut()
+                    .zip(unravel(index, &sizes))
+                    .for_each(|(axis, node)| axis.shares[node] += mean);
+            }
+        }
     }
 }
 

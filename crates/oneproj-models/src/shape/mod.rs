@@ -24,30 +24,28 @@
 //! ```
 
 mod axis;
+mod cells;
 mod constraints;
 mod design;
 mod effects;
-mod frame;
+mod formulation;
+mod growth;
 mod knots;
 mod layout;
 mod model;
 mod options;
 mod penalty;
-mod posed;
 mod problem;
 mod rule;
-mod streaming;
 mod summary;
 mod tally;
 mod term;
 mod warm;
 
-pub use axis::{Axis, Node, Scale};
-pub use frame::{Frame, Values};
+pub use axis::Node;
+pub(crate) use formulation::ShapeFormulation;
 pub use model::ShapeModel;
-pub use options::ShapeOptions;
 pub use problem::ShapeProblem;
-pub(crate) use streaming::{Basis, Misfit, Streaming};
-pub use summary::{Shape, Summary};
-pub(crate) use tally::Tally;
-pub use term::Term;
+
+pub use crate::data::{Frame, Values};
+pub use crate::wire::{Axis, Scale, Shape, ShapeOptions, Summary, Term};

@@ -1,17 +1,13 @@
 //! A fitted shape-constrained model: its predictions and its file.
 
-use super::axis::{Axis, Scale, Spot};
-use super::frame::Frame;
+use oneproj::Loss;
+
+use super::axis::Spot;
 use super::layout::own_axes;
-use super::options::ShapeOptions;
-use super::summary::Summary;
-use super::term::Term;
-use crate::archive::{Archive, damaged};
-use crate::binding::{Binding, Multipliers};
+use crate::data::{Chunk, Frame, Offsets};
 use crate::error::Result;
-use crate::fit::{Predictions, without_nan};
-use crate::record::{Record, Recorded, recorded};
-use crate::response::Offsets;
+use crate::fit::{Binding, Predictions, Predictor, Record, Recorded, recorded, without_nan};
+use crate::wire::{Archive, Axis, Multipliers, Scale, ShapeOptions, Summary, Term, damaged};
 
 /// Effects that obey their shapes, with all that is needed to use them and to explain them.
 #[derive(Clone, Debug)]
@@ -43,7 +39,7 @@ impl ShapeModel {
 
     /// One for each generated constraint: positive at an upper limit, negative at a lower, and else zero.
     pub fn multipliers(&self) -> &[f64] {
-        self.multipliers.values()
+        &self.multipliers.values
     }
 
     /// The generated constraints that bind, the largest multiplier first.
@@ -96,10 +92,6 @@ impl ShapeModel {
         Ok(warnings)
     }
 
-    pub(crate) fn held_out_warnings(&self, frame: &Frame) -> Result<Vec<String>> {
-        Ok(self.warnings(frame)?.iter().map(|warning| format!("of the held-out rows, {warning}")).collect())
-    }
-
     /// The joint effect of two columns at each pair of their nodes on the axes `across` and `down`, row
     /// after row, with all other columns averaged. This, not a lattice alone, is what has the shapes.
     pub fn surface(&self, across: &Axis, down: &Axis) -> Vec<f64> {
@@ -118,7 +110,7 @@ impl ShapeModel {
         (0..across.size() * down.size()).map(effect).collect()
     }
 
-    pub(super) fn scores_from(&self, frame: &Frame, offsets: Option<Vec<f64>>) -> Result<Vec<f64>> {
+    fn scores_from(&self, frame: &Frame, offsets: Option<Vec<f64>>) -> Result<Vec<f64>> {
         let cells = frame.cells(self.columns(), own_axes(&self.terms))?;
         let mut scores = offsets.unwrap_or_else(|| vec![0.0; frame.rows]);
         scores.iter_mut().for_each(|score| *score += self.intercept);
@@ -176,6 +168,17 @@ impl ShapeModel {
         own.iter().map(|axis| axis.column).eq(0..self.columns().count())
             && self.terms.iter().all(|term| !term.axes.is_empty() && term.axes.iter().all(agrees))
             && spans_fit
+    }
+}
+
+impl Predictor for ShapeModel {
+    fn loss(&self) -> Loss {
+        self.options.loss
+    }
+
+    fn assess(&self, rows: &Chunk) -> Result<(Vec<f64>, Vec<String>)> {
+        let frame = rows.frame(self.columns())?;
+        Ok((self.scores_from(&frame, None)?, self.warnings(&frame)?))
     }
 }
 

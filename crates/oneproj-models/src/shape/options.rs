@@ -1,43 +1,9 @@
 //! What a user asks of a shape-constrained model.
 
-use oneproj::Loss;
-use serde::{Deserialize, Serialize};
+use oneproj::Link;
 
 use crate::error::{Result, ensure};
-
-/// The terms, shapes and loss of a fit. Columns are given by name.
-///
-/// A shape holds on the scale of the score. `x[0:5]`, `x[:5]` or `x[0:]` in place of `x` confines it to a range.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct ShapeOptions {
-    /// The loss of each row.
-    pub loss: Loss,
-    /// The columns along which the score never falls.
-    pub increasing: Vec<String>,
-    /// The columns along which it never rises.
-    pub decreasing: Vec<String>,
-    /// The columns along which its slope never falls.
-    pub convex: Vec<String>,
-    /// The columns along which its slope never rises.
-    pub concave: Vec<String>,
-    /// Limits on its slope, such as `x >= 0.5` or `0 <= x[1:2] <= 3`.
-    pub slopes: Vec<String>,
-    /// The least and the greatest prediction, at unit exposure and zero offset.
-    pub bounds: [Option<f64>; 2],
-    /// Ordered categories: a column, and all its levels in order.
-    pub orders: Vec<(String, Vec<String>)>,
-    /// Columns whose numbers are codes of categories.
-    pub categorical: Vec<String>,
-    /// Groups of columns that each get a lattice.
-    pub interactions: Vec<Vec<String>>,
-    /// The most knots of a column, or with no name of all other columns.
-    pub knots: Vec<(Option<String>, usize)>,
-    /// The strength of the penalty of a [term](super::Term::name), or with no name of all other terms.
-    /// Those that are not given are chosen from the training rows.
-    pub smoothness: Vec<(Option<String>, f64)>,
-}
+use crate::wire::ShapeOptions;
 
 impl ShapeOptions {
     /// Checks what can be checked without the data, as [`ShapeProblem::new`](super::ShapeProblem::new) does.
@@ -66,22 +32,20 @@ impl ShapeOptions {
         let (least, most) =
             (self.bounds[0].unwrap_or(f64::NEG_INFINITY), self.bounds[1].unwrap_or(f64::INFINITY));
         ensure!(least <= most, "the bounds must be numbers, the lower one first, not {least} and {most}");
-        ensure!(
-            self.loss != Loss::Hinge || self.bounds == [None; 2],
-            "the hinge loss predicts a label, which has no bounds; the logistic loss bounds a probability"
-        );
-        let (link, range): (fn(f64) -> f64, _) = match self.loss {
-            Loss::Logistic => {
-                (|chance| (chance.clamp(0.0, 1.0) / (1.0 - chance).max(0.0)).ln(), "lie between 0 and 1")
-            }
-            loss if loss.has_log_link() => (|mean| mean.max(0.0).ln(), "are positive"),
-            _ => (|score| score, "are finite"),
+        let (name, link) = (self.loss.name(), self.loss.link());
+        let (floor, ceiling, range) = match link {
+            Link::Identity | Link::Sign => (f64::NEG_INFINITY, f64::INFINITY, "are finite"),
+            Link::Log => (0.0, f64::INFINITY, "are positive"),
+            Link::Logit => (0.0, 1.0, "lie between 0 and 1"),
         };
         ensure!(
-            link(least) < f64::INFINITY && link(most) > f64::NEG_INFINITY,
-            "the bounds {least} and {most} leave no room: the predictions of the {} loss {range}",
-            self.loss.name()
+            link != Link::Sign || self.bounds == [None; 2],
+            "the {name} loss predicts a label, which has no bounds; the logistic loss bounds a probability"
         );
-        Ok([link(least), link(most)])
+        ensure!(
+            least < ceiling && most > floor,
+            "the bounds {least} and {most} leave no room: the predictions of the {name} loss {range}"
+        );
+        Ok([least, most].map(|bound| link.score(bound.clamp(floor, ceiling))))
     }
 }

@@ -3,8 +3,9 @@
 //! Every `P` has full rank, so a strong penalty shrinks its term to nothing, and separable classes or a
 //! level without claims still have a finite fit.
 
-use super::axis::{Axis, Combination, Scale};
-use super::term::{Term, unravel};
+use super::axis::Combination;
+use super::term::unravel;
+use crate::wire::{Axis, Scale, Term};
 
 /// The weight of a curve's steps beside its bends, times its knots. At this size a straight line is the
 /// last thing to be shrunk, some 400 times later than the gentlest bend.

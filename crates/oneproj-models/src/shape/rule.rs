@@ -1,8 +1,7 @@
 //! Shapes, from the words that name them.
 
-use super::options::ShapeOptions;
-use crate::columns::Columns;
 use crate::error::{Error, Result, ensure};
+use crate::wire::{Columns, ShapeOptions};
 
 const EVERYWHERE: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
 const NOT_NEGATIVE: [f64; 2] = [0.0, f64::INFINITY];

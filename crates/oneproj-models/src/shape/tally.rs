@@ -4,35 +4,20 @@
 //! ends. That is a uniform sample of the distinct values which depends on nothing but their set. So rows in
 //! memory, in files and on workers all get the same knots.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
-use serde::{Deserialize, Serialize};
-
-use super::frame::{Frame, Values};
-use super::options::ShapeOptions;
-use crate::columns::Columns;
+use crate::data::{Frame, Values};
 use crate::error::{Error, Result, ensure};
+use crate::wire::{Columns, ShapeOptions, Tally, mix};
 
 /// The distinct numbers that are kept. They place a knot to about a tenth of the way to the next.
 const MOST_NUMBERS: usize = 1 << 13;
 /// More categories than this are identifiers, whose number grows with the rows.
 const MOST_LEVELS: usize = 1 << 18;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Tally {
-    /// Whether numbers are codes of categories, and so all kept.
-    has_codes: bool,
-    /// Distinct numbers and their counts, in order of hash.
-    numbers: Vec<(f64, usize)>,
-    ends: Option<[f64; 2]>,
-    levels: BTreeSet<String>,
-    has_missing: bool,
-}
-
-/// One to one (the finaliser of SplitMix64), so no two numbers tie.
+/// One to one, so no two numbers tie.
 fn hash(number: f64) -> u64 {
-    let mix = |bits: u64, shift: u32, factor: u64| (bits ^ (bits >> shift)).wrapping_mul(factor);
-    mix(mix(mix(number.to_bits(), 30, 0xBF58_476D_1CE4_E5B9), 27, 0x94D0_49BB_1331_11EB), 31, 1)
+    mix(number.to_bits())
 }
 
 impl Tally {

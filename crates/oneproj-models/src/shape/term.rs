@@ -1,25 +1,8 @@
 //! A table of effects over one or more axes.
 
-use serde::{Deserialize, Serialize};
-
-use super::axis::{Axis, Combination};
-use super::frame::Cells;
-use crate::columns::Columns;
-
-/// One summand of the score: the curve or the levels of a column, or the lattice of several.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Term {
-    /// One for each of its columns.
-    pub axes: Vec<Axis>,
-    /// The strength of its penalty.
-    pub smoothness: f64,
-    /// Its effective degrees of freedom, before any constraint takes some away.
-    pub freedom: f64,
-    /// One for each combination of the axes' nodes, the last axis running fastest.
-    #[serde(skip)]
-    pub effects: Vec<f64>,
-}
+use super::axis::Combination;
+use super::cells::Cells;
+use crate::wire::{Axis, Columns, Term};
 
 impl Term {
     pub(super) fn over(axes: Vec<Axis>) -> Self {

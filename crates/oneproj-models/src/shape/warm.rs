@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::axis::{Axis, Node, Scale, Spot};
-use super::layout::Layout;
+use super::axis::{Node, Spot};
 use super::model::ShapeModel;
-use super::term::{Term, unravel};
+use super::term::unravel;
+use crate::wire::{Axis, Layout, Scale, Term};
 
 /// Writes the effects and the intercept that give nearly the scores of `earlier`. A new term gets zeros.
 pub fn write(earlier: &ShapeModel, layout: &Layout, point: &mut [f64]) {

@@ -2,13 +2,6 @@
 //!
 //! A fit is a deterministic function of those answers. So a resumed run starts afresh, is handed them
 //! without reading a row, and arrives at the same state to the last bit. Nothing of the solver is saved.
-//!
-//! ```text
-//! "oneproj checkpoint 1\n"   header   state of each pass   CRC-32 of all before it, little-endian
-//! ```
-//!
-//! The header and the states are MessagePack. Every later release must resume from this version, so the names
-//! of their fields, the bytes of the first two questions and the default size of a chunk are all part of the format.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -17,16 +10,13 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use crc32fast::Hasher;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
-use super::question::{decode, encode};
-use crate::atomic::write_atomically;
 use crate::error::{Error, Result};
+use crate::files::{read_if, write_atomically};
+use crate::wire::{Header, MAGIC, Pass, Place, decode, encode};
 
-const MAGIC: &str = "oneproj checkpoint ";
-/// Rises only when an older reader would misread a file.
-const VERSION: u64 = 1;
 /// Unless told otherwise, a save waits this many seconds, and this many times as long as the last one took.
 const SHORTEST_WAIT: f64 = 0.25;
 const WAIT_PER_SAVE: f64 = 20.0;
@@ -35,7 +25,6 @@ const WAIT_PER_SAVE: f64 = 20.0;
 pub struct Checkpoint {
     path: PathBuf,
     header: Header,
-    states: Vec<Vec<u8>>,
     /// The passes that this run has begun, and the key of the last.
     begun: usize,
     key: u32,
@@ -43,30 +32,6 @@ pub struct Checkpoint {
     /// When the last save ended, and the seconds that it took.
     saved: (Instant, f64),
     has_news: bool,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-struct Header {
-    identity: BTreeMap<String, String>,
-    passes: Vec<Pass>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Pass {
-    /// The CRC-32 of its question.
-    key: u32,
-    place: Place,
-    /// The bytes of its state.
-    length: usize,
-}
-
-/// How far a pass has got.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(super) struct Place {
-    pub chunks: usize,
-    pub is_end: bool,
-    /// The CRC-32 of those chunks if they cannot be read again, and else of their numbers of rows.
-    digest: u32,
 }
 
 impl Place {
@@ -83,32 +48,20 @@ impl Checkpoint {
     /// `identity` describes the data and the settings, part by part. A checkpoint that has another value for one
     /// of its parts is refused. `interval` is the seconds between saves; by default they take at most 5% of the time.
     pub fn open(path: &Path, identity: BTreeMap<String, String>, interval: Option<f64>) -> Result<Self> {
-        let (header, saved) = (Header::default(), (Instant::now(), 0.0));
-        let mut checkpoint = Self {
-            path: path.into(),
-            header,
-            states: Vec::new(),
-            begun: 0,
-            key: 0,
-            interval,
-            saved,
-            has_news: false,
+        let mut header = match read_if(path, |opening| opening.starts_with(MAGIC.as_bytes())) {
+            Err(Error::Io { cause, .. }) if cause.kind() == ErrorKind::NotFound => Header::default(),
+            bytes => Header::parse(&bytes?).map_err(|cause| refuse(path, &cause))?,
         };
-        match read(path) {
-            Ok(bytes) => checkpoint.parse(&bytes).map_err(|cause| checkpoint.refuse(cause))?,
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            Err(cause) => return Err(Error::Io { action: "read", path: path.into(), cause }),
-        }
-        for (part, then) in &checkpoint.header.identity {
+        for (part, then) in &header.identity {
             let now = identity.get(part).map_or("nothing", String::as_str);
             if now != then {
-                return Err(checkpoint.refuse(format!(
-                    "this checkpoint is of another run: {part} was {then}, and is now {now}"
-                )));
+                let cause = format!("this checkpoint is of another run: {part} was {then}, and is now {now}");
+                return Err(refuse(path, &cause));
             }
         }
-        checkpoint.header.identity = identity;
-        Ok(checkpoint)
+        header.identity = identity;
+        let (path, saved) = (path.into(), (Instant::now(), 0.0));
+        Ok(Self { path, header, begun: 0, key: 0, interval, saved, has_news: false })
     }
 
     /// A file's length and checksum in words, for an identity.
@@ -125,49 +78,17 @@ impl Checkpoint {
         sum().map_err(|cause| Error::Io { action: "read", path: path.into(), cause })
     }
 
-    fn parse(&mut self, bytes: &[u8]) -> Result<(), String> {
-        const DAMAGED: &str = "the checkpoint is cut short or damaged";
-        let Some(rest) = bytes.strip_prefix(MAGIC.as_bytes()) else {
-            return Err(if MAGIC.as_bytes().starts_with(bytes) {
-                DAMAGED
-            } else {
-                "this is no oneproj checkpoint"
-            }
-            .into());
-        };
-        let end = rest.iter().position(|&byte| byte == b'\n').ok_or(DAMAGED)?;
-        let version: u64 = String::from_utf8_lossy(&rest[..end]).parse().map_err(|_| DAMAGED)?;
-        if version != VERSION {
-            return Err(format!("the checkpoint has version {version}, and this oneproj reads {VERSION}"));
-        }
-        let (body, sum) = bytes.split_last_chunk().ok_or(DAMAGED)?;
-        let rest =
-            body.get(MAGIC.len() + end + 1..).filter(|_| crc32fast::hash(body) == u32::from_le_bytes(*sum));
-        let mut rest = rest.ok_or(DAMAGED)?;
-        self.header = rmp_serde::from_read(&mut rest).map_err(|_| DAMAGED)?;
-        let states = self.header.passes.iter().map(|pass| rest.split_off(..pass.length).map(<[u8]>::to_vec));
-        self.states = states.collect::<Option<_>>().ok_or(DAMAGED)?;
-        Ok(())
-    }
-
-    fn refuse(&self, cause: impl std::fmt::Display) -> Error {
-        Error::Format {
-            path: self.path.clone(),
-            cause: format!("{cause}; to start afresh, delete it or name another file"),
-        }
-    }
-
-    /// Begins the pass that asks this `question`. Returns how far it had got, and its state there.
+    /// Begins the pass that makes this `request`. Returns how far it had got, and its state there.
     pub(super) fn begin<S: DeserializeOwned>(
         &mut self,
-        question: &[u8],
+        request: &[u8],
         warnings: &mut Vec<String>,
     ) -> Option<(Place, S)> {
         let at = self.begun;
-        (self.begun, self.key) = (at + 1, crc32fast::hash(question));
+        (self.begun, self.key) = (at + 1, crc32fast::hash(request));
         let pass = self.header.passes.get(at)?;
         if pass.key == self.key
-            && let Ok(state) = decode(&self.states[at])
+            && let Ok(state) = decode(&pass.state)
         {
             return Some((pass.place, state));
         }
@@ -176,7 +97,6 @@ impl Checkpoint {
              passes could be used"
         ));
         self.header.passes.truncate(at);
-        self.states.truncate(at);
         None
     }
 
@@ -208,7 +128,10 @@ impl Checkpoint {
             place.is_end && place.chunks < saved.chunks
         };
         if differs {
-            return Err(self.refuse("this checkpoint is of another run: the input begins with other rows, or comes in other chunks"));
+            return Err(refuse(
+                &self.path,
+                "this checkpoint is of another run: the input begins with other rows, or comes in other chunks",
+            ));
         }
         Ok(place.chunks >= saved.chunks)
     }
@@ -220,10 +143,8 @@ impl Checkpoint {
 
     fn keep(&mut self, place: Place, state: &impl Serialize) -> Result<()> {
         self.header.passes.truncate(self.begun - 1);
-        self.states.truncate(self.begun - 1);
         let state = encode(state)?;
-        self.header.passes.push(Pass { key: self.key, place, length: state.len() });
-        self.states.push(state);
+        self.header.passes.push(Pass { key: self.key, place, length: state.len(), state });
         self.has_news = true;
         Ok(())
     }
@@ -232,96 +153,14 @@ impl Checkpoint {
         if !self.has_news {
             return Ok(());
         }
-        let (clock, opening) =
-            (Instant::now(), [format!("{MAGIC}{VERSION}\n").into_bytes(), encode(&self.header)?]);
-        write_atomically(&self.path, |file| {
-            let mut hasher = Hasher::new();
-            for part in opening.iter().chain(&self.states) {
-                hasher.update(part);
-                file.write_all(part)?;
-            }
-            file.write_all(&hasher.finalize().to_le_bytes())
-        })?;
+        let clock = Instant::now();
+        write_atomically(&self.path, |file| self.header.write(file))?;
         (self.saved, self.has_news) = ((Instant::now(), clock.elapsed().as_secs_f64()), false);
         Ok(())
     }
 }
 
-/// Looks before it reads, because a large data file in a checkpoint's place is an easy slip.
-fn read(path: &Path) -> io::Result<Vec<u8>> {
-    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
-    file.by_ref().take(MAGIC.len() as u64).read_to_end(&mut bytes)?;
-    if bytes == MAGIC.as_bytes() {
-        file.read_to_end(&mut bytes)?;
-    }
-    Ok(bytes)
-}
-
-#[cfg(test)]
-mod tests {
-    use oneproj::stream::Sums;
-
-    use super::*;
-    use crate::metric::Digest;
-    use crate::shape::Misfit;
-    use crate::stream::{Partial, Question, Stock};
-
-    /// Any MessagePack.
-    #[derive(Debug, Deserialize)]
-    #[serde(untagged)]
-    enum Tree {
-        Map(BTreeMap<Key, Tree>),
-        List(Vec<Tree>),
-        Leaf(serde_json::Value),
-    }
-
-    #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-    #[serde(untagged)]
-    enum Key {
-        Name(String),
-        Hash(u64),
-        Hashes([u64; 2]),
-    }
-
-    fn assert_within(old: &Tree, new: Option<&Tree>, path: &str) {
-        match (old, new) {
-            (Tree::Map(old), Some(Tree::Map(new))) => {
-                old.iter()
-                    .for_each(|(key, old)| assert_within(old, new.get(key), &format!("{path}, {key:?}")));
-            }
-            (Tree::List(old), Some(Tree::List(new))) if old.len() == new.len() => {
-                old.iter().zip(new).for_each(|(old, new)| assert_within(old, Some(new), path));
-            }
-            (Tree::Leaf(old), Some(Tree::Leaf(new))) if old == new => {}
-            _ => panic!("{path}: {old:?} became {new:?}"),
-        }
-    }
-
-    fn assert_survives<S: Serialize + DeserializeOwned>(state: &[u8]) {
-        let again = encode(&decode::<S>(state).unwrap()).unwrap();
-        assert_within(&decode(state).unwrap(), Some(&decode(&again).unwrap()), std::any::type_name::<S>());
-    }
-
-    /// The states in one of the files that the command line's tests resume from.
-    fn states(name: &str) -> Vec<Vec<u8>> {
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../oneproj-cli/tests/fixtures");
-        let mut checkpoint = Checkpoint::open(&folder.join("absent"), BTreeMap::new(), None).unwrap();
-        checkpoint.parse(&read(&folder.join(format!("{name}-version-1.checkpoint"))).unwrap()).unwrap();
-        checkpoint.states
-    }
-
-    /// Resuming would not show every loss: an optional field that is renamed is read as absent, without an error.
-    #[test]
-    fn no_field_of_version_1_is_renamed_or_dropped() {
-        for name in ["once-dense", "once-sparse", "once-shape"] {
-            assert_survives::<Partial>(&states(name)[0]);
-        }
-        for name in ["metric-dense", "metric-sparse"] {
-            assert_survives::<Digest>(&states(name)[0]);
-        }
-        let [survey, evaluations @ .., misfit] = &states("shape")[..] else { panic!("too few passes") };
-        assert_survives::<Stock>(survey);
-        evaluations.iter().for_each(|sums| assert_survives::<Sums>(sums));
-        assert_survives::<<Misfit as Question>::Answer>(misfit);
-    }
+fn refuse(path: &Path, cause: &str) -> Error {
+    let cause = format!("{cause}; to start afresh, delete it or name another file");
+    Error::Format { path: path.into(), cause }
 }

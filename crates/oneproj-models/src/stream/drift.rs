@@ -1,23 +1,13 @@
 //! Whether the targets depend on the order of the rows, which one pass cannot undo.
 
 use oneproj::stream::Batch;
-use serde::{Deserialize, Serialize};
+
+use crate::wire::Drift;
 
 /// The standard errors by which a batch's mean must differ from the earlier ones' to be no accident.
 const SIGNIFICANT: f64 = 4.0;
 /// The share of the targets' variance that such differences may explain before they do harm.
 const HARMLESS: f64 = 1e-3;
-
-/// The spread of some targets.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Drift {
-    weight: f64,
-    squared_weights: f64,
-    pub mean: f64,
-    /// The weighted squares about the mean, and the part of them that significant shifts explain.
-    squares: f64,
-    shifts: f64,
-}
 
 impl Drift {
     pub fn of(batches: &[Batch]) -> Self {

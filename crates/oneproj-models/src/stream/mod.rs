@@ -1,6 +1,6 @@
 //! Fits on rows that are not in memory: files read in chunks, a pipe, or the partitions of a cluster.
 //!
-//! A fit reaches its rows only through a [`Stream`], by asking questions whose answers are sums of bounded
+//! A fit reaches its rows only through a [`Stream`], by map-reduce requests whose answers have a bounded
 //! size. Rows that can be read again give the model of a fit in memory. Rows that cannot are kept as a
 //! [`Partial`] fit. Either way there is one projection, at the end.
 //!
@@ -23,22 +23,21 @@
 //! ```
 
 mod checkpoint;
-mod chunk;
+mod design;
+mod digest;
 mod drift;
-mod kept;
+mod fit;
 mod partial;
 mod passes;
-mod question;
+mod schema;
 mod source;
-mod survey;
 mod task;
+mod worker;
 
 pub use checkpoint::Checkpoint;
-pub use chunk::Chunk;
-pub use partial::Partial;
-pub(crate) use question::{Design, Question};
-pub use question::{answer, merge};
 pub use source::{Chunks, Stream, Take, Workers};
-pub(crate) use survey::Stock;
 pub use task::Task;
-pub(crate) use task::{Ending, Posed};
+pub use worker::{answer, merge};
+
+pub use crate::data::Chunk;
+pub use crate::wire::Partial;

@@ -3,24 +3,20 @@
 //! Rows wait until they fill a batch. A few repaired steps then find the point at which that batch joins the
 //! [`Running`] model of all earlier ones. Nothing is projected until the model is asked for.
 
-use oneproj::stream::{Batch, Running, Streamed, approach};
-use oneproj::{Context, Observer, Report, Settings, Status};
-use serde::{Deserialize, Serialize};
+use std::time::Instant;
 
-use super::chunk::Chunk;
-use super::drift::Drift;
-use super::kept::Kept;
+use oneproj::stream::{Batch, Running};
+use oneproj::{Context, Link, Observer, Settings};
+
 use super::passes;
-use super::question::{Design, Question, decode, encode};
-use super::source::Stream;
-use super::survey::Stock;
-use super::task::{self, Ending, Posed, Task};
+use super::schema::no_rows;
+use super::source::{MapReduce, Stream};
+use super::task::{Kind, Task};
+use crate::data::Chunk;
 use crate::error::{Error, Result, ensure};
-use crate::fit::Fit;
-use crate::metric::Digest;
+use crate::fit::{Fit, Formulation, Objective, Watch};
 use crate::model::Model;
-use crate::record::Recorded;
-use crate::shape::ShapeOptions;
+use crate::wire::{Drift, OwnedChunk, Partial, Past, Schema, Totals, decode, encode};
 
 /// The numbers of a batch. It grows towards the second until it has so many rows for each feature.
 const BATCH: [usize; 2] = [1 << 19, 1 << 22];
@@ -33,35 +29,12 @@ const GROWTH: f64 = 1.25;
 const STEPS: [usize; 2] = [30, 60];
 const TOL: f64 = 1e-4;
 
-/// The unprojected state of a fit whose rows come once, chunk by chunk. Its size does not grow with them.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Partial {
-    essence: Option<(oneproj::Loss, bool, Option<ShapeOptions>)>,
-    stock: Stock,
-    waiting: Vec<Kept>,
-    past: Option<Past>,
-    /// While a classifier has seen one label, `past` takes it for the positive one, and this for the other.
-    if_negative: Option<Past>,
-    /// All that a metric keeps.
-    digest: Digest,
-}
-
-/// The batches so far.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Past {
-    design: Design,
-    running: Running,
-    drift: Drift,
-    /// The rows that had been seen when the point last moved.
-    stepped_at: usize,
-}
-
 impl Partial {
     /// Names a classifier's labels before rows have shown both, so that it can be read meanwhile.
     pub fn expect_labels(&mut self, labels: Vec<String>) -> Result<()> {
-        let mut stock = self.stock.clone();
-        stock.expect(labels)?;
-        self.restock(stock);
+        let mut schema = self.schema.clone();
+        schema.expect(labels)?;
+        self.set_schema(schema);
         Ok(())
     }
 
@@ -73,45 +46,41 @@ impl Partial {
         if chunk.is_weightless() {
             return Ok(());
         }
-        if let Some(metric) = task.as_metric() {
-            return metric.push(&mut self.digest, chunk, settings);
+        if let Some(request) = task.summarise() {
+            return request.add(chunk, &mut self.digest, &mut Context::new(settings.seed, settings.threads)?);
         }
-        let mut stock = self.stock.clone();
-        task.survey().add(chunk, &mut stock, &mut Context::new(settings.seed, 1)?)?;
-        if self.essence.is_none() {
-            task.pose(&stock, None)?;
+        let mut schema = self.schema.clone();
+        task.infer_schema(true).add(chunk, &mut schema, &mut Context::new(settings.seed, 1)?)?;
+        if self.signature.is_none() {
+            task.pose(&schema, None)?;
         }
-        let kept = Kept::of(chunk);
-        let sizes = self.waiting.iter().chain([&kept]).map(Kept::size);
+        let owned = OwnedChunk::of(chunk);
+        let sizes = self.waiting.iter().chain([&owned]).map(OwnedChunk::size);
         let (rows, cells) =
             sizes.fold((0, 0), |sums, size| (sums.0 + size.0, sums.1 + size.1.max(LEAST_CHUNK)));
-        if cells < BATCH[usize::from(rows < ROWS_PER_COLUMN * stock.columns()?.count())] {
-            self.restock(stock);
-            self.waiting.push(kept);
+        if cells < BATCH[usize::from(rows < ROWS_PER_COLUMN * schema.columns()?.count())] {
+            self.set_schema(schema);
+            self.waiting.push(owned);
         } else {
             let mut next = self.without_rows();
-            next.restock(stock);
-            next.absorb(task, self.waiting.iter().chain([&kept]), settings, false)?;
+            next.set_schema(schema);
+            next.absorb(task, self.waiting.iter().chain([&owned]), settings, false)?;
             *self = next;
         }
-        self.essence = Some(task.essence());
+        self.signature = Some(task.signature());
         Ok(())
     }
 
     /// The feasible model of all rows so far, by one projection. The state stays as it is, ready for more.
     ///
     /// Rows that all fit in one batch get the exact fit. Beyond that the report has no objective, and it says
-    /// [`Converged`](Status::Converged) only for the squared loss, whose sums lose nothing.
+    /// `converged` only for the squared loss, whose sums lose nothing.
     pub fn fit(&self, task: &Task, settings: &Settings, observer: &mut dyn Observer) -> Result<Fit<Model>> {
         self.check(task, settings)?;
-        if let Some(metric) = task.as_metric() {
-            return metric.read(&self.digest, settings, observer);
-        }
-        let mut nothing: &[Kept] = &[];
-        let mut stream = Stream::of_chunks(&mut nothing, settings, observer)?;
-        stream.progress.passes = 1.0;
-        let (report, ending) = self.solve(task, &mut stream)?;
-        task::finish(stream, report, ending)
+        let mut watch = Watch::new(observer, settings, Instant::now());
+        let mut fit = self.solve(task, settings, &mut watch)?;
+        fit.report.passes = 1.0;
+        Ok(watch.finish(fit, settings))
     }
 
     /// The state, for this version of oneproj to take up again.
@@ -126,11 +95,11 @@ impl Partial {
 
     fn check(&self, task: &Task, settings: &Settings) -> Result<()> {
         ensure!(
-            self.essence.as_ref().is_none_or(|essence| *essence == task.essence()),
+            self.signature.as_ref().is_none_or(|signature| *signature == task.signature()),
             "the loss, the intercept and the shapes cannot change once rows have been learned; start afresh"
         );
         let is_other_kind =
-            if task.as_metric().is_some() { self.essence.is_some() } else { self.digest.seen() > 0 };
+            if task.summarise().is_some() { self.signature.is_some() } else { self.digest.is_some() };
         ensure!(!is_other_kind, "the kind of model cannot change once rows have been learned; start afresh");
         task.validate(settings)
     }
@@ -139,97 +108,84 @@ impl Partial {
         Self { waiting: Vec::new(), ..self.clone() }
     }
 
-    /// Takes a later `stock`. If that has the second label, it says which the first one was.
-    fn restock(&mut self, stock: Stock) {
-        if let Some(label) = self.stock.lone_label().filter(|_| stock.lone_label().is_none()) {
+    /// Takes a later `schema`. If that has the second label, it says which the first one was.
+    fn set_schema(&mut self, schema: Schema) {
+        if let Some(label) = self.schema.lone_label().filter(|_| schema.lone_label().is_none()) {
             let if_negative = self.if_negative.take();
-            if stock.classes.as_ref().is_some_and(|classes| classes.negative == *label) {
+            if schema.classes.as_ref().is_some_and(|classes| classes.negative == *label) {
                 self.past = if_negative;
             }
         }
-        self.stock = stock;
+        self.schema = schema;
     }
 
     fn absorb<'k>(
         &mut self,
         task: &Task,
-        kept: impl Iterator<Item = &'k Kept>,
+        owned: impl Iterator<Item = &'k OwnedChunk>,
         settings: &Settings,
         is_last: bool,
     ) -> Result<()> {
-        let mut posed = task.pose(&self.stock, self.past.as_ref().map(|past| &past.design))?;
-        let (design, chunks) = (posed.design(), kept.map(Kept::chunk).collect::<Result<Vec<_>>>()?);
-        let batches = chunks.iter().map(|chunk| design.batch(chunk, task.loss(), &self.stock));
+        let mut formulation = task.pose(&self.schema, self.past.as_ref().map(|past| &past.design))?;
+        let (design, chunks) =
+            (formulation.design(), owned.map(OwnedChunk::chunk).collect::<Result<Vec<_>>>()?);
+        let batches =
+            chunks.iter().map(|chunk| design.batch(chunk, formulation.options().loss, &self.schema));
         let mut batches = batches.collect::<Result<Vec<_>>>().map_err(Error::without_row)?;
-        let rows = if is_last { usize::MAX } else { self.stock.rows };
-        Past::absorb(&mut self.past, &mut *posed, &batches, rows, settings)?;
-        if self.stock.lone_label().is_some() {
+        let rows = if is_last { usize::MAX } else { self.schema.rows };
+        Past::absorb(&mut self.past, (&mut *formulation, &self.schema), &batches, rows, settings)?;
+        if self.schema.lone_label().is_some() {
             batches.iter_mut().for_each(|batch| batch.targets.to_mut().fill(-1.0));
-            Past::absorb(&mut self.if_negative, &mut *posed, &batches, rows, settings)?;
+            Past::absorb(&mut self.if_negative, (&mut *formulation, &self.schema), &batches, rows, settings)?;
         }
         Ok(())
     }
 
-    /// The model, for a `stream` that has no more rows to give.
-    pub(super) fn solve(&self, task: &Task, stream: &mut Stream) -> Result<(Report, Ending)> {
-        self.stock.check_classes()?;
-        let (mut settings, mut unobserved) = (stream.settings.clone(), ());
-        (settings.max_time, settings.start) = (None, None);
-        let (mut report, mut ending) = if self.has_every_row(task)? {
-            let solved = passes::solve(
-                task,
-                &mut Stream::of_chunks(&mut &self.waiting[..], &settings, &mut unobserved)?,
-            )?;
-            solved.ok_or_else(|| Error::Invalid("the fit was stopped".into()))?
-        } else {
-            let mut last = self.without_rows();
-            if !self.waiting.is_empty() {
-                last.absorb(task, self.waiting.iter(), &settings, true)?;
-            }
-            last.project(task, settings)?
-        };
-        ending.0.iter_mut().for_each(|model| model.record_mut().settings = stream.settings.clone());
-        if let Some(stop) = stream.stop.filter(|_| report.status.has_solution()) {
-            (report.status, report.objective, report.lower_bound, report.gap) = (stop, None, None, None);
-            ending.2.push(format!("the model rests on the first {} rows only", self.stock.rows));
+    pub(super) fn solve(&self, task: &Task, settings: &Settings, watch: &mut Watch) -> Result<Fit<Model>> {
+        if let Kind::Metric(options, prior) = &task.kind {
+            let digest = self.digest.as_ref().ok_or_else(no_rows)?;
+            return digest.fit((*options, prior.as_ref(), task.width), settings, watch);
         }
-        Ok((report, ending))
+        self.schema.check_classes()?;
+        // The rows at hand refuse no pass. The limits are the solver's.
+        let (mut settings, watch) = (settings.clone(), &mut watch.overtime());
+        settings.max_time = None;
+        if self.has_every_row(task)? {
+            let (rows, unobserved) = (&mut &self.waiting[..], &mut ());
+            return passes::fit(task, &mut Stream::of_chunks(rows, &settings, unobserved)?, watch)?
+                .ok_or_else(no_rows);
+        }
+        let mut last = self.without_rows();
+        if !self.waiting.is_empty() {
+            last.absorb(task, self.waiting.iter(), &settings, true)?;
+        }
+        last.project(task, settings, watch)
     }
 
     /// Whether all rows are still here, and make a problem by themselves.
     fn has_every_row(&self, task: &Task) -> Result<bool> {
-        let (mut own, mut context) = (Stock::default(), Context::new(0, 1)?);
-        for kept in self.waiting.iter().filter(|_| self.past.is_none() && task.loss().is_classification()) {
-            task.survey().add(&kept.chunk()?, &mut own, &mut context)?;
+        let (mut own, mut context) = (Schema::default(), Context::new(0, 1)?);
+        for owned in
+            self.waiting.iter().filter(|_| self.past.is_none() && task.signature().0.is_classification())
+        {
+            task.infer_schema(true).add(&owned.chunk()?, &mut own, &mut context)?;
         }
         Ok(self.past.is_none() && own.lone_label().is_none())
     }
 
-    fn project(&self, task: &Task, mut settings: Settings) -> Result<(Report, Ending)> {
-        let nothing = || Error::Invalid("no rows have been learned".into());
-        let Past { design, running, drift, .. } = self.past.as_ref().ok_or_else(nothing)?;
-        let (mut posed, context) =
-            (task.pose(&self.stock, Some(design))?, || Context::new(settings.seed, settings.threads));
-        let (mut rows, mut context) = (running.with(&[], context()?), context()?);
-        let objective =
-            Streamed::new(&mut rows, running.scoring().clone(), posed.scoring().1)?.ok_or_else(nothing)?;
+    fn project(&self, task: &Task, mut settings: Settings, watch: &mut Watch) -> Result<Fit<Model>> {
+        let Past { design, running, drift, .. } = self.past.as_ref().ok_or_else(no_rows)?;
+        let (mut formulation, scoring) = (task.pose(&self.schema, Some(design))?, running.scoring());
+        let mut rows = running.with(&[], Context::new(settings.seed, settings.threads)?);
+        let loss =
+            Objective::streamed(&mut rows, scoring.clone(), formulation.options().l2)?.ok_or_else(no_rows)?;
         settings.start = running.point().map(<[f64]>::to_vec);
-        let mut objective = posed.prepare(objective, &mut settings.start, &mut context)?;
-        let mut solution = oneproj::solve(&mut objective, &mut posed.polytope()?, &settings, &mut ())?;
-
-        let report = &mut solution.report;
-        (report.objective, report.lower_bound, report.gap) = (None, None, None);
-        if report.status == Status::Converged && !running.scoring().is_quadratic() {
-            report.status = Status::StepLimit;
-        }
-        solution
-            .warnings
-            .extend((drift.is_harmful() && !running.scoring().is_quadratic()).then(|| SORTED.into()));
-        solution.warnings.extend(running.scoring().is_wide().then(|| WIDE.into()));
-        let (report, mut no_rows, mut unobserved) = (solution.report.clone(), &[] as &[Kept], ());
-        let mut spent = Stream::of_chunks(&mut no_rows, &settings, &mut unobserved)?;
-        spent.stop = Some(Status::StepLimit);
-        Ok((report, posed.conclude(solution, running.scoring(), &mut spent)?))
+        let solved = formulation.solve(loss, settings, watch)?.ok_or_else(no_rows)?;
+        let mut fit = formulation.conclude(solved, &mut |_| Ok(Totals::unknown(self.schema.rows)))?;
+        fit.void_objective(scoring.is_quadratic());
+        fit.warnings.extend((drift.is_harmful() && !scoring.is_quadratic()).then(|| SORTED.into()));
+        fit.warnings.extend(scoring.is_wide().then(|| WIDE.into()));
+        Ok(fit)
     }
 }
 
@@ -242,12 +198,13 @@ impl Past {
     /// Adds `batches`, which bring the rows to this count.
     fn absorb(
         past: &mut Option<Self>,
-        posed: &mut dyn Posed,
+        (formulation, schema): (&mut dyn Formulation<Model>, &Schema),
         batches: &[Batch],
         rows: usize,
         settings: &Settings,
     ) -> Result<()> {
-        let ((scoring, l2), design) = (posed.scoring(), posed.design());
+        let (design, options) = (formulation.design(), formulation.options());
+        let scoring = design.scoring(options, schema)?;
         let (loss, cols) = (scoring.loss, scoring.cols);
         let new = || Self {
             design: design.clone(),
@@ -268,21 +225,23 @@ impl Past {
         let mut point = running.point().map(<[f64]>::to_vec);
         let is_wide = running.scoring().is_wide();
         // One class, or counts that are all zero, would send the point off for ever.
-        if past.drift.is_uniform()
-            && (loss.is_classification() || (loss.has_log_link() && past.drift.mean == 0.0))
-        {
+        let can_escape = match loss.link() {
+            Link::Logit | Link::Sign => true,
+            Link::Log => past.drift.mean == 0.0,
+            Link::Identity => false,
+        };
+        if can_escape && past.drift.is_uniform() {
             point = None;
         } else if has_shifted || has_grown || is_wide || rows as f64 >= GROWTH * past.stepped_at as f64 {
             let mut recent = running.with(batches, context()?);
-            let objective = Streamed::new(&mut recent, running.scoring().clone(), l2)?;
+            let objective = Objective::streamed(&mut recent, running.scoring().clone(), options.l2)?;
             let objective =
                 objective.ok_or_else(|| Error::Invalid("the rows do not fit the earlier ones".into()))?;
-            let mut objective = posed.prepare(objective, &mut point, &mut context()?)?;
             let mut settings = settings.clone();
             (settings.tol, settings.start) = (settings.tol.max(TOL), point);
-            point = Some(approach(
-                &mut objective,
-                &mut posed.polytope()?,
+            let objective = formulation.penalise(objective, &mut settings, &mut Watch::unlimited())?;
+            point = Some(objective.approach(
+                &mut formulation.polytope()?,
                 &settings,
                 STEPS[usize::from(is_wide)],
             )?);

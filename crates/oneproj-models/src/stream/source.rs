@@ -1,18 +1,34 @@
-//! The one door to the rows: it counts passes, minds the clock and the observer, and keeps the checkpoint.
+//! The rows of a fit, as files, a pipe or workers give them. A stream counts passes, minds the clock and the observer, and keeps the checkpoint.
 
 use std::ops::ControlFlow;
-use std::time::Duration;
+use std::time::Instant;
 
-use oneproj::{Context, Observer, Progress, Settings, Status};
+use oneproj::{Context, Observer, Settings, Status};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::checkpoint::{Checkpoint, Place};
-use super::chunk::Chunk;
-use super::kept::Kept;
-use super::question::{self, Question, decode, encode};
+use super::checkpoint::Checkpoint;
+use crate::data::Chunk;
 use crate::error::{Error, Result};
-use crate::watch::Watch;
+use crate::fit::Watch;
+use crate::wire::{OwnedChunk, Place, decode, encode};
+
+/// A request that each chunk answers by itself. Workers answer those that `dispatch!` lists.
+pub(super) trait MapReduce: Serialize + DeserializeOwned {
+    /// Its size must not grow with the rows. The default is the answer of none.
+    type Answer: Default + Serialize + DeserializeOwned;
+
+    /// Adds the answer of a chunk that has some weight.
+    fn add(&self, chunk: &Chunk, answer: &mut Self::Answer, context: &mut Context) -> Result<()>;
+
+    /// Adds the answer of `later` chunks.
+    fn merge(&self, answer: &mut Self::Answer, later: Self::Answer) -> Result<()>;
+
+    /// What precedes the request on its way to a worker.
+    fn name() -> String {
+        format!("{} of oneproj {}", std::any::type_name::<Self>(), env!("CARGO_PKG_VERSION"))
+    }
+}
 
 /// Takes a chunk, and says whether it wants another.
 pub type Take<'a> = dyn FnMut(&Chunk) -> Result<ControlFlow<()>> + 'a;
@@ -28,8 +44,8 @@ pub trait Chunks {
 
 /// Rows that other processes hold.
 pub trait Workers {
-    /// Has every chunk [`answer`](super::answer) the `question`, and returns the [`merge`](super::merge) of all.
-    fn ask(&mut self, question: &[u8]) -> Result<Vec<u8>>;
+    /// Has every chunk [`answer`](super::answer) the `request`, and returns the [`merge`](super::merge) of all.
+    fn ask(&mut self, request: &[u8]) -> Result<Vec<u8>>;
 }
 
 enum Source<'a> {
@@ -41,14 +57,13 @@ enum Source<'a> {
 pub struct Stream<'a> {
     source: Source<'a>,
     checkpoint: Option<Checkpoint>,
-    pub(crate) settings: &'a Settings,
-    pub(crate) watch: Watch<'a>,
+    pub(super) settings: &'a Settings,
+    pub(super) watch: Watch<'a>,
     context: Context,
-    /// What the observer is shown between chunks.
-    pub(crate) progress: Progress,
+    pub(super) passes: f64,
     /// Why no more rows will be read, once that is so.
-    pub(crate) stop: Option<Status>,
-    pub(crate) warnings: Vec<String>,
+    pub(super) stop: Option<Status>,
+    pub(super) warnings: Vec<String>,
 }
 
 impl<'a> Stream<'a> {
@@ -76,9 +91,9 @@ impl<'a> Stream<'a> {
             source,
             checkpoint: None,
             settings,
-            watch: Watch::new(observer, settings, Duration::ZERO),
+            watch: Watch::new(observer, settings, Instant::now()),
             context: Context::new(settings.seed, settings.threads)?,
-            progress: Progress::default(),
+            passes: 0.0,
             stop: None,
             warnings: Vec::new(),
         })
@@ -90,40 +105,40 @@ impl<'a> Stream<'a> {
         Self { checkpoint: Some(checkpoint), ..self }
     }
 
-    pub(crate) fn is_remote(&self) -> bool {
+    pub(super) fn is_remote(&self) -> bool {
         matches!(self.source, Source::Workers(_))
     }
 
-    pub(crate) fn is_repeatable(&self) -> bool {
+    pub(super) fn is_repeatable(&self) -> bool {
         !matches!(&self.source, Source::Chunks(chunks) if !chunks.is_repeatable())
     }
 
     /// The answer of all the rows, in one pass. `None` once the run has been stopped.
-    pub(crate) fn ask<Q: Question>(&mut self, question: &Q) -> Result<Option<Q::Answer>> {
-        self.stop = self.stop.or_else(|| self.watch.reason_to_stop(&self.progress));
+    pub(super) fn ask<R: MapReduce>(&mut self, request: &R) -> Result<Option<R::Answer>> {
+        self.stop = self.stop.or_else(|| self.watch.reason_to_stop(self.passes));
         if self.stop.is_some() {
             return Ok(None);
         }
         if let Source::Workers(workers) = &mut self.source {
-            let answer = workers.ask(&question::address(question)?)?;
-            self.progress.passes += 1.0;
+            let answer = workers.ask(&[encode(&R::name())?, encode(request)?].concat())?;
+            self.passes += 1.0;
             return decode(&answer).map(Some);
         }
-        let add = |answer: &mut _, chunk: &Chunk, context: &mut _| question.add(chunk, answer, context);
-        let answer = self.fold(question, Q::Answer::default(), add)?;
+        let add = |answer: &mut _, chunk: &Chunk, context: &mut _| request.add(chunk, answer, context);
+        let answer = self.fold(request, R::Answer::default(), add)?;
         Ok(self.stop.is_none().then_some(answer))
     }
 
     /// One pass, in order, over the chunks that have any weight. A stop ends it early, but not before the first.
     ///
     /// `key` must tell this pass from any other that could take its place in a checkpoint.
-    pub(crate) fn fold<S: Serialize + DeserializeOwned>(
+    pub(super) fn fold<S: Serialize + DeserializeOwned>(
         &mut self,
         key: &impl Serialize,
         mut state: S,
         mut step: impl FnMut(&mut S, &Chunk, &mut Context) -> Result<()>,
     ) -> Result<S> {
-        let Self { source: Source::Chunks(chunks), checkpoint, watch, context, progress, stop, .. } = self
+        let Self { source: Source::Chunks(chunks), checkpoint, watch, context, passes, stop, .. } = self
         else {
             return Err(Error::Invalid(
                 "this fit reads its rows in order, so workers cannot hold them".into(),
@@ -142,7 +157,7 @@ impl<'a> Stream<'a> {
             let mut failure = None;
             chunks.read(&mut |chunk| {
                 if place.chunks > 0 {
-                    *stop = stop.or_else(|| watch.reason_to_stop(progress));
+                    *stop = stop.or_else(|| watch.reason_to_stop(*passes));
                     if stop.is_some() {
                         return Ok(ControlFlow::Break(()));
                     }
@@ -153,7 +168,7 @@ impl<'a> Stream<'a> {
                 if is_repeatable {
                     place.note(&(chunk.rows() as u64).to_le_bytes());
                 } else if checkpoint.is_some() {
-                    place.note(&encode(&Kept::of(chunk))?);
+                    place.note(&encode(&OwnedChunk::of(chunk))?);
                 }
                 if place.chunks > saved.chunks && !chunk.is_weightless() {
                     step(&mut state, chunk, context)?;
@@ -166,13 +181,27 @@ impl<'a> Stream<'a> {
             place.is_end = stop.is_none();
             checkpoint.map_or(Ok(()), |checkpoint| checkpoint.end(place, &state))?;
         }
-        progress.passes += f64::from(stop.is_none());
+        *passes += f64::from(stop.is_none());
         Ok(state)
     }
 
-    /// Saves what the checkpoint has not yet, and gives up the clock and the warnings.
-    pub(crate) fn close(self) -> Result<(Watch<'a>, Vec<String>)> {
-        self.checkpoint.map_or(Ok(()), |mut checkpoint| checkpoint.save())?;
-        Ok((self.watch, self.warnings))
+    /// Saves what the checkpoint has not yet.
+    pub(super) fn save(&mut self) -> Result<()> {
+        self.checkpoint.as_mut().map_or(Ok(()), Checkpoint::save)
+    }
+}
+
+impl Chunks for &[OwnedChunk] {
+    fn read(&mut self, take: &mut Take) -> Result<()> {
+        for owned in self.iter() {
+            if take(&owned.chunk()?)?.is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn is_repeatable(&self) -> bool {
+        true
     }
 }

@@ -165,3 +165,14 @@ fn a_run_that_a_limit_stops_at_any_moment_is_feasible_and_has_learned() {
         }
     }
 }
+
+#[test]
+fn a_run_that_is_stopped_before_any_feasible_point_reports_that_and_writes_nothing() {
+    // The first chunk has one class, which makes no model.
+    let folder = Folder::with("a,label\n1,no\n2,no\n3,yes\n1,yes\n");
+    let line = "linear data.csv --target label --loss logistic --chunk-rows 2 --max-time 0 -o model --json";
+    let run = folder.run(line);
+    assert!(run.code == Some(1) && run.stderr.contains("before any feasible point"), "{run:?}");
+    assert!(run.json()["status"] == "time_limit" && run.json()["objective"].is_null(), "{run:?}");
+    assert!(run.stderr.contains("one class only") && !folder.path("model").exists(), "{run:?}");
+}

@@ -1,40 +1,9 @@
-//! How well scores predict rows that the fit never saw.
+//! How well scores predict the training rows, and rows that the fit never saw.
 
-use oneproj::Loss;
-use serde::{Deserialize, Deserializer, Serialize};
+use oneproj::{Loss, Matrix};
 
-use crate::response::Encoded;
-
-/// Means over held-out rows, weighted as those rows are.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Quality {
-    /// The number of rows.
-    pub rows: usize,
-    /// The loss of the fit, without the penalty. For a metric, the share of labels that it gets wrong.
-    #[serde(deserialize_with = "infinite_if_null")]
-    pub loss: f64,
-    /// For a regression, the root of the mean squared error of the prediction.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub rmse: Option<f64>,
-    /// For a regression, the mean absolute error of the prediction.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub mae: Option<f64>,
-    /// For a classifier, or a metric's three nearest neighbours, the share of labels that it gets right.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub accuracy: Option<f64>,
-    /// For a metric, that share under the Euclidean distance.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub accuracy_before: Option<f64>,
-    /// For a classifier, the area under the ROC curve, if both classes occur.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub auc: Option<f64>,
-}
-
-/// One wild held-out row can overflow the loss, which JSON then holds as `null`.
-fn infinite_if_null<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
-    Ok(Option::deserialize(input)?.unwrap_or(f64::INFINITY))
-}
+use crate::data::Encoded;
+use crate::wire::{Quality, Totals};
 
 struct Scored {
     score: f64,
@@ -66,6 +35,32 @@ impl Quality {
             quality.mae = Some(mean(&|score, target| (loss.mean(score) - target).abs()));
         }
         quality
+    }
+}
+
+impl Totals {
+    /// Of the scores `design * point`.
+    pub fn of(design: &Matrix, point: &[f64], response: &Encoded, loss: Loss) -> Self {
+        let mut totals = Self::default();
+        for row in (0..design.rows()).filter(|&row| response.weight(row) > 0.0) {
+            let (weight, target) = (response.weight(row), response.targets[row]);
+            let score =
+                design.row(row).dot(point) + response.offsets.as_ref().map_or(0.0, |offsets| offsets[row]);
+            let pearson = weight * loss.pearson(score, target).unwrap_or(f64::NAN);
+            totals.add(Self { rows: 1, losses: weight * loss.value(score, target), pearson });
+        }
+        totals
+    }
+
+    /// Of rows that cannot be read again.
+    pub fn unknown(rows: usize) -> Self {
+        Self { rows, losses: f64::NAN, pearson: f64::NAN }
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.rows += other.rows;
+        self.losses += other.losses;
+        self.pearson += other.pearson;
     }
 }
 

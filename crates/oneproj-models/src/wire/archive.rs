@@ -1,9 +1,6 @@
 //! The container of every kind of model: one safetensors file of f64 tensors, with JSON in its metadata.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::Path;
 
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
@@ -14,9 +11,6 @@ use crate::error::{Error, Result};
 
 /// Rises only when an older reader would misread a file. A new key or kind of model needs no new version.
 const FORMAT_VERSION: u64 = 1;
-
-/// A safetensors file starts with the length of its header, in eight bytes, and the header with a brace.
-const OPENING_BYTES: usize = 9;
 
 /// The contents of a model file. A failure to find something in it is worded for [`Error::Format`].
 pub(crate) struct Archive {
@@ -131,19 +125,9 @@ impl Archive {
     }
 }
 
-fn opens_as_safetensors(bytes: &[u8]) -> bool {
-    bytes.get(OPENING_BYTES - 1) == Some(&b'{')
-}
-
-/// Reads only the opening of a file that is no model, because a large data file in a model's place is a
-/// common slip.
-pub(crate) fn read(path: &Path) -> io::Result<Vec<u8>> {
-    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
-    file.by_ref().take(OPENING_BYTES as u64).read_to_end(&mut bytes)?;
-    if opens_as_safetensors(&bytes) {
-        file.read_to_end(&mut bytes)?;
-    }
-    Ok(bytes)
+/// A safetensors file starts with the length of its header, in eight bytes, and the header with a brace.
+pub(crate) fn opens_as_safetensors(bytes: &[u8]) -> bool {
+    bytes.get(size_of::<u64>()) == Some(&b'{')
 }
 
 pub(crate) fn damaged(cause: impl std::fmt::Display) -> String {

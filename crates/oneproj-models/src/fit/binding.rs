@@ -1,10 +1,6 @@
 //! The constraints that hold a model back, and what each of them costs.
 
-use std::collections::BTreeMap;
-
-use serde::{Deserialize, Serialize};
-
-use crate::archive::Archive;
+use crate::wire::{Archive, Multipliers};
 
 /// How many binding rows keep their words in a model. More than anyone reads, and at most about 30 kB.
 const DESCRIBED: usize = 200;
@@ -21,23 +17,10 @@ pub struct Binding {
     pub text: String,
 }
 
-/// One multiplier for each row, and the words of the rows with the largest.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Multipliers {
-    rows: usize,
-    binding: BTreeMap<usize, String>,
-    #[serde(skip)]
-    values: Vec<f64>,
-}
-
 impl Multipliers {
     pub fn new(values: Vec<f64>, describe: impl Fn(usize) -> String) -> Self {
         let binding = ranked(&values).into_iter().take(DESCRIBED).map(|row| (row, describe(row))).collect();
         Self { rows: values.len(), binding, values }
-    }
-
-    pub fn values(&self) -> &[f64] {
-        &self.values
     }
 
     pub fn binding(&self) -> Vec<Binding> {

@@ -1,21 +1,34 @@
-//! Some rows of a stream, and how their columns line up with those of the whole.
+//! Some rows, and their features under the columns of the whole data set.
 
 use std::borrow::Cow;
 
 use oneproj::{Loss, Matrix};
 
-use super::Stock;
-use crate::columns::Columns;
+use super::frame::Frame;
+use super::response::{Encoded, Response, Series};
+use super::targets::Targets;
 use crate::error::{Error, Result, ensure};
-use crate::fit::Fit;
-use crate::linear::Features;
-use crate::metric::Source;
-#[cfg(doc)]
-use crate::metric::Tuples;
-use crate::model::Model;
-use crate::record::Recorded;
-use crate::response::{Encoded, Response, Series, Targets};
-use crate::shape::Frame;
+use crate::wire::{Classes, Columns, Roles, Source};
+
+/// A matrix of features, and what its columns are called.
+#[derive(Clone, Debug)]
+pub struct Features<'a> {
+    pub(crate) values: Matrix<'a>,
+    pub(crate) columns: Columns,
+}
+
+impl<'a> Features<'a> {
+    /// Fails unless `columns` counts those of `values`.
+    pub fn new(values: Matrix<'a>, columns: Columns) -> Result<Self> {
+        ensure!(values.cols() == columns.count(), "{} names for {} columns", columns.count(), values.cols());
+        Ok(Self { values, columns })
+    }
+
+    /// What the columns are called.
+    pub fn columns(&self) -> &Columns {
+        &self.columns
+    }
+}
 
 /// Some rows, with all that a fit needs of them.
 ///
@@ -45,7 +58,7 @@ impl<'a> Chunk<'a> {
         Self { inputs: Inputs::Frame(frame), response, tuples: None }
     }
 
-    /// For a metric: triplets of these rows, as [`Tuples::triplets`] takes them.
+    /// For a metric: triplets of these rows, as `Tuples::triplets` takes them.
     pub fn of_triplets(
         features: Features<'a>,
         triplets: &[[usize; 3]],
@@ -54,7 +67,7 @@ impl<'a> Chunk<'a> {
         Self::of_tuples(features, (Source::Triplets, triplets.concat()), vec![1.0; triplets.len()], weights)
     }
 
-    /// For a metric: pairs of these rows, as [`Tuples::pairs`] takes them, though all may be of one kind.
+    /// For a metric: pairs of these rows, as `Tuples::pairs` takes them, though all may be of one kind.
     pub fn of_pairs(
         features: Features<'a>,
         pairs: &[([usize; 2], bool)],
@@ -82,28 +95,6 @@ impl<'a> Chunk<'a> {
         Ok(Self { tuples: Some((source, members)), ..Self::new(features, response) })
     }
 
-    /// Measures the quality of a fit's model on these rows, which it has not seen.
-    pub fn judge(&self, fit: &mut Fit<Model>) -> Result<()> {
-        let Some(model) = &mut fit.model else { return Ok(()) };
-        let encode = |loss| self.response.view().encode(self.rows(), loss, model.roles(), model.classes());
-        let (scores, response, loss) = match &*model {
-            Model::Linear(linear) => {
-                let (features, loss) = (self.matrix(linear.columns())?, linear.options().loss);
-                (linear.scores(&features, &self.response.offsets)?, encode(loss)?, loss)
-            }
-            Model::Shape(shape) => {
-                let (frame, loss) = (self.frame(shape.columns())?, shape.options().loss);
-                fit.warnings.extend(shape.held_out_warnings(&frame)?);
-                (shape.scores(&frame, &self.response.offsets)?, encode(loss)?, loss)
-            }
-            _ => return Err(Error::Invalid("only a model that predicts can be judged on a chunk".into())),
-        };
-        let history = &mut model.record_mut().history;
-        history.judge(&scores, &response, loss);
-        fit.held_out.clone_from(&history.held_out);
-        Ok(())
-    }
-
     pub(crate) fn rows(&self) -> usize {
         match &self.inputs {
             Inputs::Numbers(features) => features.values.rows(),
@@ -118,17 +109,27 @@ impl<'a> Chunk<'a> {
         }
     }
 
+    pub(crate) fn weights(&self) -> Option<&[f64]> {
+        self.response.weights.as_ref().map(|weights| &*weights.values)
+    }
+
     /// Whether no row counts. That is an error in a whole data set, but not in a part of one.
     pub(crate) fn is_weightless(&self) -> bool {
-        let weights = self.response.weights.as_ref().map(|weights| &weights.values);
         let count = self.tuples.as_ref().map_or(self.rows(), |_| self.response.targets.rows());
         count == 0
-            || weights.is_some_and(|weights| weights.len() == count && weights.iter().all(|&it| it == 0.0))
+            || self
+                .weights()
+                .is_some_and(|weights| weights.len() == count && weights.iter().all(|&it| it == 0.0))
     }
 
     /// The response, checked and in the terms of the whole data set.
-    pub(crate) fn encoded(&self, loss: Loss, stock: &Stock) -> Result<Encoded<'_>> {
-        self.response.view().encode(self.rows(), loss, &stock.roles, stock.classes.as_ref())
+    pub(crate) fn encoded(
+        &self,
+        loss: Loss,
+        roles: &Roles,
+        classes: Option<&Classes>,
+    ) -> Result<Encoded<'_>> {
+        self.response.view().encode(self.rows(), loss, roles, classes)
     }
 
     /// The rows as numbers, under these `columns`.
@@ -155,46 +156,13 @@ impl<'a> Chunk<'a> {
     }
 }
 
-impl Columns {
-    /// The indices of a LIBSVM file's columns.
-    fn indices(&self) -> Option<std::ops::Range<usize>> {
-        let Self::Numbered { first: Some(first), count } = *self else { return None };
-        Some(first..first + count)
-    }
-
-    /// Where these columns start among those of the `whole`.
-    pub(crate) fn offset_in(&self, whole: &Self) -> Result<usize> {
-        let Some((own, all)) = self.indices().zip(whole.indices()) else {
-            let (own, all) = (self.excerpt(), whole.excerpt());
-            ensure!(self == whole, "these rows have the features {own}, but others have {all}");
-            return Ok(0);
-        };
-        ensure!(
-            own.start >= all.start,
-            "index 0 occurs, but the first rows counted from 1; put a row with it first"
-        );
-        ensure!(
-            own.end <= all.end,
-            "index {} is beyond the {} features of the model; give a larger --width, or correct the constraint matrix",
-            own.end - 1,
-            all.len()
-        );
-        Ok(own.start - all.start)
-    }
-
-    /// The fewest columns that hold these and the `other`.
-    pub(crate) fn union(&self, other: &Self) -> Result<Self> {
-        let Some((own, other)) = self.indices().zip(other.indices()) else {
-            return other.offset_in(self).map(|_| self.clone());
-        };
-        let first = own.start.min(other.start);
-        Ok(Self::Numbered { first: Some(first), count: own.end.max(other.end) - first })
-    }
-
-    /// The columns of a LIBSVM file at this `width`. Others know their own.
-    pub(crate) fn closed(&self, width: Option<usize>) -> Result<Self> {
-        let Some((own, count)) = self.indices().zip(width) else { return Ok(self.clone()) };
-        let closed = Self::Numbered { first: Some(own.start), count };
-        self.offset_in(&closed).map(|_| closed)
+impl Source {
+    /// The rows of one example.
+    pub(crate) fn arity(self) -> usize {
+        match self {
+            Self::Labels => 1,
+            Self::Pairs => 2,
+            Self::Triplets => 3,
+        }
     }
 }

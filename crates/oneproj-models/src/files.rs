@@ -1,12 +1,29 @@
-//! Files that appear whole or not at all.
+//! Files that appear whole or not at all, and that are looked at before they are read.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
 use crate::error::{Error, Result};
+
+/// The bytes by which any of our formats can be known.
+const OPENING: u64 = 32;
+
+/// The whole file if its opening `is_expected`, and else just that. A large data file in the place of a
+/// model or a checkpoint is a common slip.
+pub(crate) fn read_if(path: &Path, is_expected: fn(&[u8]) -> bool) -> Result<Vec<u8>> {
+    let read = || {
+        let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+        Read::by_ref(&mut file).take(OPENING).read_to_end(&mut bytes)?;
+        if is_expected(&bytes) {
+            file.read_to_end(&mut bytes)?;
+        }
+        Ok(bytes)
+    };
+    read().map_err(|cause| Error::Io { action: "read", path: path.to_owned(), cause })
+}
 
 /// Fails where [`write_atomically`] would, so that a caller can know before a long fit. Leaves no trace.
 pub fn check_writable(path: &Path) -> Result<()> {

@@ -1,14 +1,12 @@
 //! What every kind of model keeps beside its numbers: what it was fitted to, and how that went.
 
-use oneproj::{Loss, Report, Settings};
+use oneproj::{Loss, Report, Settings, Status};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
-use crate::archive::{Archive, damaged};
-use crate::classes::Classes;
-use crate::columns::Columns;
-use crate::history::History;
-use crate::response::Roles;
+use crate::data::Chunk;
+use crate::error::Result;
+use crate::wire::{self, Archive, Choices, Classes, Columns, History, Roles, damaged};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Record {
@@ -20,32 +18,11 @@ pub(crate) struct Record {
     pub history: History,
 }
 
-/// The file keeps the two kinds of choice under one key, as the user gave them.
-#[derive(Serialize, Deserialize)]
-struct Choices<O, S> {
-    #[serde(flatten)]
-    options: O,
-    #[serde(flatten)]
-    settings: S,
-}
-
 impl Record {
-    /// [`Watch::finish`](crate::watch::Watch::finish) adds the steps, and the last seconds of the report.
-    pub fn new(
-        columns: &Columns,
-        roles: &Roles,
-        classes: Option<&Classes>,
-        settings: &Settings,
-        report: &Report,
-    ) -> Self {
-        Self {
-            columns: columns.clone(),
-            roles: roles.clone(),
-            classes: classes.cloned(),
-            settings: settings.clone(),
-            report: report.clone(),
-            history: History::default(),
-        }
+    /// Of a fit that has yet to run. Its watch fills in the rest.
+    pub fn new(columns: Columns, roles: Roles, classes: Option<Classes>) -> Self {
+        let (settings, report) = (Settings::default(), Report::new(Status::StepLimit));
+        Self { columns, roles, classes, settings, report, history: History::default() }
     }
 
     /// The beginning of the file of a model of this `kind`.
@@ -55,7 +32,7 @@ impl Record {
             .with("roles", &self.roles)
             .with("classes", &self.classes)
             .with("settings", &Choices { options, settings: &self.settings })
-            .with("report", &self.report)
+            .with("report", &wire::Report::from(self.report.clone()))
             .with("history", &self.history)
     }
 
@@ -67,7 +44,7 @@ impl Record {
             roles: archive.get("roles")?,
             classes: archive.get("classes")?,
             settings,
-            report: archive.get("report")?,
+            report: archive.get::<wire::Report>("report")?.into(),
             history: archive.get_or_default("history")?,
         };
         Ok((record, options))
@@ -88,20 +65,38 @@ pub(crate) trait Recorded {
     fn record_mut(&mut self) -> &mut Record;
 }
 
+/// A model whose scores predict a target.
+pub(crate) trait Predictor: Recorded {
+    fn loss(&self) -> Loss;
+
+    /// The scores of `rows` before any offset, and warnings about what the fit never saw in them.
+    fn assess(&self, rows: &Chunk) -> Result<(Vec<f64>, Vec<String>)>;
+
+    /// Records its quality on held-out `rows`, and returns the warnings.
+    fn judge(&mut self, rows: &Chunk) -> Result<Vec<String>> {
+        let (Record { roles, classes, .. }, loss) = (self.record(), self.loss());
+        let ((mut scores, warnings), response) =
+            (self.assess(rows)?, rows.encoded(loss, roles, classes.as_ref())?);
+        scores.iter_mut().zip(response.offsets.iter().flatten()).for_each(|(score, offset)| *score += offset);
+        self.record_mut().history.judge(&scores, &response, loss);
+        Ok(warnings.iter().map(|warning| format!("of the held-out rows, {warning}")).collect())
+    }
+}
+
 /// Implements [`Recorded`] for a model with a field `record`, and gives it the accessors of that.
 macro_rules! recorded {
     ($model:ty) => {
-        impl $crate::record::Recorded for $model {
-            fn record(&self) -> &$crate::record::Record {
+        impl $crate::fit::Recorded for $model {
+            fn record(&self) -> &$crate::fit::Record {
                 &self.record
             }
 
-            fn record_mut(&mut self) -> &mut $crate::record::Record {
+            fn record_mut(&mut self) -> &mut $crate::fit::Record {
                 &mut self.record
             }
         }
 
-        $crate::record::accessors!($model);
+        $crate::fit::accessors!($model);
     };
 }
 
@@ -134,7 +129,7 @@ macro_rules! accessors {
                 &self.record().report
             }
 
-            /// The course of the run, and the quality on held-out rows.
+            /// The steps of the run, and the quality on held-out rows.
             pub fn history(&self) -> &$crate::History {
                 &self.record().history
             }

@@ -1,96 +1,66 @@
 //! The first pass: what must be known of the rows before a problem can be posed.
 
+use oneproj::Context;
 use oneproj::stream::Scoring;
-use oneproj::{Context, Loss};
-use serde::{Deserialize, Serialize};
 
-use super::chunk::Chunk;
-use super::question::Question;
-use crate::classes::Classes;
-use crate::columns::Columns;
+use super::source::MapReduce;
+use crate::data::{Chunk, Targets};
 use crate::error::{Error, Result, ensure};
 use crate::linear::check_memory;
-use crate::response::{Roles, Targets};
-use crate::shape::{ShapeOptions, Tally};
+use crate::wire::{Classes, Columns, InferSchema, Moments, Roles, Schema, Tally};
 
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Survey {
-    /// What the response is checked against. Without one it is not looked at.
-    pub loss: Option<Loss>,
-    /// The number of columns of a LIBSVM file, if that is known.
-    pub width: Option<usize>,
-    /// Of a shape model, which needs to know the values of each column.
-    pub shapes: Option<ShapeOptions>,
-}
+impl MapReduce for InferSchema {
+    type Answer = Schema;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Stock {
-    /// The rows that have any weight.
-    pub rows: usize,
-    pub columns: Option<Columns>,
-    pub roles: Roles,
-    /// While only one label has been seen, it is both.
-    pub classes: Option<Classes>,
-    /// A typical row of the first chunk, under the columns of that.
-    pub centre: Option<(Columns, Vec<f64>)>,
-    pub tallies: Vec<Tally>,
-}
-
-impl Question for Survey {
-    const NAME: &str = "survey";
-    type Answer = Stock;
-
-    fn add(&self, chunk: &Chunk, stock: &mut Stock, _: &mut Context) -> Result<()> {
+    fn add(&self, chunk: &Chunk, schema: &mut Schema, _: &mut Context) -> Result<()> {
         let (own, targets) = (chunk.columns(), &chunk.response.targets);
         own.closed(self.width)?;
-        let (earlier, earlier_rows) = (stock.columns.clone(), stock.rows);
-        stock.meet(own, &chunk.response.roles())?;
-        if let Some(loss) = self.loss {
-            targets.check(chunk.rows())?;
-            if loss.is_classification() {
-                stock.meet_labels(
-                    Classes::of(targets, None).map_or([targets.label(0)].into(), Classes::labels),
-                );
-            }
-            chunk.encoded(loss, stock)?;
+        let (earlier, earlier_rows) = (schema.columns.clone(), schema.rows);
+        schema.meet(own, &chunk.response.roles())?;
+        targets.check(chunk.rows())?;
+        if self.loss.is_classification() {
+            schema.meet_labels(Classes::of(targets, None).map_or([targets.label(0)].into(), Classes::labels));
         }
-        let weights = chunk.response.weights.as_ref().map(|weights| &*weights.values);
-        stock.rows +=
+        chunk.encoded(self.loss, &schema.roles, schema.classes.as_ref())?;
+        let weights = chunk.weights();
+        schema.rows +=
             weights.map_or(chunk.rows(), |weights| weights.iter().filter(|&&weight| weight > 0.0).count());
         if let Some(options) = &self.shapes {
             // The rows so far hold zeros in any LIBSVM column that is new.
-            let columns = stock.columns()?.closed(self.width)?;
+            let columns = schema.columns()?.closed(self.width)?;
             let frame = chunk.frame(&columns)?;
             let mut tallies = vec![Tally::of_zeros(earlier_rows); columns.count()];
             let offset = earlier.map_or(Ok(0), |earlier| earlier.offset_in(&columns))?;
-            tallies.iter_mut().skip(offset).zip(stock.tallies.drain(..)).for_each(|(new, old)| *new = old);
+            tallies.iter_mut().skip(offset).zip(schema.tallies.drain(..)).for_each(|(new, old)| *new = old);
             Tally::add_frame(&mut tallies, &frame, weights, options)?;
-            stock.tallies = tallies;
+            schema.tallies = tallies;
             return Ok(());
         }
-        if stock.centre.is_none() {
-            // The centre is as long as the weights, and is made before any problem is posed.
-            check_memory(own.count())?;
-            stock.centre = Some((own.clone(), Scoring::centre_of(&chunk.matrix(own)?)?));
+        // These are as long as the weights, and are made before any problem is posed.
+        check_memory(own.count())?;
+        if schema.centre.is_none() {
+            schema.centre = Some((own.clone(), Scoring::centre_of(&chunk.matrix(own)?)?));
+        }
+        if self.wants_moments {
+            schema.moments.get_or_insert_default().merge(Moments::of(&chunk.matrix(own)?, own, weights));
         }
         Ok(())
     }
 
-    fn merge(&self, stock: &mut Stock, later: Stock) -> Result<()> {
+    fn merge(&self, schema: &mut Schema, later: Schema) -> Result<()> {
         let Some(columns) = &later.columns else { return Ok(()) };
-        stock.meet(columns, &later.roles)?;
-        later.classes.into_iter().try_for_each(|classes| stock.expect(classes.labels()))?;
-        stock.rows += later.rows;
-        stock.centre = stock.centre.take().or(later.centre);
-        Tally::merge_each(&mut stock.tallies, later.tallies, columns)
+        schema.meet(columns, &later.roles)?;
+        later.classes.into_iter().try_for_each(|classes| schema.expect(classes.labels()))?;
+        schema.rows += later.rows;
+        schema.centre = schema.centre.take().or(later.centre);
+        later.moments.into_iter().for_each(|later| schema.moments.get_or_insert_default().merge(later));
+        Tally::merge_each(&mut schema.tallies, later.tallies, columns)
     }
 }
 
-impl Stock {
+impl Schema {
     pub fn columns(&self) -> Result<&Columns> {
-        self.columns
-            .as_ref()
-            .ok_or_else(|| Error::Invalid("there are no rows, or every weight is zero".into()))
+        self.columns.as_ref().ok_or_else(no_rows)
     }
 
     /// The label of all rows so far, if a classifier has seen no other.
@@ -107,7 +77,7 @@ impl Stock {
     }
 
     /// Just the rows, and what [encoding](Chunk::encoded) needs.
-    pub fn terms(&self) -> Self {
+    pub fn response(&self) -> Self {
         Self { rows: self.rows, roles: self.roles.clone(), classes: self.classes.clone(), ..Self::default() }
     }
 
@@ -138,6 +108,10 @@ impl Stock {
         self.columns = Some(known.union(columns)?);
         Ok(())
     }
+}
+
+pub(super) fn no_rows() -> Error {
+    Error::Invalid("there are no rows, or every weight is zero".into())
 }
 
 fn targets(labels: Vec<String>) -> Targets<'static> {

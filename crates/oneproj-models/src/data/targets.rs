@@ -1,18 +1,87 @@
-//! Two labels as the targets -1 and +1.
+//! What is to be predicted, and two labels as the targets -1 and +1.
 
-use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
 
-use crate::error::{Error, Result};
-use crate::response::Targets;
+use crate::error::{Error, Result, ensure};
+use crate::wire::Classes;
 
-/// The two labels of a classifier. The one that sorts last (as numbers, if both are) is the target +1.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// What a model is to predict, for each row.
+#[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Classes {
-    /// The label of the target -1.
-    pub negative: String,
-    /// The label of the target +1.
-    pub positive: String,
+pub enum Targets<'a> {
+    /// Quantities, or labels that are numbers.
+    Numbers(Cow<'a, [f64]>),
+    /// Labels.
+    Text {
+        /// The distinct labels.
+        levels: Cow<'a, [String]>,
+        /// For each row, the position of its label in `levels`.
+        codes: Cow<'a, [u32]>,
+    },
+}
+
+impl Targets<'_> {
+    pub(crate) fn rows(&self) -> usize {
+        match self {
+            Self::Numbers(numbers) => numbers.len(),
+            Self::Text { codes, .. } => codes.len(),
+        }
+    }
+
+    pub(crate) fn label(&self, row: usize) -> String {
+        match self {
+            Self::Numbers(numbers) => numbers[row].to_string(),
+            Self::Text { levels, codes } => levels[codes[row] as usize].clone(),
+        }
+    }
+
+    /// Fails on a label that may stand for several.
+    pub(crate) fn check_labels(&self) -> Result<()> {
+        if let Self::Numbers(numbers) = self { check_codes(numbers, "the label") } else { Ok(()) }
+    }
+
+    pub(crate) fn check(&self, rows: usize) -> Result<()> {
+        match self {
+            Self::Numbers(numbers) => check_each(numbers, rows, "target", "finite", f64::is_finite),
+            Self::Text { levels, codes } => {
+                ensure!(codes.len() == rows, "there are {} labels for {rows} rows", codes.len());
+                ensure!(
+                    codes.iter().all(|&code| (code as usize) < levels.len()),
+                    "a label's code has no level"
+                );
+                Ok(())
+            }
+        }
+    }
+}
+
+/// From 2^53 on, neighbouring integers are read as one float.
+pub(crate) const EXACT_INTEGERS: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+
+/// Fails unless numbers that stand for names are small enough to have stayed distinct.
+pub(crate) fn check_codes(codes: &[f64], what: &str) -> Result<()> {
+    let Some(row) = codes.iter().position(|code| code.abs() >= EXACT_INTEGERS) else { return Ok(()) };
+    let cause = format!(
+        "{what} is about {:.3e}, too large a number to tell from its neighbours; renumber, or add a letter to each",
+        codes[row]
+    );
+    Err(Error::Row { row, cause })
+}
+
+pub(super) fn check_each(
+    values: &[f64],
+    rows: usize,
+    role: &str,
+    rule: &str,
+    holds: impl Fn(f64) -> bool,
+) -> Result<()> {
+    ensure!(values.len() == rows, "the {role} has {} values for {rows} rows", values.len());
+    match values.iter().position(|&value| !holds(value)) {
+        Some(row) => {
+            Err(Error::Row { row, cause: format!("the {role} is {}; it must be {rule}", values[row]) })
+        }
+        None => Ok(()),
+    }
 }
 
 /// A label as it is compared: `1`, `+1` and `1.0` are the same one.

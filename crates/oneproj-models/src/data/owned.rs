@@ -1,57 +1,17 @@
 //! A chunk that owns its rows, and can be written down.
-//!
-//! A checkpoint knows a pipe by the checksum of these bytes, so their layout is part of its format.
 
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use oneproj::Matrix;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::chunk::{Chunk, Inputs};
-use super::source::{Chunks, Take};
-use crate::columns::Columns;
+use super::chunk::{Chunk, Features, Inputs};
+use super::frame::{Frame, Values};
+use super::response::{Offsets, Response, Series};
+use super::targets::Targets;
 use crate::error::Result;
-use crate::linear::Features;
-use crate::response::{Offsets, Response, Series, Targets};
-use crate::shape::{Frame, Values};
+use crate::wire::{Cells, Column, OwnedChunk, Rows};
 
-/// A copy shares the rows.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Kept(#[serde(serialize_with = "write", deserialize_with = "read")] Arc<Rows>);
-
-fn write<S: Serializer>(rows: &Arc<Rows>, out: S) -> Result<S::Ok, S::Error> {
-    Rows::serialize(rows, out)
-}
-
-fn read<'de, D: Deserializer<'de>>(input: D) -> Result<Arc<Rows>, D::Error> {
-    Rows::deserialize(input).map(Arc::new)
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-struct Rows {
-    columns: Columns,
-    cells: Cells,
-    targets: Column<u32>,
-    target_name: Option<String>,
-    /// The weights, the offset and the exposure.
-    series: [Option<(String, Vec<f64>)>; 3],
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-enum Cells {
-    Dense { rows: usize, values: Vec<f64> },
-    Sparse { starts: Vec<usize>, indices: Vec<u32>, values: Vec<f64> },
-    Frame(Vec<Column<Option<u32>>>),
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-enum Column<Code> {
-    Numbers(Vec<f64>),
-    Text(Vec<String>, Vec<Code>),
-}
-
-impl Kept {
+impl OwnedChunk {
     pub fn of(chunk: &Chunk) -> Self {
         let Response { targets, target_name, weights, offsets: Offsets { offset, exposure } } =
             &chunk.response;
@@ -128,20 +88,5 @@ impl Cells {
             starts.push(indices.len());
         }
         Self::Sparse { starts, indices, values }
-    }
-}
-
-impl Chunks for &[Kept] {
-    fn read(&mut self, take: &mut Take) -> Result<()> {
-        for kept in self.iter() {
-            if take(&kept.chunk()?)? == ControlFlow::Break(()) {
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    fn is_repeatable(&self) -> bool {
-        true
     }
 }

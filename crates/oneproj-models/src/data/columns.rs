@@ -1,27 +1,10 @@
-//! The names of a model's features, and how a name that a user typed is found among them.
+//! The names of a model's features, how a name that a user typed is found among them, and how chunks line up.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use serde::{Deserialize, Serialize};
-
 use crate::error::{Error, Result, ensure};
-
-/// The feature columns of a data set.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Columns {
-    /// The columns of a table.
-    Named(Vec<String>),
-    /// The columns of an array. They answer to `x` and their number: `x0`, `x1` and so on.
-    Numbered {
-        /// The index of a LIBSVM file's first column. Other arrays have none, and count from 0.
-        first: Option<usize>,
-        /// How many there are.
-        count: usize,
-    },
-}
+use crate::wire::Columns;
 
 impl Columns {
     /// The number of columns.
@@ -87,6 +70,51 @@ impl Columns {
             Self::Numbered { count: 0, .. } => "none".into(),
             Self::Numbered { count, .. } => format!("{} to {}", self.name(0), self.name(count - 1)),
         }
+    }
+
+    /// The index of a LIBSVM file's first column.
+    pub(crate) fn first_index(&self) -> Option<usize> {
+        if let Self::Numbered { first, .. } = *self { first } else { None }
+    }
+
+    fn indices(&self) -> Option<std::ops::Range<usize>> {
+        self.first_index().map(|first| first..first + self.count())
+    }
+
+    /// Where these columns start among those of the `whole`.
+    pub(crate) fn offset_in(&self, whole: &Self) -> Result<usize> {
+        let Some((own, all)) = self.indices().zip(whole.indices()) else {
+            let (own, all) = (self.excerpt(), whole.excerpt());
+            ensure!(self == whole, "these rows have the features {own}, but others have {all}");
+            return Ok(0);
+        };
+        ensure!(
+            own.start >= all.start,
+            "index 0 occurs, but the first rows counted from 1; put a row with it first"
+        );
+        ensure!(
+            own.end <= all.end,
+            "index {} is beyond the {} features of the model; give a larger --width, or correct the constraint matrix",
+            own.end - 1,
+            all.len()
+        );
+        Ok(own.start - all.start)
+    }
+
+    /// The fewest columns that hold these and the `other`.
+    pub(crate) fn union(&self, other: &Self) -> Result<Self> {
+        let Some((own, other)) = self.indices().zip(other.indices()) else {
+            return other.offset_in(self).map(|_| self.clone());
+        };
+        let first = own.start.min(other.start);
+        Ok(Self::Numbered { first: Some(first), count: own.end.max(other.end) - first })
+    }
+
+    /// The columns of a LIBSVM file at this `width`. Others know their own.
+    pub(crate) fn closed(&self, width: Option<usize>) -> Result<Self> {
+        let Some((own, count)) = self.indices().zip(width) else { return Ok(self.clone()) };
+        let closed = Self::Numbered { first: Some(own.start), count };
+        self.offset_in(&closed).map(|_| closed)
     }
 }
 

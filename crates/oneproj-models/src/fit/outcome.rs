@@ -1,10 +1,9 @@
 //! What fitting any kind of model gives, and what a supervised one predicts.
 
-use oneproj::{Loss, Matrix, Report};
+use oneproj::{Link, Loss, Matrix, Report, Status};
 
-use crate::classes::Classes;
 use crate::error::{Error, Result};
-use crate::quality::Quality;
+use crate::wire::{Classes, Quality};
 
 /// The outcome of a well-posed fit.
 #[derive(Clone, Debug)]
@@ -22,6 +21,35 @@ pub struct Fit<M> {
     pub held_out: Option<Quality>,
 }
 
+impl<M> Fit<M> {
+    pub(crate) fn new(
+        model: Option<M>,
+        report: Report,
+        conflict: Vec<String>,
+        warnings: Vec<String>,
+    ) -> Self {
+        Self { model, report, conflict, warnings, held_out: None }
+    }
+
+    /// Voids the figures that describe something less than all the rows. `Converged` is kept only if that `is_exact`.
+    pub(crate) fn void_objective(&mut self, is_exact: bool) {
+        let report = &mut self.report;
+        (report.objective, report.lower_bound, report.gap) = (None, None, None);
+        if report.status == Status::Converged && !is_exact {
+            report.status = Status::StepLimit;
+        }
+    }
+
+    /// The same fit, from rows whose reading a `stop` may have cut short.
+    pub(crate) fn cut_short(mut self, stop: Option<Status>) -> Self {
+        if let Some(status) = stop.filter(|_| self.report.status.has_solution()) {
+            self.report.status = status;
+            self.void_objective(false);
+        }
+        self
+    }
+}
+
 /// What a model predicts for each row.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Predictions<'a> {
@@ -35,7 +63,7 @@ pub enum Predictions<'a> {
         classes: &'a Classes,
         /// Whether each row gets the positive label.
         is_positive: Vec<bool>,
-        /// For the logistic loss, the probability of the positive label.
+        /// The probability of the positive label, if the loss gives one.
         probabilities: Option<Vec<f64>>,
     },
 }
@@ -45,7 +73,11 @@ impl<'a> Predictions<'a> {
         let means = || scores.iter().map(|&score| loss.mean(score)).collect();
         let Some(classes) = classes else { return Self::Values(means()) };
         let is_positive = scores.iter().map(|&score| score > 0.0).collect();
-        Self::Labels { classes, is_positive, probabilities: matches!(loss, Loss::Logistic).then(means) }
+        let probabilities = match loss.link() {
+            Link::Logit => Some(means()),
+            Link::Sign | Link::Identity | Link::Log => None,
+        };
+        Self::Labels { classes, is_positive, probabilities }
     }
 }
 

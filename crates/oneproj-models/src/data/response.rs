@@ -2,26 +2,11 @@
 
 use std::borrow::Cow;
 
-use oneproj::{Linear, Loss, Matrix};
-use serde::{Deserialize, Serialize};
+use oneproj::Loss;
 
-use crate::classes::Classes;
+use super::targets::{Targets, check_each};
 use crate::error::{Error, Result, ensure};
-
-/// What a model is to predict, for each row.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub enum Targets<'a> {
-    /// Quantities, or labels that are numbers.
-    Numbers(Cow<'a, [f64]>),
-    /// Labels.
-    Text {
-        /// The distinct labels.
-        levels: Cow<'a, [String]>,
-        /// For each row, the position of its label in `levels`.
-        codes: Cow<'a, [u32]>,
-    },
-}
+use crate::wire::{Classes, Roles};
 
 /// A named column of numbers.
 #[derive(Clone, Debug)]
@@ -54,20 +39,6 @@ pub struct Response<'a> {
     pub offsets: Offsets<'a>,
 }
 
-/// The names of the columns that are not features.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Roles {
-    /// The column of targets.
-    pub target: Option<String>,
-    /// The column of row weights.
-    pub weight: Option<String>,
-    /// The column that is added to the score.
-    pub offset: Option<String>,
-    /// The column whose logarithm is added to the score.
-    pub exposure: Option<String>,
-}
-
 /// A [`Response`] that has been checked, in the form that the solver takes.
 pub(crate) struct Encoded<'a> {
     pub targets: Cow<'a, [f64]>,
@@ -79,53 +50,6 @@ pub(crate) struct Encoded<'a> {
 impl Encoded<'_> {
     pub fn weight(&self, row: usize) -> f64 {
         self.weights.as_ref().map_or(1.0, |weights| weights[row])
-    }
-
-    /// The mean loss of linear scores of `features`, with no penalty or intercept yet.
-    pub fn objective<'a>(&'a self, features: Matrix<'a>, loss: Loss) -> Result<Linear<'a>> {
-        let mut objective = Linear::new(features, &self.targets, loss)?;
-        if let Some(weights) = &self.weights {
-            objective = objective.with_weights(weights)?;
-        }
-        if let Some(offsets) = &self.offsets {
-            objective = objective.with_offsets(offsets)?;
-        }
-        Ok(objective)
-    }
-}
-
-impl Targets<'_> {
-    pub(crate) fn rows(&self) -> usize {
-        match self {
-            Self::Numbers(numbers) => numbers.len(),
-            Self::Text { codes, .. } => codes.len(),
-        }
-    }
-
-    pub(crate) fn label(&self, row: usize) -> String {
-        match self {
-            Self::Numbers(numbers) => numbers[row].to_string(),
-            Self::Text { levels, codes } => levels[codes[row] as usize].clone(),
-        }
-    }
-
-    /// Fails on a label that may stand for several.
-    pub(crate) fn check_labels(&self) -> Result<()> {
-        if let Self::Numbers(numbers) = self { check_codes(numbers, "the label") } else { Ok(()) }
-    }
-
-    pub(crate) fn check(&self, rows: usize) -> Result<()> {
-        match self {
-            Self::Numbers(numbers) => check_each(numbers, rows, "target", "finite", f64::is_finite),
-            Self::Text { levels, codes } => {
-                ensure!(codes.len() == rows, "there are {} labels for {rows} rows", codes.len());
-                ensure!(
-                    codes.iter().all(|&code| (code as usize) < levels.len()),
-                    "a label's code has no level"
-                );
-                Ok(())
-            }
-        }
     }
 }
 
@@ -141,49 +65,15 @@ impl<'a> Series<'a> {
     }
 }
 
-/// From 2^53 on, neighbouring integers are read as one float.
-pub(crate) const EXACT_INTEGERS: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
-
-/// Fails unless numbers that stand for names are small enough to have stayed distinct.
-pub(crate) fn check_codes(codes: &[f64], what: &str) -> Result<()> {
-    let Some(row) = codes.iter().position(|code| code.abs() >= EXACT_INTEGERS) else { return Ok(()) };
-    let cause = format!(
-        "{what} is about {:.3e}, too large a number to tell from its neighbours; renumber, or add a letter to each",
-        codes[row]
-    );
-    Err(Error::Row { row, cause })
-}
-
-fn check_each(
-    values: &[f64],
-    rows: usize,
-    role: &str,
-    rule: &str,
-    holds: impl Fn(f64) -> bool,
-) -> Result<()> {
-    ensure!(values.len() == rows, "the {role} has {} values for {rows} rows", values.len());
-    match values.iter().position(|&value| !holds(value)) {
-        Some(row) => {
-            Err(Error::Row { row, cause: format!("the {role} is {}; it must be {rule}", values[row]) })
-        }
-        None => Ok(()),
-    }
-}
-
 impl Offsets<'_> {
     /// `offset + ln exposure`, which must have the very parts that a fit with these `roles` had.
     pub(crate) fn total(&self, rows: usize, roles: &Roles) -> Result<Option<Vec<f64>>> {
         for (role, fitted, given) in
             [("offset", &roles.offset, &self.offset), ("exposure", &roles.exposure, &self.exposure)]
         {
-            match fitted {
-                Some(name) => {
-                    ensure!(given.is_some(), "the model needs the {role} \"{name}\"");
-                }
-                None => {
-                    ensure!(given.is_none(), "the model was fitted without an {role}");
-                }
-            }
+            let name = fitted.as_deref().unwrap_or_default();
+            ensure!(given.is_some() || fitted.is_none(), "the model needs the {role} \"{name}\"");
+            ensure!(given.is_none() || fitted.is_some(), "the model was fitted without an {role}");
         }
         let mut total = None;
         if let Some(offset) = &self.offset {

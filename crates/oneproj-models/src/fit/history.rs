@@ -1,47 +1,21 @@
-//! What a model remembers of its fit for a report: the course of the run, and the held-out rows' verdict.
+//! What a model remembers of its fit for a report: the steps of the run, and the held-out rows' verdict.
 
 use oneproj::{Loss, Progress};
-use serde::{Deserialize, Serialize};
 
-use crate::quality::Quality;
-use crate::response::Encoded;
+use crate::data::Encoded;
+use crate::wire::{History, Quality, Step};
 
 /// The most steps that a model keeps: enough for a plot.
 const MOST_STEPS: usize = 256;
 /// The groups of held-out rows whose mean prediction is set beside their mean target.
 const BANDS: usize = 10;
 
-/// The course of a fit, and how its model did on held-out rows.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct History {
-    /// The steps of the run that brought new estimates, thinned evenly, and with the last of them.
-    pub steps: Vec<Step>,
-    /// The quality on held-out rows, if there were any.
-    pub held_out: Option<Quality>,
-    /// Their mean prediction and mean target, in up to ten groups of rising prediction. A classifier's
-    /// targets count as 0 and 1. Empty for a loss that predicts no mean.
-    pub calibration: Vec<[f64; 2]>,
-}
-
-/// The method's own estimates after one step, of an iterate that need not be feasible.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Step {
-    /// The steps taken.
-    pub step: u64,
-    /// The objective.
-    pub objective: Option<f64>,
-    /// The relative gap.
-    pub gap: Option<f64>,
-}
-
 impl History {
     /// Records how the `scores` of held-out rows compare with their `response`.
     pub(crate) fn judge(&mut self, scores: &[f64], response: &Encoded, loss: Loss) {
         self.held_out = Some(Quality::of(scores, response, loss));
-        if matches!(loss, Loss::Hinge | Loss::Quantile { .. }) {
+        // Only a loss with a variance function is least at the mean.
+        if loss.pearson(0.0, 1.0).is_none() {
             return;
         }
         let mut rows: Vec<usize> = (0..scores.len()).collect();
@@ -62,14 +36,14 @@ impl History {
 /// Collects [`History::steps`]. A method may hold its estimates for hundreds of steps and then finish in
 /// three, so it is the estimates that are thinned and not the steps.
 #[derive(Default)]
-pub(crate) struct Course {
+pub(crate) struct StepLog {
     pub steps: Vec<Step>,
     /// The estimates so far, of which one in `2^halvings` is kept.
     seen: u64,
     halvings: u32,
 }
 
-impl Course {
+impl StepLog {
     pub fn record(&mut self, &Progress { steps: step, objective, gap, .. }: &Progress) {
         let is_old = |last: &Step| last.step == step || (last.objective, last.gap) == (objective, gap);
         if step == 0 || self.steps.last().is_some_and(is_old) {
@@ -92,12 +66,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_long_course_keeps_new_estimates_evenly_and_the_last() {
-        let (mut course, mut progress) = (Course::default(), Progress::default());
+    fn a_long_run_keeps_new_estimates_evenly_and_the_last() {
+        let (mut log, mut progress) = (StepLog::default(), Progress::default());
         for step in 1..=3000u64 {
             (progress.steps, progress.gap) = (step, Some(step.div_ceil(3) as f64));
-            course.record(&progress);
+            log.record(&progress);
         }
-        assert!(course.steps.iter().map(|kept| kept.step).eq((1..3000).step_by(12).chain([2998])));
+        assert!(log.steps.iter().map(|kept| kept.step).eq((1..3000).step_by(12).chain([2998])));
     }
 }

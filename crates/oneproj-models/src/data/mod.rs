@@ -1,0 +1,16 @@
+//! Rows as front ends bring them, checked and in the form that a fit takes.
+
+mod chunk;
+mod columns;
+mod frame;
+mod moments;
+mod owned;
+mod response;
+mod targets;
+
+pub use chunk::{Chunk, Features};
+pub use frame::{Frame, Values};
+pub(crate) use response::Encoded;
+pub use response::{Offsets, Response, Series};
+pub use targets::Targets;
+pub(crate) use targets::{EXACT_INTEGERS, check_codes};

@@ -1,0 +1,50 @@
+//! A linear or a shape model as a problem that lacks only its rows.
+//!
+//! Each kind says once how it is posed and concluded. Memory, passes over files or workers, and a single pass
+//! differ only in the [`Objective`] that they bring.
+
+use oneproj::{Polytope, Settings};
+
+use super::objective::{Objective, Solved};
+use super::outcome::Fit;
+use super::record::Record;
+use super::watch::Watch;
+use crate::error::Result;
+use crate::wire::{Design, LinearOptions, Totals};
+
+/// Sums the residuals of the training rows at a point.
+pub(crate) type Summing<'a> = dyn FnMut(&[f64]) -> Result<Totals> + 'a;
+
+/// Its model can be had as an `M`.
+pub(crate) trait Formulation<M> {
+    /// The columns, the roles and the classes.
+    fn record(&self) -> &Record;
+
+    /// How a chunk becomes rows of the design.
+    fn design(&self) -> Design;
+
+    /// The loss, the plain ridge and the intercept with which those are fitted.
+    fn options(&self) -> LinearOptions;
+
+    fn polytope(&self) -> Result<Polytope<'_>>;
+
+    /// Adds any penalty that depends on the rows, and may improve the start in `settings`.
+    fn penalise<'o>(
+        &mut self,
+        loss: Objective<'o>,
+        settings: &mut Settings,
+        watch: &mut Watch,
+    ) -> Result<Objective<'o>>;
+
+    fn conclude(&self, solved: Solved, totals: &mut Summing) -> Result<Fit<M>>;
+
+    /// `None` if the rows refused a pass too soon.
+    fn solve(
+        &mut self,
+        loss: Objective,
+        mut settings: Settings,
+        watch: &mut Watch,
+    ) -> Result<Option<Solved>> {
+        self.penalise(loss, &mut settings, watch)?.minimise(&mut self.polytope()?, &settings, watch)
+    }
+}

@@ -1,0 +1,59 @@
+//! Rows in memory, which the solver borrows and may sample.
+
+use std::time::Instant;
+
+use oneproj::{Loss, Matrix, Observer, Settings};
+
+use super::formulation::Formulation;
+use super::objective::Objective;
+use super::outcome::Fit;
+use super::record::{Predictor, Record};
+use super::watch::Watch;
+use crate::data::{Chunk, Encoded, Response};
+use crate::error::Result;
+use crate::wire::{Columns, Totals};
+
+/// All of them but their features.
+pub(crate) struct InMemory<'a> {
+    pub response: Encoded<'a>,
+    held_out: Option<Chunk<'a>>,
+    /// Posing the problem counts toward the time of the fit.
+    started: Instant,
+}
+
+impl<'a> InMemory<'a> {
+    pub fn new(response: Response<'a>, rows: usize, columns: Columns, loss: Loss) -> Result<(Self, Record)> {
+        let (started, roles) = (Instant::now(), response.roles());
+        let response = response.encode(rows, loss, &roles, None)?;
+        let record = Record::new(columns, roles, response.classes.clone());
+        Ok((Self { response, held_out: None, started }, record))
+    }
+
+    /// Checks the response of `rows` now, so that a fault in it costs no fit.
+    pub fn hold_out<M>(&mut self, rows: Chunk<'a>, formulation: &dyn Formulation<M>) -> Result<()> {
+        let Record { roles, classes, .. } = formulation.record();
+        rows.encoded(formulation.options().loss, roles, classes.as_ref())?;
+        self.held_out = Some(rows);
+        Ok(())
+    }
+
+    pub fn fit<M: Predictor>(
+        &self,
+        formulation: &mut dyn Formulation<M>,
+        design: &Matrix,
+        settings: &Settings,
+        observer: &mut dyn Observer,
+    ) -> Result<Fit<M>> {
+        settings.validate()?;
+        let (mut watch, options) = (Watch::new(observer, settings, self.started), formulation.options());
+        let objective = Objective::in_memory(design.view(), &self.response, options)?;
+        let solved =
+            formulation.solve(objective, settings.clone(), &mut watch)?.expect("memory refuses no pass");
+        let totals = &mut |point: &[f64]| Ok(Totals::of(design, point, &self.response, options.loss));
+        let mut fit = formulation.conclude(solved, totals)?;
+        if let Some((model, rows)) = fit.model.as_mut().zip(self.held_out.as_ref()) {
+            fit.warnings.extend(model.judge(rows)?);
+        }
+        Ok(watch.finish(fit, settings))
+    }
+}

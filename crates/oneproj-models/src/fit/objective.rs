@@ -1,0 +1,123 @@
+//! The loss of a formulation's rows, wherever they are. Linear and shape models call the solver only from here.
+
+use std::ops::ControlFlow;
+
+use oneproj::stream::{Passes, Scoring, Streamed, approach, salvage};
+use oneproj::{Context, Linear, Loss, Matrix, Penalty, Polytope, Settings, Smoothness, Solution, solve};
+
+use super::watch::Watch;
+use crate::data::Encoded;
+use crate::error::Result;
+use crate::wire::LinearOptions;
+
+pub(crate) enum Objective<'a> {
+    InMemory(Box<Linear<'a>>, &'a Encoded<'a>),
+    Streamed(Box<Streamed<'a>>, Scoring),
+}
+
+pub(crate) struct Solved {
+    pub solution: Solution,
+    /// The weights and the intercept, if the status has a solution.
+    pub coefficients: Option<(Vec<f64>, f64)>,
+}
+
+fn linear<'a>(design: Matrix<'a>, response: &'a Encoded, loss: Loss) -> Result<Linear<'a>> {
+    let linear = Linear::new(design, &response.targets, loss)?;
+    let linear = response.weights.iter().try_fold(linear, |linear, weights| linear.with_weights(weights))?;
+    Ok(response.offsets.iter().try_fold(linear, |linear, offsets| linear.with_offsets(offsets))?)
+}
+
+impl<'a> Objective<'a> {
+    pub fn in_memory(design: Matrix<'a>, response: &'a Encoded, options: LinearOptions) -> Result<Self> {
+        let linear = linear(design, response, options.loss)?.with_l2(options.l2)?;
+        Ok(Self::InMemory(
+            Box::new(if options.intercept { linear.with_intercept() } else { linear }),
+            response,
+        ))
+    }
+
+    /// Takes one pass. `None` if the rows refuse it.
+    pub fn streamed(rows: &'a mut dyn Passes, scoring: Scoring, l2: f64) -> Result<Option<Self>> {
+        Ok(Streamed::new(rows, scoring.clone(), l2)?
+            .map(|streamed| Self::Streamed(Box::new(streamed), scoring)))
+    }
+
+    /// Adds `|rows * w|^2 / 2`.
+    pub fn with_penalty(self, rows: Matrix<'a>) -> Result<Self> {
+        Ok(match self {
+            Self::InMemory(linear, response) => Self::InMemory(linear.with_penalty(rows)?.into(), response),
+            Self::Streamed(streamed, scoring) => Self::Streamed(streamed.with_penalty(rows)?.into(), scoring),
+        })
+    }
+
+    /// The constant score that the solver would start an intercept at.
+    pub fn typical_score(&self, loss: Loss) -> Result<f64> {
+        match self {
+            Self::InMemory(_, response) => {
+                let nothing = Matrix::dense(response.targets.len(), 0, Vec::new())?;
+                Ok(oneproj::Objective::start(&linear(nothing, response, loss)?.with_intercept())[0])
+            }
+            Self::Streamed(streamed, _) => Ok(streamed.typical_score()),
+        }
+    }
+
+    /// The weighted mean of each column of the design, for rows that could not be weighed beforehand.
+    pub fn column_means(&self) -> Option<Vec<f64>> {
+        if let Self::Streamed(streamed, _) = self { Some(streamed.column_means()) } else { None }
+    }
+
+    pub fn choose_smoothness(
+        &mut self,
+        penalties: &[Penalty],
+        start: Vec<f64>,
+        settings: &Settings,
+        watch: &mut Watch,
+    ) -> Result<Smoothness> {
+        let context = &mut Context::new(settings.seed, settings.threads)?;
+        let proceed =
+            &mut || if watch.has_time() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
+        Ok(match self {
+            Self::InMemory(linear, _) => linear.choose_smoothness(penalties, start, context, proceed)?,
+            Self::Streamed(streamed, _) => streamed.choose_smoothness(penalties, start, context, proceed)?,
+        })
+    }
+
+    /// At most `steps` repaired steps, and no projection.
+    pub fn approach(self, set: &mut Polytope, settings: &Settings, steps: usize) -> Result<Vec<f64>> {
+        let Self::Streamed(mut streamed, _) = self else {
+            unreachable!("rows in memory are fitted outright")
+        };
+        Ok(approach(&mut *streamed, set, settings, steps)?)
+    }
+
+    /// `None` if the rows refused a pass before the solver had any model of them.
+    pub fn minimise(
+        self,
+        set: &mut Polytope,
+        settings: &Settings,
+        watch: &mut Watch,
+    ) -> Result<Option<Solved>> {
+        let solved = |solution: Solution, split: &dyn Fn(&[f64]) -> _| Solved {
+            coefficients: solution.report.status.has_solution().then(|| split(&solution.point)),
+            solution,
+        };
+        let settings = watch.remaining(settings);
+        match self {
+            Self::InMemory(mut linear, _) => {
+                let solution = solve(&mut *linear, set, &settings, watch)?;
+                Ok(Some(solved(solution, &|point| linear.coefficients(point))))
+            }
+            Self::Streamed(mut streamed, scoring) => {
+                let mut solution = solve(&mut *streamed, set, &settings, watch)?;
+                if streamed.is_abandoned() {
+                    let Some(mut last) = salvage(*streamed, set, &settings)? else { return Ok(None) };
+                    last.report.projections += solution.report.projections;
+                    last.report.steps += solution.report.steps;
+                    last.warnings.clear();
+                    solution = last;
+                }
+                Ok(Some(solved(solution, &|point| scoring.coefficients(point))))
+            }
+        }
+    }
+}

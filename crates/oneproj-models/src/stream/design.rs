@@ -1,0 +1,89 @@
+//! Chunks as rows of a design, and the sums over those.
+
+use oneproj::stream::{Batch, Scoring, Sums};
+use oneproj::{Context, Loss, Matrix};
+use serde::{Deserialize, Serialize};
+
+use super::source::MapReduce;
+use crate::data::{Chunk, Encoded};
+use crate::error::Result;
+use crate::wire::{Design, Evaluate, LinearOptions, Schema, Totals, garbled};
+
+impl Design {
+    /// `schema` need hold only the roles and the classes.
+    fn rows<'a>(&self, chunk: &'a Chunk, loss: Loss, schema: &Schema) -> Result<(Matrix<'a>, Encoded<'a>)> {
+        let response = chunk.encoded(loss, &schema.roles, schema.classes.as_ref())?;
+        let features = match self {
+            Self::Linear(columns) => chunk.matrix(columns)?,
+            Self::Shape(basis) => basis.matrix(&*chunk.frame(&basis.columns)?, chunk.weights())?,
+        };
+        Ok((features, response))
+    }
+
+    pub fn batch<'a>(&self, chunk: &'a Chunk, loss: Loss, schema: &Schema) -> Result<Batch<'a>> {
+        let (features, Encoded { targets, weights, offsets, .. }) = self.rows(chunk, loss, schema)?;
+        Ok(Batch { features, targets, weights, offsets: offsets.map(Into::into) })
+    }
+
+    /// How points score its rows.
+    pub fn scoring(
+        &self,
+        LinearOptions { loss, intercept, .. }: LinearOptions,
+        schema: &Schema,
+    ) -> Result<Scoring> {
+        let columns = match self {
+            Self::Linear(columns) => columns,
+            Self::Shape(basis) => return Ok(Scoring { loss, cols: basis.dim, centre: None }),
+        };
+        let mut centre = vec![0.0; columns.count()];
+        if let Some((own, values)) = &schema.centre {
+            centre[own.offset_in(columns)?..][..values.len()].copy_from_slice(values);
+        }
+        Ok(Scoring { loss, cols: columns.count(), centre: intercept.then_some(centre) })
+    }
+
+    /// Where each column of an `earlier` design is in this one, unless no row can have held it.
+    pub fn places_of(&self, earlier: &Self) -> Result<Vec<Option<usize>>> {
+        match (self, earlier) {
+            (Self::Linear(now), Self::Linear(earlier)) => {
+                let offset =
+                    earlier.first_index().zip(now.first_index()).map_or(0, |(earlier, now)| earlier - now);
+                Ok((offset..).take(earlier.count()).map(|at| (at < now.count()).then_some(at)).collect())
+            }
+            (Self::Shape(now), Self::Shape(earlier)) => Ok(now.places_of(earlier)),
+            _ => Err(garbled("it is of another kind of model")),
+        }
+    }
+}
+
+impl MapReduce for Evaluate {
+    type Answer = Sums;
+
+    fn add(&self, chunk: &Chunk, sums: &mut Sums, context: &mut Context) -> Result<()> {
+        Ok(self.request.add(&self.design.batch(chunk, self.request.loss(), &self.schema)?, sums, context)?)
+    }
+
+    fn merge(&self, sums: &mut Sums, later: Sums) -> Result<()> {
+        sums.merge(later);
+        Ok(())
+    }
+}
+
+/// How far the rows are from their scores at a point.
+#[derive(Serialize, Deserialize)]
+pub(super) struct SumResiduals(pub Design, pub Schema, pub Loss, pub Vec<f64>);
+
+impl MapReduce for SumResiduals {
+    type Answer = Totals;
+
+    fn add(&self, chunk: &Chunk, totals: &mut Totals, _: &mut Context) -> Result<()> {
+        let Self(design, schema, loss, point) = self;
+        let (features, response) = design.rows(chunk, *loss, schema)?;
+        self.merge(totals, Totals::of(&features, point, &response, *loss))
+    }
+
+    fn merge(&self, totals: &mut Totals, later: Totals) -> Result<()> {
+        totals.add(later);
+        Ok(())
+    }
+}

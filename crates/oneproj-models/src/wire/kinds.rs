@@ -1,0 +1,186 @@
+//! The metadata that belongs to one kind of model.
+
+use oneproj::Loss;
+use serde::{Deserialize, Serialize};
+
+/// What a linear fit minimises.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LinearOptions {
+    /// The loss of each row.
+    pub loss: Loss,
+    /// The strength of the penalty.
+    pub l2: f64,
+    /// Whether the penalty is on the weights of standardised columns, so that their units do not matter.
+    #[serde(default)]
+    pub standardise: bool,
+    /// Whether the score has an intercept.
+    pub intercept: bool,
+}
+
+/// The terms, shapes and loss of a fit. Columns are given by name.
+///
+/// A shape holds on the scale of the score. `x[0:5]`, `x[:5]` or `x[0:]` in place of `x` confines it to a range.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ShapeOptions {
+    /// The loss of each row.
+    pub loss: Loss,
+    /// The columns along which the score never falls.
+    pub increasing: Vec<String>,
+    /// The columns along which it never rises.
+    pub decreasing: Vec<String>,
+    /// The columns along which its slope never falls.
+    pub convex: Vec<String>,
+    /// The columns along which its slope never rises.
+    pub concave: Vec<String>,
+    /// Limits on its slope, such as `x >= 0.5` or `0 <= x[1:2] <= 3`.
+    pub slopes: Vec<String>,
+    /// The least and the greatest prediction, at unit exposure and zero offset.
+    pub bounds: [Option<f64>; 2],
+    /// Ordered categories: a column, and all its levels in order.
+    pub orders: Vec<(String, Vec<String>)>,
+    /// Columns whose numbers are codes of categories.
+    pub categorical: Vec<String>,
+    /// Groups of columns that each get a lattice.
+    pub interactions: Vec<Vec<String>>,
+    /// The most knots of a column, or with no name of all other columns.
+    pub knots: Vec<(Option<String>, usize)>,
+    /// The strength of the penalty of a [term](Term::name), or with no name of all other terms.
+    /// Those that are not given are chosen from the training rows.
+    pub smoothness: Vec<(Option<String>, f64)>,
+}
+
+/// One summand of the score: the curve or the levels of a column, or the lattice of several.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Term {
+    /// One for each of its columns.
+    pub axes: Vec<Axis>,
+    /// The strength of its penalty.
+    pub smoothness: f64,
+    /// Its effective degrees of freedom, before any constraint takes some away.
+    pub freedom: f64,
+    /// One for each combination of the axes' nodes, the last axis running fastest.
+    #[serde(skip)]
+    pub effects: Vec<f64>,
+}
+
+/// A column's nodes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Axis {
+    /// The column's position among the model's.
+    pub column: usize,
+    /// Its knots or its levels.
+    pub scale: Scale,
+    /// Whether a training row had no value.
+    pub has_missing: bool,
+    /// The share of the training weight at each knot or level, and then of missing values if there were any.
+    pub shares: Vec<f64>,
+}
+
+/// The values of a column that have an effect of their own.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Scale {
+    /// Of a numeric column.
+    Knots {
+        /// They rise strictly.
+        knots: Vec<f64>,
+        /// Whether the effect continues straight, not flat, below the first knot and above the last.
+        straight: [bool; 2],
+    },
+    /// Of categories.
+    Levels {
+        /// Their names.
+        levels: Vec<String>,
+        /// Whether their order means something.
+        ordered: bool,
+    },
+}
+
+/// How a model fits its training rows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The rows that have any weight.
+    pub rows: usize,
+    /// The effective degrees of freedom of the terms and the intercept.
+    pub freedom: f64,
+    /// Twice the sum of the rows' losses, with their weights as given. `None` if that overflows, or the rows were read only once.
+    pub deviance: Option<f64>,
+    /// Pearson's estimate, for a loss that is a likelihood, if there are rows to spare.
+    pub dispersion: Option<f64>,
+    /// The shapes and bounds that the model obeys.
+    pub shapes: Vec<Shape>,
+}
+
+/// One shape or bound.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Shape {
+    /// In words.
+    pub text: String,
+    /// The column that it runs along. A bound has none.
+    pub column: Option<usize>,
+    /// The linear constraints that it makes.
+    pub constraints: usize,
+    /// How many of those have a multiplier that is not zero.
+    pub binding: usize,
+    /// The first and last node of each stretch on which it binds, on the axis of the column's own term.
+    pub spans: Vec<[usize; 2]>,
+}
+
+/// What a metric's fit minimises.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MetricOptions {
+    /// The loss of each margin, which is one for two classes.
+    pub loss: Loss,
+    /// The strength of the pull towards the prior. Without it, it is chosen from the data.
+    /// With it, tuples are fitted on the features as given, and their prior is zero unless one is given.
+    pub l2: Option<f64>,
+    /// The number of components. Without it, the metric's rank.
+    pub dim: Option<usize>,
+}
+
+/// What a metric was learned from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Source {
+    /// The rows' classes.
+    Labels,
+    /// Triplets of rows.
+    Triplets,
+    /// Similar and dissimilar pairs of rows.
+    Pairs,
+}
+
+/// The problem that was solved, with what the fit chose for itself.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Lesson {
+    /// What was known of the rows.
+    pub source: Source,
+    /// The triplets or pairs in the objective.
+    pub tuples: usize,
+    /// The strength of the pull towards the prior.
+    pub l2: f64,
+    /// The prior in words, unless it was zero.
+    pub prior: Option<String>,
+}
+
+/// Up to 300 training rows, on the plane in which they vary most under the metric.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Sample {
+    /// The two coordinates of each row.
+    pub points: Vec<[f32; 2]>,
+    /// The label of each row. Empty if the fit had none.
+    pub labels: Vec<String>,
+    /// The share of those rows' variance under the metric that the plane shows.
+    pub share: f64,
+}
