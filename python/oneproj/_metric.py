@@ -11,14 +11,13 @@ import scipy.sparse
 from numpy.typing import NDArray
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from . import _core, _plot, _response, _tables, _tuples
-from ._arguments import choice, count, number, optional, threads
+from . import _core, _losses, _plot, _response, _tables, _tuples
+from ._arguments import count, number, optional, threads
 from ._arrays import Array, Data, Json, Rows, floats, rows, vector
 from ._chunks import About, Chunk, Chunked, Outcome, Task
 from ._ending import conclude, interruptible
 from ._model import Model
 from ._response import Response
-from ._supervised import CLASSIFICATION_LOSSES
 from ._tuples import Tuples
 
 if TYPE_CHECKING:
@@ -131,7 +130,7 @@ class Metric(ClassNamePrefixFeaturesOutMixin, Chunked):  # type: ignore[misc]
         if self.n_components == 0:
             raise ValueError("n_components must be at least 1")
         return {
-            "loss": {"name": choice(self.loss, "loss", CLASSIFICATION_LOSSES)},
+            "loss": _losses.of_estimator(self, has_classes=True),
             "l2": optional(number, self.l2, "l2"),
             "dim": optional(count, self.n_components, "n_components"),
         }
@@ -197,7 +196,7 @@ class Metric(ClassNamePrefixFeaturesOutMixin, Chunked):  # type: ignore[misc]
     @classmethod
     def _arguments_of(cls, model: Model) -> Json:
         stored = model["settings"]
-        own = {"loss": stored["loss"]["name"], "l2": stored["l2"], "n_components": stored["dim"]}
+        own = _losses.arguments(stored["loss"]) | {"l2": stored["l2"], "n_components": stored["dim"]}
         return super()._arguments_of(model) | own
 
 

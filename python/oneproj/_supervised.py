@@ -10,21 +10,11 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.metaestimators import available_if
 
-from . import _core, _response, _tables
-from ._arguments import choice, number
+from . import _core, _losses, _response, _tables
 from ._arrays import Array, Data, Json
 from ._chunks import About, Chunk, Chunked, Task, weight_of
 from ._model import Model
 from ._response import Offsets, Response
-
-REGRESSION_LOSSES = ("squared", "huber", "quantile", "poisson", "gamma", "tweedie")
-CLASSIFICATION_LOSSES = ("logistic", "hinge")
-# The argument of each loss that has one, and its key in the model file.
-LOSS_ARGUMENTS = {
-    "huber": ("delta", "delta"),
-    "quantile": ("quantile", "level"),
-    "tweedie": ("power", "power"),
-}
 
 
 class Supervised(Chunked):
@@ -163,9 +153,7 @@ class Supervised(Chunked):
 
     @classmethod
     def _arguments_of(cls, model: Model) -> Json:
-        loss = model["settings"]["loss"]
-        own = {argument: loss[key] for argument, key in LOSS_ARGUMENTS.values() if key in loss}
-        return super()._arguments_of(model) | {"loss": loss["name"]} | own
+        return super()._arguments_of(model) | _losses.arguments(model["settings"]["loss"])
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -203,15 +191,12 @@ class Regressor(RegressorMixin, Supervised):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = self.loss in ("poisson", "gamma", "tweedie")
+        loss = _losses.named(self.loss)
+        tags.target_tags.positive_only = loss is not None and loss.is_positive
         return tags
 
     def _loss(self) -> Json:
-        loss: Json = {"name": choice(self.loss, "loss", REGRESSION_LOSSES)}
-        if self.loss in LOSS_ARGUMENTS:
-            argument, key = LOSS_ARGUMENTS[self.loss]
-            loss[key] = number(getattr(self, argument), argument)
-        return loss
+        return _losses.of_estimator(self, has_classes=False)
 
     def _targets(self, y: Data) -> tuple[None, _tables.Column]:
         return None, _response.quantities(y)
@@ -246,11 +231,11 @@ class Classifier(ClassifierMixin, Supervised):  # type: ignore[misc]
         """The label of each row. The arguments are those of `decision_function`."""
         return self.classes_[(self._scores(X, offset, exposure) > 0).astype(np.intp)]
 
-    @available_if(lambda self: self.loss == "logistic")  # type: ignore[untyped-decorator]
+    @available_if(lambda self: _has_probabilities(self.loss))  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Data, *, offset: Data = None, exposure: Data = None) -> Array:
         """Under the logistic loss, the probability of each of `classes_`, in an array of two columns."""
-        if self._model["settings"]["loss"]["name"] != "logistic":
-            raise ValueError("the model was fitted with the hinge loss, which gives no probabilities")
+        if not _has_probabilities(name := self._model["settings"]["loss"]["name"]):
+            raise ValueError(f"the model was fitted with the {name} loss, which gives no probabilities")
         scores = self._scores(X, offset, exposure)
         return np.column_stack([self._means(-scores), self._means(scores)])
 
@@ -270,7 +255,7 @@ class Classifier(ClassifierMixin, Supervised):  # type: ignore[misc]
         return tags
 
     def _loss(self) -> Json:
-        return {"name": choice(self.loss, "loss", CLASSIFICATION_LOSSES)}
+        return _losses.of_estimator(self, has_classes=True)
 
     def _targets(self, y: Data) -> tuple[NDArray[Any], _tables.Column]:
         labels, column = _response.labels(y)
@@ -287,6 +272,11 @@ class Classifier(ClassifierMixin, Supervised):  # type: ignore[misc]
                     f"the labels {labels.tolist()} sort one way as text and the other as numbers; convert y to numbers"
                 )
         return labels, column
+
+
+def _has_probabilities(name: Any) -> bool:
+    loss = _losses.named(name)
+    return loss is not None and loss.has_probabilities
 
 
 def _weights(X: Data, given: Data) -> Array | None:

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator
 import oneproj
 import oneproj.dask
 from oneproj import sets
+from oneproj._losses import LOSSES
 
 FITTED = "fit partial_fit save load plot report_ n_iter_ n_features_in_"
 SUPERVISED = f"{FITTED} predict score intercept_ multipliers_ binding_"
@@ -68,3 +69,10 @@ def test_a_fitted_estimator_has_no_stray_names(kind, blobs, triplets, pairs):
 def test_options_are_keywords(function, positional):
     parameters = inspect.signature(function).parameters.values()
     assert [each.name for each in parameters if each.kind != each.KEYWORD_ONLY] == positional.split()
+
+
+@pytest.mark.parametrize("name", LOSSES)
+def test_every_loss_of_the_solver_has_its_argument_and_default(name):
+    loss = LOSSES[name]
+    estimator = (oneproj.ShapeClassifier if loss.has_classes else oneproj.ShapeRegressor)(loss=name)
+    assert estimator._loss() == loss.default

@@ -8,6 +8,7 @@ mod boundary;
 mod callbacks;
 mod data;
 mod fit;
+mod losses;
 mod minimize;
 mod model;
 mod nearest;
@@ -22,6 +23,8 @@ mod _core {
     use crate::boundary::Stop;
     #[pymodule_export]
     use crate::fit::{fit_linear, fit_metric, fit_shape};
+    #[pymodule_export]
+    use crate::losses::losses;
     #[pymodule_export]
     use crate::minimize::solve;
     #[pymodule_export]

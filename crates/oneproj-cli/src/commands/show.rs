@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Args;
-use oneproj::Loss;
+use oneproj::{Loss, Parameter};
 use oneproj_io::csv_text;
 use oneproj_models::linear::LinearModel;
 use oneproj_models::{Binding, Classes, Model, Roles, write_atomically};
@@ -86,10 +86,11 @@ pub(super) fn role_facts(roles: &Roles, classes: Option<&Classes>) -> Vec<(&'sta
 }
 
 pub fn linear_facts(model: &LinearModel) -> Vec<(&'static str, String)> {
+    let columns = if model.options().standardise { ", on standardised columns" } else { "" };
     let mut facts = vec![
         ("model", format!("linear, of {}", counted(model.weights().len(), "feature"))),
         ("loss", describe(model.options().loss)),
-        ("l2", exact(model.options().l2)),
+        ("l2", exact(model.options().l2) + columns),
     ];
     facts.extend(role_facts(model.roles(), model.classes()));
     facts.push(("method", model.settings().method.to_string()));
@@ -142,10 +143,9 @@ pub(super) fn write_list(
 }
 
 pub(super) fn describe(loss: Loss) -> String {
-    match loss {
-        Loss::Huber { delta } => format!("huber, delta {delta}"),
-        Loss::Quantile { level } => format!("quantile {level}"),
-        Loss::Tweedie { power } => format!("tweedie, power {power}"),
-        other => other.name().into(),
+    match loss.parameter() {
+        Some(Parameter { name, value, .. }) if name == loss.name() => format!("{name} {value}"),
+        Some(Parameter { name, value, .. }) => format!("{}, {name} {value}", loss.name()),
+        None => loss.name().into(),
     }
 }

@@ -1,59 +1,68 @@
-//! `--loss`, and the flags that belong to one loss each.
+//! `--loss`, and the flags that belong to one loss each. All are made from the solver's list of losses.
 
-use clap::{Args, ValueEnum};
-use oneproj::Loss;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, value_parser};
+use oneproj::{Loss, Parameter};
 
 use crate::failure::{Result, bail};
 
-#[derive(Args)]
 pub struct LossFlags {
-    /// The loss of each row
-    #[arg(long, value_name = "L", default_value = "squared", ignore_case = true)]
-    loss: Name,
-    /// Where the huber loss turns straight [default: 1]
-    #[arg(long, value_name = "D", allow_hyphen_values = true)]
-    delta: Option<f64>,
-    /// The level of the quantile loss [default: 0.5]
-    #[arg(long, value_name = "Q", allow_hyphen_values = true)]
-    quantile: Option<f64>,
-    /// The power of the tweedie loss, from 1 to 2 [default: 1.5]
-    #[arg(long, value_name = "P", allow_hyphen_values = true)]
-    power: Option<f64>,
+    loss: Loss,
+    /// Each loss whose parameter was given, with that value.
+    given: Vec<Loss>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Name {
-    Squared,
-    Huber,
-    Quantile,
-    Logistic,
-    Hinge,
-    Poisson,
-    Gamma,
-    Tweedie,
+/// Reads the name of any loss that `is_offered`.
+pub fn loss_parser(is_offered: fn(Loss) -> bool) -> impl TypedValueParser<Value = Loss> {
+    let offered = move || Loss::ALL.iter().copied().filter(move |&loss| is_offered(loss));
+    PossibleValuesParser::new(offered().map(Loss::name)).try_map(move |name| {
+        offered().find(|loss| loss.name().eq_ignore_ascii_case(&name)).ok_or("no such loss")
+    })
+}
+
+fn parameters(losses: &[Loss]) -> impl Iterator<Item = (Loss, Parameter)> {
+    losses.iter().filter_map(|&loss| Some((loss, loss.parameter()?)))
+}
+
+impl Args for LossFlags {
+    fn augment_args(command: Command) -> Command {
+        let loss =
+            Arg::new("loss").long("loss").value_name("L").help("The loss of each row").ignore_case(true);
+        let flags = parameters(Loss::ALL).map(|(loss, Parameter { name, value, .. })| {
+            // No range holds NaN, so the objection to it states the range.
+            let rule = loss.with_parameter(f64::NAN).parameter().and_then(|parameter| parameter.objection);
+            let help = format!("For --loss {}: {} [default: {value}]", loss.name(), rule.unwrap_or(name));
+            let flag = Arg::new(name).long(name).value_name("X").help(help);
+            flag.value_parser(value_parser!(f64)).allow_hyphen_values(true)
+        });
+        command
+            .arg(loss.value_parser(loss_parser(|_| true)).default_value(Loss::default().name()))
+            .args(flags)
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for LossFlags {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let given = parameters(Loss::ALL)
+            .filter_map(|(loss, own)| Some(loss.with_parameter(*matches.get_one(own.name)?)));
+        Ok(Self { loss: matches.get_one("loss").copied().unwrap_or_default(), given: given.collect() })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|flags| *self = flags)
+    }
 }
 
 impl LossFlags {
     pub fn loss(&self) -> Result<Loss> {
-        let loss = match self.loss {
-            Name::Squared => Loss::Squared,
-            Name::Huber => Loss::Huber { delta: self.delta.unwrap_or(1.0) },
-            Name::Quantile => Loss::Quantile { level: self.quantile.unwrap_or(0.5) },
-            Name::Logistic => Loss::Logistic,
-            Name::Hinge => Loss::Hinge,
-            Name::Poisson => Loss::Poisson,
-            Name::Gamma => Loss::Gamma,
-            Name::Tweedie => Loss::Tweedie { power: self.power.unwrap_or(1.5) },
-        };
-        for (flag, value, owner) in [
-            ("delta", self.delta, "huber"),
-            ("quantile", self.quantile, "quantile"),
-            ("power", self.power, "tweedie"),
-        ] {
-            if value.is_some() && loss.name() != owner {
-                bail!("--{flag} belongs to --loss {owner}, but the loss is {}", loss.name());
-            }
+        let name = self.loss.name();
+        if let Some((owner, flag)) = parameters(&self.given).find(|(owner, _)| owner.name() != name) {
+            bail!("--{} belongs to --loss {}, but the loss is {name}", flag.name, owner.name());
         }
-        Ok(loss)
+        Ok(self.given.first().copied().unwrap_or(self.loss))
     }
 }

@@ -10,7 +10,7 @@ use std::time::Instant;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-pub use loss::LossFlags;
+pub use loss::{LossFlags, loss_parser};
 pub use monitor::Monitor;
 use oneproj::{Method, Observer, Settings, Status};
 use oneproj_models::{Fit, Model};

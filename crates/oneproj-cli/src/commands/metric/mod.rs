@@ -6,7 +6,7 @@ pub mod show;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 use oneproj::Loss;
 use oneproj_models::linear::Features;
 use oneproj_models::metric::{MetricModel, MetricOptions, MetricProblem, default_settings};
@@ -15,7 +15,7 @@ use oneproj_models::{Columns, Model};
 use serde_json::json;
 
 use crate::failure::{Result, bail};
-use crate::fitting::FitFlags;
+use crate::fitting::{FitFlags, loss_parser};
 use crate::input::{DataFlags, Files, TupleFlags};
 
 #[derive(Args)]
@@ -33,8 +33,9 @@ pub struct Arguments {
     #[command(flatten)]
     tuples: TupleFlags,
     /// The loss of each margin
-    #[arg(long, value_name = "L", default_value = "logistic", ignore_case = true)]
-    loss: LossName,
+    #[arg(long, value_name = "L", default_value = MetricOptions::default().loss.name(), ignore_case = true,
+          value_parser = loss_parser(Loss::is_classification))]
+    loss: Loss,
     /// Add (B/2) |M - prior|^2 to the mean loss [default: chosen from the data]
     #[arg(long, value_name = "B", allow_hyphen_values = true)]
     l2: Option<f64>,
@@ -51,20 +52,10 @@ pub struct Arguments {
     fit: FitFlags,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum LossName {
-    Logistic,
-    Hinge,
-}
-
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let Arguments { data, prior, tuples, .. } = arguments;
     let mut options = MetricOptions::default();
-    (options.l2, options.dim) = (arguments.l2, arguments.dim);
-    options.loss = match arguments.loss {
-        LossName::Logistic => Loss::Logistic,
-        LossName::Hinge => Loss::Hinge,
-    };
+    (options.loss, options.l2, options.dim) = (arguments.loss, arguments.l2, arguments.dim);
     options.validate()?;
     if data.stream.is_on() && tuples.path().is_some() {
         bail!(

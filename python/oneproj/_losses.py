@@ -1,0 +1,42 @@
+"""The losses, as the solver lists them."""
+
+from typing import Any, NamedTuple
+
+from . import _core
+from ._arguments import choice, number
+from ._arrays import Json
+
+
+class Loss(NamedTuple):
+    # As a model file holds it: its name, and the default of any parameter.
+    default: Json
+    # The estimators' argument for that parameter.
+    argument: str | None
+    has_classes: bool
+    has_probabilities: bool
+    is_positive: bool
+
+    @property
+    def keys(self) -> dict[str, str]:
+        """The key that its parameter is stored under, by its argument."""
+        stored = [key for key in self.default if key != "name"]
+        return {} if self.argument is None else {self.argument: stored[0]}
+
+
+LOSSES = {each["default"]["name"]: Loss(**each) for each in _core.losses()}
+
+
+def named(name: Any) -> Loss | None:
+    return LOSSES.get(name) if isinstance(name, str) else None
+
+
+def of_estimator(estimator: Any, *, has_classes: bool) -> Json:
+    """The loss that the estimator's arguments ask for."""
+    names = [name for name, loss in LOSSES.items() if loss.has_classes == has_classes]
+    loss = LOSSES[choice(estimator.loss, "loss", names)]
+    return loss.default | {key: number(getattr(estimator, name), name) for name, key in loss.keys.items()}
+
+
+def arguments(stored: Json) -> Json:
+    """The arguments that give a model file's loss."""
+    return {"loss": stored["name"]} | {name: stored[key] for name, key in LOSSES[stored["name"]].keys.items()}
