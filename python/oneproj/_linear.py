@@ -51,8 +51,8 @@ class Linear(Supervised):
         return _plot.by_feature(self._model, self.coef_, "weight", ax)
 
     def _options(self) -> Json:
-        l2 = optional(number, self.l2, "l2") or 0.0
-        return {"loss": self._loss(), "l2": l2, "intercept": flag(self.fit_intercept, "fit_intercept")}
+        l2, intercept = optional(number, self.l2, "l2"), flag(self.fit_intercept, "fit_intercept")
+        return {"loss": self._loss(), "l2": l2 or 0.0, "standardise": l2 is None, "intercept": intercept}
 
     def _constraints(self) -> Constraints:
         return constraints(self.constraints, self.lower, self.upper, self.require)
@@ -77,11 +77,14 @@ class Linear(Supervised):
 
     def _conclude(self, run: Callable[[Task], Outcome], task: Task, weight: float) -> _core.Model:
         (model, ending), l2 = run(task), task.options["l2"]
-        if self.l2 is None and ending["report"]["status"] == "unbounded":
+        if task.options["standardise"] and ending["report"]["status"] == "unbounded":
             l2 = 1 / weight
             model, ending = run(task._replace(options=task.options | {"l2": l2}))
             if model is not None:
-                warn(f"with no penalty the loss falls for ever, so l2={l2:.3g} was used; set l2 to choose")
+                warn(
+                    f"with no penalty the loss falls for ever, so l2={l2:.3g} was used on standardised "
+                    "columns; set l2 to choose a penalty on the columns as they are"
+                )
         advice = "l2 does not hold the intercept back: check y." if l2 else "Add a penalty, such as l2=1e-4."
         return conclude(model, ending, advice)
 
@@ -92,7 +95,7 @@ class Linear(Supervised):
     def _arguments_of(cls, model: Model) -> Json:
         lost = Lost.NOT_IN_THE_FILE if model["constraints"]["rows"] else None
         own = {
-            "l2": model["settings"]["l2"],
+            "l2": None if model["settings"]["standardise"] else model["settings"]["l2"],
             "fit_intercept": model["settings"]["intercept"],
             "constraints": lost,
         }
@@ -114,7 +117,8 @@ class ConstrainedRegressor(Regressor, Linear):
         Of the Huber, quantile and Tweedie losses.
     l2 : float, optional
         By default there is no penalty. If the loss then has no minimum, as on separable classes, the fit
-        warns and takes one over the total weight of the rows. With ``l2=0`` it raises `UnboundedError`.
+        warns and takes one over the total weight of the rows, on standardised columns, so that their
+        units do not matter. With ``l2=0`` it raises `UnboundedError`.
     fit_intercept : bool, default=True
     constraints : array, sparse matrix or data frame of shape (n_constraints, n_features), optional
         A frame's columns are matched to the features by name, and those that it lacks are zero.

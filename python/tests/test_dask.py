@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 import oneproj
@@ -152,3 +153,18 @@ def test_without_a_client_a_local_cluster_serves_one_call():
     assert oneproj.dask.fit(ConstrainedRegressor(require="x0 <= 1"), X, 2 * X[:, 0]).coef_ == pytest.approx(
         [1]
     )
+
+
+def test_the_penalty_on_separable_classes_ignores_the_units(client, table):
+    X, y = table[["a", "b", "c"]].to_numpy()[::20], table.a.to_numpy()[::20] > 0
+    rows, model = X * [1e-4, 1e3, 1], ConstrainedClassifier(tol=1e-10)
+    with pytest.warns(UserWarning, match="standardised"):
+        oneproj.dask.fit(model, da.from_array(rows, (300, 3)), da.from_array(y, 300), client=client)
+    peer = LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(X / X.std(axis=0), y)
+    assert model.predict_proba(rows) == pytest.approx(peer.predict_proba(X / X.std(axis=0)), abs=1e-4)
+
+
+@pytest.mark.parametrize("kind", [ConstrainedClassifier, MetricLearner])
+def test_a_fit_that_is_stopped_before_its_first_round_says_so(client, table, kind):
+    with pytest.raises(TimeoutError, match="before any feasible point"):
+        oneproj.dask.fit(kind(max_time=0), dd.from_pandas(table, npartitions=2), "y", client=client)

@@ -10,6 +10,7 @@ import scipy.sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, PoissonRegressor
 
+import oneproj
 from oneproj import ConstrainedClassifier, ConstrainedRegressor, InfeasibleError, UnboundedError
 
 RISING = np.diff(np.eye(5), axis=0)
@@ -146,12 +147,51 @@ def test_a_table_that_would_be_misread_is_refused(data, spoil, error, cause):
 
 def test_separable_classes_get_a_penalty_unless_it_is_refused(data):
     X, y = data[0], data[0][:, 0] > 0
-    with pytest.warns(UserWarning, match="l2=0.005"):
+    with pytest.warns(UserWarning, match="l2=0.005 was used on standardised columns"):
         model = ConstrainedClassifier(tol=1e-10).fit(X, y)
-    peer = LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(X, y)
-    assert model.coef_ == pytest.approx(peer.coef_[0], abs=1e-3)
+    peer = LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(X / X.std(axis=0), y)
+    assert model.coef_ == pytest.approx(peer.coef_[0] / X.std(axis=0), abs=1e-3)
     with pytest.raises(UnboundedError, match="l2=1e-4"):
         ConstrainedClassifier(l2=0).fit(X, y)
+
+
+@pytest.mark.parametrize("how", ["dense", "sparse", "chunks"])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_the_penalty_on_separable_classes_ignores_the_units(rng, how, intercept):
+    X, weights = rng.normal(size=(300, 4)) * (rng.random((300, 4)) < 0.7), rng.integers(0, 4, 300)
+    X[:, 0], X[:, 2], X[:, 3] = rng.normal(size=300), X[:, 2] + 3, 0.1
+    y, units = X[:, 0] + X[:, 1] > 0, np.array([1e-4, 1e3, -7.0, 50.0])
+    # A constant column has no spread, and without an intercept a column's mean is part of its size.
+    centre = np.average(X, axis=0, weights=weights) * [1, 1, 1, 0] * intercept
+    scales = np.sqrt(np.average((X - centre) ** 2, axis=0, weights=weights))
+    peer = LogisticRegression(solver="newton-cholesky", tol=1e-10, fit_intercept=intercept)
+    expected = peer.fit(X / scales, y, weights).predict_proba(X / scales)
+
+    model, rows = ConstrainedClassifier(tol=1e-10, fit_intercept=intercept), X * units
+
+    def fit_and_predict():
+        if how == "chunks":
+            for part in np.array_split(np.arange(300), 3):
+                model.partial_fit(rows[part], y[part], sample_weight=weights[part])
+        else:
+            model.fit(scipy.sparse.csr_array(rows) if how == "sparse" else rows, y, weights)
+        return model.predict_proba(rows)
+
+    with pytest.warns(UserWarning, match="standardised"):
+        assert fit_and_predict() == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_model_file_says_when_its_penalty_was_on_standardised_columns(data, tmp_path, command_line):
+    (X, y), path = data, tmp_path / "model"
+    with pytest.warns(UserWarning):
+        model = ConstrainedClassifier().fit(X, X[:, 0] > 0)
+    model.save(path)
+    assert "0.005, on standardised columns" in command_line("show", "model")
+    with pytest.warns(UserWarning):
+        assert np.array_equal(oneproj.load(path).fit(X, X[:, 0] > 0).coef_, model.coef_)
+    for l2 in [None, 0.5]:
+        ConstrainedRegressor(l2=l2).fit(X, y).save(path)
+        assert "standardised" not in command_line("show", "model")
 
 
 def test_a_contradiction_is_named_and_spares_the_last_model(data):
