@@ -1,6 +1,6 @@
 """Fit an estimator to a Dask array or data frame. It needs the extra ``oneproj[dask]``.
 
-Each pass of the solver is one round: every partition answers a question where it lies, the answers are summed
+Each pass of the solver is one round: every partition answers a request where it lies, the answers are summed
 along a fixed tree, and the driver takes a step. The result does not depend on which worker holds what.
 Messages are model-sized, but a metric, or a model of over 2,048 weights, also sends one bounded sample of rows.
 """
@@ -34,7 +34,7 @@ Held: TypeAlias = tuple[Chunk, About] | None
 FAN_IN = 16
 # Seconds between two looks at whether a slow round has lost a worker.
 POLL = 0.5
-# A longer question becomes a task of its own, so that it travels once to each worker, not once to each partition.
+# A longer request becomes a task of its own, so that it travels once to each worker, not once to each partition.
 LONGEST_INLINE = 1 << 16
 
 
@@ -152,12 +152,12 @@ def _about(held: Held) -> About | None:
     return None if held is None else held[1]
 
 
-def _answer(held: Held, question: bytes) -> bytes:
-    return _core.merge(question, []) if held is None else _core.answer(question, held[0])
+def _answer(held: Held, request: bytes) -> bytes:
+    return _core.merge(request, []) if held is None else _core.answer(request, held[0])
 
 
-def _merge(*answers: bytes, question: bytes) -> bytes:
-    return _core.merge(question, answers)
+def _merge(*answers: bytes, request: bytes) -> bytes:
+    return _core.merge(request, answers)
 
 
 class _Rows:
@@ -170,9 +170,9 @@ class _Rows:
         self.held: list[Any] = [None for _ in parts]
         self._settle()
 
-    def ask(self, question: bytes) -> bytes:
-        shared = question if len(question) <= LONGEST_INLINE else self.submit(bytes, question)
-        return _core.merge(question, self.gather(_answer, _merge, question=shared))
+    def ask(self, request: bytes) -> bytes:
+        shared = request if len(request) <= LONGEST_INLINE else self.submit(bytes, request)
+        return _core.merge(request, self.gather(_answer, _merge, request=shared))
 
     def gather(
         self, each: Callable[..., Any], merge: Callable[..., Any] | None = None, **shared: Any

@@ -49,12 +49,12 @@ def assert_as_in_memory(fitted, table):
 def kill_a_worker_in_round(number, client, monkeypatch):
     ask, rounds = oneproj.dask._Rows.ask, []
 
-    def ask_and_kill(self, question):
-        rounds.append(len(question))
+    def ask_and_kill(self, request):
+        rounds.append(len(request))
         if len(rounds) == number:
             (victim,) = client.run(os.getpid, workers=self.homes[0][:1]).values()
             os.kill(victim, signal.SIGKILL)
-        return ask(self, question)
+        return ask(self, request)
 
     monkeypatch.setattr(oneproj.dask._Rows, "ask", ask_and_kill)
     return rounds

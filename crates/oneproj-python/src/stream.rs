@@ -110,13 +110,13 @@ impl Partial {
     }
 }
 
-/// A Python function from the bytes of a question to those of its answer.
+/// A Python function from the bytes of a request to those of its answer.
 struct Cluster(Py<PyAny>);
 
 impl Workers for Cluster {
-    fn ask(&mut self, question: &[u8]) -> oneproj_models::Result<Vec<u8>> {
+    fn ask(&mut self, request: &[u8]) -> oneproj_models::Result<Vec<u8>> {
         let answer = Python::attach(|py| -> PyResult<_> {
-            Ok(self.0.call1(py, (question,))?.extract::<PyBackedBytes>(py)?.to_vec())
+            Ok(self.0.call1(py, (request,))?.extract::<PyBackedBytes>(py)?.to_vec())
         });
         answer.map_err(|raised| Error::Solver(oneproj::Error::Caller(Box::new(raised))))
     }
@@ -135,13 +135,13 @@ pub fn fit_workers<'py>(
 
 /// A worker's threads each take a chunk, so each answer takes one thread.
 #[pyfunction]
-pub fn answer(py: Python<'_>, question: &[u8], chunk: PyChunk) -> PyResult<Vec<u8>> {
+pub fn answer(py: Python<'_>, request: &[u8], chunk: PyChunk) -> PyResult<Vec<u8>> {
     let chunk = chunk.borrowed()?;
-    detached(py, || stream::answer(question, &chunk, 1))
+    detached(py, || stream::answer(request, &chunk, 1))
 }
 
 #[pyfunction]
-pub fn merge(py: Python<'_>, question: &[u8], answers: Vec<PyBackedBytes>) -> PyResult<Vec<u8>> {
+pub fn merge(py: Python<'_>, request: &[u8], answers: Vec<PyBackedBytes>) -> PyResult<Vec<u8>> {
     let answers: Vec<&[u8]> = answers.iter().map(|answer| &**answer).collect();
-    detached(py, || stream::merge(question, &answers))
+    detached(py, || stream::merge(request, &answers))
 }

@@ -95,9 +95,9 @@ impl<'a> Task<'a> {
                 Box::new(LinearFormulation::new(options, record, constraints, moments)?)
             }
             Kind::Shape(options) => {
-                let posed =
+                let formulation =
                     ShapeFormulation::of_tallies(options, record, (&schema.tallies, schema.rows), earlier);
-                Box::new(posed.map_err(Error::without_row)?)
+                Box::new(formulation.map_err(Error::without_row)?)
             }
             Kind::Metric(..) => return Err(Error::Invalid("a metric has no linear scores".into())),
         })
