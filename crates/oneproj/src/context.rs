@@ -6,8 +6,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use crate::error::Result;
-use crate::linalg::Threads;
 use crate::report::Status;
+use crate::threads::Threads;
 
 /// The time that a run which must stop has left to reach a feasible point.
 const GRACE: Duration = Duration::from_millis(700);

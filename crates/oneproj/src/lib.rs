@@ -108,6 +108,7 @@ mod solver;
 #[doc(hidden)]
 pub mod stream;
 mod subproblem;
+mod threads;
 
 pub use constants::{Constants, Parameters};
 pub use context::Context;

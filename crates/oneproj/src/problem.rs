@@ -141,14 +141,10 @@ impl<O: Objective + ?Sized> Problem<'_, O> {
             multipliers = self.set.multipliers_at(&point, &gradient);
         }
         Ok(Answer {
-            status,
-            algorithm: String::new(),
-            point,
             multipliers,
             objective: value.filter(|_| status.has_solution()),
             violation: violation.filter(|violation| violation.is_finite()),
-            lower_bound: None,
-            gap: None,
+            ..Answer::new(status, "", point)
         })
     }
 

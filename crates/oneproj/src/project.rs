@@ -2,39 +2,44 @@
 //!
 //! The objective is half the squared distance moved.
 
-use std::time::Instant;
-
-use crate::context::Context;
 use crate::error::{Result, ensure};
 use crate::linalg::vector::distance;
-use crate::report::{Observer, Phases, Progress, Report, Solution, Status};
-use crate::set::{Correlation, Projection, Set, correlation};
+use crate::problem::{self, Reached, is_finite};
+use crate::report::{Observer, Progress, Solution, Status};
+use crate::run::{Answer, Run, timed};
+use crate::set::correlation::{DEFAULT_STEPS, Effort, Ending};
+use crate::set::{Correlation, Set};
 use crate::settings::Settings;
 
 /// Projects `points`, one point or several laid end to end, onto `set`.
 ///
-/// The report's objective is half the squared distance moved by all. Of the settings, only the seed and
-/// the threads count. A projection that stops short of the set ends as [`Status::Diverged`].
+/// The report's objective is half the squared distance moved by all. Of the settings, only the seed, the threads and
+/// the time limit count. A projection that gives up short of the set ends as [`Status::Diverged`].
 pub fn project(set: &mut dyn Set, points: &[f64], settings: &Settings) -> Result<Solution> {
-    let (mut job, dim) = (Job::new(points, settings)?, set.dim());
+    let (mut run, dim) = (begin(points, settings, &())?, set.dim());
     ensure!(
         !points.is_empty() && points.len().is_multiple_of(dim),
         "{} values are no whole number of points with {dim} coordinates",
         points.len()
     );
-    let mut status = Status::Converged;
-    for point in job.points.chunks_exact_mut(dim) {
-        job.progress.projections += 1;
-        match set.project(point, &mut job.context)? {
-            Projection::Exact => continue,
-            Projection::Inexact => status = Status::Diverged,
-            Projection::Empty { conflict } => (status, job.conflict) = (Status::Infeasible, conflict),
+    let (mut status, mut nearest) = (Status::Converged, points.to_vec());
+    for point in nearest.chunks_exact_mut(dim) {
+        let reached = match run.context.check() {
+            Err(_) if run.projections > 0 => Reached::Overdue(Status::TimeLimit),
+            _ => problem::project(set, point, &mut run)?,
+        };
+        status = match reached {
+            Reached::Nearest => status,
+            Reached::Feasible => Status::TimeLimit,
+            failure => failure.status(&mut run),
+        };
+        if !status.has_solution() {
+            break;
         }
-        break;
     }
-    job.progress.steps = job.progress.projections;
-    let objective = 0.5 * distance(points, &job.points).powi(2);
-    job.finish(set, status, objective)
+    let (objective, steps) = (0.5 * distance(points, &nearest).powi(2), run.projections);
+    let answer = Answer::new(status, set.projection_algorithm(), nearest);
+    end(run, set, answer, objective, steps)
 }
 
 /// The matrix `X` of `set` that minimises `sum w_ij (X_ij - matrix_ij)^2 / 2`, the report's objective.
@@ -43,7 +48,8 @@ pub fn project(set: &mut dyn Set, points: &[f64], settings: &Settings) -> Result
 /// `w_ij = weights_i weights_j`, which is several times as fast. Without it, `w` is one.
 ///
 /// The settings' `tol` bounds the residual of Newton's method, and `steps` its steps. The command line
-/// and Python ask for 1e-9. A run that a limit or the observer stops still ends on a feasible matrix.
+/// and Python ask for 1e-9. A run that a limit or the observer stops still ends on a feasible matrix,
+/// unless there are fixed entries and the time does not suffice to reach one.
 ///
 /// ```
 /// use oneproj::{Correlation, Settings, Status, nearest_correlation};
@@ -61,102 +67,66 @@ pub fn nearest_correlation(
     settings: &Settings,
     observer: &mut dyn Observer,
 ) -> Result<Solution> {
-    use correlation::{DEFAULT_STEPS, Effort, Ending};
-
-    let (mut job, mut stop) = (Job::new(matrix, settings)?, Status::StepLimit);
-    let Job { points, progress, clock, context, .. } = &mut job;
+    let (mut run, mut nearest) = (begin(matrix, settings, observer)?, matrix.to_vec());
+    let mut steps = 0;
     let watch = &mut |residual| {
-        (progress.gap, progress.seconds) = (Some(residual), clock.elapsed().as_secs_f64());
-        if observer.observe(progress).is_break() {
-            stop = Status::Interrupted;
-        } else if settings.max_time.is_some_and(|limit| progress.seconds >= limit) {
-            stop = Status::TimeLimit;
-        } else {
-            progress.steps += 1;
+        let progress = Progress { steps, seconds: run.seconds(), gap: Some(residual), ..Progress::default() };
+        if observer.observe(&progress).is_break() {
+            run.context.interrupt();
         }
-        stop == Status::StepLimit
+        let goes_on = run.context.reason_to_stop().is_none();
+        steps += u64::from(goes_on);
+        goes_on
     };
     let effort =
         &mut Effort { tol: settings.tol, steps_left: settings.steps.unwrap_or(DEFAULT_STEPS), watch };
-    let status = match set.nearest(points, weights, effort, context)? {
+    let mut seconds = 0.0;
+    let ending = timed(&mut seconds, || set.nearest(&mut nearest, weights, effort, &run.context))?;
+    (run.projections, run.phases.projection) = (1, seconds);
+    let stop = run.context.reason_to_stop().unwrap_or(Status::StepLimit);
+    let status = match ending {
         Ending::Converged => Status::Converged,
         Ending::Stopped => stop,
         Ending::Stalled => {
-            job.warnings.push("the steps stopped gaining before the tolerance could be shown to hold".into());
+            run.stall();
             Status::StepLimit
         }
-        Ending::Failed => Status::Diverged,
+        Ending::Failed if run.context.check().is_err() => stop.unsolved(),
+        Ending::Failed => Reached::Outside.status(&mut run),
         Ending::Empty(conflict) => {
-            job.conflict = conflict;
+            run.conflict = conflict;
             Status::Infeasible
         }
     };
-    job.progress.projections = 1;
     let side = matrix.len().isqrt();
     let weight = |at: usize| match weights {
         None => 1.0,
         Some(weights) if weights.len() == side => weights[at / side] * weights[at % side],
         Some(weights) => weights[at],
     };
-    let moves = matrix.iter().zip(&job.points).enumerate();
+    let moves = matrix.iter().zip(&nearest).enumerate();
     let objective = 0.5 * moves.map(|(at, (from, to))| weight(at) * (to - from).powi(2)).sum::<f64>();
-    job.finish(set, status, objective)
+    let has_rounds = weights.is_some_and(|weights| weights.len() > side);
+    let algorithm = if has_rounds { "augmented-lagrangian" } else { set.projection_algorithm() };
+    end(run, set, Answer::new(status, algorithm, nearest), objective, steps)
 }
 
-struct Job {
-    points: Vec<f64>,
-    progress: Progress,
-    conflict: Vec<usize>,
-    warnings: Vec<String>,
-    clock: Instant,
-    context: Context,
+fn begin(points: &[f64], settings: &Settings, observer: &dyn Observer) -> Result<Run> {
+    let run = Run::new(settings, observer)?;
+    ensure!(is_finite(points), "only finite numbers can be projected");
+    Ok(run)
 }
 
-impl Job {
-    fn new(points: &[f64], settings: &Settings) -> Result<Self> {
-        let clock = Instant::now();
-        settings.validate()?;
-        ensure!(points.iter().all(|value| value.is_finite()), "only finite numbers can be projected");
-        let (context, progress) = (Context::new(settings.seed, settings.threads)?, Progress::default());
-        Ok(Self {
-            points: points.to_vec(),
-            progress,
-            conflict: Vec::new(),
-            warnings: Vec::new(),
-            clock,
-            context,
-        })
+fn end(mut run: Run, set: &mut dyn Set, mut answer: Answer, objective: f64, steps: u64) -> Result<Solution> {
+    if answer.status.has_solution() && !is_finite(&answer.point) {
+        answer.status = Reached::Outside.status(&mut run);
     }
-
-    fn finish(mut self, set: &mut dyn Set, mut status: Status, objective: f64) -> Result<Solution> {
-        let projection = self.clock.elapsed().as_secs_f64();
-        if status.has_solution() && !self.points.iter().all(|value| value.is_finite()) {
-            status = Status::Diverged;
+    if answer.status.has_solution() {
+        answer.objective = objective.is_finite().then_some(objective);
+        for point in answer.point.chunks_exact(set.dim()) {
+            let violation = timed(&mut run.phases.repair, || set.violation(point, &mut run.context))?;
+            answer.violation = Some(violation.max(answer.violation.unwrap_or(0.0)));
         }
-        if status == Status::Diverged {
-            self.warnings.push("the projection did not reach a feasible point".into());
-        }
-        let mut violation = None;
-        for point in self.points.chunks_exact(set.dim()).filter(|_| status.has_solution()) {
-            violation = Some(set.violation(point, &mut self.context)?.max(violation.unwrap_or(0.0)));
-        }
-        let seconds = self.clock.elapsed().as_secs_f64();
-        let report = Report {
-            status,
-            algorithm: "projection".into(),
-            gap: None,
-            exact_repairs: 0,
-            objective: (status.has_solution() && objective.is_finite()).then_some(objective),
-            violation,
-            lower_bound: None,
-            projections: self.progress.projections,
-            steps: self.progress.steps,
-            passes: 0.0,
-            seconds,
-            phases: Phases { projection, repair: seconds - projection, ..Phases::default() },
-            parameters: None,
-        };
-        let Self { points, conflict, warnings, .. } = self;
-        Ok(Solution { point: points, multipliers: Vec::new(), conflict, warnings, report })
     }
+    Ok(run.report(answer, Progress { steps, ..Progress::default() }))
 }

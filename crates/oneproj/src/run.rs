@@ -39,6 +39,23 @@ pub(crate) struct Answer {
     pub gap: Option<f64>,
 }
 
+impl Answer {
+    /// An answer of which nothing is measured yet.
+    pub fn new(status: Status, algorithm: &str, point: Vec<f64>) -> Self {
+        let (algorithm, multipliers) = (algorithm.into(), Vec::new());
+        Self {
+            status,
+            algorithm,
+            point,
+            multipliers,
+            objective: None,
+            violation: None,
+            lower_bound: None,
+            gap: None,
+        }
+    }
+}
+
 /// What a run lends to its solver, and what it counts.
 pub(crate) struct Run {
     pub context: Context,
@@ -102,7 +119,7 @@ impl Run {
         let status = loop {
             let outcome = solver.step(&mut self)?;
             steps += 1;
-            let (seconds, projections) = (self.clock.elapsed().as_secs_f64(), self.projections);
+            let (seconds, projections) = (self.seconds(), self.projections);
             if observer.observe(&Progress { steps, seconds, projections, ..solver.progress() }).is_break() {
                 self.context.interrupt();
             }
@@ -115,14 +132,22 @@ impl Run {
                 (Outcome::Continue, None) => {}
             }
         };
-        let Answer { status, algorithm, point, multipliers, objective, violation, lower_bound, gap } =
-            solver.finish(status, &mut self)?;
+        let answer = solver.finish(status, &mut self)?;
+        Ok(self.report(answer, Progress { steps, ..solver.progress() }))
+    }
+
+    pub fn seconds(&self) -> f64 {
+        self.clock.elapsed().as_secs_f64()
+    }
+
+    /// Stops the clock.
+    pub fn report(self, answer: Answer, Progress { steps, planned_steps, passes, .. }: Progress) -> Solution {
+        let Answer { status, algorithm, point, multipliers, objective, violation, lower_bound, gap } = answer;
+        let seconds = self.seconds();
         let Self { mut phases, projections, exact_repairs, conflict, warnings, mut parameters, .. } = self;
-        let Progress { planned_steps, passes, .. } = solver.progress();
         if let Some(parameters) = &mut parameters {
             parameters.error_bound.take_if(|_| !status.has_solution() || planned_steps != Some(steps));
         }
-        let seconds = self.clock.elapsed().as_secs_f64();
         phases.other = seconds - phases.gradient - phases.preconditioner - phases.repair - phases.projection;
         let report = Report {
             status,
@@ -139,6 +164,6 @@ impl Run {
             phases,
             parameters,
         };
-        Ok(Solution { point, multipliers, conflict, warnings, report })
+        Solution { point, multipliers, conflict, warnings, report }
     }
 }

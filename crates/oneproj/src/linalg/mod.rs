@@ -9,7 +9,6 @@ pub(crate) mod ldl;
 mod matrix;
 mod preconditioner;
 mod singular;
-mod threads;
 pub(crate) mod vector;
 
 pub use direction::Direction;
@@ -19,4 +18,5 @@ pub use matrix::{Matrix, Row};
 pub use preconditioner::Preconditioner;
 pub(crate) use preconditioner::{Coupling, RIDGE};
 pub(crate) use singular::Singular;
-pub(crate) use threads::Threads;
+
+pub(crate) use crate::threads::Threads;

@@ -4,6 +4,7 @@
 //! A [`Frame`] chooses the coordinates to learn in, [`Tuples`] say which rows should be near each
 //! other, and [`Distances`] is the objective, which [`solve`](crate::solve) minimises over the PSD cone.
 
+mod accuracy;
 mod cells;
 mod discriminant;
 mod frame;
@@ -15,10 +16,10 @@ mod prior;
 mod view;
 mod warm;
 
+pub use accuracy::accuracy;
 pub use frame::{Frame, transform};
 pub use labels::Labels;
 pub use moments::Moments;
-pub use neighbours::accuracy;
 pub use penalty::choose_l2;
 pub use prior::Prior;
 pub use view::{plane, spectrum};

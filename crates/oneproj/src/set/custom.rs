@@ -1,15 +1,10 @@
 //! A set made of the caller's closures.
 
-use super::{Cut, Projection, Set, check_length};
+use super::{Cut, FEASIBLE, Projection, ROUNDING, Set, check_length};
 use crate::context::Context;
 use crate::error::{Result, ensure};
 use crate::linalg::Direction;
 use crate::linalg::vector::norm;
-
-/// How far outside the set, as a share of the point's size, a projection may land.
-const FEASIBLE: f64 = 1e-9;
-/// The rounding of a projection, as a share of the size of the point that it was given.
-const ROUNDING: f64 = 1e-14;
 
 type Constraint<'a> = Box<dyn FnMut(&[f64], &mut [f64]) -> f64 + 'a>;
 type Project<'a> = Box<dyn FnMut(&mut [f64]) + 'a>;

@@ -19,8 +19,6 @@ use crate::subproblem::conic::{Cone, Cones};
 const ROUNDING: f64 = 1e-12;
 /// The most entries of `A`, which is decomposed as a dense matrix: 2 GB of them.
 const MOST_ENTRIES: usize = 1 << 28;
-/// Newton's steps on the multiplier rise monotonically, and mostly need fewer than ten.
-const MOST_STEPS: usize = 200;
 
 /// The points that keep `|rows * x - target| <= radius`: an ellipsoid, or a cylinder over one.
 ///
@@ -91,9 +89,10 @@ impl Ellipsoid {
     }
 
     /// The `y` for gains in multiples of `unit`, by Newton's method on the concave `1 / |residuals(y)|`.
+    /// Its steps rise monotonically, and mostly number under ten.
     fn multiplier(&self, residuals: &[f64], radius: f64, unit: f64) -> f64 {
         let (mut multiplier, size) = (0.0, max_abs(residuals));
-        for _ in 0..MOST_STEPS {
+        loop {
             let (mut squares, mut slope) = (0.0, 0.0);
             for (residual, gain) in residuals.iter().zip(&self.gains) {
                 let weight = (gain / unit).powi(2);
@@ -103,11 +102,10 @@ impl Ellipsoid {
             }
             let step = (squares.sqrt() * (size / radius) - 1.0) * (squares / slope);
             if step.is_nan() || step <= f64::EPSILON * multiplier {
-                break;
+                return multiplier;
             }
             multiplier += step;
         }
-        multiplier
     }
 
     fn cones(&self) -> Option<Cones> {
@@ -175,6 +173,10 @@ impl Set for Ellipsoid {
     fn violation(&mut self, point: &[f64], context: &mut Context) -> Result<f64> {
         let value = self.oracle(point, context)?.value;
         Ok(if value <= 0.0 { 0.0 } else { value / norm(&self.subgradient) })
+    }
+
+    fn projection_algorithm(&self) -> &'static str {
+        "secular-equation"
     }
 
     fn is_cheap_to_project(&self) -> bool {

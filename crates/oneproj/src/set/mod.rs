@@ -23,6 +23,11 @@ use crate::error::{Result, ensure};
 use crate::linalg::{Direction, Hessian, Preconditioner};
 use crate::subproblem::conic;
 
+/// How far outside the set, as a share of the point's size, a projection may land.
+const FEASIBLE: f64 = 1e-9;
+/// The rounding of a projection, as a share of the size of the point that it was given.
+const ROUNDING: f64 = 1e-14;
+
 /// A closed convex set `{x : g(x) <= 0}`, with `g` convex.
 ///
 /// Only the oracle and the projection are required. Warm starts live inside the set.
@@ -59,6 +64,11 @@ pub trait Set {
     /// Whether a projection costs no more than a repair. If so, `block` projects at every step, and counts each.
     fn is_cheap_to_project(&self) -> bool {
         false
+    }
+
+    /// What the report of [`project`](crate::project) calls the algorithm of the last projection.
+    fn projection_algorithm(&self) -> &'static str {
+        "projection"
     }
 
     /// Whether the last repair is known to have reached the exact projection. The report counts those.
@@ -151,7 +161,7 @@ impl<'a> Cut<'a> {
 pub enum Projection {
     /// The point is now the nearest one of the set, and feasible to 1e-9 of its scale.
     Exact,
-    /// The iteration stopped short of that.
+    /// The iteration stopped short of that, or the run's time cut it short.
     Inexact,
     /// The set is empty.
     Empty {

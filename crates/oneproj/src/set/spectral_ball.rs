@@ -7,7 +7,7 @@ use faer::linalg::matmul::matmul;
 use faer::prelude::{Reborrow, ReborrowMut};
 use faer::{Accum, Mat, MatMut, MatRef};
 
-use super::psd::{SMALL_SIDE, clears, decompose, repair_search, rounding};
+use super::psd::{SMALL_SIDE, clears, decompose, push_orthonormal, repair_search, rounding};
 use super::{Cut, Projection, Set};
 use crate::context::Context;
 use crate::error::{Result, ensure};
@@ -78,7 +78,7 @@ impl SpectralBall {
 
     /// Lowers the singular values of `tall` to the radius. Clipping at one level and then at a lower is
     /// the same as clipping at the lower, so a huge matrix comes down in accurate stages.
-    fn clip(&self, mut tall: MatMut<f64>, context: &Context) -> Result<()> {
+    fn clip(&self, mut tall: MatMut<f64>, context: &Context) -> Result<Projection> {
         let side = tall.ncols();
         loop {
             let unit = self.unit(tall.rb());
@@ -86,7 +86,7 @@ impl SpectralBall {
             let eigen = decompose(gram.as_ref(), context)?;
             let (largest, radius) = (eigen.spectral_norm().sqrt(), self.radius / unit);
             if largest <= radius + rounding(side, radius) {
-                return Ok(());
+                return Ok(Projection::Exact);
             }
             let level = radius.max(largest / DEEPEST_CUT);
             let first = eigen.values.partition_point(|&square| square <= level * level);
@@ -97,7 +97,9 @@ impl SpectralBall {
             }
             add_product(tall.rb_mut(), excess.as_ref(), vectors, &context.threads);
             if level == radius {
-                return Ok(());
+                return Ok(Projection::Exact);
+            } else if context.check().is_err() {
+                return Ok(Projection::Inexact);
             }
         }
     }
@@ -116,24 +118,6 @@ fn gram<T: Real>(tall: MatRef<f64>, unit: f64, threads: &Threads) -> Mat<T> {
 fn add_product(sum: MatMut<f64>, left: MatRef<f64>, right: MatRef<f64>, threads: &Threads) {
     let work = sum.nrows() as f64 * sum.ncols() as f64 * left.ncols() as f64;
     threads.faer(work, |par| matmul(sum, Accum::Add, left, right.transpose(), 1.0, par));
-}
-
-/// Orthonormal columns in double precision, from columns that are nearly orthogonal.
-fn orthonormalised(columns: MatRef<f32>) -> Vec<f64> {
-    let mut basis: Vec<f64> = Vec::new();
-    for column in columns.col_iter() {
-        let mut column: Vec<f64> = column.iter().map(|&entry| entry.into()).collect();
-        let before = norm(&column);
-        for known in basis.chunks_exact(column.len()) {
-            let overlap = dot(known, &column);
-            add_scaled(&mut column, -overlap, known);
-        }
-        let after = norm(&column);
-        if after > 0.5 * before {
-            basis.extend(column.iter().map(|entry| entry / after));
-        }
-    }
-    basis
 }
 
 impl Set for SpectralBall {
@@ -173,8 +157,7 @@ impl Set for SpectralBall {
     /// A point that is already feasible comes back bit for bit.
     fn project(&mut self, point: &mut [f64], context: &mut Context) -> Result<Projection> {
         self.check(point)?;
-        self.clip(self.tall_mut(point), context)?;
-        Ok(Projection::Exact)
+        self.clip(self.tall_mut(point), context)
     }
 
     /// Projects onto `{X : |X V| <= radius}`, which contains the ball. The orthonormal `V` holds the
@@ -190,7 +173,10 @@ impl Set for SpectralBall {
         let (limit, size) = ((self.radius / unit).powi(2) as f32, room.norm_max().max(f32::MIN_POSITIVE));
         room *= faer::Scale(-1.0 / size.max(limit));
         (0..side).for_each(|at| room[(at, at)] += limit / size.max(limit));
-        let basis = orthonormalised(self.krylov.negative_factor(room.as_ref(), context));
+        let mut basis = Vec::new();
+        for column in self.krylov.negative_factor(room.as_ref(), context).col_iter() {
+            push_orthonormal(&mut basis, column.iter().map(|&entry| entry.into()).collect(), 0.5);
+        }
         if !basis.is_empty() {
             let basis = MatRef::from_column_major_slice(&basis, side, basis.len() / side);
             let image = product(tall.rb(), basis, &context.threads);
@@ -212,6 +198,10 @@ impl Set for SpectralBall {
             return Ok(0.0);
         }
         Ok((unit * decompose(gram.as_ref(), context)?.spectral_norm().sqrt() - self.radius).max(0.0))
+    }
+
+    fn projection_algorithm(&self) -> &'static str {
+        "eigendecomposition"
     }
 
     fn is_cheap_to_project(&self) -> bool {

@@ -5,6 +5,7 @@ use oneproj::{
     Status, solve,
 };
 
+use crate::contract::dot;
 use crate::planted::{Planted, Shape, mean_error};
 use crate::psd::with_eigenvalues;
 
@@ -54,6 +55,8 @@ impl Bowl {
             .report;
         assert!(report.violation.unwrap() < 1e-9 && report.lower_bound.is_none_or(|bound| bound <= 1.0));
         assert!(report.status != Status::Converged || gap(&report) <= settings.tol, "{report:?}");
+        assert_eq!(report.gap.is_some(), report.lower_bound.is_some());
+        assert!(report.gap.is_none_or(|proven| proven >= report.objective.unwrap() - 1.0), "{report:?}");
         report
     }
 }
@@ -81,7 +84,8 @@ fn exact_projections_converge_and_prove_it_where_they_can() {
             let report =
                 Bowl::on_cone(12, 4).solve(&mut Psd::new(12).unwrap(), modulus, &settings(method, None));
             assert_eq!((report.status, report.lower_bound.is_some()), (Status::Converged, modulus > 0.0));
-            assert!(report.steps < 100);
+            assert!(report.steps < 100 && report.gap.is_none_or(|proven| proven <= 1e-6));
+            assert_eq!(report.algorithm, "accelerated-gradient");
         }
     }
 }
@@ -125,6 +129,41 @@ fn a_badly_scaled_coordinate_is_not_taken_for_convergence() {
     }
 }
 
+/// `1 + sum curvatures <axis, x - optimum>^2 / 2`, where the last axis holds `hidden` of the value at zero.
+/// A reflection in `mirror` turns the axes.
+fn valley(curvatures: [f64; 4], hidden: f64, mirror: [f64; 4], method: Method) -> Report {
+    let reflect = |vector: &[f64]| -> Vec<f64> {
+        let share = 2.0 * dot(&mirror, vector) / dot(&mirror, &mirror);
+        vector.iter().zip(mirror).map(|(value, normal)| value - share * normal).collect()
+    };
+    let optimum = [1.0, -1.0, 0.5, (2.0 * hidden / curvatures[3]).sqrt()];
+    let misses =
+        |point: &[f64]| reflect(point).into_iter().zip(optimum).map(|(at, best)| at - best).zip(curvatures);
+    let mut objective = CustomObjective::exact(4, |point, gradient| {
+        gradient
+            .copy_from_slice(&reflect(&misses(point).map(|(miss, bend)| bend * miss).collect::<Vec<_>>()));
+    })
+    .with_value(|point| 1.0 + misses(point).map(|(miss, bend)| bend * miss * miss / 2.0).sum::<f64>());
+    let rows = Matrix::dense(1, 4, vec![1.0; 4]).unwrap();
+    let mut set = Polytope::new(rows, vec![-1e12], vec![1e12]).unwrap();
+    solve(&mut objective, &mut set, &settings(method, None), &mut ()).unwrap().report
+}
+
+#[test]
+fn a_nearly_flat_direction_is_not_taken_for_convergence() {
+    for mirror in [[1.0, 0.0, 0.0, 0.0], [1.0, 2.0, -1.0, 1.5]] {
+        for method in [Method::Block, Method::Projected] {
+            for (digits, hidden) in (2..=16).flat_map(|digits| [(digits, 1e-5), (digits, 1.0)]) {
+                let report = valley([1.0, 0.5, 0.2, 0.1f64.powi(digits)], hidden, mirror, method);
+                let is_converged = report.status == Status::Converged;
+                assert!(!is_converged || gap(&report) <= 1e-6, "1e-{digits}, {hidden}: {report:?}");
+                assert!(is_converged || digits > 5, "1e-{digits}, {hidden}: {report:?}");
+                assert_eq!((report.gap, report.lower_bound), (None, None));
+            }
+        }
+    }
+}
+
 #[test]
 fn kinks_are_found_out_and_averaged_over() {
     let target = [0.3, -0.6, 2.0, 0.05];
@@ -135,6 +174,7 @@ fn kinks_are_found_out_and_averaged_over() {
         .with_value(|point| (0..4).map(|at| (point[at] - target[at]).abs()).sum());
         let report = solve(&mut objective, &mut cube(4), &settings(method, None), &mut ()).unwrap().report;
         assert!(report.status == Status::StepLimit && gap(&report) < 1e-4, "{report:?}");
+        assert_eq!((&report.algorithm[..], report.gap), ("accelerated-gradient,averaged-gradient", None));
     }
 }
 

@@ -15,3 +15,4 @@ mod quadratic;
 mod record;
 mod spectral;
 mod steps;
+mod stops;

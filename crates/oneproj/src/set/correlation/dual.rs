@@ -6,9 +6,12 @@
 
 use faer::Mat;
 
+use super::effort::{Effort, Ending};
 use super::newton::{Iterate, Kind, Potential, Shortcut};
 use super::pattern::Pattern;
-use super::{Correlation, Effort, Ending, conflict};
+use super::{Correlation, conflict};
+use crate::context::Context;
+use crate::gap;
 use crate::linalg::Threads;
 use crate::linalg::eigen::Twins;
 use crate::linalg::vector::{add_scaled, difference, dot, max_abs, norm, scale};
@@ -25,8 +28,6 @@ pub const FIXED_TOLERANCE: f64 = 5e-10;
 const SLOW: f64 = 0.3;
 /// Beside huge entries, rounding blurs the others. Past this blur, no answer counts as converged.
 const WORST_NOISE: f64 = 1e-4;
-/// The share of the matrix's own size that scales the gap when the distance is smaller still.
-pub const NEAR_ZERO: f64 = 1e-6;
 
 pub struct Outcome {
     pub ending: Ending,
@@ -50,9 +51,9 @@ impl Correlation {
         weights: &[f64],
         warm_start: Option<Vec<f64>>,
         effort: &mut Effort,
-        threads: &Threads,
+        context: &Context,
     ) -> Outcome {
-        let side = self.side;
+        let (side, threads) = (self.side, &context.threads);
         let entries =
             (0..side).map(|at| (at, at)).chain(self.fixed.iter().map(|fixed| (fixed.row, fixed.col)));
         let pattern = Pattern { side, entries: entries.collect() };
@@ -80,7 +81,7 @@ impl Correlation {
         let is_plain = self.fixed.is_empty() && lightest == 1.0 && stages == 0 && warm_start.is_none();
         let otherwise = if is_plain && side >= SMALL_SIDE { Shortcut::Mild } else { Shortcut::None };
         let kind = Kind::Held { targets: &targets, shortcut: shortcut.unwrap_or(otherwise) };
-        let mut potential = Potential { base, pattern: &pattern, kind, threads };
+        let mut potential = Potential { base, pattern: &pattern, kind, context };
 
         let tol = if self.fixed.is_empty() { effort.tol } else { effort.tol.min(0.2 * FIXED_TOLERANCE) };
         let (mut start, mut before) = (warm_start.unwrap_or_else(|| vec![0.0; targets.len()]), None);
@@ -131,17 +132,17 @@ impl Correlation {
             let is_settled = !is_final
                 || self.fixed.is_empty()
                 || dot(&here.point, &here.gradient).abs()
-                    <= effort.tol * (ceiling - here.value).max(NEAR_ZERO * ceiling);
+                    <= effort.tol * gap::scale((ceiling - here.value).max(0.0), ceiling);
             if is_settled && residual <= goal.max(here.noise()) {
                 return Ending::Converged;
             }
-            if residual > SLOW * last_residual {
+            if residual > SLOW * last_residual && potential.context.check().is_ok() {
                 let find = |ray: &[f64]| {
                     let mut ray = ray.to_vec();
                     if let Kind::Held { shortcut: Shortcut::Face(face), .. } = potential.kind {
                         face.sharpen(&mut ray);
                     }
-                    conflict::find(potential.pattern, targets, &ray, potential.threads)
+                    conflict::find(potential.pattern, targets, &ray, &potential.context.threads)
                 };
                 if let Some(conflict) = find(&here.direction).or_else(|| find(&here.point)) {
                     return Ending::Empty(conflict.into_iter().map(|at| self.fixed[at].place).collect());
@@ -150,11 +151,12 @@ impl Correlation {
                     return Ending::Stalled;
                 }
             }
-            if !effort.may_step(residual) {
+            if !effort.may_step(residual, potential.context) {
                 return Ending::Stopped;
             }
             match potential.step(here, if residual > goal { goal } else { 0.0 }) {
                 Some(next) => (*here, last_residual) = (next, residual),
+                None if potential.context.check().is_err() => return Ending::Stopped,
                 None => return Ending::Stalled,
             }
         }

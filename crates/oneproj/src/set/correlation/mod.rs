@@ -5,6 +5,7 @@
 
 mod conflict;
 mod dual;
+mod effort;
 mod face;
 mod jacobian;
 mod nearest;
@@ -13,7 +14,7 @@ mod pattern;
 mod repair;
 mod weighted;
 
-pub(crate) use self::nearest::{DEFAULT_STEPS, Effort, Ending};
+pub(crate) use self::effort::{DEFAULT_STEPS, Effort, Ending};
 use self::repair::Repairs;
 use super::{Cut, Projection, Psd, Set};
 use crate::context::Context;
@@ -171,6 +172,10 @@ impl Set for Correlation {
     /// The largest miss of an eigenvalue or an entry.
     fn violation(&mut self, point: &[f64], context: &mut Context) -> Result<f64> {
         Ok(self.cone.violation(point, context)?.max(self.furthest(point).1.abs()))
+    }
+
+    fn projection_algorithm(&self) -> &'static str {
+        "semismooth-newton"
     }
 
     fn is_cheap_to_project(&self) -> bool {

@@ -4,49 +4,18 @@ use faer::MatRef;
 
 use super::Correlation;
 use super::dual::FIXED_TOLERANCE;
+use super::effort::{DEFAULT_STEPS, Effort, Ending};
 use crate::context::Context;
 use crate::error::{Error, Result, ensure};
 use crate::linalg::vector::{distance, max_abs, norm};
 use crate::set::psd::{clears, symmetrise};
 
-/// The steps of a projection that is given no limit. Most take under ten, or under fifty with a weight an entry.
-pub const DEFAULT_STEPS: u64 = 500;
 /// Above this, the squares of a matrix's eigenvalues may overflow.
 const LARGEST_ENTRY: f64 = 1e100;
 /// The least weight of a variable, as a share of the greatest. Below it, rounding hides the variable.
 const LIGHTEST: f64 = 1e-8;
 /// The relative difference between a weight and its mirror image that may be rounding.
 const ASYMMETRY: f64 = 1e-9;
-
-/// How far to go.
-pub struct Effort<'a> {
-    pub tol: f64,
-    pub steps_left: u64,
-    /// Hears the residual before each step, and says whether to take it.
-    pub watch: &'a mut dyn FnMut(f64) -> bool,
-}
-
-impl Effort<'_> {
-    pub(super) fn may_step(&mut self, residual: f64) -> bool {
-        let may_step = self.steps_left > 0 && (self.watch)(residual);
-        self.steps_left = if may_step { self.steps_left - 1 } else { 0 };
-        may_step
-    }
-}
-
-/// How a projection ended. After the first three, the matrix is feasible.
-#[derive(PartialEq)]
-pub enum Ending {
-    Converged,
-    /// The effort was spent.
-    Stopped,
-    /// Rounding ended the gains.
-    Stalled,
-    /// No feasible matrix was reached.
-    Failed,
-    /// These fixed entries, by their places in the caller's list, cannot all hold.
-    Empty(Vec<usize>),
-}
 
 impl Correlation {
     /// Replaces `matrix` with the correlation matrix that is nearest under `weights`, of which there
@@ -58,7 +27,7 @@ impl Correlation {
         effort: &mut Effort,
         context: &Context,
     ) -> Result<Ending> {
-        let (side, threads) = (self.side, &context.threads);
+        let side = self.side;
         self.cone.check(matrix)?;
         ensure!(
             matrix.iter().all(|entry| entry.abs() <= LARGEST_ENTRY),
@@ -78,14 +47,14 @@ impl Correlation {
                     !multipliers.is_empty() && distance(&last, matrix) < norm(&multipliers).min(1.0);
                 drop(last);
                 let warm_start = is_near.then_some(multipliers);
-                let outcome = self.solve_dual(matrix, &vec![1.0; side], warm_start, effort, threads);
+                let outcome = self.solve_dual(matrix, &vec![1.0; side], warm_start, effort, context);
                 if outcome.ending == Ending::Converged {
                     self.last.1 = outcome.multipliers;
                 }
                 (outcome.ending, outcome.miss)
             }
             Some(weights) if weights.len() == side => {
-                let outcome = self.solve_dual(matrix, &weights, None, effort, threads);
+                let outcome = self.solve_dual(matrix, &weights, None, effort, context);
                 (outcome.ending, outcome.miss)
             }
             Some(weights) => {
@@ -95,17 +64,17 @@ impl Correlation {
                 {
                     return Ok(failure);
                 }
-                (self.solve_weighted(matrix, &weights, effort, threads), f64::INFINITY)
+                (self.solve_weighted(matrix, &weights, effort, context), f64::INFINITY)
             }
         };
         let is_done = miss <= FIXED_TOLERANCE || matches!(ending, Ending::Failed | Ending::Empty(_));
         Ok(if is_done { ending } else { self.make_feasible(matrix, context).unwrap_or(ending) })
     }
 
-    /// Projects without weights or the caller's limits, since a feasible answer is owed. `None` on success.
+    /// Projects without weights or a limit on the steps, since a feasible answer is owed. `None` on success.
     fn make_feasible(&self, matrix: &mut [f64], context: &Context) -> Option<Ending> {
         let effort = &mut Effort { tol: FIXED_TOLERANCE, steps_left: DEFAULT_STEPS, watch: &mut |_| true };
-        let outcome = self.solve_dual(matrix, &vec![1.0; self.side], None, effort, &context.threads);
+        let outcome = self.solve_dual(matrix, &vec![1.0; self.side], None, effort, context);
         match outcome.ending {
             Ending::Failed | Ending::Empty(_) => Some(outcome.ending),
             _ => (outcome.miss > 2.0 * FIXED_TOLERANCE).then_some(Ending::Failed),

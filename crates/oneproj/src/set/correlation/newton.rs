@@ -12,7 +12,7 @@ use faer::Mat;
 use super::face::Face;
 use super::jacobian::Jacobian;
 use super::pattern::Pattern;
-use crate::linalg::Threads;
+use crate::context::Context;
 use crate::linalg::blocks::cast;
 use crate::linalg::eigen::{Eigen, Twins};
 use crate::linalg::vector::{add_scaled, dot, max_abs, norm, scale};
@@ -41,7 +41,7 @@ pub struct Potential<'a> {
     pub base: Mat<f64>,
     pub pattern: &'a Pattern,
     pub kind: Kind<'a>,
-    pub threads: &'a Threads,
+    pub context: &'a Context,
 }
 
 pub enum Kind<'a> {
@@ -116,15 +116,17 @@ impl Potential<'_> {
         self.pattern.add_to(&point, &mut matrix);
         let mut eigen = match self.kind {
             Kind::Held { shortcut: Shortcut::Twins(twins), .. } => {
-                twins.decompose(matrix.as_ref(), self.threads)
+                twins.decompose(matrix.as_ref(), &self.context.threads)
             }
             Kind::Held { shortcut: Shortcut::Face(face), .. } => {
-                face.decompose(matrix.as_ref(), self.threads)
+                face.decompose(matrix.as_ref(), &self.context.threads)
             }
-            _ if is_coarse => Eigen::new(cast::<f64, f32>(matrix.as_ref()).as_ref(), self.threads).map(
-                |Eigen { values, vectors }| Eigen { values, vectors: cast::<f32, f64>(vectors.as_ref()) },
-            ),
-            _ => Eigen::new(matrix.as_ref(), self.threads),
+            _ if is_coarse => {
+                Eigen::new(cast::<f64, f32>(matrix.as_ref()).as_ref(), &self.context.threads).map(
+                    |Eigen { values, vectors }| Eigen { values, vectors: cast::<f32, f64>(vectors.as_ref()) },
+                )
+            }
+            _ => Eigen::new(matrix.as_ref(), &self.context.threads),
         }?;
         drop(matrix);
         if let Kind::Held { targets, .. } = self.kind {
@@ -138,7 +140,7 @@ impl Potential<'_> {
         let mut here = Iterate { point, eigen, value: 0.0, gradient, direction, damping: DAMPING, is_coarse };
         let factor = here.factor();
         here.value = 0.5 * here.positive().map(|value| value * value).sum::<f64>();
-        here.gradient = self.pattern.read_product(factor.as_ref(), factor.as_ref(), self.threads);
+        here.gradient = self.pattern.read_product(factor.as_ref(), factor.as_ref(), &self.context.threads);
         match self.kind {
             Kind::Held { targets, .. } => {
                 here.value -= dot(targets, &here.point);
@@ -157,7 +159,7 @@ impl Potential<'_> {
         here.value.is_finite().then_some(here)
     }
 
-    /// The next iterate on the way to a gradient of length `goal`, or `None` if no step gains.
+    /// The next iterate on the way to a gradient of length `goal`, or `None` if no step gains in time.
     pub fn step(&self, here: &Iterate, goal: f64) -> Option<Iterate> {
         let direction = self.direction(here, goal);
         let (slope, steepness) = (dot(&here.gradient, &direction), norm(&here.gradient));
@@ -166,6 +168,7 @@ impl Potential<'_> {
         let blur = error * here.positive().sum::<f64>() + rounding(self.pattern.side, here.value.abs());
         let mut length = 1.0;
         for trial in 0..MOST_TRIALS {
+            self.context.check().ok()?;
             let mut point = here.point.clone();
             add_scaled(&mut point, length, &direction);
             let next = self.evaluate(point, is_coarse && trial == 0)?;
@@ -192,7 +195,7 @@ impl Potential<'_> {
             Kind::Held { .. } => vec![ridge; here.point.len()],
             Kind::Sprung { stiffness } => stiffness.iter().map(|stiffness| stiffness + ridge).collect(),
         };
-        let jacobian = Jacobian::new(&here.eigen, self.pattern, self.is_mild(), self.threads);
+        let jacobian = Jacobian::new(&here.eigen, self.pattern, self.is_mild(), &self.context.threads);
         let mut diagonal = jacobian.diagonal();
         add_scaled(&mut diagonal, 1.0, &ridges);
 
@@ -213,7 +216,7 @@ impl Potential<'_> {
             }
             add_scaled(&mut solution, length, &search);
             add_scaled(&mut residual, -length, &image);
-            if norm(&residual) <= enough {
+            if norm(&residual) <= enough || self.context.check().is_err() {
                 break;
             }
         }

@@ -11,11 +11,12 @@
 
 use faer::Mat;
 
-use super::dual::NEAR_ZERO;
+use super::Correlation;
+use super::effort::{Effort, Ending};
 use super::newton::{Kind, Potential};
 use super::pattern::Pattern;
-use super::{Correlation, Effort, Ending};
-use crate::linalg::Threads;
+use crate::context::Context;
+use crate::gap;
 use crate::linalg::blocks::product;
 use crate::linalg::vector::{norm, scale};
 
@@ -37,7 +38,7 @@ impl Correlation {
         matrix: &mut [f64],
         weights: &[f64],
         effort: &mut Effort,
-        threads: &Threads,
+        context: &Context,
     ) -> Ending {
         let side = self.side;
         let is_free = |&(row, col): &_| self.fixed_at(row, col).is_none();
@@ -63,29 +64,30 @@ impl Correlation {
                 multiplier[(row, col)] - penalty * entry
             });
             let kind = Kind::Sprung { stiffness: &stiffness };
-            let potential = Potential { base, pattern: &pattern, kind, threads };
+            let potential = Potential { base, pattern: &pattern, kind, context };
             let Some(mut here) = potential.at(point.clone()) else { return Ending::Failed };
             let mut steps = 0;
             let violation = loop {
                 point.clone_from(&here.point);
                 let factor = here.factor();
-                let next = product(factor.as_ref(), factor.transpose(), threads);
+                let next = product(factor.as_ref(), factor.transpose(), &context.threads);
                 let (violation, residual) = ((&next - &multiplier).norm_l2() / penalty, norm(&here.gradient));
                 let least = effort.tol.max(here.noise());
                 // The gap is at most `residual^2 / (2 lightest)`. Beside one heavy weight, the rest all fall under `tol`.
                 let squares: f64 = stiffness.iter().zip(&point).map(|(stiffness, y)| stiffness * y * y).sum();
-                let bearable = (effort.tol * lightest * (squares / penalty).max(NEAR_ZERO * lightest)).sqrt();
+                let bearable = (effort.tol * lightest * gap::scale(squares / penalty, lightest)).sqrt();
                 let enough = effort.tol.min(bearable).max(here.noise());
                 if residual <= enough && violation <= least {
                     break 'rounds if residual <= bearable { Ending::Converged } else { Ending::Stalled };
                 }
-                if !effort.may_step(residual.max(violation)) {
+                if !effort.may_step(residual.max(violation), context) {
                     break 'rounds Ending::Stopped;
                 }
                 let goal = enough.max(FORCING * violation * penalty.sqrt());
                 let wants_step = residual > goal && steps < MOST_STEPS;
                 match wants_step.then(|| potential.step(&here, goal)) {
                     Some(Some(better)) => (here, steps) = (better, steps + 1),
+                    Some(None) if context.check().is_err() => break 'rounds Ending::Stopped,
                     Some(None) if violation <= least => break 'rounds Ending::Stalled,
                     _ => {
                         multiplier = next;

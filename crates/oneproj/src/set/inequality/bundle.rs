@@ -10,17 +10,13 @@ use crate::context::Context;
 use crate::linalg::Matrix;
 use crate::linalg::blocks::product;
 use crate::linalg::eigen::Eigen;
-use crate::linalg::vector::{add_scaled, dot, norm, scale};
+use crate::set::psd::{DEPTH, SMALL_SIDE, push_orthonormal};
 use crate::subproblem::conic::{Cone, packed};
 
-/// Under this side, a whole decomposition costs no more than a Krylov basis.
-const SMALL_SIDE: usize = 128;
 /// Under this side, a relaxation would save nothing.
 const TINY_SIDE: usize = 32;
 /// The directions that each new point may add. More find the active ones in fewer repairs.
 const FRESH: usize = 4;
-/// The products with each seed of a large block's Krylov basis. More find its lowest directions more exactly.
-const DEPTH: usize = 12;
 /// An eigenvalue of the multiplier below this share of the largest is the interior-point method's residue.
 const SLIGHT: f64 = 1e-6;
 /// A direction with less than this share outside the others adds nothing.
@@ -46,22 +42,9 @@ impl Bundle {
     /// Adds what is new in `directions`, up to `most` columns in all.
     fn extend(&mut self, directions: &Mat<f64>, most: usize) {
         for at in 0..directions.ncols() {
-            self.push(directions.col_as_slice(at).to_vec(), most);
-        }
-    }
-
-    fn push(&mut self, mut new: Vec<f64>, most: usize) {
-        let length = norm(&new);
-        for _ in 0..2 {
-            for old in self.basis.chunks_exact(self.side) {
-                let overlap = dot(old, &new);
-                add_scaled(&mut new, -overlap, old);
+            if self.basis.len() < most * self.side {
+                push_orthonormal(&mut self.basis, directions.col_as_slice(at).to_vec(), DEPENDENT);
             }
-        }
-        let left = norm(&new);
-        if left > DEPENDENT * length && self.basis.len() < most * self.side {
-            scale(&mut new, left.recip());
-            self.basis.extend(new);
         }
     }
 
@@ -72,7 +55,7 @@ impl Bundle {
         let most = (DEPTH * (count + FRESH / 2)).min(side / 2);
         space.extend(&Mat::from_fn(side, FRESH / 2, |_, _| context.normal()), most);
         let mut done = 0;
-        while done < space.columns().ncols() && space.columns().ncols() < most {
+        while done < space.columns().ncols() && space.columns().ncols() < most && context.check().is_ok() {
             let block = space.columns().subcols(done, space.columns().ncols() - done);
             let images = product(matrix.as_ref(), block, &context.threads);
             done += images.ncols();

@@ -8,13 +8,13 @@ mod bundle;
 use std::sync::Arc;
 
 use self::bundle::Bundle;
-use super::{Cut, Geometry, Projection, Set};
+use super::{Cut, FEASIBLE, Geometry, Projection, Set};
 use crate::context::Context;
 use crate::error::{Result, ensure};
 use crate::linalg::eigen::Lanczos;
 use crate::linalg::vector::max_abs;
 use crate::linalg::{Direction, Matrix, SparseRows};
-use crate::subproblem::conic::{Allowance, Cone, Cones, Program, lowest, packed};
+use crate::subproblem::conic::{Cone, Cones, Program, lowest, packed};
 
 /// The asymmetry, relative to the largest entry, that rounding may have left in a matrix.
 const SLACK: f64 = 1e-10;
@@ -43,6 +43,7 @@ pub struct MatrixInequality {
     program: Option<Program>,
     /// Whether a repair has met a relaxation without a point.
     seems_empty: bool,
+    was_repair_exact: bool,
     subgradient: Vec<f64>,
 }
 
@@ -91,7 +92,13 @@ impl MatrixInequality {
             (1..=MOST_ROWS).contains(&dim),
             "a matrix inequality must have 1 to {MOST_ROWS} variables, not {dim}"
         );
-        let set = Self { blocks: Vec::new(), program: None, seems_empty: false, subgradient: vec![0.0; dim] };
+        let set = Self {
+            blocks: Vec::new(),
+            program: None,
+            seems_empty: false,
+            was_repair_exact: false,
+            subgradient: vec![0.0; dim],
+        };
         set.with_block(constant, coefficients)
     }
 
@@ -123,6 +130,13 @@ impl MatrixInequality {
 
     fn check(&self, point: &[f64]) -> Result<()> {
         super::check_length("matrix inequality", self.dim(), point)
+    }
+
+    /// Whether every block holds, to this `share` of its largest term.
+    fn holds(&self, point: &[f64], share: f64, context: &Context) -> bool {
+        let holds =
+            |cone: &Cone| cone.holds(&cone.slack(point), cone.allowance(point, share), &context.threads);
+        point.iter().all(|value| value.is_finite()) && self.blocks.iter().all(|block| holds(&block.cone))
     }
 
     fn labelled(&self) -> Cones {
@@ -165,10 +179,8 @@ impl Set for MatrixInequality {
     /// Projects onto the relaxation `V' S(x) V` PSD, for a few directions `V` in each large block.
     fn repair(&mut self, point: &mut [f64], context: &mut Context) -> Result<()> {
         self.check(point)?;
-        let holds = |block: &Block| {
-            block.cone.holds(&block.cone.slack(point), Allowance::default(), &context.threads)
-        };
-        if !point.iter().all(|value| value.is_finite()) || self.blocks.iter().all(holds) {
+        self.was_repair_exact = self.holds(point, 0.0, context);
+        if self.was_repair_exact || !point.iter().all(|value| value.is_finite()) {
             return Ok(());
         }
         let relax = |block: &mut Block| match &mut block.bundle {
@@ -178,6 +190,8 @@ impl Set for MatrixInequality {
         let cones = self.blocks.iter_mut().map(relax).enumerate().collect();
         let (outcome, duals) = Program::new(point.len(), cones, &context.threads)?.project(point, context);
         self.seems_empty = matches!(outcome, Projection::Empty { .. });
+        // The nearest point of a larger set, if it lies in this one, is the nearest here too.
+        self.was_repair_exact = outcome == Projection::Exact && self.holds(point, FEASIBLE, context);
         for (block, dual) in self.blocks.iter_mut().zip(&duals) {
             block.bundle.iter_mut().for_each(|bundle| bundle.learn(&block.cone, dual, point, context));
         }
@@ -190,6 +204,14 @@ impl Set for MatrixInequality {
         let misses =
             self.blocks.iter().map(|block| block.cone.miss(&block.cone.slack(point), &context.threads));
         Ok(misses.fold(0.0, |most, miss| if miss > most || miss.is_nan() { miss } else { most }))
+    }
+
+    fn was_repair_exact(&self) -> bool {
+        self.was_repair_exact
+    }
+
+    fn projection_algorithm(&self) -> &'static str {
+        "interior-point"
     }
 
     fn is_cheap_to_project(&self) -> bool {

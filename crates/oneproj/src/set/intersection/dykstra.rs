@@ -12,17 +12,16 @@ use super::anderson::Anderson;
 use crate::context::Context;
 use crate::error::Result;
 use crate::linalg::vector::{add_scaled, difference, distance, dot, norm};
-use crate::set::{Projection, Set};
+use crate::set::{Projection, ROUNDING, Set};
 
+/// The sweeps after which a projection gives up.
 const MOST_SWEEPS: usize = 8192;
 /// The most sweeps of a repair, and the share of the first one's disagreement at which it stops sooner.
 const REPAIR_SWEEPS: usize = 16;
 const REPAIRED: f64 = 0.02;
 /// The disagreement that a projection aims for, and the one that it must reach, as shares of the answer's size.
-const AIM: f64 = 1e-12;
+const ACCURATE: f64 = 1e-12;
 const EXACT: f64 = 1e-10;
-/// The rounding of a member's projection, as a share of the size of the point that it was given.
-const ROUNDING: f64 = 1e-14;
 /// The sweeps before the first look at whether they still gain. The looks then come at doubling intervals.
 const FIRST_LOOK: usize = 32;
 /// The set is empty if it has no point within this many times the size of the problem.
@@ -34,6 +33,7 @@ pub struct Dykstra {
     dim: usize,
     /// The `p_i`, end to end.
     pushes: Vec<f64>,
+    pub was_repair_exact: bool,
 }
 
 struct Sweep {
@@ -43,7 +43,7 @@ struct Sweep {
     /// `sum <p_i, x - y_i>`, and the dual value.
     depth: f64,
     value: f64,
-    /// How the members' projections ended, at worst.
+    /// How the members' projections and repairs ended, at worst.
     outcome: Projection,
 }
 
@@ -67,6 +67,9 @@ fn sweep(
         } else if is_cheap && !member.is_cheap_to_project() {
             member.repair(&mut point, context)?;
             depth -= member.repair_slack(&point);
+            if outcome == Projection::Exact && !member.was_repair_exact() {
+                outcome = Projection::Inexact;
+            }
         } else {
             match member.project(&mut point, context)? {
                 Projection::Empty { .. } => outcome = Projection::Empty { conflict: vec![at] },
@@ -87,7 +90,7 @@ fn sweep(
 
 impl Dykstra {
     pub fn new(members: usize, dim: usize) -> Self {
-        Self { dim, pushes: vec![0.0; members * dim] }
+        Self { dim, pushes: vec![0.0; members * dim], was_repair_exact: false }
     }
 
     /// Pushes whose dual value is not negative bring a point nearer to all of the set. Where the
@@ -96,7 +99,7 @@ impl Dykstra {
         let mut last = sweep(members, point, &mut self.pushes, true, context)?;
         let enough = REPAIRED * last.disagreement;
         for _ in 1..REPAIR_SWEEPS {
-            if last.disagreement <= enough {
+            if last.disagreement <= enough || context.check().is_err() {
                 break;
             }
             last = sweep(members, point, &mut self.pushes, true, context)?;
@@ -105,6 +108,8 @@ impl Dykstra {
             self.pushes.fill(0.0);
             last = sweep(members, point, &mut self.pushes, true, context)?;
         }
+        self.was_repair_exact =
+            last.outcome == Projection::Exact && last.disagreement <= EXACT * norm(&last.point);
         point.copy_from_slice(&last.point);
         Ok(())
     }
@@ -128,9 +133,10 @@ impl Dykstra {
             (Anderson::default(), self.pushes.clone(), last.disagreement);
         let (mut probe, mut is_mixed) = (None, false);
         for count in 1..MOST_SWEEPS {
-            if is_within(&last, AIM)
+            if is_within(&last, ACCURATE)
                 || matches!(last.outcome, Projection::Empty { .. })
                 || !last.value.is_finite()
+                || context.check().is_err()
             {
                 break;
             }
@@ -187,7 +193,10 @@ impl Dykstra {
             let mut pushes = vec![0.0; self.pushes.len()];
             let mut cycle = sweep(members, probe, &mut pushes, false, context)?;
             let size = norm(&cycle.point) + cycle.disagreement;
-            if cycle.outcome != Projection::Exact || cycle.disagreement <= EXACT * size {
+            if cycle.outcome != Projection::Exact
+                || cycle.disagreement <= EXACT * size
+                || context.check().is_err()
+            {
                 break;
             }
             if cycle.depth > HORIZON * size * (distance(probe, &cycle.point) + f64::EPSILON * size) {

@@ -110,6 +110,14 @@ impl Set for Intersection<'_> {
         })
     }
 
+    fn was_repair_exact(&self) -> bool {
+        self.dykstra.was_repair_exact
+    }
+
+    fn projection_algorithm(&self) -> &'static str {
+        if matches!(self.program, Some(Some(_))) { "interior-point" } else { "dykstra" }
+    }
+
     /// If every member is projected onto anyway, a repair is all but a projection, and must be counted as one.
     fn is_cheap_to_project(&self) -> bool {
         self.is_small || self.members.iter().all(|member| member.is_cheap_to_project())

@@ -11,7 +11,9 @@ mod square;
 
 use faer::{Mat, MatRef};
 
-pub(super) use self::search::{SMALL_SIDE, clears, decompose, repair_search, rounding};
+pub(super) use self::search::{
+    DEPTH, SMALL_SIDE, clears, decompose, push_orthonormal, repair_search, rounding,
+};
 pub(super) use self::spectrum::Spectrum;
 pub(super) use self::square::{add_gram, symmetrise};
 use self::square::{for_each_pair, multiply_symmetric};
@@ -234,6 +236,10 @@ impl Set for Psd {
         }
         let values = decompose(symmetric, context)?.values;
         Ok(miss.max(floor - values[0]).max(values[side - 1] - ceiling))
+    }
+
+    fn projection_algorithm(&self) -> &'static str {
+        "eigendecomposition"
     }
 
     fn is_cheap_to_project(&self) -> bool {

@@ -5,11 +5,12 @@ use faer::{Mat, MatRef};
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::linalg::eigen::{Eigen, Krylov, is_positive_definite};
+use crate::linalg::vector::{add_scaled, dot, norm};
 
 /// Under this side, a whole decomposition costs no more than a repair.
 pub const SMALL_SIDE: usize = 128;
 /// The blocks of a repair's basis. For a given cost, twice the depth leaves less than half the error.
-const DEPTH: usize = 12;
+pub const DEPTH: usize = 12;
 /// The rows for each column of a block, and the limits on those columns. A repair then costs
 /// a small share of a projection at any size.
 const SIDE_PER_WIDTH: usize = 32;
@@ -39,4 +40,19 @@ pub fn clears(symmetric: MatRef<f64>, sign: f64, limit: f64, context: &Context) 
     let shift = rounding(side, symmetric.norm_l2()) - sign * limit;
     (0..side).for_each(|at| shifted[(at, at)] += shift);
     is_positive_definite(&mut shifted, &context.threads)
+}
+
+/// Appends to the orthonormal columns of `basis` what is new in `column`, unless that is under this `share` of it.
+pub fn push_orthonormal(basis: &mut Vec<f64>, mut column: Vec<f64>, share: f64) {
+    let before = norm(&column);
+    for _ in 0..2 {
+        for known in basis.chunks_exact(column.len()) {
+            let overlap = dot(known, &column);
+            add_scaled(&mut column, -overlap, known);
+        }
+    }
+    let after = norm(&column);
+    if after > share * before {
+        basis.extend(column.iter().map(|entry| entry / after));
+    }
 }

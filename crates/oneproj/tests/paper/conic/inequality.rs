@@ -104,6 +104,24 @@ fn repairs_alone_reach_the_optimum() {
     }
 }
 
+#[test]
+fn a_repair_that_counts_as_exact_is_the_projection() {
+    let random = &mut random(7);
+    let (mut set, planted) = plant(&[shape(40, 3, 1.0)], &normals(20, random), 1.0, random);
+    let stride = planted.length() / dot(&planted.normal, &planted.normal).sqrt();
+    let outside: Vec<_> =
+        planted.point.iter().zip(&planted.normal).map(|(at, out)| at + stride * out).collect();
+    let claims = [(); 30].map(|()| {
+        let mut point = outside.clone();
+        set.repair(&mut point, random).unwrap();
+        assert!(!set.was_repair_exact() || distance(&point, &planted.point) < 1e-7 * planted.length());
+        set.was_repair_exact()
+    });
+    assert!(!claims[0] && claims.contains(&true), "{claims:?}");
+    let report = planted.run_oracle(&mut set).0.report;
+    assert!(report.exact_repairs > 0 && report.projections == 1, "{report:?}");
+}
+
 /// `[[x, 1], [1, y]]`: the points above the hyperbola `x y = 1`.
 fn hyperbola() -> MatrixInequality {
     let terms = [diagonal(&[1.0, 0.0]), diagonal(&[0.0, 1.0])];
