@@ -14,7 +14,7 @@ use crate::error::{Result, ensure};
 use crate::linalg::eigen::Lanczos;
 use crate::linalg::vector::max_abs;
 use crate::linalg::{Direction, Matrix, SparseRows};
-use crate::subproblem::conic::{Cone, Cones, Program, lowest, packed};
+use crate::subproblem::conic::{Allowance, Cone, Cones, Program, lowest, packed};
 
 /// The asymmetry, relative to the largest entry, that rounding may have left in a matrix.
 const SLACK: f64 = 1e-10;
@@ -132,10 +132,13 @@ impl MatrixInequality {
         super::check_length("matrix inequality", self.dim(), point)
     }
 
-    /// Whether every block holds, to this `share` of its largest term.
+    /// Whether every block holds, to this `share` of its entries and the point's.
     fn holds(&self, point: &[f64], share: f64, context: &Context) -> bool {
-        let holds =
-            |cone: &Cone| cone.holds(&cone.slack(point), cone.allowance(point, share), &context.threads);
+        let holds = |cone: &Cone| {
+            let slack = cone.slack(point);
+            let allowance = Allowance { of_slack: share * max_abs(&slack), of_point: share * max_abs(point) };
+            cone.holds(&slack, allowance, &context.threads)
+        };
         point.iter().all(|value| value.is_finite()) && self.blocks.iter().all(|block| holds(&block.cone))
     }
 
