@@ -48,5 +48,5 @@ fn every_method_returns_a_feasible_model_near_the_best() {
 #[test]
 fn project_every_sets_the_count() {
     let report = fit(&counts(), "--method projected --project-every 8 --steps 20");
-    assert_eq!(report["projections"], 3);
+    assert_eq!(report["projections"], 4, "two on the way, the infeasible start, and the answer");
 }

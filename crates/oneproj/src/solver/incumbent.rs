@@ -11,8 +11,9 @@ use crate::run::{Answer, Outcome, Run};
 #[derive(Default)]
 pub struct Incumbent {
     pub start: Vec<f64>,
-    /// The value there, if the solver has computed it anyway.
+    /// The value there, if the solver has computed it anyway, and by how much that must win to be more than rounding.
     pub at_start: Option<f64>,
+    pub rounding: f64,
     /// Empty until a feasible point has been offered.
     point: Vec<f64>,
     value: Option<f64>,
@@ -91,8 +92,8 @@ impl Incumbent {
             if run.context.check().is_err() && !latest.is_empty() && self.projections != run.projections {
                 self.offer(&latest, problem.value(&latest, run)?, false, run);
             }
-            let may_win =
-                self.point.is_empty() || at_start.zip(self.value).is_some_and(|(start, best)| start < best);
+            let may_win = self.point.is_empty()
+                || at_start.zip(self.value).is_some_and(|(start, best)| start + self.rounding < best);
             if may_win && !is_outside && problem.violation(&start, run)? == 0.0 {
                 (self.point, self.value, self.projections) = (start, at_start, 0);
             } else if (may_win || is_outside) && !is_start_first {

@@ -71,6 +71,8 @@ impl<'a> MatrixSolver<'a> {
             timed(&mut run.phases.gradient, || Iterates::new(problem.objective, start, &run.context));
         let mut termination = Termination::new(settings, AT_ZERO, DEFAULT_STEPS);
         (incumbent.at_start, termination.lower_bound) = (Some(iterates.at_base.value), Some(0.0));
+        // Without smoothing, the slack is that of single precision alone.
+        incumbent.rounding = if iterates.width == 0.0 { iterates.at_base.slack } else { 0.0 };
         Self {
             problem,
             last_curvature: iterates.fista.curvature,

@@ -114,7 +114,9 @@ fn a_repair_that_counts_as_exact_is_the_projection() {
     let claims = [(); 30].map(|()| {
         let mut point = outside.clone();
         set.repair(&mut point, random).unwrap();
-        assert!(!set.was_repair_exact() || distance(&point, &planted.point) < 1e-7 * planted.length());
+        // A gap of 1e-9 bounds the point by its root.
+        let missed = distance(&point, &planted.point) / planted.length();
+        assert!(!set.was_repair_exact() || missed < 3e-5, "{missed:e}");
         set.was_repair_exact()
     });
     assert!(!claims[0] && claims.contains(&true), "{claims:?}");
