@@ -1,6 +1,5 @@
 //! Gradients and subgradients, as views into their owner's workspace.
 
-use super::Row;
 use super::vector::{add_scaled, dot};
 use crate::error::{Result, ensure};
 
@@ -33,7 +32,9 @@ impl Direction<'_> {
     pub fn add_to(self, factor: f64, point: &mut [f64]) {
         match self {
             Self::Dense(values) => add_scaled(point, factor, values),
-            Self::Sparse { indices, values } => Row { values, indices: Some(indices) }.add_to(factor, point),
+            Self::Sparse { indices, values } => {
+                indices.iter().zip(values).for_each(|(&at, value)| point[at as usize] += factor * value);
+            }
             Self::Outer { scale, left, right } => {
                 for (row, weight) in point.chunks_exact_mut(right.len()).zip(left) {
                     add_scaled(row, factor * scale * weight, right);

@@ -2,7 +2,7 @@
 
 use super::Tuples;
 use super::cells::{CANDIDATES, Cells};
-use super::neighbours::search;
+use super::neighbours::{Nearest, search};
 use crate::context::Context;
 use crate::error::{Error, Result, ensure};
 use crate::linalg::Matrix;
@@ -128,18 +128,9 @@ impl Labels {
             let cells = Cells::new(points, &class, context, has_time)?;
             for (cell, queries) in cells.members.iter().enumerate() {
                 let candidates: Vec<_> = cells.around(cell).take(CANDIDATES).collect();
-                let nearest = search(
-                    (points, queries),
-                    (points, &candidates),
-                    TARGETS,
-                    |a, b| a != b,
-                    &context.threads,
-                    has_time,
-                )?;
-                queries
-                    .iter()
-                    .zip(nearest)
-                    .for_each(|(&row, nearest)| targets[row] = nearest.rows().collect());
+                let (asking, known) = ((points, &queries[..]), (points, &candidates[..]));
+                let nearest = search(asking, known, TARGETS, |a, b| a != b, &context.threads, has_time)?;
+                note(queries, nearest, &mut targets);
             }
         }
         Some(targets)
@@ -162,20 +153,15 @@ impl Labels {
             let strangers: Vec<_> =
                 around.clone().filter(|&row| differ(row, main[0])).take(CANDIDATES).collect();
             for (queries, candidates) in [(&main, strangers), (&others, around.take(CANDIDATES).collect())] {
-                let nearest = search(
-                    (points, queries),
-                    (points, &candidates),
-                    IMPOSTORS,
-                    differ,
-                    &context.threads,
-                    has_time,
-                )?;
-                queries
-                    .iter()
-                    .zip(nearest)
-                    .for_each(|(&row, nearest)| impostors[row] = nearest.rows().collect());
+                let (asking, known) = ((points, &queries[..]), (points, &candidates[..]));
+                let nearest = search(asking, known, IMPOSTORS, differ, &context.threads, has_time)?;
+                note(queries, nearest, &mut impostors);
             }
         }
         Some(impostors)
     }
+}
+
+fn note(queries: &[usize], nearest: Vec<Nearest>, neighbours: &mut [Vec<usize>]) {
+    queries.iter().zip(nearest).for_each(|(&row, nearest)| neighbours[row] = nearest.rows().collect());
 }

@@ -19,6 +19,8 @@ const DEFAULT_FAILURE_PROBABILITY: f64 = 0.05;
 /// How far `lam0` exceeds `G1 / rho`. The error bound grows with its square.
 const PENALTY_MARGIN: f64 = 1.05;
 
+type Field = fn(&mut Constants) -> &mut Option<f64>;
+
 pub struct Plan<'p, 'a> {
     problem: Problem<'a>,
     run: &'p mut Run,
@@ -46,70 +48,53 @@ impl<'p, 'a> Plan<'p, 'a> {
         !self.estimated.is_empty()
     }
 
-    fn settle(
-        &mut self,
-        name: &str,
-        given: Option<f64>,
-        estimate: impl FnOnce(&Pilot) -> f64,
-    ) -> Result<f64> {
-        if let Some(value) = given {
-            return Ok(value);
-        }
+    /// The pilot run, from which the constant of this `name` is to be estimated.
+    fn pilot(&mut self, name: &str) -> Result<Pilot> {
         if !self.estimated.iter().any(|known| known == name) {
             self.estimated.push(name.into());
         }
-        let pilot = match self.pilot {
-            Some(pilot) => pilot,
-            None => Pilot::run(
-                &mut self.problem,
-                &self.start,
-                self.steps,
-                self.batch,
-                self.settings.max_time,
-                self.run,
-            )?,
-        };
-        Ok(estimate(self.pilot.insert(pilot)))
+        let Self { problem, start, steps, batch, settings, run, pilot, .. } = self;
+        let found =
+            pilot.map_or_else(|| Pilot::run(problem, start, *steps, *batch, settings.max_time, run), Ok)?;
+        Ok(*pilot.insert(found))
+    }
+
+    /// The constant in `field`, given or estimated, which is noted as used.
+    fn settle(&mut self, name: &str, field: Field, estimate: impl FnOnce(Pilot) -> f64) -> Result<f64> {
+        let given = *field(&mut { self.settings.constants });
+        let value = given.map_or_else(|| self.pilot(name).map(estimate), Ok)?;
+        Ok(*field(&mut self.used).insert(value))
     }
 
     /// `R`.
     pub fn radius(&mut self) -> Result<f64> {
-        self.settle("radius", self.settings.radius, |pilot| pilot.radius)
+        self.settings.radius.map_or_else(|| Ok(self.pilot("radius")?.radius), Ok)
     }
 
     /// `G1`, as a bound on the true gradient.
     pub fn gradient_bound(&mut self) -> Result<f64> {
-        let bound =
-            self.settle("gradient_bound", self.settings.constants.gradient_bound, |pilot| pilot.gradient)?;
-        Ok(*self.used.gradient_bound.insert(bound))
+        self.settle("gradient_bound", |all| &mut all.gradient_bound, |pilot| pilot.gradient)
     }
 
     /// `G1`, as a bound on the sampled gradients.
     pub fn sample_bound(&mut self) -> Result<f64> {
-        let given = self.settings.constants.gradient_bound;
-        let bound = self.settle("gradient_bound", given, |pilot| pilot.gradient.hypot(pilot.noise))?;
-        Ok(*self.used.gradient_bound.insert(bound))
+        self.settle("gradient_bound", |all| &mut all.gradient_bound, |seen| seen.gradient.hypot(seen.noise))
     }
 
     /// `G2`.
     pub fn subgradient_bound(&mut self) -> Result<f64> {
-        let given = self.settings.constants.subgradient_bound;
-        let bound = self.settle("subgradient_bound", given, |pilot| pilot.subgradient)?;
-        Ok(*self.used.subgradient_bound.insert(bound))
+        self.settle("subgradient_bound", |all| &mut all.subgradient_bound, |pilot| pilot.subgradient)
     }
 
     /// `C2`. Its estimate leaves out how deep inside the set the start may lie, which moves no multiplier.
     pub fn constraint_bound(&mut self, radius: f64) -> Result<f64> {
-        let given = self.settings.constants.constraint_bound;
-        let bound =
-            self.settle("constraint_bound", given, |pilot| pilot.violation + pilot.subgradient * radius)?;
-        Ok(*self.used.constraint_bound.insert(bound))
+        let estimate = |pilot: Pilot| pilot.violation + pilot.subgradient * radius;
+        self.settle("constraint_bound", |all| &mut all.constraint_bound, estimate)
     }
 
     /// `sigma`.
     pub fn noise(&mut self) -> Result<f64> {
-        let noise = self.settle("noise", self.settings.constants.noise, |pilot| pilot.noise)?;
-        Ok(*self.used.noise.insert(noise))
+        self.settle("noise", |all| &mut all.noise, |pilot| pilot.noise)
     }
 
     /// `rho`, for a method that needs it only to state its bound.
@@ -120,9 +105,8 @@ impl<'p, 'a> Plan<'p, 'a> {
 
     /// `lam0`: a weight on `g` that outpulls every gradient of `f`.
     pub fn penalty(&mut self) -> Result<f64> {
-        let sharpness =
-            self.settle("sharpness", self.settings.constants.sharpness, |pilot| pilot.sharpness)?;
-        Ok(PENALTY_MARGIN * self.sample_bound()? / *self.used.sharpness.insert(sharpness))
+        let sharpness = self.settle("sharpness", |all| &mut all.sharpness, |pilot| pilot.sharpness)?;
+        Ok(PENALTY_MARGIN * self.sample_bound()? / sharpness)
     }
 
     /// `beta`, for steps along directions no longer than `longest`.

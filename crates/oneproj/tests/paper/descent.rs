@@ -165,6 +165,16 @@ fn a_nearly_flat_direction_is_not_taken_for_convergence() {
 }
 
 #[test]
+fn a_start_at_the_optimum_converges() {
+    for (method, slope) in [(Method::Block, 0.0), (Method::Projected, 0.0), (Method::Block, -2.0)] {
+        let bowl = Bowl { optimum: vec![1.0, 0.3], slope: vec![slope, 0.0], weights: vec![1.0, 3.0] };
+        let mut settings = settings(method, None);
+        settings.start = Some(bowl.optimum.clone());
+        assert_eq!(bowl.solve(&mut cube(2), 0.0, &settings).status, Status::Converged);
+    }
+}
+
+#[test]
 fn kinks_are_found_out_and_averaged_over() {
     let target = [0.3, -0.6, 2.0, 0.05];
     for method in [Method::Block, Method::Projected] {

@@ -31,21 +31,11 @@ pub fn multiply_symmetric(matrix: &[f64], vector: &[f64], product: &mut [f64]) {
 
 /// Adds `sign * factor factor'` to a symmetric matrix, which stays symmetric bit for bit.
 pub fn add_gram(matrix: &mut [f64], sign: f64, factor: MatRef<f64>, threads: &Threads) {
-    let (side, whole) = (factor.nrows(), BlockStructure::Rectangular);
+    let (side, lower, whole) = (factor.nrows(), BlockStructure::TriangularLower, BlockStructure::Rectangular);
     // Read by columns, the lower triangle is the upper one of the rows.
     let columns = MatMut::from_column_major_slice_mut(matrix, side, side);
     threads.faer((side * side * factor.ncols()) as f64 / 2.0, |par| {
-        matmul(
-            columns,
-            BlockStructure::TriangularLower,
-            Accum::Add,
-            factor,
-            whole,
-            factor.transpose(),
-            whole,
-            sign,
-            par,
-        );
+        matmul(columns, lower, Accum::Add, factor, whole, factor.transpose(), whole, sign, par);
     });
     for_each_pair(side, |lower, upper| matrix[lower] = matrix[upper]);
 }

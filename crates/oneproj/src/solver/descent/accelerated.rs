@@ -109,7 +109,7 @@ impl Accelerated {
         let fista = &mut self.fista;
         if self.steps > 0 {
             oracles.gradient(&fista.next, &mut fista.next_gradient, run)?;
-            // An infinite gradient is an overflow, which a shorter step cures. So is NaN, if that does cure it.
+            // A gradient that is not finite counts as an overflow for as long as the step can be shortened.
             if fista.advance().is_none()
                 && !norm(&fista.next_gradient).is_finite()
                 && distance(&fista.next, &fista.base) <= ROUNDING * norm(&fista.base)
@@ -227,7 +227,9 @@ impl Accelerated {
         let is_jammed = is_noise && curvature * moved.max(f64::EPSILON * size) > KINKED * norm(&self.slopes);
         // A repair that learns from step to step is worth waiting for.
         let is_unbearable = is_rough && error >= PROGRESS * std::mem::replace(&mut self.rough_error, error);
-        let turn = if !is_jammed && gaps.supported(is_noise) + blur <= termination.aim() {
+        // A residual can vanish because a kink has made the steps too short to add. One projection tells.
+        let is_credible = !is_jammed || termination.tests == 0;
+        let turn = if is_credible && gaps.supported(is_noise) + blur <= termination.aim() {
             Turn::Done(self.test(oracles, termination, size, run)?)
         } else if (is_jammed && !is_rough)
             || ((is_idle || is_unbearable) && self.has_crossed_kink(oracles, run)?)
