@@ -3,7 +3,10 @@
 use faer::Mat;
 
 use super::vector::{add_scaled, dot};
-use super::{Matrix, SparseRows, Threads};
+use super::{Augmented, Matrix, Row, SparseRows, Threads};
+
+/// The most entries of a row that can be part of a narrow band, one of them in a dense column.
+pub const SHORT_ROW: usize = 9;
 
 /// The curvature of an objective at one point.
 pub enum Hessian {
@@ -21,6 +24,14 @@ pub enum Hessian {
 }
 
 impl Hessian {
+    pub(crate) fn dim(&self) -> usize {
+        match self {
+            Self::Dense(lower) => lower.nrows(),
+            Self::Sparse(matrix) => matrix.rows(),
+            Self::Root { shift, .. } => shift.len(),
+        }
+    }
+
     /// The multiplications of one product.
     pub(crate) fn product_cost(&self) -> usize {
         match self {
@@ -82,37 +93,75 @@ impl Hessian {
 
     /// The matrix entry by entry, unless that takes more than `most` of them.
     pub(crate) fn to_sparse(&self, most: usize) -> Option<Matrix<'static>> {
-        let (parts, shift) = match self {
-            Self::Dense(_) => return None,
-            Self::Sparse(matrix) => return Some(matrix.clone()),
-            Self::Root { parts, shift } => (parts, shift),
-        };
-        if most < usize::MAX && !parts.iter().all(Matrix::is_sparse) {
-            return None;
+        match self {
+            Self::Sparse(matrix) => Some(matrix.clone()),
+            Self::Root { parts, shift } if parts.iter().all(Matrix::is_sparse) => gram(parts, shift, most),
+            _ => None,
         }
-        // Row j of R' R is the sum of the rows of R that hold column j, each times that entry.
-        let transposes: Vec<_> = parts.iter().map(Matrix::transposed).collect();
-        let dim = shift.len();
-        let (mut sums, mut seen_in, mut found) = (vec![0.0; dim], vec![usize::MAX; dim], vec![0; dim + 1]);
-        let mut product = SparseRows::default();
-        for col in 0..dim {
-            (sums[col], seen_in[col], found[0]) = (shift[col], col, col);
-            let mut count = 1;
-            for (part, transpose) in parts.iter().zip(&transposes) {
-                for (row, factor) in transpose.row(col).entries() {
-                    for (other, value) in part.row(row).entries() {
-                        sums[other] += factor * value;
-                        found[count] = other;
-                        count += usize::from(std::mem::replace(&mut seen_in[other], col) != col);
+    }
+
+    /// `D^-1 H D^-1 + ridge I` for the diagonal `D` of `scales`, unless more than `most` entries would be assembled.
+    ///
+    /// Rows of more than [`SHORT_ROW`] entries stay apart, provided that they are fewer than the columns.
+    pub(crate) fn augmented(&self, scales: &[f64], ridge: f64, most: usize) -> Option<Augmented<'static>> {
+        let (dim, mut long) = (scales.len(), SparseRows::default());
+        let assembled = match self {
+            Self::Dense(_) => return None,
+            Self::Sparse(matrix) => matrix.view(),
+            Self::Root { parts, shift } => {
+                let rows = || parts.iter().flat_map(|part| (0..part.rows()).map(|at| part.row(at)));
+                let is_long = |row: &Row| row.nonzeros().nth(SHORT_ROW).is_some();
+                if (1..dim).contains(&rows().filter(is_long).take(dim).count()) {
+                    let mut short = SparseRows::default();
+                    for row in rows() {
+                        match is_long(&row) {
+                            true => {
+                                long.push_row(row.nonzeros().map(|(col, value)| (col, value / scales[col])))
+                            }
+                            false => short.push_row(row.nonzeros()),
+                        }
                     }
+                    gram(&[short.finish(dim)], shift, most)?
+                } else {
+                    gram(parts, shift, most)?
                 }
             }
-            found[..count].sort_unstable();
-            product.push_row(found[..count].iter().map(|&other| (other, std::mem::take(&mut sums[other]))));
-            if product.stored() > most {
-                return None;
+        };
+        let mut upper = SparseRows::default();
+        for (at, scale) in scales.iter().enumerate() {
+            let entries = assembled.row(at).nonzeros().skip_while(|entry| entry.0 < at);
+            let mut entries = entries.map(|(col, value)| (col, value / (scale * scales[col]))).peekable();
+            upper.push(at, ridge + entries.next_if(|entry| entry.0 == at).map_or(0.0, |entry| entry.1));
+            upper.push_row(entries);
+        }
+        Some(Augmented { upper: upper.finish(dim), rows: long.finish(dim) })
+    }
+}
+
+/// Both triangles of `diag(shift)` plus the sum of `R' R` over `parts`, unless they have more than `most` entries.
+fn gram(parts: &[Matrix], shift: &[f64], most: usize) -> Option<Matrix<'static>> {
+    // Row j of R' R is the sum of the rows of R that hold column j, each times that entry.
+    let transposes: Vec<_> = parts.iter().map(Matrix::transposed).collect();
+    let dim = shift.len();
+    let (mut sums, mut seen_in, mut found) = (vec![0.0; dim], vec![usize::MAX; dim], vec![0; dim + 1]);
+    let mut product = SparseRows::default();
+    for col in 0..dim {
+        (sums[col], seen_in[col], found[0]) = (shift[col], col, col);
+        let mut count = 1;
+        for (part, transpose) in parts.iter().zip(&transposes) {
+            for (row, factor) in transpose.row(col).nonzeros() {
+                for (other, value) in part.row(row).entries() {
+                    sums[other] += factor * value;
+                    found[count] = other;
+                    count += usize::from(std::mem::replace(&mut seen_in[other], col) != col);
+                }
             }
         }
-        Some(product.finish(dim))
+        found[..count].sort_unstable();
+        product.push_row(found[..count].iter().map(|&other| (other, std::mem::take(&mut sums[other]))));
+        if product.stored() > most {
+            return None;
+        }
     }
+    Some(product.finish(dim))
 }

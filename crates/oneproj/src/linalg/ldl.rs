@@ -4,6 +4,10 @@
 //! its left. Neighbouring columns with the same rows form a *run*, whose terms are summed in contiguous memory
 //! and scattered once (Ng and Peyton's supernode-column method). The matrices of an interior point have
 //! thousands of tiny runs and a few wide ones, so a call to GEMM for each would cost more than it saves.
+//!
+//! Without pivoting, a tiny pivot swamps the entries that it updates. The numbers can be [`Extended`] for that.
+
+use std::ops::{Add, Div, Mul, Sub};
 
 use faer::Side;
 use faer::sparse::SymbolicSparseColMatRef;
@@ -12,11 +16,33 @@ use faer::sparse::linalg::cholesky::{
     CholeskySymbolicParams, SymbolicCholeskyRaw, SymmetricOrdering, factorize_symbolic_cholesky,
 };
 
-use super::Matrix;
 use super::vector::vectorised;
+use super::{Extended, Matrix};
+use crate::context::{Context, Stopped};
 
-/// A pivot that rounding has brought under the first, or given the wrong sign, is replaced by the second.
-const LOST_PIVOT: (f64, f64) = (1e-15, 1e-7);
+/// The multiplications between two looks at the run's limits.
+const WORK_PER_CHECK: usize = 1 << 22;
+
+trait Number:
+    Copy
+    + Default
+    + From<f64>
+    + Into<f64>
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
+{
+    const EPSILON: f64;
+}
+
+impl Number for f64 {
+    const EPSILON: f64 = f64::EPSILON;
+}
+
+impl Number for Extended {
+    const EPSILON: f64 = f64::EPSILON * f64::EPSILON;
+}
 
 /// Columns `first..end` share their last `length` rows, and the first of those is the column that they update.
 #[derive(Clone, Copy, Default)]
@@ -27,20 +53,26 @@ struct Run {
 }
 
 pub struct Ldl {
+    pattern: Pattern,
+    values: Values,
+}
+
+enum Values {
+    Double(Vec<f64>),
+    Extended(Vec<Extended>),
+}
+
+struct Pattern {
     /// Where each coordinate of the matrix stands in the factor.
     places: Vec<u32>,
-    /// Column `j` is `starts[j]..starts[j + 1]` of `rows` and `values`. It begins with `D`'s entry.
+    /// Column `j` is `starts[j]..starts[j + 1]` of `rows` and of the values. It begins with `D`'s entry.
     starts: Vec<usize>,
     rows: Vec<u32>,
-    values: Vec<f64>,
-    /// The matrix's entries off the diagonal, by their place in `values`.
+    /// The matrix's entries off the diagonal, by their place among the values.
     entries: Vec<(usize, f64)>,
     /// The runs that update each column, laid out as the columns are.
     run_starts: Vec<usize>,
     runs: Vec<Run>,
-    signs: Vec<f64>,
-    work: Vec<f64>,
-    sums: Vec<f64>,
 }
 
 impl Ldl {
@@ -67,7 +99,6 @@ impl Ldl {
         let starts: Vec<_> = factor.col_ptr().iter().map(|&start| start as usize).collect();
         let (rows, mut values) = (factor.row_idx().to_vec(), Vec::new());
         values.try_reserve_exact(rows.len()).ok()?;
-        values.resize(rows.len(), 0.0);
 
         let place = |(row, col, value): (usize, usize, f64)| {
             let (left, below) = (places[row].min(places[col]) as usize, places[row].max(places[col]));
@@ -75,99 +106,166 @@ impl Ldl {
         };
         let entries = given().filter(|entry| entry.0 != entry.1).map(place).collect();
         let (run_starts, runs) = runs(&starts, &rows);
-        let [signs, work, sums] = [(); 3].map(|()| vec![0.0; side]);
-        Some(Self { places, starts, rows, values, entries, run_starts, runs, signs, work, sums })
+        Some(Self {
+            pattern: Pattern { places, starts, rows, entries, run_starts, runs },
+            values: Values::Double(values),
+        })
+    }
+
+    pub fn is_extended(&self) -> bool {
+        matches!(self.values, Values::Extended(_))
+    }
+
+    /// Makes later factors in twice the digits.
+    pub fn extend_precision(&mut self) {
+        self.values = Values::Extended(Vec::new());
     }
 
     /// Factors the matrix with this `diagonal`, whose signs the pivots must have.
-    pub fn factor(&mut self, diagonal: &[f64]) {
-        self.values.fill(0.0);
-        self.entries.iter().for_each(|&(at, value)| self.values[at] = value);
-        for (&col, &entry) in self.places.iter().zip(diagonal) {
-            (self.values[self.starts[col as usize]], self.signs[col as usize]) = (entry, entry.signum());
-        }
+    pub fn factor(&mut self, diagonal: &[f64], context: &Context) -> Result<(), Stopped> {
         vectorised(
             #[inline(always)]
-            || {
-                for col in 0..self.places.len() {
-                    self.eliminate(col)
-                }
+            || match &mut self.values {
+                Values::Double(values) => self.pattern.factor(values, diagonal, context),
+                Values::Extended(values) => self.pattern.factor(values, diagonal, context),
+            },
+        )
+    }
+
+    /// Applies the inverse of the matrix last factored. A short `vector` is followed by zeros, and gets the leading part.
+    pub fn solve(&self, vector: &mut [f64]) {
+        vectorised(
+            #[inline(always)]
+            || match &self.values {
+                Values::Double(values) => self.pattern.solve(values, vector),
+                Values::Extended(values) => self.pattern.solve(values, vector),
             },
         );
     }
+}
+
+impl Pattern {
+    #[inline(always)]
+    fn factor<T: Number>(
+        &self,
+        values: &mut Vec<T>,
+        diagonal: &[f64],
+        context: &Context,
+    ) -> Result<(), Stopped> {
+        values.clear();
+        values.resize(self.rows.len(), T::default());
+        self.entries.iter().for_each(|&(at, value)| values[at] = value.into());
+        self.places
+            .iter()
+            .zip(diagonal)
+            .for_each(|(&col, &entry)| values[self.starts[col as usize]] = entry.into());
+        let [mut work, mut sums] = [(); 2].map(|()| vec![T::default(); self.places.len()]);
+        let mut unchecked = 0;
+        for col in 0..self.places.len() {
+            self.eliminate(col, values, &mut work, &mut sums);
+            unchecked += (self.starts[col + 1] - self.starts[col]).pow(2);
+            if unchecked > WORK_PER_CHECK {
+                context.check()?;
+                unchecked = 0;
+            }
+        }
+        Ok(())
+    }
 
     #[inline(always)]
-    fn eliminate(&mut self, col: usize) {
-        let Self { starts, rows, work, .. } = self;
-        let (left, rest) = self.values.split_at_mut(starts[col]);
+    fn eliminate<T: Number>(&self, col: usize, values: &mut [T], work: &mut [T], sums: &mut [T]) {
+        let Self { starts, rows, .. } = self;
+        let (left, rest) = values.split_at_mut(starts[col]);
         let own_rows = &rows[starts[col]..starts[col + 1]];
         let own = &mut rest[..own_rows.len()];
         let runs = &self.runs[self.run_starts[col]..self.run_starts[col + 1]];
         if !runs.is_empty() {
+            let (given, mut largest): (f64, f64) = (own[0].into(), 0.0);
             own_rows.iter().zip(&*own).for_each(|(&row, &value)| work[row as usize] = value);
             for run in runs {
                 let (first, end, length) = (run.first as usize, run.end as usize, run.length as usize);
-                let term = |source: usize| {
-                    let tail = &left[..starts[source + 1]][starts[source + 1] - length..];
-                    (tail[0] * left[starts[source]], tail)
-                };
-                let (factor, tail) = if end - first == 1 {
-                    term(first)
-                } else {
-                    (1.0, combine(first..end, term, &mut self.sums[..length]))
-                };
                 let targets = &rows[starts[end] - length..starts[end]];
-                targets.iter().zip(tail).for_each(|(&row, value)| work[row as usize] -= factor * value);
+                let (factor, tail) = if end - first == 1 {
+                    term(left, starts, first, length)
+                } else {
+                    (1.0.into(), combine(left, starts, first..end, &mut sums[..length]))
+                };
+                for (&row, &value) in targets.iter().zip(tail) {
+                    work[row as usize] = work[row as usize] - factor * value;
+                }
+                largest = largest.max(work[col].into().abs());
             }
             own_rows.iter().zip(&mut *own).for_each(|(&row, value)| *value = work[row as usize]);
+            // No pivot of a quasi-definite matrix is lost but to rounding. A larger one only damps its coordinate.
+            let noise = T::EPSILON * largest.max(given.abs());
+            if own[0].into() * given.signum() <= noise {
+                own[0] = (noise / f64::EPSILON.sqrt()).copysign(given).into();
+            }
         }
-        // With no update, the pivot is the matrix's own entry, however small.
-        if !runs.is_empty() && own[0] * self.signs[col] <= LOST_PIVOT.0 {
-            own[0] = self.signs[col] * LOST_PIVOT.1;
+        let inverse = T::from(1.0) / own[0];
+        for value in &mut own[1..] {
+            *value = *value * inverse;
         }
-        let inverse = own[0].recip();
-        own[1..].iter_mut().for_each(|value| *value *= inverse);
     }
 
-    /// Applies the inverse of the matrix last factored.
-    pub fn solve(&mut self, vector: &mut [f64]) {
-        let Self { places, starts, rows, values, work, .. } = self;
+    #[inline(always)]
+    fn solve<T: Number>(&self, values: &[T], vector: &mut [f64]) {
+        let Self { places, starts, rows, .. } = self;
         let below = |col: usize| {
             let span = starts[col] + 1..starts[col + 1];
             rows[span.clone()].iter().zip(&values[span])
         };
-        places.iter().zip(&*vector).for_each(|(&place, &value)| work[place as usize] = value);
+        let mut work = vec![T::default(); places.len()];
+        places.iter().zip(&*vector).for_each(|(&place, &value)| work[place as usize] = value.into());
         for col in 0..places.len() {
             let value = work[col];
-            below(col).for_each(|(&row, entry)| work[row as usize] -= entry * value);
+            for (&row, &entry) in below(col) {
+                work[row as usize] = work[row as usize] - entry * value;
+            }
         }
         for col in (0..places.len()).rev() {
-            let ahead: f64 = below(col).rev().map(|(&row, entry)| entry * work[row as usize]).sum();
-            work[col] = work[col] / values[starts[col]] - ahead;
+            let mut value = work[col] / values[starts[col]];
+            for (&row, &entry) in below(col).rev() {
+                value = value - entry * work[row as usize];
+            }
+            work[col] = value;
         }
-        places.iter().zip(vector).for_each(|(&place, value)| *value = work[place as usize]);
+        places.iter().zip(vector).for_each(|(&place, value)| *value = work[place as usize].into());
     }
 }
 
-/// The sum of each source's factor times its tail. Four at a time share the loads and stores of the sum.
+/// The last `length` entries of column `source`, and the factor by which they update the column of the first of them.
 #[inline(always)]
-fn combine<'a, 'b>(
+fn term<'a, T: Number>(values: &'a [T], starts: &[usize], source: usize, length: usize) -> (T, &'a [T]) {
+    let tail = &values[starts[source + 1] - length..starts[source + 1]];
+    (tail[0] * values[starts[source]], tail)
+}
+
+/// The sum of the sources' [`term`]s. Four at a time share the loads and stores of the sum.
+#[inline(always)]
+fn combine<'a, T: Number>(
+    values: &[T],
+    starts: &[usize],
     mut sources: std::ops::Range<usize>,
-    term: impl Fn(usize) -> (f64, &'a [f64]),
-    sums: &'b mut [f64],
-) -> &'b [f64] {
-    sums.fill(0.0);
+    sums: &'a mut [T],
+) -> &'a [T] {
+    let length = sums.len();
+    sums.fill(T::default());
     while sources.len() >= 4 {
         let first = sources.start;
-        let ((p, a), (q, b), (r, c), (s, d)) =
-            (term(first), term(first + 1), term(first + 2), term(first + 3));
-        for ((((sum, a), b), c), d) in sums.iter_mut().zip(a).zip(b).zip(c).zip(d) {
-            *sum += (p * a + q * b) + (r * c + s * d);
+        let ((p, a), (q, b)) = (term(values, starts, first, length), term(values, starts, first + 1, length));
+        let ((r, c), (s, d)) =
+            (term(values, starts, first + 2, length), term(values, starts, first + 3, length));
+        for ((((sum, &a), &b), &c), &d) in sums.iter_mut().zip(a).zip(b).zip(c).zip(d) {
+            *sum = *sum + ((p * a + q * b) + (r * c + s * d));
         }
         sources.start += 4;
     }
-    for (factor, tail) in sources.map(term) {
-        sums.iter_mut().zip(tail).for_each(|(sum, value)| *sum += factor * value);
+    for source in sources {
+        let (factor, tail) = term(values, starts, source, length);
+        for (sum, &value) in sums.iter_mut().zip(tail) {
+            *sum = *sum + factor * value;
+        }
     }
     sums
 }
@@ -206,7 +304,6 @@ fn runs(starts: &[usize], rows: &[u32]) -> (Vec<usize>, Vec<Run>) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::context::Context;
     use crate::linalg::vector::{difference, max_abs};
 
     #[test]
@@ -219,7 +316,10 @@ mod tests {
             }
             let upper = Matrix::from_triplets(side, side, entries.clone()).unwrap();
             let mut ldl = Ldl::new(&upper).unwrap();
-            for _ in 0..2 {
+            for is_extended in [false, false, true] {
+                if is_extended {
+                    ldl.extend_precision();
+                }
                 let sign = |at: usize| if at < side / 2 { 1.0 } else { -1.0 };
                 let diagonal: Vec<_> = (0..side).map(|at| sign(at) * (0.1 + random.uniform())).collect();
                 let truth: Vec<_> = (0..side).map(|_| random.normal()).collect();
@@ -228,7 +328,7 @@ mod tests {
                     vector[row] += value * truth[col];
                     vector[col] += value * truth[row];
                 }
-                ldl.factor(&diagonal);
+                ldl.factor(&diagonal, &random).unwrap();
                 ldl.solve(&mut vector);
                 assert!(max_abs(difference(&vector, &truth)) < 1e-10, "side {side}");
             }

@@ -1,9 +1,11 @@
 //! Matrices, metrics and the kernels under them.
 
+mod augmented;
 pub(crate) mod blocks;
 mod direction;
 pub(crate) mod eigen;
 pub(crate) mod elementary;
+mod extended;
 mod hessian;
 pub(crate) mod ldl;
 mod matrix;
@@ -11,8 +13,11 @@ mod preconditioner;
 mod singular;
 pub(crate) mod vector;
 
+pub(crate) use augmented::Augmented;
 pub use direction::Direction;
+pub(crate) use extended::Extended;
 pub use hessian::Hessian;
+pub(crate) use hessian::SHORT_ROW;
 pub(crate) use matrix::SparseRows;
 pub use matrix::{Matrix, Row};
 pub use preconditioner::Preconditioner;

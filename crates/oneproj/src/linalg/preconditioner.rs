@@ -1,32 +1,38 @@
 //! The positive definite matrix `M` in which a step measures distance, `|x|^2 = x' M x`.
 
-use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
-use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
-use faer::{Mat, MatMut};
+use std::sync::OnceLock;
 
+use faer::linalg::matmul::triangular::{BlockStructure, matmul};
+use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
+use faer::reborrow::{Reborrow, ReborrowMut};
+use faer::{Accum, Mat, MatMut};
+
+use super::blocks::product;
+use super::ldl::Ldl;
 use super::vector::{add_scaled, dot};
-use super::{Hessian, Matrix, Threads};
-use crate::context::Context;
+use super::{Augmented, Hessian, SparseRows, Threads, eigen};
+use crate::context::{Context, Stopped};
 
 /// The share of its diagonal that is added to a Hessian which may be singular. It stays above the
 /// rounding of a Gram matrix, and hides only directions whose curvature is smaller still.
 pub const RIDGE: f64 = 1e-13;
+/// The columns that are factored between two looks at the run's limits.
+const PANEL: usize = 256;
 
-/// A metric: its diagonal, and whatever else it has.
+/// `M`: its diagonal, and whatever else it has.
 pub struct Preconditioner {
     /// The square roots of the diagonal: the length of a unit step along each coordinate.
     pub(crate) scales: Vec<f64>,
     pub(crate) coupling: Coupling,
 }
 
-/// The metric with its diagonal scaled to one.
+/// `M` with its diagonal scaled to one.
 pub(crate) enum Coupling {
     Identity,
     /// Its Cholesky factor, in the lower triangle, and the ridge that went into it.
     Factored(Mat<f64>, f64),
-    /// Both triangles. It has no factor, so only an interior-point projection can use it.
-    Sparse(Matrix<'static>),
+    /// The matrix with its ridge, and its factor once that was needed. Only an interior point can project in it.
+    Sparse(Box<Augmented<'static>>, OnceLock<Option<Box<Ldl>>>),
 }
 
 impl Preconditioner {
@@ -34,7 +40,7 @@ impl Preconditioner {
         Self { scales: diagonal.iter().map(|entry| entry.sqrt()).collect(), coupling: Coupling::Identity }
     }
 
-    /// The metric of a positive semidefinite matrix, given by its lower triangle and by its
+    /// A positive semidefinite matrix, given by its lower triangle and by its
     /// `diagonal` with the zeros filled in, plus `damping` times that diagonal.
     /// `None` if it is not finite, is clearly indefinite, or the run was stopped.
     pub(crate) fn factored(
@@ -43,7 +49,6 @@ impl Preconditioner {
         damping: f64,
         context: &Context,
     ) -> Option<Self> {
-        context.check().ok()?;
         let (dim, scales) = (diagonal.len(), Self::diagonal(diagonal).scales);
         let ridges = (0..4).map(|attempt| damping + RIDGE * 100f64.powi(attempt));
         let coupling = ridges.into_iter().find_map(|ridge| {
@@ -51,56 +56,60 @@ impl Preconditioner {
                 let entry = if row >= col { matrix[(row, col)] / (scales[row] * scales[col]) } else { 0.0 };
                 if row == col { entry + ridge } else { entry }
             });
-            let outcome = context.threads.faer((dim as f64).powi(3) / 6.0, |par| {
-                let mut scratch =
-                    MemBuffer::new(cholesky_in_place_scratch::<f64>(dim, par, Default::default()));
-                cholesky_in_place(
-                    factor.as_mut(),
-                    Default::default(),
-                    par,
-                    MemStack::new(&mut scratch),
-                    Default::default(),
-                )
-            });
-            outcome.ok().map(|_| Coupling::Factored(factor, ridge))
-        })?;
-        Some(Self { scales, coupling })
+            let outcome = cholesky(factor.as_mut(), context);
+            outcome.map(|is_definite| is_definite.then_some(Coupling::Factored(factor, ridge))).transpose()
+        });
+        Some(Self { scales, coupling: coupling?.ok()? })
     }
 
     /// Like [`factored`](Self::factored), for a Hessian in `Sparse` or `Root` form.
     pub(crate) fn sparse(hessian: &Hessian, diagonal: &[f64], damping: f64) -> Self {
-        let matrix = hessian.to_sparse(usize::MAX).expect("the Hessian is not dense");
         let scales = Self::diagonal(diagonal).scales;
-        let mut scaled = super::SparseRows::with_capacity(matrix.rows(), matrix.stored());
-        for row in 0..matrix.rows() {
-            let entry = |(col, value): (usize, f64)| {
-                (col, value / (scales[row] * scales[col]) + if col == row { damping } else { 0.0 })
-            };
-            scaled.push_row(matrix.row(row).entries().map(entry));
-        }
-        Self { scales, coupling: Coupling::Sparse(scaled.finish(matrix.cols())) }
+        let matrix =
+            hessian.augmented(&scales, damping + RIDGE, usize::MAX).expect("the Hessian is not dense");
+        Self { scales, coupling: Coupling::Sparse(Box::new(matrix), OnceLock::new()) }
     }
 
-    /// Applies `M^-1`.
-    pub(crate) fn solve(&mut self, vector: &mut [f64]) {
+    /// `M` with its diagonal scaled to one.
+    pub(crate) fn scaled(&self, context: &Context) -> Result<Augmented<'_>, Stopped> {
+        let (dim, mut upper) = (self.scales.len(), SparseRows::default());
+        let factor = match &self.coupling {
+            Coupling::Identity => return Ok(Augmented::scalar(dim, 1.0)),
+            Coupling::Sparse(matrix, _) => return Ok(matrix.view()),
+            Coupling::Factored(factor, _) => factor,
+        };
+        for first in (0..dim).step_by(PANEL) {
+            context.check()?;
+            let end = dim.min(first + PANEL);
+            let (below, own) = (factor.get(first.., ..end), factor.get(first..end, ..end));
+            let panel = product(below, own.transpose(), &context.threads);
+            for at in 0..panel.ncols() {
+                let entries = (first..).zip(panel.col_as_slice(at).iter().copied()).skip(at);
+                upper.push_row(entries.filter(|entry| entry.1 != 0.0));
+            }
+        }
+        Ok(Augmented::from_upper(upper, dim))
+    }
+
+    /// Makes the factor that [`solve`](Self::solve) would make on first use, but within the run's limits.
+    /// False if it is too large to lay out.
+    pub(crate) fn prepare(&self, context: &Context) -> Result<bool, Stopped> {
+        let Coupling::Sparse(matrix, factor) = &self.coupling else { return Ok(true) };
+        let made = if factor.get().is_none() { matrix.factor(context)? } else { None };
+        Ok(factor.get_or_init(|| made.map(Box::new)).is_some())
+    }
+
+    /// Applies `M^-1`. A sparse `M` whose factor is too large to lay out stands for its diagonal.
+    pub(crate) fn solve(&self, vector: &mut [f64]) {
         self.whiten(vector);
-        if let Coupling::Sparse(matrix) = &self.coupling {
-            let mut upper = super::SparseRows::default();
-            let mut diagonal = vec![RIDGE; vector.len()];
-            for (row, sum) in diagonal.iter_mut().enumerate() {
-                *sum += matrix.row(row).entries().find(|entry| entry.0 == row).map_or(0.0, |entry| entry.1);
-                let beyond = matrix.row(row).entries().filter(|entry| entry.0 > row);
-                upper.push_row([(row, *sum)].into_iter().chain(beyond));
-            }
-            if let Some(mut factor) = super::ldl::Ldl::new(&upper.finish(vector.len())) {
-                factor.factor(&diagonal);
-                factor.solve(vector);
-            }
+        if let Coupling::Sparse(matrix, factor) = &self.coupling {
+            let unlimited = || matrix.factor(&Context::new(0, 1).ok()?).ok()?.map(Box::new);
+            factor.get_or_init(unlimited).iter().for_each(|factor| factor.solve(vector));
         }
         self.unwhiten(vector);
     }
 
-    /// With `M = L L'`, applies `L^-1`: takes a gradient or a normal to where the metric is Euclidean.
+    /// With `M = L L'`, applies `L^-1`: takes a gradient or a normal to where the norm is Euclidean.
     pub(crate) fn whiten(&self, vector: &mut [f64]) {
         self.unscale(vector);
         if let Coupling::Factored(factor, _) = &self.coupling {
@@ -127,7 +136,7 @@ impl Preconditioner {
         }
     }
 
-    /// Applies `L'^-1`: takes a step back from where the metric is Euclidean.
+    /// Applies `L'^-1`: takes a step back from where the norm is Euclidean.
     pub(crate) fn unwhiten(&self, vector: &mut [f64]) {
         if let Coupling::Factored(factor, _) = &self.coupling {
             for col in (0..vector.len()).rev() {
@@ -141,4 +150,28 @@ impl Preconditioner {
     fn unscale(&self, vector: &mut [f64]) {
         vector.iter_mut().zip(&self.scales).for_each(|(value, scale)| *value /= scale);
     }
+}
+
+/// Overwrites the lower triangle with its Cholesky factor, a panel at a time, and says whether there is one.
+fn cholesky(mut rest: MatMut<f64>, context: &Context) -> Result<bool, Stopped> {
+    while rest.nrows() > 0 {
+        context.check()?;
+        let (side, width) = (rest.nrows(), rest.nrows().min(PANEL));
+        let (mut corner, _, mut below, mut trailing) = rest.split_at_mut(width, width);
+        let is_definite = context.threads.faer((side * side * width) as f64 / 6.0, |par| {
+            let mut own = corner.to_owned();
+            let is_definite = eigen::factor(&mut own, par);
+            corner.copy_from_triangular_lower(&own);
+            solve_lower_triangular_in_place(own.as_ref(), below.rb_mut().transpose_mut(), par);
+            let (lower, whole, below) =
+                (BlockStructure::TriangularLower, BlockStructure::Rectangular, below.rb());
+            matmul(trailing.rb_mut(), lower, Accum::Add, below, whole, below.transpose(), whole, -1.0, par);
+            is_definite
+        });
+        if !is_definite {
+            return Ok(false);
+        }
+        rest = trailing;
+    }
+    Ok(true)
 }

@@ -113,7 +113,7 @@ impl Projector {
         match self.metric.coupling {
             Coupling::Identity => cost <= TRIVIAL_BASIS.max(scans * constraints.rows.stored() as f64),
             Coupling::Factored(..) => true,
-            Coupling::Sparse(_) => false,
+            Coupling::Sparse(..) => false,
         }
     }
 

@@ -220,6 +220,12 @@ impl<'a> Row<'a> {
         self.values.iter().enumerate().map(move |(at, &value)| (column(at), value))
     }
 
+    /// The entries that are not zero.
+    #[inline(always)]
+    pub(crate) fn nonzeros(self) -> impl Iterator<Item = (usize, f64)> + Clone + 'a {
+        self.entries().filter(|entry| entry.1 != 0.0)
+    }
+
     /// The inner product with `vector`. Panics if that is shorter than the row.
     #[inline(always)]
     pub fn dot(self, vector: &[f64]) -> f64 {

@@ -1,24 +1,22 @@
 //! The system of an interior-point step along *chains*, where `H` and `A` form a narrow band.
 //!
-//! The last coordinate is a *border* that any row may touch, as an intercept is. The system is that of
+//! One coordinate is a *border* that any row may touch, as an intercept is. The system is that of
 //! the weighted least squares `A x = h`, under the rows of `H`'s factor. Gentleman's rotations (Givens's,
 //! without the square roots) fold those rows one by one into a triangle `U' D U`. Normal equations
 //! would square the condition number, which for `n` second differences is `n^2` already.
 
-use super::path::{Path, System};
-use super::{Optimum, Program, TOLERANCE, first_force};
-use crate::linalg::{Matrix, RIDGE, Row};
+use super::ordering::{Ordering, WIDEST};
+use super::path::System;
+use super::program::Program;
+use crate::context::{Context, Stopped};
+use crate::linalg::RIDGE;
 
-/// The widest band. Beyond it, a general sparse factor does about as well.
-const WIDEST: usize = 8;
-
-/// Solves a program of this [`width`].
-pub fn solve(program: &Program, width: usize) -> Option<Optimum> {
-    let force = first_force(program.linear.len(), width);
+/// The system of a program whose coordinates form a band in this `ordering`.
+pub fn system(program: &Program, Ordering { places, width }: Ordering) -> Box<dyn System> {
     match width {
-        ..=2 => Path::new(program, Band::<2>::new(program), force).follow(TOLERANCE),
-        3 => Path::new(program, Band::<3>::new(program), force).follow(TOLERANCE),
-        _ => Path::new(program, Band::<WIDEST>::new(program), force).follow(TOLERANCE),
+        ..=2 => Box::new(Band::<2>::new(program, places)),
+        3 => Box::new(Band::<3>::new(program, places)),
+        _ => Box::new(Band::<WIDEST>::new(program, places)),
     }
 }
 
@@ -32,14 +30,12 @@ struct Strip<const W: usize> {
 }
 
 impl<const W: usize> Strip<W> {
-    /// `entries` rise, and those before column `border` span at most `W` columns.
-    fn new(entries: impl Iterator<Item = (usize, f64)> + Clone, first: Option<usize>, border: usize) -> Self {
-        let first = first.or(entries.clone().next().map(|entry| entry.0)).unwrap_or(0);
-        let mut strip = Self { first, band: [0.0; W], border: 0.0, weight: 0.0 };
-        for (col, value) in entries {
-            *(if col == border { &mut strip.border } else { &mut strip.band[col - first] }) = value;
-        }
-        strip
+    fn blank(first: usize, weight: f64) -> Self {
+        Self { first, band: [0.0; W], border: 0.0, weight }
+    }
+
+    fn set(&mut self, place: usize, value: f64, border: usize) {
+        *(if place == border { &mut self.border } else { &mut self.band[place - self.first] }) = value;
     }
 
     #[inline(always)]
@@ -85,11 +81,10 @@ impl Rotation {
     }
 }
 
-/// The weight of a row of the triangle that nothing has been folded into. It only avoids `0 / 0`.
-const EMPTY: f64 = 1e-60;
-
-/// Vectors are *padded*: `W` zeros stand before the border, so that no strip overruns.
+/// Vectors are in the band's order, and *padded*: `W` zeros stand before the border, so that no strip overruns.
 struct Band<const W: usize> {
+    /// Where each of the program's coordinates stands in them.
+    places: Vec<usize>,
     /// The rows of `A`, and then those of `H`'s factor that reach along the band.
     rows: Vec<Strip<W>>,
     constraints: usize,
@@ -106,20 +101,29 @@ struct Band<const W: usize> {
 }
 
 impl<const W: usize> Band<W> {
-    fn new(Program { normals, hessian, .. }: &Program) -> Self {
-        let border = hessian.rows() - 1;
-        let row = |at| Strip::new(normals.row(at).entries(), None, border);
-        let mut rows: Vec<_> = (0..normals.rows()).map(row).collect();
-        let mut seed = Self::factor_of(hessian);
+    fn new(program: &Program, mut places: Vec<usize>) -> Self {
+        let border = places.len() - 1 + W;
+        places.iter_mut().filter(|place| **place == border - W).for_each(|place| *place = border);
+        let strip = |at| {
+            let entries = program.normals.row(at).entries().map(|(col, value)| (places[col], value));
+            let first = entries.clone().map(|entry| entry.0).fold(border - W, usize::min);
+            let mut strip = Strip::blank(first, 0.0);
+            entries.for_each(|(place, value)| strip.set(place, value, border));
+            strip
+        };
+        let mut rows: Vec<_> = (0..program.normals.rows()).map(strip).collect();
+        let mut seed = Self::factor_of(program, &places);
         for strip in seed.iter_mut().filter(|strip| strip.band[1..].iter().any(|&entry| entry != 0.0)) {
             strip.band[0] = 1.0;
             rows.push(*strip);
-            *strip = Strip { band: [0.0; W], border: 0.0, weight: EMPTY, ..*strip };
+            // This weight only avoids 0 / 0.
+            *strip = Strip::blank(strip.first, f64::EPSILON.powi(4));
         }
         let mut order: Vec<_> = (0..rows.len()).collect();
         order.sort_by_key(|&row| rows[row].first);
         Self {
-            constraints: normals.rows(),
+            places,
+            constraints: program.normals.rows(),
             rotations: Vec::with_capacity(rows.len()),
             rests: vec![0.0; rows.len()],
             folded: vec![0.0; seed.len()],
@@ -131,15 +135,21 @@ impl<const W: usize> Band<W> {
     }
 
     /// `H = U' D U`, padded, with zeros in place of `U`'s diagonal.
-    fn factor_of(hessian: &Matrix) -> Vec<Strip<W>> {
-        let border = hessian.rows() - 1;
-        let row = |at| Strip::<W>::new(hessian.row(at).entries(), Some(at), border);
-        let blank = |first| Strip { first, band: [0.0; W], border: 0.0, weight: 1.0 };
-        let mut factor: Vec<_> = (0..border).map(row).chain((border..border + W).map(blank)).collect();
-        let mut corner = row(border).border;
-        for at in 0..border {
-            let Strip { band, border, .. } = factor[at];
-            let weight = band[0].max(RIDGE);
+    fn factor_of(program: &Program, places: &[usize]) -> Vec<Strip<W>> {
+        let border = places.len() - 1 + W;
+        let mut factor: Vec<_> = (0..=border).map(|first| Strip::<W>::blank(first, 1.0)).collect();
+        for (row, &place) in places.iter().enumerate() {
+            let entries = program.hessian.upper.row(row);
+            // Until its pivot is known, a row's weight is the least that rounding may leave of it.
+            factor[place].weight = RIDGE * entries.values[0];
+            for (other, value) in entries.entries().map(|(col, value)| (places[col], value)) {
+                factor[place.min(other)].set(place.max(other), value, border);
+            }
+        }
+        let mut corner = factor[border].border;
+        for at in 0..border - W {
+            let Strip { band, border, weight, .. } = factor[at];
+            let weight = band[0].max(weight);
             for (ahead, later) in factor[at..][..W].iter_mut().enumerate().skip(1) {
                 let share = band[ahead] / weight;
                 later.band.iter_mut().zip(&band[ahead..]).for_each(|(entry, above)| *entry -= share * above);
@@ -149,44 +159,52 @@ impl<const W: usize> Band<W> {
             let band = std::array::from_fn(|ahead| if ahead == 0 { 0.0 } else { band[ahead] / weight });
             factor[at] = Strip { first: at, band, border: border / weight, weight };
         }
-        factor.push(Strip { weight: corner.max(RIDGE), ..blank(0) });
+        factor[border] = Strip::blank(0, corner.max(factor[border].weight));
         factor
     }
 }
 
 impl<const W: usize> System for Band<W> {
-    const PADDING: usize = W;
-    // The rounding of a dependent row, squared, must vanish beside its inverse, which in turn must
-    // vanish beside the `n^-4` of a chain's flattest bend.
-    const RIGID: f64 = 1e24;
+    fn layout(&self) -> (Vec<usize>, usize) {
+        (self.places.clone(), self.seed.len())
+    }
 
-    fn measure(&self, point: &[f64], values: &mut [f64]) {
+    fn row_values(&self, point: &[f64], values: &mut [f64]) {
         values.iter_mut().zip(&self.rows).for_each(|(value, row)| *value = row.dot(point));
     }
 
-    fn add_forces(&self, point: &[f64], multipliers: &[f64], sum: &mut [f64]) -> f64 {
-        let mut curvature = 0.0;
-        self.rows.iter().zip(multipliers).for_each(|(row, &multiplier)| row.add_to(multiplier, sum));
-        for row in &self.rows[self.constraints..] {
-            let value = row.dot(point);
-            row.add_to(row.weight * value, sum);
-            curvature += row.weight * value * value;
+    fn add_normals(&self, multipliers: &[f64], sum: &mut [f64], terms: &mut [f64]) {
+        let (last, mut of_border) = (sum.len() - 1, (0.0, 0.0));
+        for (row, multiplier) in self.rows.iter().zip(multipliers) {
+            for ((sum, terms), entry) in
+                sum[row.first..][..W].iter_mut().zip(&mut terms[row.first..][..W]).zip(row.band)
+            {
+                (*sum, *terms) = (*sum + multiplier * entry, *terms + (multiplier * entry).abs());
+            }
+            of_border =
+                (of_border.0 + multiplier * row.border, of_border.1 + (multiplier * row.border).abs());
         }
-        let last = point.len() - 1;
-        for (at, row) in self.seed.iter().enumerate() {
-            let value = point[at] + row.border * point[last];
-            sum[at] += row.weight * value;
-            sum[last] += row.weight * value * row.border;
-            curvature += row.weight * value * value;
-        }
-        curvature
+        (sum[last], terms[last]) = (sum[last] + of_border.0, terms[last] + of_border.1);
     }
 
-    fn factor(&mut self, weights: impl Iterator<Item = f64>) -> bool {
-        self.rows.iter_mut().zip(weights).for_each(|(row, weight)| row.weight = weight);
-        self.triangle.copy_from_slice(&self.seed);
+    fn add_hessian_product(&self, point: &[f64], sum: &mut [f64]) {
+        self.rows[self.constraints..].iter().for_each(|row| row.add_to(row.weight * row.dot(point), sum));
+        let (last, mut of_border) = (point.len() - 1, 0.0);
+        for ((sum, value), row) in sum.iter_mut().zip(point).zip(&self.seed) {
+            let term = row.weight * (value + row.border * point[last]);
+            *sum += term;
+            of_border += term * row.border;
+        }
+        sum[last] += of_border;
+    }
+
+    fn factor(&mut self, ridges: &[f64], weights: &[f64], _: &Context) -> Result<bool, Stopped> {
+        self.rows.iter_mut().zip(weights).for_each(|(row, &weight)| row.weight = weight);
+        for ((row, seed), ridge) in self.triangle.iter_mut().zip(&self.seed).zip(ridges) {
+            *row = Strip { weight: seed.weight + ridge, ..*seed };
+        }
         self.rotations.clear();
-        let Some((corner, triangle)) = self.triangle.split_last_mut() else { return false };
+        let Some((corner, triangle)) = self.triangle.split_last_mut() else { return Ok(false) };
         for &at in &self.order {
             let (mut row, mut rotations) = (self.rows[at], [Rotation::default(); W]);
             for (ahead, above) in triangle[row.first..][..W].iter_mut().enumerate() {
@@ -200,17 +218,17 @@ impl<const W: usize> System for Band<W> {
             let last = Rotation::new(row.border, &mut corner.weight, &mut row.weight);
             self.rotations.push((rotations, last, row.weight));
         }
-        true
+        Ok(true)
     }
 
-    fn solve(&mut self, forces: &mut [f64], targets: &mut [f64]) {
-        let (last, mut corner) = (forces.len() - 1, 0.0);
+    fn solve(&mut self, dual: &mut [f64], primal: &mut [f64]) {
+        let (last, mut corner) = (dual.len() - 1, 0.0);
         // Rotate h as the rows were. What no x can fit leaves a multiplier on each used-up row.
         self.folded.fill(0.0);
         for ((&at, (rotations, of_border, weight)), rest) in
             self.order.iter().zip(&self.rotations).zip(&mut self.rests)
         {
-            let mut target = targets.get(at).copied().unwrap_or(0.0);
+            let mut target = primal.get(at).copied().unwrap_or(0.0);
             for (rotation, above) in rotations.iter().zip(&mut self.folded[self.rows[at].first..][..W]) {
                 rotation.apply(above, &mut target);
             }
@@ -221,15 +239,14 @@ impl<const W: usize> System for Band<W> {
 
         // The triangle's rows have the multipliers z = U'^-1 f, and then U x = folded + z / D.
         for (at, row) in self.triangle[..last - W].iter().enumerate() {
-            row.add_to(-forces[at], forces);
+            row.add_to(-dual[at], dual);
         }
-        for ((force, folded), row) in forces.iter_mut().zip(&mut self.folded).zip(&self.triangle) {
-            (*force, *folded) = (*folded + *force / row.weight, *force);
+        for ((value, folded), row) in dual.iter_mut().zip(&mut self.folded).zip(&self.triangle) {
+            (*value, *folded) = (*folded + *value / row.weight, *value);
         }
         for (at, row) in self.triangle[..last - W].iter().enumerate().rev() {
-            let ahead = row.band.iter().zip(&forces[at..][..W]).skip(1);
-            forces[at] =
-                ahead.rfold(forces[at] - row.border * forces[last], |sum, (entry, x)| sum - entry * x);
+            let ahead = row.band.iter().zip(&dual[at..][..W]).skip(1);
+            dual[at] = ahead.rfold(dual[at] - row.border * dual[last], |sum, (entry, x)| sum - entry * x);
         }
 
         // Multipliers go back through the rotations.
@@ -243,18 +260,7 @@ impl<const W: usize> System for Band<W> {
             {
                 rotation.apply_transposed(above, &mut multiplier);
             }
-            targets.get_mut(at).into_iter().for_each(|target| *target = multiplier);
+            primal.get_mut(at).into_iter().for_each(|target| *target = multiplier);
         }
     }
-}
-
-/// The most neighbouring columns that a row spans, without the border, unless that is over [`WIDEST`].
-pub fn width<'a>(mut rows: impl Iterator<Item = (Option<usize>, Row<'a>)>, border: usize) -> Option<usize> {
-    rows.try_fold(1, |widest, (first, row)| {
-        let mut cols = row.entries().filter(|entry| entry.0 != border && entry.1 != 0.0).map(|entry| entry.0);
-        let Some(first) = first.or_else(|| cols.next()) else { return Some(widest) };
-        cols.try_fold(widest, |widest, col| {
-            Some(widest.max((col + 1).saturating_sub(first))).filter(|&width| width <= WIDEST)
-        })
-    })
 }

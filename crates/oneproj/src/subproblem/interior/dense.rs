@@ -1,65 +1,71 @@
-//! The system of an interior-point step by its normal equations, `(H + A' w A) x = f + A' w h`, for a dense `H`.
+//! The Newton equations in their normal form, `(H + A' W A) x = f + A' W h`, for a dense `H`.
 //!
 //! These lose digits as the weights spread, so they serve only to tell which rows will be tight.
 
 use faer::Mat;
 
-use super::Program;
 use super::path::System;
+use super::program::Program;
+use crate::context::{Context, Stopped};
+use crate::linalg::{Preconditioner, SHORT_ROW};
 
-use crate::context::Context;
-use crate::linalg::Preconditioner;
+/// The largest weight, beside which a double still holds six digits of `H`.
+const HEAVIEST: f64 = 1e10;
 
 pub struct Dense<'a> {
-    program: &'a Program,
-    context: &'a Context,
+    program: &'a Program<'a>,
     weights: Vec<f64>,
     lower: Mat<f64>,
     factor: Option<Preconditioner>,
 }
 
 impl<'a> Dense<'a> {
-    pub fn new(program: &'a Program, context: &'a Context) -> Self {
+    pub fn new(program: &'a Program<'a>) -> Self {
         let dim = program.linear.len();
-        Self { program, context, weights: Vec::new(), lower: Mat::zeros(dim, dim), factor: None }
+        Self { program, weights: Vec::new(), lower: Mat::zeros(dim, dim), factor: None }
     }
 }
 
 impl System for Dense<'_> {
-    const PADDING: usize = 0;
-    const RIGID: f64 = 1e10;
-
-    fn measure(&self, point: &[f64], values: &mut [f64]) {
-        self.program.measure(point, values);
+    fn layout(&self) -> (Vec<usize>, usize) {
+        ((0..self.program.linear.len()).collect(), self.program.linear.len())
     }
 
-    fn add_forces(&self, point: &[f64], multipliers: &[f64], sum: &mut [f64]) -> f64 {
-        self.program.add_forces(point, multipliers, sum)
+    fn row_values(&self, point: &[f64], values: &mut [f64]) {
+        self.program.normals.dot_rows(0..values.len(), point, values);
     }
 
-    fn factor(&mut self, weights: impl Iterator<Item = f64>) -> bool {
+    fn add_normals(&self, multipliers: &[f64], sum: &mut [f64], terms: &mut [f64]) {
+        self.program.add_normals(multipliers, sum, terms);
+    }
+
+    fn add_hessian_product(&self, point: &[f64], sum: &mut [f64]) {
+        self.program.hessian.add_product(point, sum);
+    }
+
+    fn factor(&mut self, _: &[f64], weights: &[f64], context: &Context) -> Result<bool, Stopped> {
         let (Program { hessian, normals, .. }, lower) = (self.program, &mut self.lower);
-        self.weights = weights.collect();
+        self.weights = weights.iter().map(|weight| weight.min(HEAVIEST)).collect();
         lower.fill(0.0);
-        (0..hessian.rows()).for_each(|col| hessian.row(col).add_to(1.0, lower.col_as_slice_mut(col)));
+        (0..lower.ncols()).for_each(|col| hessian.upper.row(col).add_to(1.0, lower.col_as_slice_mut(col)));
         for (row, weight) in (0..normals.rows()).map(|at| normals.row(at)).zip(&self.weights) {
+            if row.values.len() > SHORT_ROW {
+                context.check()?;
+            }
             for (at, (col, value)) in row.entries().enumerate() {
                 row.from(at).add_to(weight * value, lower.col_as_slice_mut(col));
             }
         }
         let diagonal: Vec<_> = (0..lower.nrows()).map(|at| lower[(at, at)]).collect();
-        self.factor = Preconditioner::factored(lower, &diagonal, 0.0, self.context);
-        self.factor.is_some()
+        self.factor = Preconditioner::factored(lower, &diagonal, 0.0, context);
+        Ok(self.factor.is_some())
     }
 
-    fn solve(&mut self, forces: &mut [f64], targets: &mut [f64]) {
+    fn solve(&mut self, dual: &mut [f64], primal: &mut [f64]) {
         let (normals, Some(factor)) = (&self.program.normals, &self.factor) else { return };
         let rows = || (0..normals.rows()).map(|at| normals.row(at)).zip(&self.weights);
-        rows().zip(&*targets).for_each(|((row, weight), target)| row.add_to(weight * target, forces));
-        factor.whiten(forces);
-        factor.unwhiten(forces);
-        rows()
-            .zip(targets)
-            .for_each(|((row, weight), target)| *target = weight * (row.dot(forces) - *target));
+        rows().zip(&*primal).for_each(|((row, weight), target)| row.add_to(weight * target, dual));
+        factor.solve(dual);
+        rows().zip(primal).for_each(|((row, weight), target)| *target = weight * (row.dot(dual) - *target));
     }
 }
