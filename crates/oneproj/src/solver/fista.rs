@@ -60,6 +60,8 @@ pub struct Secant {
     pub change: f64,
     /// The rise of `f`, by the trapezoid rule.
     rise: f64,
+    /// `y' D y` at the start of the step.
+    length: f64,
 }
 
 impl Fista {
@@ -86,8 +88,14 @@ impl Fista {
 
     /// Writes the gradient step from `y` for this `curvature` into `next`.
     pub fn descend(&mut self, curvature: f64) {
-        for at in 0..self.next.len() {
-            self.next[at] = self.base[at] - self.gradient[at] / (curvature * self.weight(at));
+        let size = curvature.recip();
+        let steps = self.next.iter_mut().zip(&self.base).zip(&self.gradient);
+        if self.diagonal.is_empty() {
+            steps.for_each(|((next, base), slope)| *next = base - size * slope);
+        } else {
+            steps
+                .zip(&self.diagonal)
+                .for_each(|(((next, base), slope), weight)| *next = base - size * slope / weight);
         }
     }
 
@@ -120,6 +128,7 @@ impl Fista {
                 cross: sum.cross + step * change,
                 change: sum.change + change * change / self.weight(at),
                 rise: sum.rise + step * (self.gradient[at] + 0.5 * change),
+                length: sum.length + self.base[at].powi(2) * self.weight(at),
             }
         })
     }
@@ -133,7 +142,7 @@ impl Fista {
     /// Adapts `L`, and settles on `y'` unless the way there went uphill through more curvature than `L`.
     /// Returns the secant of a step that stands.
     pub fn advance(&mut self) -> Option<Secant> {
-        let secant @ Secant { step, cross, change, rise } = self.secant();
+        let secant @ Secant { step, cross, change, rise, length } = self.secant();
         let (allowed, met) = (self.curvature, (change / step).sqrt());
         if !self.is_quadratic && (!change.is_finite() || (rise > 0.0 && cross > allowed * step)) {
             // An exponential's curvature out there says little of that nearby.
@@ -142,7 +151,6 @@ impl Fista {
             self.restart();
             return None;
         }
-        let length = (0..self.base.len()).map(|at| self.weight(at) * self.base[at].powi(2)).sum::<f64>();
         if step > ROUNDING * ROUNDING * length {
             self.adapt(met);
         }

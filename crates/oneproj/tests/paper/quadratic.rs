@@ -69,6 +69,24 @@ fn a_slope_without_curvature_is_unbounded_unless_the_set_ends_it() {
 }
 
 #[test]
+fn projected_finds_a_ray_among_stiff_directions() {
+    let found = (0..40).map(|seed| {
+        let (random, dim) = (&mut oneproj::Context::new(seed, 1).unwrap(), 2 + seed as usize % 5);
+        let bends = (0..dim - 1).map(|at| (at, at, 10f64.powf(-2.0 * random.uniform()))).collect();
+        let costs =
+            (0..dim).map(|at| if at + 1 < dim { random.normal() } else { 0.1 + random.uniform() }).collect();
+        let mut objective = Quadratic::new(Matrix::from_triplets(dim, dim, bends).unwrap(), costs).unwrap();
+        let mut set =
+            Polytope::new(Matrix::dense(1, dim, vec![1.0; dim]).unwrap(), vec![-INFINITY], vec![1.0])
+                .unwrap();
+        let mut settings = Settings::default();
+        settings.method = Method::Projected;
+        solve(&mut objective, &mut set, &settings, &mut ()).unwrap().report.status
+    });
+    assert_eq!(found.collect::<Vec<_>>(), [Status::Unbounded; 40]);
+}
+
+#[test]
 fn a_matrix_that_is_no_hessian_of_a_convex_function_is_refused() {
     let cases = [
         (vec![1.0, 0.5, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0], "must be symmetric"),

@@ -50,6 +50,10 @@ pub struct Accelerated {
     /// The point when the steps were last a power of two, and the shortest move that a look has seen since.
     landmark: Vec<f64>,
     shortest: f64,
+    /// The most that `L` has risen to since then, and the peak before, at which an idle run holds it. A falling `L`
+    /// keeps the stiff directions swinging, which would hide that the rest of the way is a ray.
+    peak: f64,
+    held: f64,
 }
 
 /// What a residual says of the gap, before that is divided by its scale.
@@ -97,6 +101,8 @@ impl Accelerated {
             rough_error: f64::INFINITY,
             landmark: point,
             shortest: f64::INFINITY,
+            peak: 0.0,
+            held: 0.0,
         })
     }
 
@@ -106,7 +112,7 @@ impl Accelerated {
         termination: &mut Termination,
         run: &mut Run,
     ) -> Result<Turn> {
-        let fista = &mut self.fista;
+        let (before, fista) = (self.fista.curvature, &mut self.fista);
         if self.steps > 0 {
             oracles.gradient(&fista.next, &mut fista.next_gradient, run)?;
             // A gradient that is not finite counts as an overflow for as long as the step can be shortened.
@@ -119,7 +125,10 @@ impl Accelerated {
         }
         self.steps += 1;
         self.slopes.iter_mut().zip(&fista.gradient).for_each(|(most, slope)| *most = most.max(slope.abs()));
-        fista.curvature = fista.curvature.max(self.least_curvature);
+        if fista.curvature > before {
+            self.peak = self.peak.max(fista.curvature);
+        }
+        fista.curvature = fista.curvature.max(self.least_curvature).max(self.held);
         fista.descend(fista.curvature);
         let outcome = oracles.restore(&mut fista.next, self.steps, run)?;
         if outcome != Outcome::Continue {
@@ -248,6 +257,7 @@ impl Accelerated {
         }
         if self.steps.is_power_of_two() {
             (self.landmark, self.shortest) = (self.fista.point.clone(), f64::INFINITY);
+            (self.held, self.peak) = (if is_idle { self.peak } else { 0.0 }, 0.0);
         }
         Ok(turn)
     }
