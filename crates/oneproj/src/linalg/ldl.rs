@@ -190,8 +190,15 @@ impl Pattern {
                 } else {
                     (1.0.into(), combine(left, starts, first..end, &mut sums[..length]))
                 };
-                for (&row, &value) in targets.iter().zip(tail) {
-                    work[row as usize] = work[row as usize] - factor * value;
+                // Near the end of the factor the rows are mostly contiguous, and the update vectorises.
+                if targets[length - 1] as usize == col + length - 1 {
+                    for (sum, &value) in work[col..].iter_mut().zip(tail) {
+                        *sum = *sum - factor * value;
+                    }
+                } else {
+                    for (&row, &value) in targets.iter().zip(tail) {
+                        work[row as usize] = work[row as usize] - factor * value;
+                    }
                 }
                 largest = largest.max(work[col].into().abs());
             }

@@ -3,7 +3,7 @@
 use faer::Mat;
 
 use super::Cones;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, ensure};
 use crate::linalg::blocks::product;
 use crate::linalg::eigen::Eigen;
 use crate::linalg::vector::{add_scaled, dot, norm};
@@ -11,6 +11,8 @@ use crate::linalg::{Singular, SparseRows, Threads};
 
 /// The share of `|b|` that rounding may leave outside the range of `A`.
 const ROUNDING: f64 = 1e-12;
+/// The most entries of `A`, which is decomposed as a dense matrix: 2 GB of them.
+const MOST_ENTRIES: usize = 1 << 28;
 
 /// With `A = U S V'`, they read `V' x = S^-1 U' b`.
 pub struct Equalities {
@@ -29,12 +31,12 @@ impl Equalities {
             (0..cone.map.rows()).for_each(|row| rows.push_row(cone.map.row(row).entries()));
             rest.extend(cone.offset.iter().map(|offset| -offset));
         }
-        let failure = || {
-            Error::Invalid(format!(
-                "{} equalities over {dim} coordinates could not be decomposed",
-                rest.len()
-            ))
-        };
+        let count = rest.len();
+        ensure!(
+            count.saturating_mul(dim) <= MOST_ENTRIES,
+            "equalities are decomposed as a dense matrix, and {count} x {dim} is too large for that"
+        );
+        let failure = || Error::Invalid("the equalities could not be decomposed".into());
         let Singular { left, values, right: axes } =
             Singular::new(&rows.finish(dim), threads).ok_or_else(failure)?;
         let projector = product(axes.as_ref(), axes.transpose(), threads);

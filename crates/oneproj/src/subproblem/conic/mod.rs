@@ -1,6 +1,6 @@
 //! Quadratic programs over cones, by a primal-dual interior-point method.
 //!
-//! This is the projection, in any metric, onto matrix inequalities, quadratic constraints and
+//! This is the projection, in any norm, onto matrix inequalities, quadratic constraints and
 //! linear ones together. Its steps do not care how the problem is scaled, and it ends with
 //! multipliers: they bound the gap, or prove that the set is empty.
 
@@ -31,7 +31,7 @@ use crate::set::Projection;
 /// The violation that is allowed, as a share of the largest term of a constraint.
 const FEASIBLE: f64 = 1e-10;
 /// The error that a projection aims for, and the one that it must reach, as shares of the point's size.
-const AIM: f64 = 1e-11;
+const TARGET_GAP: f64 = 1e-11;
 const EXACT: f64 = 1e-9;
 /// Each step factors a dense matrix of this side. Beyond it, only a matrix inequality has no better way.
 const MOST_COORDINATES: usize = 2048;
@@ -61,7 +61,7 @@ impl Model<'_> {
     }
 
     /// `P way`.
-    fn bend(&self, way: &[f64], threads: &Threads) -> Vec<f64> {
+    fn hessian_product(&self, way: &[f64], threads: &Threads) -> Vec<f64> {
         let mut product = vec![0.0; way.len()];
         if let Some(hessian) = self.hessian {
             hessian.multiply(way, &mut product, &mut Vec::new(), threads);
@@ -171,7 +171,7 @@ impl Program {
         way.iter().zip(&self.units).map(|(way, unit)| (way * unit).powi(2)).sum::<f64>().sqrt()
     }
 
-    fn force(&self, gradient: &[f64]) -> f64 {
+    fn dual_norm(&self, gradient: &[f64]) -> f64 {
         gradient.iter().zip(&self.units).map(|(slope, unit)| (slope / unit).powi(2)).sum::<f64>().sqrt()
     }
 
@@ -252,7 +252,7 @@ impl Program {
         }
         let model = Model { origin: &origin, gradient: &vec![0.0; origin.len()], hessian: None, ridge: 1.0 };
         let scale = |way: &[f64], _| norm(way) * norm(way).max(norm(&origin));
-        let goal = Goal { share: AIM, scale: &scale, is_centred: true };
+        let goal = Goal { share: TARGET_GAP, scale: &scale, is_centred: true };
         let is_exact = |found: &Optimum| found.gap <= EXACT * scale(&difference(&found.point, &origin), 0.0);
 
         let (mut trail, mut end) = (std::mem::take(&mut self.trail), End::Lost);

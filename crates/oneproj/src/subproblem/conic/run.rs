@@ -12,7 +12,7 @@ const MOST_STEPS: usize = 120;
 const MOST_IDLE_STEPS: usize = 6;
 /// How far the first multipliers overstate their guess. Violations then die out before the gap does,
 /// so a set with an interior is mostly entered, not just approached.
-const CAUTION: f64 = 100.0;
+const FIRST_MU: f64 = 100.0;
 /// The most steps that centre the last iterate, and the distance from the path at which they stop.
 /// A point is only as near its answer as that distance times the root of its gap.
 const MOST_CENTRINGS: usize = 6;
@@ -21,8 +21,8 @@ const CENTRED: f64 = 3e-4;
 const LEEWAY: f64 = 4.0;
 /// The violation that rounding excuses, as a share of the sizes that the run began with.
 const ROUNDING: f64 = 1e-13;
-/// The share of the forces that may be left unbalanced, however small the gap is asked to be.
-const BALANCED: f64 = 1e-7;
+/// The dual residual that is allowed as a share of the gradient, however small the gap is asked to be.
+const DUAL_TOLERANCE: f64 = 1e-7;
 /// A set is empty if it has no point within this many times the size of the problem.
 const HORIZON: f64 = 1e8;
 /// The `tau` below which a solution is in doubt, and the relative curvature that is none.
@@ -49,13 +49,13 @@ impl<'a> Run<'a> {
         let misses: Vec<_> = cones().map(|(cone, offset)| cone.miss(offset, threads)).collect();
         let outside = max_abs(program.cones.iter().zip(&misses).map(|(cone, miss)| miss / cone.gain()));
 
-        // The model's own length is that of its best step in a diagonal metric.
+        // The model's own length is that of its best step in the norm of its diagonal.
         let diagonal = model.diagonal();
         let descent =
             |(slope, &curvature): (&f64, &f64)| if curvature > 0.0 { slope / curvature } else { 0.0 };
         let step: Vec<_> = model.gradient.iter().zip(&diagonal).map(descent).collect();
-        let own =
-            program.length(&step) * dot(model.gradient, &step) / dot(&step, &model.bend(&step, threads));
+        let own = program.length(&step) * dot(model.gradient, &step)
+            / dot(&step, &model.hessian_product(&step, threads));
         let room = median(cones().map(|(cone, offset)| median(offset.iter().copied()) / cone.gain()));
         let wanted = if own.is_normal() || max_abs(model.gradient) == 0.0 { own } else { room };
         let length =
@@ -63,7 +63,7 @@ impl<'a> Run<'a> {
 
         let curvature =
             median(diagonal.iter().zip(&program.units).map(|(entry, unit)| entry / (unit * unit)));
-        let magnitude = length * (program.force(model.gradient) + length * curvature);
+        let magnitude = length * (program.dual_norm(model.gradient) + length * curvature);
         Self {
             program,
             model,
@@ -76,7 +76,7 @@ impl<'a> Run<'a> {
 
     /// A point of the central path, for a set that is widened until the origin lies well inside it.
     pub fn cold_start(&self, threads: &Threads) -> Option<Iterate> {
-        let mu = CAUTION * self.magnitude;
+        let mu = FIRST_MU * self.magnitude;
         let central = |at: usize| {
             let (cone, offset) = (&self.program.cones[at], &self.offsets[at]);
             let shift = 2.0 * self.misses[at] + cone.gain() * self.length;
@@ -110,7 +110,7 @@ impl<'a> Run<'a> {
             offsets.iter().flatten().zip(left.duals.iter().flatten()).map(|(a, b)| (a * b).abs()).sum();
         let depth = -inner(offsets, &left.duals) - excused - ROUNDING * rounding;
         let horizon = HORIZON * (self.length + program.length(model.origin));
-        (depth > horizon * program.force(&program.tangent(&left.normal))).then(|| {
+        (depth > horizon * program.dual_norm(&program.tangent(&left.normal))).then(|| {
             let weights: Vec<_> = cones().map(|(cone, dual)| cone.gain() * norm(dual)).collect();
             let slight = VANISHED * max_abs(&weights);
             (0..weights.len()).filter(|&at| weights[at] > slight).collect()
@@ -124,7 +124,7 @@ impl<'a> Run<'a> {
             let terms: f64 = model.gradient.iter().zip(way).map(|(slope, way)| (slope * way).abs()).sum();
             let squares: f64 = model.diagonal().iter().zip(way).map(|(entry, way)| entry * way * way).sum();
             dot(model.gradient, way) < -VANISHED * terms
-                && dot(way, &model.bend(way, threads)) <= FLAT * squares
+                && dot(way, &model.hessian_product(way, threads)) <= FLAT * squares
                 && program.recedes(way, threads)
         };
         let slight = VANISHED * program.length(way);
@@ -151,21 +151,22 @@ impl<'a> Run<'a> {
             add_scaled(&mut point, 1.0, way);
             visit(&iterate, &left);
 
-            // Complementarity, the violations weighted by their multipliers, and what the unbalanced force could gain.
+            // Complementarity, the violations weighted by their multipliers, and what the dual residual could gain.
             let (complementarity, slack) =
                 (inner(&left.lambda, &left.lambda), inner(&left.lambda, &left.scaled));
-            let unbalanced = program.tangent(&difference(&left.gradient, &left.normal));
-            let fall: f64 = unbalanced.iter().zip(way).map(|(force, way)| (force * way).abs()).sum();
+            let dual_residual = program.tangent(&difference(&left.gradient, &left.normal));
+            let fall: f64 = dual_residual.iter().zip(way).map(|(residual, way)| (residual * way).abs()).sum();
             let gap = complementarity + (slack - complementarity).abs() + fall;
             let change = 0.5 * (dot(model.gradient, way) + dot(&left.gradient, way));
             let scale = (goal.scale)(way, change);
-            let forces = program.force(model.gradient).max(program.force(&left.gradient));
-            let forces = forces.max(VANISHED * self.magnitude / self.length);
-            let is_balanced = program.force(&unbalanced) <= BALANCED.max(goal.share) * forces;
+            let dual_scale = program.dual_norm(model.gradient).max(program.dual_norm(&left.gradient));
+            let dual_scale = dual_scale.max(VANISHED * self.magnitude / self.length);
+            let is_dual_feasible =
+                program.dual_norm(&dual_residual) <= DUAL_TOLERANCE.max(goal.share) * dual_scale;
             (idle, least_gap) =
                 if gap < 0.9 * least_gap || best.is_none() { (0, gap) } else { (idle + 1, least_gap) };
 
-            let gap = if is_balanced { gap } else { f64::INFINITY };
+            let gap = if is_dual_feasible { gap } else { f64::INFINITY };
 
             let leeway = if centrings > 0 { LEEWAY } else { 1.0 };
             let bar = best.as_ref().map(|best| leeway * best.gap);

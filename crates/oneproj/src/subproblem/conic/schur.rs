@@ -45,7 +45,7 @@ fn add_rows(cone: &Cone, weight: impl Fn(usize) -> f64, lower: &mut Mat<f64>, th
 /// The lower triangle of `<F_i, W F_j W>` for sparse terms: entry by entry, or through `W F_j W` where that is cheaper.
 fn sparse_overlaps(cone: &Cone, root: &Mat<f64>, threads: &Threads) -> Mat<f64> {
     let (side, count) = (root.nrows(), cone.variables.len());
-    let metric = product(root.as_ref(), root.transpose(), threads);
+    let weight = product(root.as_ref(), root.transpose(), threads);
     let terms: Vec<_> = (0..count).map(|at| halves(cone.map.row(at))).collect();
     let (mut overlaps, mut entries_left) = (Mat::zeros(count, count), cone.map.stored());
     for (first, term) in terms.iter().enumerate() {
@@ -59,11 +59,11 @@ fn sparse_overlaps(cone: &Cone, root: &Mat<f64>, threads: &Threads) -> Mat<f64> 
             <= side * side * (term.len().min(side) + PRICE_OF_PAIR / 4)
         {
             fill(&|p, q| {
-                let (p, q) = (metric.col_as_slice(p), metric.col_as_slice(q));
+                let (p, q) = (weight.col_as_slice(p), weight.col_as_slice(q));
                 term.iter().map(|&(row, col, value)| value * (p[row] * q[col] + q[row] * p[col])).sum()
             });
         } else {
-            let (left, right) = factors(metric.as_ref(), term);
+            let (left, right) = factors(weight.as_ref(), term);
             let half = product(left.as_ref(), right.transpose(), threads);
             fill(&|p, q| half[(p, q)] + half[(q, p)]);
         }

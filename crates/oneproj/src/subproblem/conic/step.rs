@@ -17,10 +17,10 @@ use crate::linalg::Threads;
 use crate::linalg::vector::{add_scaled, difference, dot};
 
 /// The share of the way to the boundary that a step takes: after a short predictor, and after a whole one.
-const BOLDNESS: (f64, f64) = (0.9, 0.99);
+const FRACTION_TO_BOUNDARY: (f64, f64) = (0.9, 0.99);
 /// Step lengths rest on estimated eigenvalues. One that leaves a cone is cut by this share, so many times.
-const RETREAT: f64 = 0.7;
-const MOST_RETREATS: i32 = 8;
+const BACKTRACK: f64 = 0.7;
+const MOST_BACKTRACKS: i32 = 8;
 
 /// One vector for each cone.
 pub type Parts = Vec<Vec<f64>>;
@@ -74,7 +74,8 @@ impl Iterate {
         let lambda: Parts = self.scalings.iter().map(|scaling| scaling.lambda.clone()).collect();
         let mut slacks = offsets.clone();
         program.cones.iter().zip(&mut slacks).for_each(|(cone, slack)| cone.add_image(&self.way, slack));
-        let (duals, mut gradient) = (self.unscale(&lambda, threads), model.bend(&self.way, threads));
+        let (duals, mut gradient) =
+            (self.unscale(&lambda, threads), model.hessian_product(&self.way, threads));
         add_scaled(&mut gradient, 1.0, model.gradient);
         Residuals {
             lambda,
@@ -152,16 +153,16 @@ impl<'a> Equations<'a> {
         Some(Self { program, model, at, left, factor, refinements })
     }
 
-    /// The model's steepest descent in the metric of these equations.
+    /// The model's steepest descent in the norm of these equations.
     pub fn descent(&self) -> Vec<f64> {
         self.factor.solve(&times(-1.0, self.model.gradient))
     }
 
-    /// The `x` and `z` with `P x - G' T' z = force` and `T G x + z = sum`.
-    fn solve(&self, force: &[f64], sum: Parts, threads: &Threads) -> (Vec<f64>, Parts) {
-        let (mut way, mut dual) = (vec![0.0; force.len()], sum);
+    /// The `x` and `z` with `P x - G' T' z = target` and `T G x + z = sum`.
+    fn solve(&self, target: &[f64], sum: Parts, threads: &Threads) -> (Vec<f64>, Parts) {
+        let (mut way, mut dual) = (vec![0.0; target.len()], sum);
         for _ in 0..=self.refinements {
-            let mut left = difference(force, &self.model.bend(&way, threads));
+            let mut left = difference(target, &self.model.hessian_product(&way, threads));
             add_scaled(&mut left, 1.0, &self.program.adjoint(&self.at.unscale(&dual, threads)));
             let change = self.factor.solve(&left);
             dual = plus(&dual, -1.0, &self.at.scale(&self.program.image(&change), threads));
@@ -189,23 +190,24 @@ impl<'a> Equations<'a> {
             None if mu == 0.0 => lambda.iter().map(|part| times(-1.0, part)).collect(),
             None => self.at.centring(mu, threads),
         };
-        let (kappa, force) = (self.at.kappa, times(gain, &difference(normal, gradient)));
+        let (kappa, target) = (self.at.kappa, times(gain, &difference(normal, gradient)));
         let of_scalars = mu - kappa - trial.map_or(0.0, |trial| trial.tau * trial.kappa);
-        let (mut way, dual) = self.solve(&force, plus(&sum, -gain, &plus(scaled, -1.0, lambda)), threads);
+        let (mut way, dual) = self.solve(&target, plus(&sum, -gain, &plus(scaled, -1.0, lambda)), threads);
 
         // The two forms agree, but only the first is safe from cancellation, and only the second sees the ridge.
-        let squares = dot(&along.0, &self.model.bend(&along.0, threads)) + inner(&along.1, &along.1);
-        let stiffness = kappa + squares.max(-dot(gradient, &along.0) - inner(scaled, &along.1));
-        let pull =
+        let squares =
+            dot(&along.0, &self.model.hessian_product(&along.0, threads)) + inner(&along.1, &along.1);
+        let denominator = kappa + squares.max(-dot(gradient, &along.0) - inner(scaled, &along.1));
+        let numerator =
             gain * (kappa + inner(scaled, lambda)) + of_scalars + dot(gradient, &way) + inner(scaled, &dual);
-        let tau = pull / stiffness;
+        let tau = numerator / denominator;
         add_scaled(&mut way, tau, &along.0);
         let dual = plus(&dual, tau, &along.1);
         Change { way, slack: plus(&sum, -1.0, &dual), dual, tau, kappa: of_scalars - kappa * tau }
     }
 
     /// The length at which `change` meets a boundary.
-    fn room(&self, change: &Change, context: &mut Context) -> f64 {
+    fn step_to_boundary(&self, change: &Change, context: &mut Context) -> f64 {
         let mut rate = f64::max(-change.tau, -change.kappa / self.at.kappa).max(0.0);
         for (at, scaling) in self.at.scalings.iter().enumerate() {
             rate = rate.max(scaling.closing_rate(&change.slack[at], context));
@@ -237,17 +239,17 @@ impl<'a> Equations<'a> {
         let mu = self.at.mu(self.left);
         let negated = scaled.iter().map(|part| times(-1.0, part)).collect();
         let along = self.solve(&times(-1.0, gradient), negated, &context.threads);
-        let (change, boldness) = if only_centres {
-            (self.change(&along, 0.0, mu, None, &context.threads), BOLDNESS.0)
+        let (change, fraction) = if only_centres {
+            (self.change(&along, 0.0, mu, None, &context.threads), FRACTION_TO_BOUNDARY.0)
         } else {
             let trial = self.change(&along, 1.0, 0.0, None, &context.threads);
-            let reach = self.room(&trial, context).min(1.0);
+            let reach = self.step_to_boundary(&trial, context).min(1.0);
             let kept = (1.0 - reach).powi(3);
             let change = self.change(&along, 1.0 - kept, kept * mu, Some(&trial), &context.threads);
-            (change, BOLDNESS.0 + reach * (BOLDNESS.1 - BOLDNESS.0))
+            (change, FRACTION_TO_BOUNDARY.0 + reach * (FRACTION_TO_BOUNDARY.1 - FRACTION_TO_BOUNDARY.0))
         };
-        let length = (boldness * self.room(&change, context)).min(1.0);
-        (0..MOST_RETREATS)
-            .find_map(|count| self.take(&change, length * RETREAT.powi(count), &context.threads))
+        let length = (fraction * self.step_to_boundary(&change, context)).min(1.0);
+        (0..MOST_BACKTRACKS)
+            .find_map(|count| self.take(&change, length * BACKTRACK.powi(count), &context.threads))
     }
 }

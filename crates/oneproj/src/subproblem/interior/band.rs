@@ -7,7 +7,7 @@
 
 use super::ordering::{Ordering, WIDEST};
 use super::path::System;
-use super::program::Program;
+use super::program::{Products, Program};
 use crate::context::{Context, Stopped};
 use crate::linalg::RIDGE;
 
@@ -164,7 +164,7 @@ impl<const W: usize> Band<W> {
     }
 }
 
-impl<const W: usize> System for Band<W> {
+impl<const W: usize> Products for Band<W> {
     fn layout(&self) -> (Vec<usize>, usize) {
         (self.places.clone(), self.seed.len())
     }
@@ -196,6 +196,12 @@ impl<const W: usize> System for Band<W> {
             of_border += term * row.border;
         }
         sum[last] += of_border;
+    }
+}
+
+impl<const W: usize> System for Band<W> {
+    fn products(&self) -> &dyn Products {
+        self
     }
 
     fn factor(&mut self, ridges: &[f64], weights: &[f64], _: &Context) -> Result<bool, Stopped> {

@@ -5,7 +5,7 @@
 use faer::Mat;
 
 use super::path::System;
-use super::program::Program;
+use super::program::{Products, Program};
 use crate::context::{Context, Stopped};
 use crate::linalg::{Preconditioner, SHORT_ROW};
 
@@ -27,20 +27,8 @@ impl<'a> Dense<'a> {
 }
 
 impl System for Dense<'_> {
-    fn layout(&self) -> (Vec<usize>, usize) {
-        ((0..self.program.linear.len()).collect(), self.program.linear.len())
-    }
-
-    fn row_values(&self, point: &[f64], values: &mut [f64]) {
-        self.program.normals.dot_rows(0..values.len(), point, values);
-    }
-
-    fn add_normals(&self, multipliers: &[f64], sum: &mut [f64], terms: &mut [f64]) {
-        self.program.add_normals(multipliers, sum, terms);
-    }
-
-    fn add_hessian_product(&self, point: &[f64], sum: &mut [f64]) {
-        self.program.hessian.add_product(point, sum);
+    fn products(&self) -> &dyn Products {
+        self.program
     }
 
     fn factor(&mut self, _: &[f64], weights: &[f64], context: &Context) -> Result<bool, Stopped> {

@@ -23,11 +23,10 @@ use super::active_set::Step;
 use super::conflict::{Finding, judge};
 use super::constraints::Constraints;
 use crate::context::{Context, Stopped};
-use crate::linalg::vector::max_abs;
 use crate::linalg::{Augmented, Coupling, Matrix, Preconditioner};
 
 /// The share of their worst case at which the multipliers start. Too little costs many more steps than too much.
-const FIRST_MULTIPLIER: f64 = 1e-2;
+const FIRST_MULTIPLIER: f64 = 0.1;
 
 /// How a projection ended without an answer.
 pub enum Failure {

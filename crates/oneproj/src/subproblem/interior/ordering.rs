@@ -16,10 +16,12 @@ pub struct Ordering {
     pub width: usize,
 }
 
-/// The coordinates that share a row with one coordinate. Only the border can have more than fit here.
+/// The coordinates that share a row with one coordinate. Only the border may have more than fit here.
+///
+/// That admits third differences. To reorder wider stencils would mean a whole scan of every lattice.
 #[derive(Clone, Copy, Default)]
 struct Neighbours {
-    listed: [u32; 2 * WIDEST - 1],
+    listed: [u32; WIDEST - 1],
     count: u32,
 }
 
@@ -104,7 +106,7 @@ fn cuthill_mckee(graph: &[Neighbours], border: Option<usize>) -> Option<Vec<usiz
             order[known..].sort_by_key(degree);
             next += 1;
             // From the middle of a band the search has two fronts.
-            (order.len() - next <= 4 * WIDEST).then_some(())?;
+            (order.len() - next <= 2 * WIDEST).then_some(())?;
         }
         Some(())
     };
@@ -112,7 +114,7 @@ fn cuthill_mckee(graph: &[Neighbours], border: Option<usize>) -> Option<Vec<usiz
         if !is_seen[root] {
             let first = order.len();
             search(root, &mut order, &mut is_seen)?;
-            let end = order[first..].iter().rev().take(2 * WIDEST).copied().min_by_key(degree)?;
+            let end = order[first..].iter().rev().take(WIDEST).copied().min_by_key(degree)?;
             order.drain(first..).for_each(|at| is_seen[at] = false);
             search(end, &mut order, &mut is_seen)?;
         }

@@ -8,7 +8,7 @@
 //! residual at the level of rounding moves neither by more than a fraction of itself. That keeps flat directions
 //! and dependent rows from drifting, and adds no more than rounding to the next residual.
 
-use super::program::Program;
+use super::program::{Products, Program};
 use crate::context::{Context, Stopped};
 use crate::linalg::vector::{add_scaled, dot, max_abs};
 
@@ -23,19 +23,10 @@ pub const ROUGH: f64 = 1e-8;
 /// The share of its terms that is left of an equation which holds up to rounding.
 const ROUNDING: f64 = 1e-14;
 
-/// The products and the Newton equations of a program: `[H + diag(ridges), A'; A, -diag(1 / weights)]`.
+/// The Newton equations of a program: `[H + diag(ridges), A'; A, -diag(1 / weights)]`.
 pub trait System {
-    /// Where each of the program's coordinates stands in this system's vectors, and their length.
-    fn layout(&self) -> (Vec<usize>, usize);
-
-    /// Writes `A point`.
-    fn row_values(&self, point: &[f64], values: &mut [f64]);
-
-    /// Adds `A' multipliers` to `sum`, and the magnitudes of its terms to `terms`.
-    fn add_normals(&self, multipliers: &[f64], sum: &mut [f64], terms: &mut [f64]);
-
-    /// Adds `H point` to `sum`.
-    fn add_hessian_product(&self, point: &[f64], sum: &mut [f64]);
+    /// The program's matrices, over this system's vectors.
+    fn products(&self) -> &dyn Products;
 
     /// False if the factor broke down.
     fn factor(&mut self, ridges: &[f64], weights: &[f64], context: &Context) -> Result<bool, Stopped>;
@@ -104,7 +95,7 @@ pub struct Path<'a> {
 impl<'a> Path<'a> {
     /// Starts at the warm start, shifted inwards until each `s y` is at least `mu`.
     pub fn new(program: &'a Program<'a>, system: Box<dyn System + 'a>, mu: f64) -> Self {
-        let ((places, length), rows) = (system.layout(), program.limits.len());
+        let ((places, length), rows) = (system.products().layout(), program.limits.len());
         let zeros = Equations { dual: vec![0.0; length], primal: vec![0.0; rows] };
         let mut linear = zeros.dual.clone();
         places.iter().zip(&program.linear).for_each(|(&place, &slope)| linear[place] = slope);
@@ -166,7 +157,8 @@ impl<'a> Path<'a> {
                 break;
             }
         }
-        let gather = |point: &[f64]| self.system.layout().0.iter().map(|&place| point[place]).collect();
+        let gather =
+            |point: &[f64]| self.system.products().layout().0.iter().map(|&place| point[place]).collect();
         Ok(best.map(|(at, error)| (Iterate { point: gather(&at.point), ..at }, error)))
     }
 
@@ -183,11 +175,11 @@ impl<'a> Path<'a> {
             ..
         } = self;
         residuals.dual.fill(0.0);
-        system.add_hessian_product(point, &mut residuals.dual);
+        system.products().add_hessian_product(point, &mut residuals.dual);
         let objective = 0.5 * dot(point, &residuals.dual) + dot(linear, point);
         add_scaled(&mut residuals.dual, 1.0, linear);
         terms.dual.iter_mut().zip(&*linear).for_each(|(terms, slope)| *terms = slope.abs());
-        system.add_normals(multipliers, &mut residuals.dual, &mut terms.dual);
+        system.products().add_normals(multipliers, &mut residuals.dual, &mut terms.dual);
         residuals.dual.iter_mut().for_each(|residual| *residual = -*residual);
 
         self.gap = dot(slacks, multipliers);
@@ -196,7 +188,7 @@ impl<'a> Path<'a> {
         self.leverage = self.size * multipliers.iter().map(|y| y.abs()).sum::<f64>();
         // With no objective to speak of, the move is found to `TOLERANCE` of the slope.
         self.objective = objective.abs().max(TOLERANCE * program.reach.powi(2));
-        system.row_values(point, &mut residuals.primal);
+        system.products().row_values(point, &mut residuals.primal);
         let rows = residuals.primal.iter_mut().zip(&mut terms.primal).zip(&*slacks);
         for (((residual, terms), slack), (limit, own)) in rows.zip(program.limits.iter().zip(&program.terms))
         {
@@ -309,11 +301,11 @@ impl<'a> Path<'a> {
                 .zip(&diagonal.dual)
                 .zip(&step.point)
                 .for_each(|((left, ridge), x)| *left = ridge * x);
-            system.add_hessian_product(&step.point, &mut left.dual);
-            system.add_normals(&step.multipliers, &mut left.dual, &mut spare.dual);
+            system.products().add_hessian_product(&step.point, &mut left.dual);
+            system.products().add_normals(&step.multipliers, &mut left.dual, &mut spare.dual);
             left.dual.iter_mut().zip(&self.residuals.dual).for_each(|(left, given)| *left = given - *left);
             self.write_targets(&mut left.primal);
-            system.row_values(&step.point, &mut spare.primal);
+            system.products().row_values(&step.point, &mut spare.primal);
             for (((left, value), y), weight) in
                 left.primal.iter_mut().zip(&spare.primal).zip(&step.multipliers).zip(&diagonal.primal)
             {

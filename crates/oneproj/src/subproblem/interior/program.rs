@@ -100,9 +100,37 @@ impl<'a> Program<'a> {
             multipliers[row] += self.unit * factor * multiplier;
         }
     }
+}
+
+/// Products with the matrices of a program, in some layout of its coordinates.
+pub trait Products {
+    /// Where each coordinate stands in a vector, and the length of one.
+    fn layout(&self) -> (Vec<usize>, usize);
+
+    /// Writes `A point`.
+    fn row_values(&self, point: &[f64], values: &mut [f64]);
+
+    /// Adds `H point` to `sum`.
+    fn add_hessian_product(&self, point: &[f64], sum: &mut [f64]);
 
     /// Adds `A' multipliers` to `sum`, and the magnitudes of its terms to `terms`.
-    pub fn add_normals(&self, multipliers: &[f64], sum: &mut [f64], terms: &mut [f64]) {
+    fn add_normals(&self, multipliers: &[f64], sum: &mut [f64], terms: &mut [f64]);
+}
+
+impl Products for Program<'_> {
+    fn layout(&self) -> (Vec<usize>, usize) {
+        ((0..self.linear.len()).collect(), self.linear.len())
+    }
+
+    fn row_values(&self, point: &[f64], values: &mut [f64]) {
+        self.normals.dot_rows(0..values.len(), point, values);
+    }
+
+    fn add_hessian_product(&self, point: &[f64], sum: &mut [f64]) {
+        self.hessian.add_product(point, sum);
+    }
+
+    fn add_normals(&self, multipliers: &[f64], sum: &mut [f64], terms: &mut [f64]) {
         for (row, multiplier) in multipliers.iter().enumerate() {
             for (col, value) in self.normals.row(row).entries() {
                 sum[col] += multiplier * value;

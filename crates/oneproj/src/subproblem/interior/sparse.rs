@@ -4,7 +4,7 @@
 //! for the least fill. Small pivots cost digits. Refinement wins those back, or else the factor takes twice as many.
 
 use super::path::{System, TOLERANCE};
-use super::program::Program;
+use super::program::{Products, Program};
 use crate::context::{Context, Stopped};
 use crate::linalg::RIDGE;
 use crate::linalg::ldl::Ldl;
@@ -28,20 +28,8 @@ impl<'a> Sparse<'a> {
 }
 
 impl System for Sparse<'_> {
-    fn layout(&self) -> (Vec<usize>, usize) {
-        ((0..self.program.linear.len()).collect(), self.program.linear.len())
-    }
-
-    fn row_values(&self, point: &[f64], values: &mut [f64]) {
-        self.program.normals.dot_rows(0..values.len(), point, values);
-    }
-
-    fn add_normals(&self, multipliers: &[f64], sum: &mut [f64], terms: &mut [f64]) {
-        self.program.add_normals(multipliers, sum, terms);
-    }
-
-    fn add_hessian_product(&self, point: &[f64], sum: &mut [f64]) {
-        self.program.hessian.add_product(point, sum);
+    fn products(&self) -> &dyn Products {
+        self.program
     }
 
     fn factor(&mut self, ridges: &[f64], weights: &[f64], context: &Context) -> Result<bool, Stopped> {

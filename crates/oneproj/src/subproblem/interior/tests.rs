@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 
 use super::*;
 use crate::linalg::Hessian;
-use crate::linalg::vector::{add_scaled, difference, dot};
+use crate::linalg::vector::{add_scaled, difference, dot, max_abs};
 
 const NONE: f64 = f64::INFINITY;
 
@@ -109,11 +109,9 @@ impl<'a> Subproblem<'a> {
             }
         }
         assert!(allowed >= 0.0, "{label}: the multipliers are not complementary");
-        assert!(
-            max_abs(&residual) <= 1e-11 * terms,
-            "{label}: dual residual {:e} of {terms:e}",
-            max_abs(&residual)
-        );
+        // The point was rounded after the move was added to it.
+        let (miss, rounding) = (max_abs(&residual), f64::EPSILON * size * max_abs(self.diagonal()));
+        assert!(miss <= 3e-12 * terms + rounding, "{label}: dual residual {miss:e} of {terms:e}");
         point
     }
 
@@ -216,7 +214,7 @@ fn fit_wide_rows(seed: u64, count: usize, cols: usize, is_warm: bool, damping: f
     let (mut rows, mut targets) = (Vec::new(), Vec::new());
     for _ in 0..count {
         let mut row: Vec<_> =
-            (0..5 + random.index(20)).map(|_| (random.index(cols), 0.1 + random.uniform())).collect();
+            (0..5 + random.index(20)).map(|_| (random.index(cols - 1), 0.1 + random.uniform())).collect();
         let target = row.iter().map(|&(col, value)| value * truth[col]).sum::<f64>() + random.normal();
         row.push((cols, 1.0));
         row.iter_mut().for_each(|entry| entry.1 *= if is_hinge { target.signum() } else { 1.0 });
@@ -256,12 +254,9 @@ fn fit_wide_rows(seed: u64, count: usize, cols: usize, is_warm: bool, damping: f
             (0..60).map(|halvings| 0.5f64.powi(halvings)).find(falls).unwrap_or(0.0),
             &change,
         );
-        // The smoothed hinge itself falls for ever where margins can grow. The absolute loss is only flat.
-        assert!(
-            step < 100 && max_abs(&point) < if is_hinge { 1e6 } else { 1e2 },
-            "{label}: at {:e}",
-            max_abs(&point)
-        );
+        // No row holds the last weight, so it may rise freely. The smoothed hinge also gains from ever wider margins.
+        assert!(step < 100 && point[cols - 1] - point[cols - 2] < 1e2, "{label}: drifted");
+        assert!(is_hinge || max_abs(&point) < 1e2, "{label}: drifted");
         if -dot(&subproblem.gradient, &change) < count as f64 * mu {
             mu *= 0.3;
         }
