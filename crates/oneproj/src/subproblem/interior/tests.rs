@@ -206,15 +206,21 @@ fn empty_polytopes_end_in_a_proof() {
 }
 
 /// Newton's steps on the hinge or the absolute loss under a barrier, for few sparse rows whose weights must rise.
-/// The rows' curvatures end up between `mu` and `1 / mu`, and most directions have none.
+/// The seed decides whether the rows form a band instead, or the weights are free. The rows' curvatures end up
+/// between `mu` and `1 / mu`, and most directions have none.
 fn fit_wide_rows(seed: u64, count: usize, cols: usize, is_warm: bool, damping: f64) {
     let (random, is_hinge) = (&mut Context::new(seed, 1).unwrap(), seed.is_multiple_of(2));
-    let constraints = polytope(cols, &chain(&Vec::from_iter(0..cols), &[-1.0, 1.0]));
+    let (is_band, is_free) = (seed % 5 == 3, seed % 5 == 4);
+    let constraints =
+        polytope(cols, &chain(&Vec::from_iter(0..if is_free { 0 } else { cols }), &[-1.0, 1.0]));
     let truth: Vec<_> = (0..cols).map(|col| 2.0 * col as f64 / cols as f64 - 1.0).collect();
     let (mut rows, mut targets) = (Vec::new(), Vec::new());
     for _ in 0..count {
         let mut row: Vec<_> =
             (0..5 + random.index(20)).map(|_| (random.index(cols - 1), 0.1 + random.uniform())).collect();
+        if is_band {
+            row = vec![row[0], (row[0].0.max(1) - 1, row[1].1)];
+        }
         let target = row.iter().map(|&(col, value)| value * truth[col]).sum::<f64>() + random.normal();
         row.push((cols, 1.0));
         row.iter_mut().for_each(|entry| entry.1 *= if is_hinge { target.signum() } else { 1.0 });
@@ -227,7 +233,7 @@ fn fit_wide_rows(seed: u64, count: usize, cols: usize, is_warm: bool, damping: f
         let (root, half) = (residual.hypot(mu), 0.5 * (1.0 - least));
         (least + half * (1.0 + residual / (mu + root)), half * mu / (root * (mu + root)))
     };
-    let (mut point, mut multipliers, mut mu) = (vec![0.0; cols + 1], vec![0.0; cols - 1], 1.0);
+    let (mut point, mut multipliers, mut mu) = (vec![0.0; cols + 1], vec![0.0; constraints.len()], 1.0);
     for step in 0.. {
         let label = format!("seed {seed}, warm {is_warm}, damping {damping}, step {step}, mu {mu:.0e}");
         let residuals: Vec<_> = (0..count).map(|at| targets[at] - design.row(at).dot(&point)).collect();
@@ -255,7 +261,7 @@ fn fit_wide_rows(seed: u64, count: usize, cols: usize, is_warm: bool, damping: f
             &change,
         );
         // No row holds the last weight, so it may rise freely. The smoothed hinge also gains from ever wider margins.
-        assert!(step < 100 && point[cols - 1] - point[cols - 2] < 1e2, "{label}: drifted");
+        assert!(step < 100 && point[cols - 1] <= point[cols - 2].max(0.0) + 1e2, "{label}: drifted");
         assert!(is_hinge || max_abs(&point) < 1e2, "{label}: drifted");
         if -dot(&subproblem.gradient, &change) < count as f64 * mu {
             mu *= 0.3;
@@ -268,8 +274,8 @@ fn fit_wide_rows(seed: u64, count: usize, cols: usize, is_warm: bool, damping: f
 
 #[test]
 fn newton_steps_under_a_kinked_loss_succeed_on_wide_rows() {
-    for seed in 0..8 {
-        fit_wide_rows(seed, 40, 300, seed & 2 == 0, if seed < 4 { 0.0 } else { 1e-10 });
+    for seed in 0..10 {
+        fit_wide_rows(seed, 40, 300, seed & 2 == 0, if seed < 6 { 0.0 } else { 1e-10 });
     }
 }
 
