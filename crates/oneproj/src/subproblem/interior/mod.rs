@@ -25,7 +25,7 @@ use super::constraints::Constraints;
 use crate::context::{Context, Stopped};
 use crate::linalg::{Augmented, Coupling, Matrix, Preconditioner};
 
-/// The share of their worst case at which the multipliers start. Too little costs many more steps than too much.
+/// The share of a chain over which the first multipliers sum the slopes. Too little costs many more steps than too much.
 const FIRST_MULTIPLIER: f64 = 0.1;
 
 /// How a projection ended without an answer.
@@ -106,7 +106,7 @@ fn follow(
     let dim = program.linear.len() as f64;
     let lengths = (program.equalities..program.limits.len()).map(|row| program.normals.row(row).values.len());
     let longest = lengths.max().unwrap_or(1).min(4);
-    let sums = |length: usize| FIRST_MULTIPLIER * dim.powi(length as i32 - 1);
+    let sums = |length: usize| (FIRST_MULTIPLIER * dim).powi(length as i32 - 1);
     let (mu, system): (_, Box<dyn System>) = match Ordering::within(constraints, &program.hessian) {
         Some(ordering) => (sums(longest.min(ordering.width)), band::system(program, ordering)),
         None => match Sparse::new(program) {
