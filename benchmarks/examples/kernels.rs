@@ -69,7 +69,7 @@ fn derivatives(features: Matrix, context: &mut Context) -> Result<[f64; 2]> {
     let labels: Vec<_> = (0..features.rows()).map(|_| context.normal().signum()).collect();
     let (point, mut gradient) = (vec![0.01; features.cols()], vec![0.0; features.cols()]);
     let mut objective = Linear::new(features, &labels, Loss::Logistic)?;
-    let oneproj::Structure::Curved(curved) = objective.structure() else { unreachable!() };
+    let oneproj::Structure::SecondOrder(curved) = objective.structure() else { unreachable!() };
     let pass = time(|| curved.evaluate(&point, 0.0, &mut gradient, context));
     Ok([pass, time(|| curved.hessian(true, None, context))])
 }
@@ -95,12 +95,10 @@ fn sweeps(axes: usize, context: &mut Context) -> Result<(f64, f64)> {
     let edges = edges.filter(|(low, high)| low != high).enumerate();
     let entries = edges.flat_map(|(row, (low, high))| [(row, low, 1.0), (row, high, -1.0)]);
     let mut cube = at_most_zero(Matrix::from_triplets(axes * corners / 2, corners, entries.collect())?)?;
-    let oneproj::Geometry::Rows(cube) = cube.geometry() else { unreachable!() };
-    let gradient: Vec<_> =
-        (0..corners).map(|corner| context.normal() - f64::from(corner.count_ones())).collect();
-    let mut work = 0.0;
-    let seconds = time(|| work = cube.repair_step(&mut vec![0.0; corners], &gradient, 4, context).work);
-    Ok((work, seconds))
+    let point: Vec<_> =
+        (0..corners).map(|corner| f64::from(corner.count_ones()) - context.normal()).collect();
+    let seconds = time(|| cube.repair(&mut point.clone(), context));
+    Ok((cube.repair_work(), seconds))
 }
 
 /// The seconds of a pass over rows of about unit length around their class's mean, with random triplets.

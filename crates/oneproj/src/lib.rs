@@ -88,15 +88,17 @@
 
 mod constants;
 mod context;
+mod cost;
 mod error;
 mod gap;
 mod glm;
+mod inference;
 mod linalg;
-mod method;
 #[doc(hidden)]
 pub mod metric;
 mod objective;
 mod paper;
+mod penalty;
 mod problem;
 mod project;
 mod report;
@@ -113,13 +115,16 @@ mod threads;
 pub use constants::{Constants, Parameters};
 pub use context::Context;
 pub use error::{Error, Result};
+pub use glm::Linear;
 pub use glm::family::Loss;
 #[doc(hidden)]
 pub use glm::{family::Parameter, link::Link};
-pub use linalg::{Direction, Matrix, Row};
-pub use objective::{CustomObjective, Linear, Objective, Quadratic};
 #[doc(hidden)]
-pub use objective::{Penalty, Smoothness, Structure};
+pub use inference::{Roughness, Smoothness};
+pub use linalg::{Direction, Matrix, Row};
+#[doc(hidden)]
+pub use objective::Structure;
+pub use objective::{CustomObjective, Objective, Quadratic};
 pub use project::{nearest_correlation, project};
 pub use report::{Observer, Phases, Progress, Report, Solution, Status};
 #[doc(hidden)]

@@ -1,15 +1,16 @@
 //! The one place where a problem's structure picks its solver.
 
 use crate::error::{Result, ensure};
-use crate::method;
-use crate::objective::{Objective, Structure};
+use crate::objective::{Objective, SecondOrder, Structure};
 use crate::paper::{epoch::Epoch, primal_dual::PrimalDual, smoothed::Smoothed};
 use crate::problem::Problem;
-use crate::report::{Observer, Solution};
-use crate::run::{Run, Solver};
+use crate::report::{Observer, Progress, Solution, Status};
+use crate::run::{Answer, Run, Solver};
 use crate::set::{Geometry, Set};
 use crate::settings::{Method, Settings};
+use crate::solver::newton::{Newton, Region};
 use crate::solver::{descent::Descent, matrix::MatrixSolver};
+use crate::subproblem::conic::Program;
 
 /// Minimises `objective` over `set`.
 ///
@@ -29,11 +30,7 @@ pub fn solve(
     let start = settings.start.clone().unwrap_or_else(|| objective.start());
     ensure!(start.len() == dim, "the objective has {dim} coordinates, but the start has {}", start.len());
 
-    let mut geometry = set.geometry();
-    if let Geometry::Rows(rows) = &mut geometry {
-        rows.reset();
-    }
-    let mut solver: Box<dyn Solver> = match (settings.method, objective.structure(), geometry) {
+    let mut solver: Box<dyn Solver> = match (settings.method, objective.structure(), set.geometry()) {
         (Method::PrimalDual, ..) => {
             Box::new(PrimalDual::new(Problem { objective, set }, settings, start, &mut run)?)
         }
@@ -41,11 +38,21 @@ pub fn solve(
             Box::new(Smoothed::new(Problem { objective, set }, settings, start, &mut run)?)
         }
         (Method::Epoch, ..) => Box::new(Epoch::new(Problem { objective, set }, settings, start, &mut run)?),
-        (Method::Block, Structure::Curved(_), Geometry::Rows(_) | Geometry::Cones(_)) => {
-            match method::solve(objective, set, settings, start.clone(), observer)? {
-                Some(solution) => return Ok(solution),
-                None => Box::new(Descent::new(Problem { objective, set }, settings, start, &mut run)?),
-            }
+        (Method::Block, Structure::SecondOrder(objective), Geometry::Rows(rows)) => {
+            return newton(objective, Region::polytope(rows), settings, start, run, observer);
+        }
+        (Method::Block, Structure::SecondOrder(objective), Geometry::Cones(cones))
+            if Program::suits(dim, &cones) =>
+        {
+            let program = Program::new(dim, cones, &run.context.threads)?;
+            return newton(
+                objective,
+                Region::Cones { set, program, last: None },
+                settings,
+                start,
+                run,
+                observer,
+            );
         }
         (_, Structure::Matrix(objective), _) if settings.batch.is_none() => {
             Box::new(MatrixSolver::new(Problem { objective, set }, settings, start, &mut run))
@@ -53,4 +60,21 @@ pub fn solve(
         _ => Box::new(Descent::new(Problem { objective, set }, settings, start, &mut run)?),
     };
     run.drive(&mut *solver, settings.steps, observer)
+}
+
+fn newton<'a>(
+    objective: &'a mut dyn SecondOrder,
+    region: Region<'a>,
+    settings: &Settings,
+    start: Vec<f64>,
+    mut run: Run,
+    observer: &mut dyn Observer,
+) -> Result<Solution> {
+    match Newton::new(objective, region, settings, start.clone(), &mut run) {
+        Ok(mut newton) => run.drive(&mut newton, settings.steps, observer),
+        Err(_) => {
+            let status = run.context.reason_to_stop().unwrap_or(Status::Interrupted).unsolved();
+            Ok(run.report(Answer::new(status, "newton", start), Progress::default()))
+        }
+    }
 }

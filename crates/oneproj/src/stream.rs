@@ -1,44 +1,39 @@
 //! Linear scores on rows that are not in memory. This is for `oneproj-models`, and promises nothing.
 
-use crate::context::Context;
 use crate::error::Result;
-use crate::method::{self, Problem};
+use crate::glm::Glm;
+use crate::glm::stream::Stream;
+pub use crate::glm::stream::{Batch, Passes, Place, Request, Running, Scoring, Sums};
 use crate::objective::Objective;
-pub use crate::objective::streamed::{Batch, Passes, Place, Request, Running, Scoring, Streamed, Sums};
-use crate::report::Solution;
-use crate::set::Set;
+use crate::run::{Outcome, Run, Solver};
+use crate::set::Polytope;
 use crate::settings::Settings;
-use crate::solve::solve;
+use crate::solver::newton::{Newton, Region};
+
+/// The weighted mean loss of rows that are read in passes, plus penalties.
+pub type Streamed<'a> = Glm<Stream<'a>>;
 
 /// At most `steps` repaired steps of `block` from the start, and no projection. The point need not be feasible.
 pub fn approach(
-    objective: &mut dyn Objective,
-    set: &mut dyn Set,
+    objective: &mut Streamed,
+    set: &mut Polytope,
     settings: &Settings,
     steps: usize,
 ) -> Result<Vec<f64>> {
-    let start = settings.start.clone().unwrap_or_else(|| objective.start());
-    let mut problem = Problem::new(objective, set, Context::new(settings.seed, settings.threads)?);
-    let Some(mut stepper) = method::stepper(&mut problem, settings, start.clone())? else { return Ok(start) };
-    let mut point = start.clone();
+    let (start, mut run) =
+        (settings.start.clone().unwrap_or_else(|| objective.start()), Run::new(settings, &())?);
+    let Ok(mut newton) =
+        Newton::new(objective, Region::polytope(set.constraints()), settings, start.clone(), &mut run)
+    else {
+        return Ok(start);
+    };
+    newton.may_project = false;
     for _ in 0..steps {
-        if stepper.step(&mut problem)?.is_some() {
+        if newton.step(&mut run)? != Outcome::Continue {
             break;
         }
     }
-    stepper.candidate(&mut problem, &mut point)?;
-    Ok(if point.iter().all(|value| value.is_finite()) { point } else { start })
-}
-
-/// A feasible end to a run whose passes were abandoned: its last model, projected. `None` if it had none yet.
-/// The report is of that model, not of the rows.
-pub fn salvage(objective: Streamed, set: &mut dyn Set, settings: &Settings) -> Result<Option<Solution>> {
-    objective.without_rows(|model, start| {
-        solve(
-            model,
-            set,
-            &Settings { start: Some(start), steps: Some(1), max_time: None, ..settings.clone() },
-            &mut (),
-        )
-    })
+    Ok(Some(newton.into_point(&mut run))
+        .filter(|point| point.iter().all(|value| value.is_finite()))
+        .unwrap_or(start))
 }

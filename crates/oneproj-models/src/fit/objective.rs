@@ -2,8 +2,8 @@
 
 use std::ops::ControlFlow;
 
-use oneproj::stream::{Passes, Scoring, Streamed, approach, salvage};
-use oneproj::{Context, Linear, Loss, Matrix, Penalty, Polytope, Settings, Smoothness, Solution, solve};
+use oneproj::stream::{Passes, Scoring, Streamed, approach};
+use oneproj::{Context, Linear, Loss, Matrix, Polytope, Roughness, Settings, Smoothness, Solution, solve};
 
 use super::watch::Watch;
 use crate::data::Encoded;
@@ -68,7 +68,7 @@ impl<'a> Objective<'a> {
 
     pub fn choose_smoothness(
         &mut self,
-        penalties: &[Penalty],
+        penalties: &[Roughness],
         start: Vec<f64>,
         settings: &Settings,
         watch: &mut Watch,
@@ -87,10 +87,10 @@ impl<'a> Objective<'a> {
         let Self::Streamed(mut streamed, _) = self else {
             unreachable!("rows in memory are fitted outright")
         };
-        Ok(approach(&mut *streamed, set, settings, steps)?)
+        Ok(approach(&mut streamed, set, settings, steps)?)
     }
 
-    /// `None` if the rows refused a pass before the solver had any model of them.
+    /// `None` if the rows refused a pass before the solver could begin.
     pub fn minimise(
         self,
         set: &mut Polytope,
@@ -108,15 +108,9 @@ impl<'a> Objective<'a> {
                 Ok(Some(solved(solution, &|point| linear.coefficients(point))))
             }
             Self::Streamed(mut streamed, scoring) => {
-                let mut solution = solve(&mut *streamed, set, &settings, watch)?;
-                if streamed.is_abandoned() {
-                    let Some(mut last) = salvage(*streamed, set, &settings)? else { return Ok(None) };
-                    last.report.projections += solution.report.projections;
-                    last.report.steps += solution.report.steps;
-                    last.warnings.clear();
-                    solution = last;
-                }
-                Ok(Some(solved(solution, &|point| scoring.coefficients(point))))
+                let solution =
+                    Some(solve(&mut *streamed, set, &settings, watch)?).filter(|it| it.report.steps > 0);
+                Ok(solution.map(|solution| solved(solution, &|point| scoring.coefficients(point))))
             }
         }
     }

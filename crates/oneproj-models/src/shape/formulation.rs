@@ -2,7 +2,7 @@
 //!
 //! The smoothness is chosen without the constraints, and the solver then runs once under them.
 
-use oneproj::{Matrix, Method, Penalty, Polytope, Settings, Smoothness};
+use oneproj::{Matrix, Method, Polytope, Roughness, Settings, Smoothness};
 
 use super::axis::Combination;
 use super::constraints::{self, Constraints};
@@ -130,12 +130,12 @@ impl ShapeFormulation<'_> {
         Self::new(options, record, (layout, rules, warnings))
     }
 
-    fn penalties(&self) -> Result<Vec<Penalty<'static>>> {
+    fn penalties(&self) -> Result<Vec<Roughness<'static>>> {
         let Layout { terms, starts, smoothness, .. } = &self.basis.layout;
         let penalty = |at: usize| {
             let mut rows = Rows::with_capacity(0, 0);
             push_scaled(&mut rows, penalty::rows(&terms[at]), starts[at], 1.0);
-            Ok(Penalty::new(rows.finish(self.constraints.dim)?, smoothness[at]))
+            Ok(Roughness::new(rows.finish(self.constraints.dim)?, smoothness[at]))
         };
         (0..terms.len()).map(penalty).collect()
     }

@@ -1,7 +1,9 @@
 //! Matrices, metrics and the kernels under them.
 
 mod augmented;
+mod basis;
 pub(crate) mod blocks;
+mod conjugate_gradients;
 mod direction;
 pub(crate) mod eigen;
 pub(crate) mod elementary;
@@ -14,6 +16,9 @@ mod singular;
 pub(crate) mod vector;
 
 pub(crate) use augmented::Augmented;
+pub use basis::Basis;
+pub(crate) use basis::{Elimination, Null};
+pub(crate) use conjugate_gradients::ConjugateGradients;
 pub use direction::Direction;
 pub(crate) use extended::Extended;
 pub use hessian::Hessian;

@@ -29,8 +29,8 @@ pub struct Preconditioner {
 /// `M` with its diagonal scaled to one.
 pub(crate) enum Coupling {
     Identity,
-    /// Its Cholesky factor, in the lower triangle, and the ridge that went into it.
-    Factored(Mat<f64>, f64),
+    /// Its Cholesky factor, in the lower triangle.
+    Factored(Mat<f64>),
     /// The matrix with its ridge, and its factor once that was needed. Only an interior point can project in it.
     Sparse(Box<Augmented<'static>>, OnceLock<Option<Box<Ldl>>>),
 }
@@ -57,7 +57,7 @@ impl Preconditioner {
                 if row == col { entry + ridge } else { entry }
             });
             let outcome = cholesky(factor.as_mut(), context);
-            outcome.map(|is_definite| is_definite.then_some(Coupling::Factored(factor, ridge))).transpose()
+            outcome.map(|is_definite| is_definite.then_some(Coupling::Factored(factor))).transpose()
         });
         Some(Self { scales, coupling: coupling?.ok()? })
     }
@@ -76,7 +76,7 @@ impl Preconditioner {
         let factor = match &self.coupling {
             Coupling::Identity => return Ok(Augmented::scalar(dim, 1.0)),
             Coupling::Sparse(matrix, _) => return Ok(matrix.view()),
-            Coupling::Factored(factor, _) => factor,
+            Coupling::Factored(factor) => factor,
         };
         for first in (0..dim).step_by(PANEL) {
             context.check()?;
@@ -112,7 +112,7 @@ impl Preconditioner {
     /// With `M = L L'`, applies `L^-1`: takes a gradient or a normal to where the norm is Euclidean.
     pub(crate) fn whiten(&self, vector: &mut [f64]) {
         self.unscale(vector);
-        if let Coupling::Factored(factor, _) = &self.coupling {
+        if let Coupling::Factored(factor) = &self.coupling {
             for col in 0..vector.len() {
                 if vector[col] != 0.0 {
                     let (column, (pivot, below)) =
@@ -128,7 +128,7 @@ impl Preconditioner {
     pub(crate) fn whiten_many(&self, vectors: &mut [f64], threads: &Threads) {
         let (dim, count) = (self.scales.len(), vectors.len() / self.scales.len());
         vectors.chunks_exact_mut(dim).for_each(|vector| self.unscale(vector));
-        if let Coupling::Factored(factor, _) = &self.coupling {
+        if let Coupling::Factored(factor) = &self.coupling {
             let vectors = MatMut::from_column_major_slice_mut(vectors, dim, count);
             threads.faer((dim * dim * count) as f64 / 2.0, |par| {
                 solve_lower_triangular_in_place(factor.as_ref(), vectors, par)
@@ -138,7 +138,7 @@ impl Preconditioner {
 
     /// Applies `L'^-1`: takes a step back from where the norm is Euclidean.
     pub(crate) fn unwhiten(&self, vector: &mut [f64]) {
-        if let Coupling::Factored(factor, _) = &self.coupling {
+        if let Coupling::Factored(factor) = &self.coupling {
             for col in (0..vector.len()).rev() {
                 let column = &factor.col_as_slice(col)[col..];
                 vector[col] = (vector[col] - dot(&column[1..], &vector[col + 1..])) / column[0];

@@ -2,6 +2,8 @@
 
 use pulp::{Arch, Simd, WithSimd};
 
+use super::extended::Extended;
+
 /// Below this length, choosing an instruction set costs more than it gains.
 const SHORT: usize = 8;
 
@@ -46,6 +48,12 @@ pub fn dot(a: &[f64], b: &[f64]) -> f64 {
 #[inline(always)]
 fn short_dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).fold(0.0, |sum, (a, b)| sum + a * b)
+}
+
+/// `<a, b>` to its last digit, however its terms cancel.
+pub fn precise_dot(a: &[f64], b: &[f64]) -> f64 {
+    let terms = a.iter().zip(b).filter(|term| *term.0 != 0.0);
+    terms.fold(Extended::default(), |sum, (&a, &b)| sum + Extended::from(a) * b).into()
 }
 
 /// `sum += factor * term`.

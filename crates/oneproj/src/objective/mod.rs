@@ -2,18 +2,17 @@
 
 mod custom;
 mod distance;
-mod linear;
 mod quadratic;
+mod second_order;
 
 pub use custom::CustomObjective;
 pub use distance::{Distances, Tuples};
-pub(crate) use linear::streamed;
-pub use linear::{Linear, Penalty, Smoothness};
 pub use quadratic::Quadratic;
+pub use second_order::{Correction, Evaluation, Hessians, Profile, SecondOrder};
 
 use crate::context::Context;
 use crate::error::{Result, ensure};
-use crate::linalg::{Direction, Hessian};
+use crate::linalg::Direction;
 
 /// A convex function, known through unbiased estimates of its gradient.
 ///
@@ -78,7 +77,7 @@ pub enum Structure<'a> {
     /// Only the methods of [`Objective`].
     Gradients,
     /// A Hessian.
-    Curved(&'a mut dyn Curved),
+    SecondOrder(&'a mut dyn SecondOrder),
     /// A strongly convex function of a symmetric matrix.
     Matrix(&'a mut dyn MatrixLoss),
 }
@@ -106,63 +105,4 @@ pub trait MatrixLoss: Objective {
 fn check_length(point: &[f64], dim: usize) -> Result<()> {
     ensure!(point.len() == dim, "the objective has {dim} coordinates, but the point has {}", point.len());
     Ok(())
-}
-
-/// An objective with exact gradients and a Hessian, from which `block` builds its metric.
-///
-/// A function with kinks is seen through a smoothing whose width the method drives towards zero.
-pub trait Curved {
-    /// Takes stock of the data at the start of a run.
-    fn survey(&mut self, context: &Context) -> Survey;
-
-    /// The value at `point`, and the gradient of the function smoothed over `width`.
-    fn evaluate(&mut self, point: &[f64], width: f64, gradient: &mut [f64], context: &Context) -> Evaluation;
-
-    /// The Hessian at the point last evaluated, from all rows or from a sample of at most about `rows`.
-    fn hessian(&mut self, dense: bool, rows: Option<usize>, context: &mut Context) -> Hessian;
-
-    /// How far `f + <c, .>` can fall from a point where its gradient is `residual`, by strong convexity.
-    fn possible_fall(&self, residual: &[f64]) -> f64;
-
-    /// Whether the objective falls for ever along `direction`, and so has no minimum.
-    fn escapes(&mut self, direction: &[f64]) -> bool;
-
-    /// Whether `step` takes a long stride down a term that falls for ever.
-    fn drifts(&self, _step: &[f64]) -> bool {
-        false
-    }
-}
-
-/// What a method needs to know of an objective in order to plan.
-#[derive(Clone, Copy, Debug)]
-pub struct Survey {
-    /// The terms that the objective sums, or zero if they cannot be sampled.
-    pub rows: usize,
-    /// The numbers that one gradient reads.
-    pub entries: f64,
-    /// The multiplications that form the whole Hessian.
-    pub hessian_products: f64,
-    /// Whether the data are compressed, and so read through indices.
-    pub is_sparse: bool,
-    /// Whether the Hessian is the same everywhere.
-    pub is_quadratic: bool,
-    /// Whether the function has kinks, and so needs smoothing.
-    pub is_kinked: bool,
-    /// A value that the function never goes below.
-    pub floor: f64,
-    /// The value at zero, which gives the gap its scale when the optimum is near zero.
-    pub value_at_zero: f64,
-}
-
-/// The objective at one point.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Evaluation {
-    /// The true value.
-    pub value: f64,
-    /// The value of the smoothed function.
-    pub smoothed: f64,
-    /// The smoothed gradient `g` is a `slack`-subgradient: `f(y) >= value - slack + <g, y - x>` for all `y`.
-    pub slack: f64,
-    /// The mean distance of the scores from their kinks: a width that smooths them all.
-    pub spread: f64,
 }

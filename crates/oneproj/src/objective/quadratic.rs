@@ -2,8 +2,8 @@
 
 use faer::Mat;
 
-use super::{Curved, Evaluation, Objective, Survey, check_length};
-use crate::context::Context;
+use super::{Correction, Evaluation, Hessians, Objective, Profile, SecondOrder, Structure, check_length};
+use crate::context::{Context, Stopped};
 use crate::error::{Result, ensure};
 use crate::linalg::eigen::Lanczos;
 use crate::linalg::vector::{add_scaled, dot, max_abs, norm};
@@ -74,19 +74,13 @@ impl<'a> Quadratic<'a> {
     }
 }
 
-fn entry(matrix: &Matrix, row: usize, col: usize) -> f64 {
-    let row = matrix.row(row);
-    let place = row.indices.map_or(Ok(col), |indices| indices.binary_search(&(col as u32)));
-    place.map_or(0.0, |place| row.values[place])
-}
-
 /// Works on `P` scaled to a unit diagonal, so that the units of the coordinates do not matter.
 fn check_convexity(hessian: &Matrix) -> Result<()> {
     let dim = hessian.rows();
-    let roots: Vec<_> = (0..dim).map(|at| entry(hessian, at, at).max(0.0).sqrt()).collect();
+    let roots: Vec<_> = (0..dim).map(|at| hessian.row(at).at(at).max(0.0).sqrt()).collect();
     for row in 0..dim {
         for (col, value) in hessian.row(row).entries() {
-            let (mirror, most) = (entry(hessian, col, row), roots[row] * roots[col]);
+            let (mirror, most) = (hessian.row(col).at(row), roots[row] * roots[col]);
             ensure!(
                 (value - mirror).abs() <= SLACK * most,
                 "P must be symmetric, with both triangles given, but has {value} at ({row}, {col}) and {mirror} at ({col}, {row})"
@@ -132,21 +126,26 @@ impl Objective for Quadratic<'_> {
     }
 
     fn falls_for_ever(&mut self, direction: &[f64]) -> bool {
-        self.escapes(direction)
+        let slight = FLAT * max_abs(direction);
+        let is_flat =
+            |row| self.hessian.row(row).dot(direction).abs() <= slight * norm(self.hessian.row(row).values);
+        dot(&self.linear, direction) < -SLACK * norm(&self.linear) * norm(direction)
+            && (0..self.dim()).all(is_flat)
     }
 
-    fn structure(&mut self) -> crate::objective::Structure<'_> {
-        crate::objective::Structure::Curved(self)
+    fn structure(&mut self) -> Structure<'_> {
+        Structure::SecondOrder(self)
     }
 }
 
-impl Curved for Quadratic<'_> {
-    fn survey(&mut self, _: &Context) -> Survey {
-        Survey {
+impl SecondOrder for Quadratic<'_> {
+    fn profile(&mut self, _: &Context) -> Profile {
+        Profile {
             rows: 0,
             entries: (self.hessian.stored() + self.dim()) as f64,
             hessian_products: self.hessian.stored() as f64,
             is_sparse: self.hessian.is_sparse(),
+            hessians: Hessians::Any,
             is_quadratic: true,
             is_kinked: false,
             floor: f64::NEG_INFINITY,
@@ -154,44 +153,59 @@ impl Curved for Quadratic<'_> {
         }
     }
 
-    fn evaluate(&mut self, point: &[f64], _: f64, gradient: &mut [f64], _: &Context) -> Evaluation {
+    fn evaluate(
+        &mut self,
+        point: &[f64],
+        _: f64,
+        gradient: &mut [f64],
+        _: &mut Context,
+    ) -> Result<Evaluation, Stopped> {
         let value = self.at(point);
         gradient.copy_from_slice(&self.gradient);
-        Evaluation { value, smoothed: value, ..Evaluation::default() }
+        // A value that is zero by cancellation is no scale.
+        let scale = value.abs().max(1e-6 * dot(&self.linear, point).abs());
+        Ok(Evaluation { value, smoothed: value, scale, ..Evaluation::default() })
     }
 
-    fn hessian(&mut self, dense: bool, _: Option<usize>, _: &mut Context) -> Hessian {
+    fn hessian(&mut self, dense: bool, _: Option<usize>, _: &mut Context) -> Result<Hessian, Stopped> {
         let (dim, rows) = (self.dim(), (0..self.dim()).map(|row| self.hessian.row(row).entries()));
         if dense {
             let mut lower = Mat::zeros(dim, dim);
             for (col, entries) in rows.enumerate() {
                 entries.filter(|entry| entry.0 >= col).for_each(|(row, value)| lower[(row, col)] = value);
             }
-            return Hessian::Dense(lower);
+            return Ok(Hessian::Dense(lower));
         }
-        // The diagonal is stored even where it is zero, since a metric adds its ridge there.
+        // The diagonal is stored even where it is zero, since a preconditioner adds its ridge there.
         let mut sparse = SparseRows::with_capacity(dim, self.hessian.stored());
         for (row, entries) in rows.enumerate() {
             let entries = entries.filter(|entry| entry.1 != 0.0);
             let zero = entries.clone().next().is_none().then_some((row, 0.0));
             sparse.push_row(entries.chain(zero));
         }
-        Hessian::Sparse(sparse.finish(dim))
+        Ok(Hessian::Sparse(sparse.finish(dim)))
     }
 
-    fn possible_fall(&self, residual: &[f64]) -> f64 {
-        if self.strong_convexity > 0.0 {
-            dot(residual, residual) / (2.0 * self.strong_convexity)
-        } else {
-            f64::INFINITY
-        }
+    fn correct(
+        &mut self,
+        step: &[f64],
+        residual: &mut [f64],
+        _: &mut Context,
+    ) -> Result<Correction, Stopped> {
+        self.hessian.dot_rows(0..step.len(), step, &mut self.gradient);
+        add_scaled(residual, 1.0, &self.gradient);
+        Ok(Correction { gap: 0.5 * dot(&self.gradient, step), is_on_tail: false })
     }
 
-    fn escapes(&mut self, direction: &[f64]) -> bool {
-        let slight = FLAT * max_abs(direction);
-        let is_flat =
-            |row| self.hessian.row(row).dot(direction).abs() <= slight * norm(self.hessian.row(row).values);
-        dot(&self.linear, direction) < -SLACK * norm(&self.linear) * norm(direction)
-            && (0..self.dim()).all(is_flat)
+    fn moduli(&self) -> Vec<f64> {
+        vec![self.strong_convexity; self.dim()]
+    }
+
+    fn sizes(&mut self, _: &Context) -> Vec<f64> {
+        vec![0.0; self.dim()]
+    }
+
+    fn escapes(&mut self, direction: &[f64], _: &mut Context) -> Result<bool, Stopped> {
+        Ok(self.falls_for_ever(direction))
     }
 }

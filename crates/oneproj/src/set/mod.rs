@@ -20,8 +20,9 @@ pub use spectral_ball::SpectralBall;
 
 use crate::context::Context;
 use crate::error::{Result, ensure};
-use crate::linalg::{Direction, Hessian, Preconditioner};
-use crate::subproblem::conic;
+use crate::linalg::Direction;
+pub use crate::subproblem::Projection;
+use crate::subproblem::{Constraints, conic};
 
 /// How far outside the set, as a share of the point's size, a projection may land.
 const FEASIBLE: f64 = 1e-9;
@@ -112,17 +113,17 @@ pub enum Geometry<'a> {
     /// Only the methods of [`Set`].
     Oracles,
     /// The rows of a polytope.
-    Rows(&'a mut dyn Preconditioned),
+    Rows(&'a Constraints<'a>),
     /// A conic form.
     Cones(conic::Cones),
 }
 
 impl Geometry<'_> {
     /// The conic form, which rows have too.
-    pub(crate) fn cones(self) -> Option<conic::Cones> {
+    pub(crate) fn cones(self, dim: usize) -> Option<conic::Cones> {
         match self {
             Self::Oracles => None,
-            Self::Rows(rows) => Some(rows.cones()),
+            Self::Rows(rows) => Some(conic::Cone::of_limits(&rows.rows, &rows.lower, &rows.upper, dim)),
             Self::Cones(cones) => Some(cones),
         }
     }
@@ -152,114 +153,5 @@ impl<'a> Cut<'a> {
     /// The cut with this value of `g` and this subgradient.
     pub fn new(value: f64, subgradient: Direction<'a>) -> Self {
         Self { value, subgradient }
-    }
-}
-
-/// How a projection ended.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Projection {
-    /// The point is now the nearest one of the set, and feasible to 1e-9 of its scale.
-    Exact,
-    /// The iteration stopped short of that, or the run's time cut it short.
-    Inexact,
-    /// The set is empty.
-    Empty {
-        /// Constraints that cannot all hold, if the set can name some.
-        conflict: Vec<usize>,
-    },
-}
-
-/// A set that keeps one multiplier for each of its constraints, and can work in any [`Preconditioner`].
-///
-/// A step from `x` along a gradient `g` ends at `x - M^-1 (g + A' y)`, so that at a fixed point
-/// `y` holds the Lagrange multipliers. They carry over from step to step.
-pub trait Preconditioned {
-    /// Forgets the multipliers, and returns to the Euclidean metric.
-    fn reset(&mut self);
-
-    /// The rows in conic form.
-    fn cones(&self) -> conic::Cones;
-
-    /// How large the set is.
-    fn size(&self) -> Size;
-
-    /// The multiplications of a projection in a sparse metric with the pattern of `hessian`.
-    fn sparse_projection_cost(&self, hessian: &Hessian) -> f64;
-
-    /// Raises those entries of a diagonal metric that would make repairs crawl.
-    fn even_out(&mut self, diagonal: &mut [f64]);
-
-    /// Makes the steps measure distance in `metric`.
-    fn set_metric(&mut self, metric: Preconditioner);
-
-    /// The metric in force.
-    fn metric(&self) -> &Preconditioner;
-
-    /// Takes a gradient step and repairs it, by a small, fixed number of sweeps over the constraints.
-    /// An `effort` above one multiplies that number.
-    fn repair_step(
-        &mut self,
-        point: &mut [f64],
-        gradient: &[f64],
-        effort: usize,
-        context: &Context,
-    ) -> Repair;
-
-    /// Takes a gradient step and projects it exactly.
-    fn project_step(&mut self, point: &mut [f64], gradient: &[f64], context: &Context) -> Projection;
-
-    /// The multipliers of the last step.
-    fn multipliers(&mut self) -> &[f64];
-
-    /// Writes the normal `A' y`, and measures `point` against the limits that the multipliers hold.
-    fn support(&mut self, point: &[f64], normal: &mut [f64]) -> Support;
-
-    /// Whether the set runs on for ever along `direction`.
-    fn recedes(&self, direction: &[f64]) -> bool;
-
-    /// The multipliers on the constraints that are tight at `point` which best cancel `gradient`.
-    fn estimate_multipliers(&mut self, point: &[f64], gradient: &[f64]) -> Vec<f64>;
-}
-
-/// The counts that a method plans by.
-#[derive(Clone, Copy, Debug)]
-pub struct Size {
-    /// The constraints.
-    pub constraints: usize,
-    /// The numbers that one scan of them reads.
-    pub entries: usize,
-    /// The coordinates, at the end of a point, that no constraint touches.
-    pub free: usize,
-    /// Whether each constraint touches only a few neighbouring coordinates.
-    pub is_chains: bool,
-}
-
-/// What a repair saw.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Repair {
-    /// The largest distance to a violated constraint that the last sweep met, in the metric.
-    pub distance: f64,
-    /// Whether it met constraints that contradict each other.
-    pub is_contradicted: bool,
-    /// The multiplications that it took.
-    pub work: f64,
-}
-
-/// A point `x` against the limits `b` that the multipliers `y` hold.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Support {
-    /// `sum y (b - A x)`, so that the Lagrangian is `f(x) - slack`.
-    pub slack: f64,
-    /// `sum |y (b - A x)|`: the misses of complementarity, weighted by their multipliers.
-    pub unsettled: f64,
-}
-
-impl Support {
-    /// Counts one constraint's `y (b - <a, x>)`.
-    #[inline]
-    pub(crate) fn add(&mut self, term: f64) {
-        self.slack += term;
-        self.unsettled += term.abs();
     }
 }

@@ -4,4 +4,5 @@ pub(crate) mod descent;
 mod fista;
 mod incumbent;
 pub(crate) mod matrix;
+pub(crate) mod newton;
 mod termination;

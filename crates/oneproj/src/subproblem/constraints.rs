@@ -1,12 +1,7 @@
-//! The rows and limits of a polytope, and what it means for a point to keep them.
+//! The rows and limits of a polytope, and the subproblem of one step on it.
 
-use crate::linalg::Matrix;
 use crate::linalg::vector::{max_abs, norm};
-
-/// The promise: no half-space is further from the answer than this share of its largest coordinate.
-const FEASIBLE: f64 = 1e-9;
-/// A projection this much smaller than the point that it came from is the origin, blurred by rounding.
-const NEGLIGIBLE: f64 = 1e-11;
+use crate::linalg::{Matrix, Preconditioner};
 
 /// `lower <= rows * x <= upper`.
 pub struct Constraints<'a> {
@@ -35,6 +30,21 @@ impl<'a> Constraints<'a> {
         Self { rows, lower, upper, inverse_norms }
     }
 
+    /// The same constraints, with their rows borrowed.
+    pub fn view(&self) -> Constraints<'_> {
+        let Self { rows, lower, upper, inverse_norms } = self;
+        Constraints {
+            rows: rows.view(),
+            lower: lower.clone(),
+            upper: upper.clone(),
+            inverse_norms: inverse_norms.clone(),
+        }
+    }
+
+    pub fn is_equality(&self, row: usize) -> bool {
+        self.lower[row] == self.upper[row]
+    }
+
     pub fn len(&self) -> usize {
         self.rows.rows()
     }
@@ -53,7 +63,7 @@ impl<'a> Constraints<'a> {
         })
     }
 
-    fn admits_zero(&self, row: usize) -> bool {
+    pub fn admits_zero(&self, row: usize) -> bool {
         self.lower[row] <= 0.0 && 0.0 <= self.upper[row]
     }
 
@@ -91,28 +101,74 @@ impl<'a> Constraints<'a> {
         (0..self.len()).map(|row| inverse(self.rows.row(row).scaled_norm(&units))).collect()
     }
 
-    /// Removes the rounding that a user would notice from a projected `point`, and says whether it
-    /// is then feasible. `reach` is the size, in `scales`, of the numbers that it was computed from.
-    pub fn finish(&self, point: &mut [f64], scales: &[f64], reach: f64) -> bool {
-        if !point.iter().all(|value| value.is_finite()) {
-            return false;
+    /// The sum of the magnitudes that make up `row` at `point`: what its violation is measured against.
+    pub fn terms(&self, row: usize, point: &[f64]) -> f64 {
+        self.rows.row(row).entries().map(|(col, value)| (value * point[col]).abs()).sum()
+    }
+
+    /// Whether every row holds at `point`, without any tolerance.
+    pub fn admit(&self, point: &[f64]) -> bool {
+        (0..self.len()).all(|row| self.excess(row, point) == 0.0) && self.impossible_row().is_none()
+    }
+
+    /// The directions in which the polytope runs on for ever.
+    pub fn recession_cone(&self) -> Constraints<'_> {
+        let limits = |limits: &[f64]| {
+            limits.iter().map(|&limit| if limit.is_finite() { 0.0 } else { limit }).collect()
+        };
+        Constraints { lower: limits(&self.lower), upper: limits(&self.upper), ..self.view() }
+    }
+
+    /// Writes the normal `A' y` of these `multipliers`, and measures `point` against the limits that they hold.
+    pub fn support(&self, multipliers: &[f64], point: &[f64], normal: &mut [f64]) -> Support {
+        normal.fill(0.0);
+        let mut support = Support::default();
+        for (row, &multiplier) in multipliers.iter().enumerate().filter(|entry| *entry.1 != 0.0) {
+            self.rows.row(row).add_to(multiplier, normal);
+            support.add(multiplier * (self.limit(row, multiplier) - self.rows.row(row).dot(point)));
         }
-        if self.scale_in(scales, point) <= NEGLIGIBLE * reach
-            && (0..self.len()).all(|row| self.admits_zero(row))
-        {
-            point[..self.rows.cols()].fill(0.0);
-        }
-        let scale = self.scale(point);
-        // A bound on one coordinate can hold exactly, so that `w >= 0` never shows -1e-17.
-        for row in 0..self.len() {
-            let mut nonzeros = self.rows.row(row).entries().filter(|entry| entry.1 != 0.0);
-            if let (Some((col, value)), None) = (nonzeros.next(), nonzeros.next()) {
-                let excess = self.excess(row, point);
-                if excess != 0.0 && (excess / value).abs() <= FEASIBLE * scale.max(reach / scales[col]) {
-                    point[col] = self.limit(row, excess) / value + 0.0;
-                }
-            }
-        }
-        self.violation(point) <= FEASIBLE * self.scale(point)
+        support
+    }
+}
+
+/// One subproblem: the projection, in the norm of `M`, of `start - M^-1 gradient`.
+///
+/// It ends at `start - M^-1 (gradient + A' y)`, so at a fixed point `y` holds the Lagrange multipliers.
+pub struct Step<'a> {
+    pub constraints: &'a Constraints<'a>,
+    pub preconditioner: &'a Preconditioner,
+    pub start: &'a [f64],
+    pub gradient: &'a [f64],
+    /// Positive at an upper limit and negative at a lower one. They come in as a warm start.
+    pub multipliers: &'a mut [f64],
+}
+
+impl Step<'_> {
+    /// The size of the numbers that the answer is computed from, in the diagonal of the preconditioner.
+    pub fn reach(&self) -> f64 {
+        let scales = &self.preconditioner.scales;
+        let pull = self.gradient[..self.constraints.rows.cols()]
+            .iter()
+            .zip(scales)
+            .map(|(slope, scale)| slope / scale);
+        self.constraints.scale_in(scales, self.start).max(max_abs(pull))
+    }
+}
+
+/// A point `x` against the limits `b` that the multipliers `y` hold.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Support {
+    /// `sum y (b - A x)`, so that the Lagrangian is `f(x) - slack`.
+    pub slack: f64,
+    /// `sum |y (b - A x)|`.
+    pub complementarity: f64,
+}
+
+impl Support {
+    /// Counts one constraint's `y (b - <a, x>)`.
+    #[inline]
+    pub fn add(&mut self, term: f64) {
+        self.slack += term;
+        self.complementarity += term.abs();
     }
 }

@@ -1,10 +1,11 @@
-//! Evening out a diagonal metric among the coordinates that constraints compare.
+//! Evening out a diagonal preconditioner among the coordinates that constraints compare.
 //!
-//! In a metric, a row moves its lightest coordinate most. Two rows that share a very light one are
-//! thus nearly parallel, and force crosses it at a crawl: on a lattice, a corner that the data never
-//! reach can cost thousands of sweeps. Making it heavier only shortens its own gradient steps.
+//! In its norm, a row moves its lightest coordinate most. Two rows that share a very light one are thus nearly
+//! parallel, and Hildreth's sweeps converge slowly on them: on a lattice, a corner that the data never reach can cost
+//! thousands. Making it heavier only shortens its own gradient steps.
 
 use super::constraints::Constraints;
+use super::rounding::root;
 
 /// A row with at most this many entries, within this ratio of each other, compares like with like.
 const MOST_ENTRIES: usize = 4;
@@ -13,17 +14,17 @@ const MOST_RATIO: f64 = 4.0;
 const LEAST_SHARE: f64 = 0.15;
 
 /// Groups of coordinates that share a unit, because chains of such rows link them.
-pub struct Peers {
+pub struct Exchangeable {
     /// Each coordinate's group, as one member of it. `None` if fewer than two rows pass through it.
     groups: Vec<Option<usize>>,
 }
 
-impl Peers {
+impl Exchangeable {
     pub fn of(constraints: &Constraints) -> Self {
         let cols = constraints.rows.cols();
         let (mut parents, mut degrees): (Vec<usize>, _) = ((0..cols).collect(), vec![0u32; cols]);
         for row in (0..constraints.len()).map(|row| constraints.rows.row(row)) {
-            let entries = row.entries().filter(|entry| entry.1 != 0.0);
+            let entries = row.nonzeros();
             let sizes = entries.clone().take(MOST_ENTRIES + 1).map(|entry| entry.1.abs());
             let (count, least, most) = sizes.fold((0, f64::MAX, 0f64), |(count, least, most), size| {
                 (count + 1, least.min(size), most.max(size))
@@ -52,13 +53,4 @@ impl Peers {
             diagonal[col] = diagonal[col].max(LEAST_SHARE * totals[group].0 / totals[group].1)
         });
     }
-}
-
-/// Union-find with path halving.
-fn root(parents: &mut [usize], mut col: usize) -> usize {
-    while parents[col] != col {
-        parents[col] = parents[parents[col]];
-        col = parents[col];
-    }
-    col
 }

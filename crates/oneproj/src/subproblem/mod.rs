@@ -1,11 +1,22 @@
-//! Subproblems: the minimum of a quadratic model under constraints. A projection is the simplest of them.
+//! Subproblems: the minimum of a quadratic model under constraints. A Euclidean projection is the simplest of them.
 
 mod active_set;
-mod basis;
 mod conflict;
 pub(crate) mod conic;
-pub(crate) mod constraints;
-pub(crate) mod exchangeable;
+mod constraints;
+mod exchangeable;
+mod farkas;
 pub(crate) mod interior;
-pub(crate) mod projector;
-pub(crate) mod sweeps;
+mod outcome;
+mod precision;
+mod projector;
+mod qr;
+pub(crate) mod rounding;
+mod sweeps;
+
+pub use self::constraints::Constraints;
+pub(crate) use self::constraints::Support;
+pub(crate) use self::exchangeable::Exchangeable;
+pub use self::outcome::Projection;
+pub(crate) use self::outcome::Repair;
+pub(crate) use self::projector::Projector;

@@ -1,71 +1,64 @@
-//! Repairs and exact projections in one metric, each by the cheapest means that works:
-//! Hildreth's [sweeps](super::sweeps), then an [active set](super::active_set), then an
-//! [interior point](super::interior).
+//! Repairs and exact projections on a polytope, each by the cheapest means that works: Hildreth's
+//! [sweeps](super::sweeps), then an [active set](super::active_set), then an [interior point](super::interior).
+//!
+//! Multipliers carry over from one step to the next.
 
-use super::active_set::{ActiveSet, Step, Sweep};
-use super::conflict::{self, Finding};
-use super::constraints::Constraints;
+use super::active_set::{ActiveSet, Ending, Pivoting};
+use super::conflict;
+use super::constraints::{Constraints, Step, Support};
+use super::farkas::{self, Finding};
 use super::interior::{self, Failure};
-use super::sweeps::Sweeps;
-use crate::context::Context;
-use crate::linalg::vector::{difference, max_abs};
-use crate::linalg::{Coupling, Preconditioner, Threads};
-use crate::set::{Projection, Repair, Support};
+use super::outcome::{Projection, Repair};
+use super::rounding::{FEASIBLE, make_feasible};
+use super::sweeps::{SETTLED, Sweeps};
+use crate::context::{Context, Stopped};
+use crate::cost;
+use crate::linalg::vector::difference;
+use crate::linalg::{Coupling, Extended, Preconditioner};
 
-/// The pairs of Hildreth's sweeps in a repair of least effort.
-const SWEEP_PAIRS: usize = 3;
-/// The active-set sweeps of such a repair. Each brings in the rows that the one before made violated.
-const ACTIVE_SWEEPS: usize = 3;
-/// A basis that takes fewer multiplications than this to build is always the best tool.
-const TRIVIAL_BASIS: f64 = 1e6;
-/// The scans of the rows that a basis may cost, as the first choice and as the second.
-const SCANS_FOR_A_BASIS: [f64; 2] = [1e2, 5e3];
+/// The pairs of Hildreth's sweeps in a repair of least effort, and the sweeps of an active set.
+const SWEEPS_PER_EFFORT: usize = 3;
 /// The work of sweeps after which their multipliers are first searched for a contradiction.
 /// Each search costs about a quarter of the work so far, and the next waits four times as long.
 const FIRST_SEARCH: f64 = 5e7;
-/// The share of an interior point's cost that sweeps may go on for, after they have slowed down.
-const PATIENCE: f64 = 1.0 / 3.0;
-/// The most times that they are resumed, however dear it is.
-const MOST_TRIES: f64 = 1e4;
-/// The most rows among which a contradiction is sought.
-const MOST_SUSPECTS: usize = 1000;
-/// The same, where a long proof is at hand. The search costs their cube.
-const SUSPECTS_FOR_BREVITY: usize = 150;
+/// The most rows among which a contradiction is sought, without a proof at hand and with a long one. It costs their cube.
+const MOST_SUSPECTS: [usize; 2] = [1000, 150];
 
 /// The state that lets one step start from the last.
 enum Engine {
     Idle,
     /// These keep the multipliers themselves, in their own units.
     Sweeps(Box<Sweeps>),
-    ActiveSet(ActiveSet),
+    ActiveSet(Box<dyn Pivoting>),
 }
 
-pub struct Projector {
-    pub metric: Preconditioner,
+pub struct Projector<'a> {
+    pub constraints: Constraints<'a>,
+    /// Whether an active set works in [`Extended`] precision. It takes effect with the next preconditioner.
+    pub is_extended: bool,
+    /// The means that did the last step.
+    pub algorithm: &'static str,
     engine: Engine,
     multipliers: Vec<f64>,
     /// The work of all sweeps, and that at which they are next searched.
     swept: f64,
     next_search: f64,
     /// Rows that are proven unable to all hold.
-    conflict: Option<Vec<usize>>,
+    pub conflict: Option<Vec<usize>>,
 }
 
-impl Projector {
-    pub fn euclidean(constraints: &Constraints, dim: usize) -> Self {
+impl<'a> Projector<'a> {
+    pub fn new(constraints: Constraints<'a>) -> Self {
         Self {
-            metric: Preconditioner::diagonal(&vec![1.0; dim]),
+            is_extended: false,
+            algorithm: "",
             engine: Engine::Idle,
             multipliers: vec![0.0; constraints.len()],
             swept: 0.0,
             next_search: FIRST_SEARCH,
             conflict: constraints.impossible_row().map(|row| vec![row]),
+            constraints,
         }
-    }
-
-    pub fn set_metric(&mut self, metric: Preconditioner) {
-        self.idle();
-        self.metric = metric;
     }
 
     pub fn multipliers(&mut self) -> &[f64] {
@@ -75,235 +68,283 @@ impl Projector {
         &self.multipliers
     }
 
+    /// Keeps only the multipliers. Call it whenever the preconditioner changes.
+    pub fn restart(&mut self) {
+        self.multipliers();
+        self.engine = Engine::Idle;
+    }
+
+    /// Forgets all that earlier steps have taught.
+    pub fn reset(&mut self) {
+        self.multipliers.fill(0.0);
+        (self.engine, self.swept, self.next_search) = (Engine::Idle, 0.0, FIRST_SEARCH);
+    }
+
     /// Sets the multipliers to zero.
     pub fn forget(&mut self) {
         self.multipliers.fill(0.0);
         match &mut self.engine {
             Engine::Sweeps(sweeps) => sweeps.forget(),
-            Engine::ActiveSet(active) => active.forget(),
-            Engine::Idle => {}
+            engine => *engine = Engine::Idle,
         }
     }
 
-    /// Takes the engine out, and leaves its multipliers behind.
-    fn idle(&mut self) -> Engine {
-        self.multipliers();
-        std::mem::replace(&mut self.engine, Engine::Idle)
-    }
-
-    pub fn support(&mut self, constraints: &Constraints, point: &[f64], normal: &mut [f64]) -> Support {
-        if let Engine::Sweeps(sweeps) = &mut self.engine {
-            return sweeps.support(&self.metric, point, normal);
-        }
-        normal.fill(0.0);
-        let mut support = Support::default();
-        for (row, &multiplier) in self.multipliers.iter().enumerate().filter(|entry| *entry.1 != 0.0) {
-            constraints.rows.row(row).add_to(multiplier, normal);
-            support.add(
-                multiplier * (constraints.limit(row, multiplier) - constraints.rows.row(row).dot(point)),
-            );
-        }
-        support
-    }
-
-    /// Whether an active set can work in this metric, and its largest basis costs at most these `scans`.
-    fn affords_basis(&self, constraints: &Constraints, scans: f64) -> bool {
-        let dim = self.metric.scales.len();
-        let cost = dim as f64 * (dim.min(constraints.len()) as f64).powi(2);
-        match self.metric.coupling {
-            Coupling::Identity => cost <= TRIVIAL_BASIS.max(scans * constraints.rows.stored() as f64),
-            Coupling::Factored(..) => true,
-            Coupling::Sparse(..) => false,
+    /// [`Constraints::support`], for the multipliers of the last step.
+    pub fn support(&mut self, preconditioner: &Preconditioner, point: &[f64], normal: &mut [f64]) -> Support {
+        match &mut self.engine {
+            Engine::Sweeps(sweeps) => sweeps.support(preconditioner, point, normal),
+            Engine::ActiveSet(active) => active.support(&self.constraints, point, normal),
+            Engine::Idle => self.constraints.support(&self.multipliers, point, normal),
         }
     }
 
-    fn prefers_sweeps(&self, constraints: &Constraints) -> bool {
-        matches!(self.metric.coupling, Coupling::Identity)
-            && !self.affords_basis(constraints, SCANS_FOR_A_BASIS[0])
+    /// Whether rows tie together coordinates of such different scales that doubles may not tell those rows apart.
+    pub fn is_lopsided(&self, preconditioner: &Preconditioner) -> bool {
+        let scales = &preconditioner.scales[..self.constraints.rows.cols()];
+        let (least, most) =
+            scales.iter().fold((f64::MAX, 0f64), |(least, most), &scale| (least.min(scale), most.max(scale)));
+        most > 1e3 * least
     }
 
-    fn take_sweeps(&mut self, constraints: &Constraints) -> Box<Sweeps> {
-        match std::mem::replace(&mut self.engine, Engine::Idle) {
+    /// Whether an active set can work with this preconditioner, and costs at most these `scans` of the rows.
+    fn affords_active_set(&self, preconditioner: &Preconditioner, scans: f64) -> bool {
+        let dim = preconditioner.scales.len();
+        let work = dim as f64 * (dim.min(self.constraints.len()) as f64).powi(2);
+        match preconditioner.coupling {
+            Coupling::Identity if self.is_extended => dim <= cost::MOST_EXTENDED[1],
+            Coupling::Identity => {
+                work <= (cost::TRIVIAL / 5.0).max(scans * self.constraints.rows.stored() as f64)
+            }
+            Coupling::Factored(_) => true,
+            Coupling::Sparse { .. } => false,
+        }
+    }
+
+    /// The sweeps, if they are the first choice, at the step from `point` along `gradient`.
+    fn take_sweeps(
+        &mut self,
+        preconditioner: &Preconditioner,
+        point: &[f64],
+        gradient: &[f64],
+    ) -> Option<Box<Sweeps>> {
+        if !matches!(preconditioner.coupling, Coupling::Identity)
+            || self.is_extended
+            || self.affords_active_set(preconditioner, cost::SCANS_FOR_AN_ACTIVE_SET[0])
+        {
+            return None;
+        }
+        let mut sweeps = match std::mem::replace(&mut self.engine, Engine::Idle) {
             Engine::Sweeps(sweeps) => sweeps,
-            _ => Box::new(Sweeps::new(constraints, &self.metric, &self.multipliers)),
-        }
+            _ => Box::new(Sweeps::new(&self.constraints, preconditioner, &self.multipliers)),
+        };
+        sweeps.begin(preconditioner, point, gradient);
+        self.algorithm = "hildreth";
+        Some(sweeps)
     }
 
-    /// Steps from `point` along `gradient`, and repairs the result.
+    /// Steps from `point` along `gradient`, and repairs the result by a number of sweeps in proportion to `effort`.
     pub fn repair(
         &mut self,
-        constraints: &Constraints,
+        preconditioner: &Preconditioner,
         point: &mut [f64],
         gradient: &[f64],
         effort: usize,
-        threads: &Threads,
-    ) -> Repair {
-        let scan = constraints.rows.stored() as f64;
-        let (distance, work) = if self.conflict.is_some() {
-            (0.0, 0.0)
-        } else if self.prefers_sweeps(constraints) {
-            let mut sweeps = self.take_sweeps(constraints);
-            sweeps.begin(&self.metric, point, gradient);
-            let (distance, work) = sweeps.repair(SWEEP_PAIRS * effort, effort > 1);
-            sweeps.end(&self.metric, point);
-            self.swept += work;
-            if self.swept >= self.next_search {
-                self.next_search *= 4.0;
-                self.search(constraints, &mut sweeps, threads);
-            }
-            self.engine = Engine::Sweeps(sweeps);
-            (distance, work + 2.0 * scan)
-        } else {
-            (
-                self.pivot(constraints, point, gradient, ACTIVE_SWEEPS * effort, threads).distance,
-                ACTIVE_SWEEPS as f64 * scan,
-            )
+        context: &Context,
+    ) -> Result<Repair, Stopped> {
+        let (scan, count) = (self.constraints.rows.stored() as f64, SWEEPS_PER_EFFORT * effort);
+        if self.conflict.is_some() {
+            return Ok(Repair::default());
+        }
+        let Some(mut sweeps) = self.take_sweeps(preconditioner, point, gradient) else {
+            let is_exact = self.pivot(preconditioner, point, gradient, count, context)?;
+            return Ok(Repair {
+                is_exact,
+                distance: if is_exact { 0.0 } else { f64::INFINITY },
+                work: count as f64 * scan,
+            });
         };
-        Repair { distance, is_contradicted: self.conflict.is_some(), work }
+        let (distance, work) = sweeps.repair(count, effort > 1);
+        sweeps.end(preconditioner, point);
+        let slight = SETTLED * self.constraints.scale_in(&preconditioner.scales, point);
+        let is_exact = distance <= slight && sweeps.admit() <= slight;
+        self.swept += work;
+        if self.swept >= self.next_search {
+            self.next_search *= 4.0;
+            self.search(&mut sweeps, &preconditioner.scales, context);
+        }
+        self.engine = Engine::Sweeps(sweeps);
+        Ok(Repair { is_exact, distance, work: work + 2.0 * scan })
     }
 
     /// Where rows contradict each other their multipliers grow without end, while the others settle.
-    fn search(&mut self, constraints: &Constraints, sweeps: &mut Sweeps, threads: &Threads) {
+    fn search(&mut self, sweeps: &mut Sweeps, scales: &[f64], context: &Context) {
         sweeps.write_multipliers(&mut self.multipliers);
         let before = self.multipliers.clone();
-        sweeps.repair(SWEEP_PAIRS, false);
+        sweeps.repair(SWEEPS_PER_EFFORT, false);
         sweeps.write_multipliers(&mut self.multipliers);
-        let (budget, length) =
-            (self.swept.max(FIRST_SEARCH) / 4.0, constraints.rows.stored() as f64 / constraints.len() as f64);
-        let count = ((budget / length).cbrt() as usize).min(MOST_SUSPECTS);
+        let length = self.constraints.rows.stored() as f64 / self.constraints.len() as f64;
+        let count = ((self.swept.max(FIRST_SEARCH) / 4.0 / length).cbrt() as usize).min(MOST_SUSPECTS[0]);
         self.conflict = conflict::search(
-            constraints,
-            &self.metric.scales,
+            &self.constraints,
+            scales,
             &difference(&self.multipliers, &before),
             count,
-            threads,
+            context,
         );
     }
 
     /// Steps from `point` along `gradient`, and projects the result exactly.
     pub fn project(
         &mut self,
-        constraints: &Constraints,
+        preconditioner: &Preconditioner,
         point: &mut [f64],
         gradient: &[f64],
         context: &Context,
-    ) -> Projection {
-        let is_exact = self.conflict.is_none() && self.try_to_project(constraints, point, gradient, context);
-        match &self.conflict {
-            Some(conflict) => Projection::Empty { conflict: conflict.clone() },
-            None if is_exact => Projection::Exact,
-            None => Projection::Inexact,
-        }
-    }
-
-    fn try_to_project(
-        &mut self,
-        constraints: &Constraints,
-        point: &mut [f64],
-        gradient: &[f64],
-        context: &Context,
-    ) -> bool {
-        let threads = &context.threads;
-        let (start, scales) = (point.to_vec(), self.metric.scales.clone());
-        let pull =
-            gradient[..constraints.rows.cols()].iter().zip(&scales).map(|(slope, scale)| slope / scale);
-        let reach = constraints.scale_in(&scales, point).max(max_abs(pull));
-
-        if self.prefers_sweeps(constraints) {
-            let mut sweeps = self.take_sweeps(constraints);
-            sweeps.begin(&self.metric, point, gradient);
-            let width = interior::width_in(constraints, &self.metric);
-            let mut is_exact = sweeps.project(constraints, &self.metric, point, reach, width);
-            if !is_exact && width.is_none() {
-                self.search(constraints, &mut sweeps, threads);
-                // Where a factor would fill in, as a random network's does, even slow sweeps are the cheaper.
-                if self.conflict.is_none() && !self.affords_basis(constraints, SCANS_FOR_A_BASIS[1]) {
-                    let budget = PATIENCE * interior::diagonal_cost(constraints, scales.len());
-                    let tries = (budget / Sweeps::least_work(constraints)).min(MOST_TRIES) as usize;
-                    is_exact =
-                        (0..tries).any(|_| sweeps.project(constraints, &self.metric, point, reach, None));
+    ) -> Result<Projection, Stopped> {
+        let start = point.to_vec();
+        for means in [Self::by_sweeps, Self::by_active_set, Self::by_interior_point] {
+            if self.conflict.is_none() {
+                point.copy_from_slice(&start);
+                if means(self, preconditioner, point, gradient, context)? {
+                    return Ok(Projection::Exact);
                 }
             }
-            self.engine = Engine::Sweeps(sweeps);
-            if is_exact || self.conflict.is_some() {
-                return is_exact;
-            }
         }
-        if self.affords_basis(constraints, SCANS_FOR_A_BASIS[1]) {
-            point.copy_from_slice(&start);
-            let is_cold = matches!(self.engine, Engine::Idle) && self.multipliers.iter().all(|&y| y == 0.0);
-            if is_cold && matches!(self.metric.coupling, Coupling::Factored(..)) {
-                let (metric, multipliers) = (&self.metric, &mut self.multipliers);
-                interior::crash_start(
-                    &mut Step { constraints, metric, start: &start, gradient, multipliers },
-                    context,
-                );
-            }
-            // Rounding can make degenerate rows take turns for ever.
-            let last = self.pivot(constraints, point, gradient, 100 + 2 * point.len(), threads);
-            if self.conflict.is_some() || (last.entered == 0 && constraints.finish(point, &scales, reach)) {
-                return true;
-            }
-        }
-
-        self.idle();
-        let mut step = Step {
-            constraints,
-            metric: &self.metric,
-            start: &start,
-            gradient,
-            multipliers: &mut self.multipliers,
-        };
-        match interior::project(&mut step, point, context) {
-            Ok(()) if constraints.finish(point, &scales, reach) => true,
-            // A few sweeps may remove what an interior point leaves of violation.
-            Ok(()) => {
-                let metric = Preconditioner { scales, coupling: Coupling::Identity };
-                let mut sweeps = Sweeps::new(constraints, &metric, &vec![0.0; constraints.len()]);
-                sweeps.begin(&metric, point, &vec![0.0; point.len()]);
-                sweeps.project(constraints, &metric, point, reach, None)
-            }
-            Err(Failure::Stopped) => false,
-            // Its proof spreads over every row that could play a part.
-            Err(Failure::Unsolved { weights }) => {
-                let sizes = constraints.inverse_norms_in(&scales);
-                let rows = (0..weights.len()).filter(|&row| weights[row] != 0.0);
-                let proof: Vec<_> = rows.map(|row| (row, weights[row], weights[row] / sizes[row])).collect();
-                let whole = match conflict::judge(constraints, &proof) {
-                    Finding::Conflict(rows) => Some(rows),
-                    _ => None,
-                };
-                let suspects = if whole.is_some() { SUSPECTS_FOR_BREVITY } else { MOST_SUSPECTS };
-                self.conflict = conflict::search(constraints, &scales, &weights, suspects, threads).or(whole);
-                false
-            }
-        }
+        Ok(self.conflict.clone().map_or(Projection::Inexact, |conflict| Projection::Empty { conflict }))
     }
 
-    /// Makes up to `count` active-set sweeps, and returns the last.
+    fn by_sweeps(
+        &mut self,
+        preconditioner: &Preconditioner,
+        point: &mut [f64],
+        gradient: &[f64],
+        context: &Context,
+    ) -> Result<bool, Stopped> {
+        let Some(mut sweeps) = self.take_sweeps(preconditioner, point, gradient) else { return Ok(false) };
+        let (start, width) = (point.to_vec(), interior::width_in(&self.constraints, preconditioner));
+        let mut attempt = |Self { constraints, multipliers, .. }: &mut Self, sweeps: &mut Sweeps| {
+            sweeps.project(
+                &mut Step { constraints, preconditioner, start: &start, gradient, multipliers },
+                point,
+                width,
+                context,
+            )
+        };
+        let mut is_exact = attempt(self, &mut sweeps)?;
+        if !is_exact && width.is_none() {
+            self.search(&mut sweeps, &preconditioner.scales, context);
+            // Where a factor would fill in, as a random network's does, even slow sweeps are the cheaper.
+            if self.conflict.is_none()
+                && !self.affords_active_set(preconditioner, cost::SCANS_FOR_AN_ACTIVE_SET[1])
+            {
+                let mut budget = cost::PATIENCE * interior::diagonal_cost(&self.constraints, start.len());
+                budget = budget.min(cost::MOST_WORK);
+                while !is_exact && budget >= Sweeps::least_work(&self.constraints) {
+                    budget -= Sweeps::least_work(&self.constraints);
+                    is_exact = attempt(self, &mut sweeps)?;
+                }
+            }
+        }
+        self.engine = Engine::Sweeps(sweeps);
+        Ok(is_exact)
+    }
+
+    fn by_active_set(
+        &mut self,
+        preconditioner: &Preconditioner,
+        point: &mut [f64],
+        gradient: &[f64],
+        context: &Context,
+    ) -> Result<bool, Stopped> {
+        if !self.affords_active_set(preconditioner, cost::SCANS_FOR_AN_ACTIVE_SET[1]) {
+            return Ok(false);
+        }
+        let is_cold = matches!(self.engine, Engine::Idle) && self.multipliers.iter().all(|&y| y == 0.0);
+        let Self { constraints, multipliers, .. } = self;
+        let mut step = Step { constraints, preconditioner, start: point, gradient, multipliers };
+        if is_cold && matches!(preconditioner.coupling, Coupling::Factored(_)) {
+            interior::crash_start(&mut step, context);
+        }
+        let reach = step.reach() * if self.is_extended { f64::EPSILON } else { 1.0 };
+        // Rounding can make degenerate rows take turns for ever.
+        Ok(self.pivot(preconditioner, point, gradient, 100 + 2 * point.len(), context)?
+            && make_feasible(&self.constraints, &self.multipliers, &preconditioner.scales, reach, point))
+    }
+
+    fn by_interior_point(
+        &mut self,
+        preconditioner: &Preconditioner,
+        point: &mut [f64],
+        gradient: &[f64],
+        context: &Context,
+    ) -> Result<bool, Stopped> {
+        self.restart();
+        self.algorithm = "interior-point";
+        let (Self { constraints, multipliers, .. }, start, scales) =
+            (&mut *self, point.to_vec(), &preconditioner.scales);
+        let mut step = Step { constraints, preconditioner, start: &start, gradient, multipliers };
+        let (reach, outcome) = (step.reach(), interior::project(&mut step, point, context));
+        let weights = match outcome {
+            Ok(()) => return Ok(make_feasible(constraints, multipliers, scales, reach, point)),
+            Err(Failure::Stopped) => return Err(Stopped),
+            Err(Failure::Unsolved { weights }) => weights,
+        };
+        // An interior point's proof spreads over every row that could play a part.
+        let sizes = constraints.inverse_norms_in(scales);
+        let rows = (0..weights.len()).filter(|&row| weights[row] != 0.0);
+        let proof: Vec<_> = rows.map(|row| (row, weights[row], weights[row] / sizes[row])).collect();
+        let whole =
+            if let Finding::Conflict(rows) = farkas::judge(constraints, &proof) { Some(rows) } else { None };
+        let suspects = MOST_SUSPECTS[usize::from(whole.is_some())];
+        self.conflict = conflict::search(&self.constraints, scales, &weights, suspects, context).or(whole);
+        Ok(false)
+    }
+
+    /// Makes up to `count` sweeps of an active set, and says whether they reached the projection.
     fn pivot(
         &mut self,
-        constraints: &Constraints,
+        preconditioner: &Preconditioner,
         point: &mut [f64],
         gradient: &[f64],
         count: usize,
-        threads: &Threads,
-    ) -> Sweep {
-        let mut active = match self.idle() {
+        context: &Context,
+    ) -> Result<bool, Stopped> {
+        self.multipliers();
+        let (Self { constraints, multipliers, engine, is_extended, .. }, start) =
+            (&mut *self, point.to_vec());
+        let mut step = Step { constraints, preconditioner, start: &start, gradient, multipliers };
+        let mut active: Box<dyn Pivoting> = match std::mem::replace(engine, Engine::Idle) {
             Engine::ActiveSet(active) => active,
-            _ => ActiveSet::new(constraints, &self.metric, &mut self.multipliers, threads),
+            _ if *is_extended => Box::new(ActiveSet::<Extended>::new(&step, context)?),
+            _ => Box::new(ActiveSet::<f64>::new(&step, context)?),
         };
-        let start = point.to_vec();
-        let mut step = Step {
-            constraints,
-            metric: &self.metric,
-            start: &start,
-            gradient,
-            multipliers: &mut self.multipliers,
+        let ending = active.sweeps(&mut step, point, count, context)?;
+        (self.engine, self.algorithm) = (Engine::ActiveSet(active), "active-set");
+        let is_exact = matches!(ending, Ending::Exact);
+        if let Ending::Conflict(rows) = ending {
+            self.conflict = Some(rows);
+        }
+        Ok(is_exact)
+    }
+
+    /// The multipliers on the rows that are tight at `point` which roughly best cancel `gradient`.
+    pub fn estimate_multipliers(constraints: &Constraints, point: &[f64], gradient: &[f64]) -> Vec<f64> {
+        let slight = 10.0 * FEASIBLE * constraints.scale(point);
+        let limits = |side: f64| {
+            let slack = |row| constraints.limit(row, side) - constraints.rows.row(row).dot(point);
+            let is_tight = |row: usize| slack(row).abs() * constraints.inverse_norms[row] <= slight;
+            (0..constraints.len()).map(|row| if is_tight(row) { 0.0 } else { side * f64::INFINITY }).collect()
         };
-        let last = active.sweeps(&mut step, point, count);
-        self.conflict = last.contradiction.clone();
-        self.engine = Engine::ActiveSet(active);
-        last
+        let cone = Constraints { lower: limits(-1.0), upper: limits(1.0), ..constraints.view() };
+        let (identity, mut multipliers) =
+            (Preconditioner::diagonal(&vec![1.0; point.len()]), vec![0.0; cone.len()]);
+        let mut sweeps = Sweeps::new(&cone, &identity, &multipliers);
+        sweeps.begin(&identity, &vec![0.0; point.len()], gradient);
+        for _ in 0..20 {
+            sweeps.admit();
+            sweeps.sweep_with_momentum(5);
+        }
+        sweeps.write_multipliers(&mut multipliers);
+        multipliers
     }
 }

@@ -1,6 +1,6 @@
-//! Hildreth's sweeps, for a diagonal metric.
+//! Hildreth's sweeps, for a diagonal preconditioner.
 //!
-//! In coordinates where the metric is Euclidean and the rows `a` are unit vectors, each row in turn
+//! In coordinates where the preconditioner is Euclidean and the rows `a` are unit vectors, each row in turn
 //! takes the half-space step that also lets its multiplier `y` shrink back to zero:
 //!
 //! ```text
@@ -10,18 +10,17 @@
 //! This is coordinate ascent on the dual of the projection. Lengthening `a` over-relaxes it for
 //! free. Sweeps visit a working set, which one scan of all the rows renews.
 
-use super::constraints::{Constraints, clamp};
+use super::constraints::{Constraints, Step, Support, clamp};
+use super::rounding;
+use crate::context::{Context, Stopped};
 use crate::linalg::{Matrix, Preconditioner, SparseRows};
-use crate::set::Support;
 
 /// How far past its half-space a row steps. More gains on long chains, but upsets the steps' momentum.
 const RELAXATION: f64 = 1.3;
 /// The step of a row, as a share of the point's scale, at which the sweeps have converged.
-const SETTLED: f64 = 2e-11;
+pub const SETTLED: f64 = 2e-11;
 /// The share of that scale by which such steps may add up along a chain.
 const DRIFT: f64 = 1e-6;
-/// The rounding of the numbers that a projection is computed from.
-const ROUNDING: f64 = 1e-14;
 /// A projection scans all rows after every so many pairs of sweeps.
 const PAIRS_PER_SCAN: usize = 4;
 /// It gives up when its steps have not halved in this many scans.
@@ -109,15 +108,18 @@ impl<N: Normal> Slabs<N> {
         self.working += 1;
     }
 
-    /// Admits the violated rows to the working set.
-    fn admit_violated(&mut self, long: &Matrix, point: &[f64]) {
+    /// Admits the violated rows to the working set, and returns the largest violation.
+    fn admit_violated(&mut self, long: &Matrix, point: &[f64]) -> f64 {
+        let mut largest = 0f64;
         for at in self.working..self.slabs.len() {
             let slab = &self.slabs[at];
             let value = slab.normal.dot(long, point);
             if (value > slab.upper) | (value < slab.lower) {
+                largest = largest.max(value - slab.upper).max(slab.lower - value);
                 self.admit(at);
             }
         }
+        largest
     }
 
     /// Dismisses the rows that hold no multiplier.
@@ -176,12 +178,12 @@ impl<N: Normal> Slabs<N> {
     }
 }
 
-/// The rows of a polytope, scaled for one diagonal metric, with their multipliers.
+/// The rows of a polytope, scaled for one diagonal preconditioner, with their multipliers.
 pub struct Sweeps {
     pairs: Slabs<Pair>,
     others: Slabs<Long>,
     long: Matrix<'static>,
-    /// The point being repaired, in the metric's coordinates.
+    /// The point being repaired, in the preconditioner's coordinates.
     point: Vec<f64>,
     /// The point before the last pair of sweeps, and where momentum had carried it.
     earlier: Vec<f64>,
@@ -191,9 +193,9 @@ pub struct Sweeps {
 }
 
 impl Sweeps {
-    pub fn new(constraints: &Constraints, metric: &Preconditioner, multipliers: &[f64]) -> Self {
+    pub fn new(constraints: &Constraints, preconditioner: &Preconditioner, multipliers: &[f64]) -> Self {
         let (mut pairs, mut others, mut long) = (Slabs::new(), Slabs::new(), SparseRows::default());
-        let units: Vec<f64> = metric.scales.iter().map(|scale| scale.recip()).collect();
+        let units: Vec<f64> = preconditioner.scales.iter().map(|scale| scale.recip()).collect();
         let length = RELAXATION.sqrt();
         for row in (0..constraints.len()).filter(|&row| constraints.restricts(row)) {
             let entries = constraints.rows.row(row);
@@ -226,9 +228,9 @@ impl Sweeps {
     }
 
     /// Takes the gradient step from `point`, and applies the multipliers that the last step left.
-    pub fn begin(&mut self, metric: &Preconditioner, point: &[f64], gradient: &[f64]) {
+    pub fn begin(&mut self, preconditioner: &Preconditioner, point: &[f64], gradient: &[f64]) {
         for (((out, value), slope), scale) in
-            self.point.iter_mut().zip(point).zip(gradient).zip(&metric.scales)
+            self.point.iter_mut().zip(point).zip(gradient).zip(&preconditioner.scales)
         {
             *out = value * scale - slope / scale;
         }
@@ -243,10 +245,11 @@ impl Sweeps {
         self.others.slabs[..self.others.working].iter_mut().for_each(|slab| slab.multiplier = 0.0);
     }
 
-    /// Scans the rows outside the working set, and admits the violated ones.
-    pub fn admit(&mut self) {
-        self.pairs.admit_violated(&self.long, &self.point);
-        self.others.admit_violated(&self.long, &self.point);
+    /// Scans the rows outside the working set, and admits the violated ones. Returns the largest violation among them.
+    pub fn admit(&mut self) -> f64 {
+        self.pairs
+            .admit_violated(&self.long, &self.point)
+            .max(self.others.admit_violated(&self.long, &self.point))
     }
 
     /// Renews the working set, and makes `count` pairs of sweeps. Returns the longest step of the last,
@@ -271,22 +274,25 @@ impl Sweeps {
     /// gaining first. If the rows form chains, `width` is that of their band.
     pub fn project(
         &mut self,
-        constraints: &Constraints,
-        metric: &Preconditioner,
+        step: &mut Step,
         point: &mut [f64],
-        reach: f64,
         width: Option<usize>,
-    ) -> bool {
+        context: &Context,
+    ) -> Result<bool, Stopped> {
+        let (constraints, scales, reach) = (step.constraints, &step.preconditioner.scales, step.reach());
         // A slight miss of every k-th difference adds up k times over, to a point that is far off.
         let leverage = width.map_or(1.0, |width| (point.len() as f64).powi(width as i32 - 1));
         let (mut best, mut waited, mut settled) = (f64::INFINITY, 0, SETTLED.min(DRIFT / leverage));
         for _ in 0..width.map_or(usize::MAX, |_| SCANS_OF_CHAINS) {
+            context.check()?;
             self.admit();
             let longest = self.sweep_with_momentum(PAIRS_PER_SCAN);
-            self.end(metric, point);
-            if longest <= (settled * constraints.scale_in(&metric.scales, point)).max(ROUNDING * reach) {
-                if constraints.finish(point, &metric.scales, reach) {
-                    return true;
+            self.end(step.preconditioner, point);
+            let slight = (settled * constraints.scale_in(scales, point)).max(rounding::NOISE * reach);
+            if longest <= slight && self.admit() <= slight {
+                self.write_multipliers(step.multipliers);
+                if rounding::make_feasible(constraints, step.multipliers, scales, reach, point) {
+                    return Ok(true);
                 }
                 settled /= 4.0;
             }
@@ -295,7 +301,7 @@ impl Sweeps {
                 break;
             }
         }
-        false
+        Ok(false)
     }
 
     /// About the multiplications that a [projection](Self::project) makes before it gives up.
@@ -335,20 +341,20 @@ impl Sweeps {
         longest
     }
 
-    pub fn end(&self, metric: &Preconditioner, point: &mut [f64]) {
+    pub fn end(&self, preconditioner: &Preconditioner, point: &mut [f64]) {
         point
             .iter_mut()
             .zip(&self.point)
-            .zip(&metric.scales)
+            .zip(&preconditioner.scales)
             .for_each(|((out, value), scale)| *out = value / scale);
     }
 
-    pub fn support(&mut self, metric: &Preconditioner, point: &[f64], normal: &mut [f64]) -> Support {
+    pub fn support(&mut self, preconditioner: &Preconditioner, point: &[f64], normal: &mut [f64]) -> Support {
         normal.fill(0.0);
         self.pairs.add_normals(&self.long, 1.0, normal);
         self.others.add_normals(&self.long, 1.0, normal);
         for (((scaled, value), normal), scale) in
-            self.point.iter_mut().zip(point).zip(normal).zip(&metric.scales)
+            self.point.iter_mut().zip(point).zip(normal).zip(&preconditioner.scales)
         {
             *scaled = value * scale;
             *normal *= scale;

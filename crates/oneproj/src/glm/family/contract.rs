@@ -56,6 +56,8 @@ pub struct Kink {
     pub tilt: f64,
     pub tilt_per_target: f64,
     pub bowl: f64,
+    /// Where the loss is flat on one side, its smoothing falls for ever. Scores are not pushed much further than this.
+    pub range: f64,
 }
 
 /// A family's own parameter.

@@ -44,6 +44,6 @@ impl Family for Hinge {
 impl Hinge {
     #[inline(always)]
     fn kink(self) -> Kink {
-        Kink { height: 0.5, tilt_per_target: -0.5, ..Kink::ABSOLUTE }
+        Kink { height: 0.5, tilt_per_target: -0.5, range: 4.0, ..Kink::ABSOLUTE }
     }
 }

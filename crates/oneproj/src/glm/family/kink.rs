@@ -27,7 +27,8 @@ const LEAST_BEND: f64 = 1e-11;
 
 impl Kink {
     /// `|r|`. Its bowl only keeps `0 / 0` away.
-    pub const ABSOLUTE: Self = Self { height: 1.0, tilt: 0.0, tilt_per_target: 0.0, bowl: 1e-150 };
+    pub const ABSOLUTE: Self =
+        Self { height: 1.0, tilt: 0.0, tilt_per_target: 0.0, bowl: 1e-150, range: f64::INFINITY };
 
     #[inline(always)]
     fn hypotenuse(self, residual: f64, width: f64) -> f64 {
@@ -91,7 +92,9 @@ impl Kink {
         let predicted =
             (prediction.slope + prediction.rate * (residual - prediction.residual)).clamp(-1.0, 1.0);
         let predicted = if was_run_over { 0.0 } else { predicted };
-        let bend = (1.0 - predicted * slope).max(0.5 * (width / hypotenuse).powi(2)).max(LEAST_BEND);
+        let bend = (1.0 - predicted * slope)
+            .max(0.5 * (width / hypotenuse).powi(2))
+            .max((width / self.range).powi(2).clamp(LEAST_BEND, 1e-4));
         let rate = if residual.abs() < self.bowl { 1.0 } else { bend } / hypotenuse;
         *prediction = Prediction { residual, slope, rate, has_crossed: false };
         self.height * rate

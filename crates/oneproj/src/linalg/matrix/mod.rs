@@ -155,7 +155,7 @@ impl<'a> Matrix<'a> {
         if cols == self.cols {
             return Ok(self);
         }
-        let sparse = if self.is_sparse() { self } else { self.compressed() };
+        let sparse = if self.is_sparse() { self } else { self.compressed(cols) };
         Self { cols, ..sparse }.checked()
     }
 
@@ -165,7 +165,7 @@ impl<'a> Matrix<'a> {
         let nonzeros = self.values.iter().filter(|&&value| value != 0.0).count();
         if (nonzeros as f64) < SPARSE_BELOW * self.rows as f64 * self.cols as f64 {
             let is_tight = self.is_sparse() && nonzeros == self.stored();
-            return if is_tight { self } else { self.compressed() };
+            return if is_tight { self } else { self.compressed(self.cols) };
         }
         if !self.is_sparse() {
             return self;
@@ -177,6 +177,11 @@ impl<'a> Matrix<'a> {
             }
         }
         Self { values: values.into(), pattern: None, ..self }
+    }
+
+    /// The first `cols` columns of a matrix whose others are zero.
+    pub(crate) fn narrowed(&self, cols: usize) -> Matrix<'static> {
+        self.compressed(cols).compact()
     }
 
     /// The transpose, compressed.
@@ -203,12 +208,13 @@ impl<'a> Matrix<'a> {
         Self { rows: values.len() / cols, cols, values: values.into(), pattern: None }
     }
 
-    fn compressed(&self) -> Matrix<'static> {
+    /// A compressed copy without stored zeros, as wide as `cols`.
+    pub(crate) fn compressed(&self, cols: usize) -> Matrix<'static> {
         let mut builder = SparseRows::default();
         for row in 0..self.rows {
             builder.push_row(self.row(row).entries().filter(|entry| entry.1 != 0.0));
         }
-        builder.finish(self.cols)
+        builder.finish(cols)
     }
 }
 
@@ -218,6 +224,18 @@ impl<'a> Row<'a> {
     pub fn entries(self) -> impl ExactSizeIterator<Item = (usize, f64)> + Clone + 'a {
         let column = move |at: usize| self.indices.map_or(at, |indices| indices[at] as usize);
         self.values.iter().enumerate().map(move |(at, &value)| (column(at), value))
+    }
+
+    /// Where column `col` is stored, if it is.
+    pub(crate) fn place(self, col: usize) -> Option<usize> {
+        self.indices.map_or(Some(col).filter(|&col| col < self.values.len()), |indices| {
+            indices.binary_search(&(col as u32)).ok()
+        })
+    }
+
+    /// The entry in column `col`.
+    pub(crate) fn at(self, col: usize) -> f64 {
+        self.place(col).map_or(0.0, |place| self.values[place])
     }
 
     /// The entries that are not zero.

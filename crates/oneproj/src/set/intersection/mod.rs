@@ -54,7 +54,7 @@ impl<'a> Intersection<'a> {
         let is_small = dim < SMALL.0
             && set
                 .geometry()
-                .cones()
+                .cones(dim)
                 .is_some_and(|cones| cones.iter().all(|cone| cone.1.offset.len() < SMALL.1));
         Ok(Self { is_small, ..set })
     }
@@ -88,7 +88,8 @@ impl Set for Intersection<'_> {
         self.check(point)?;
         super::check_finite(point)?;
         if self.program.is_none() {
-            self.program = Some(Program::of(point.len(), self.geometry().cones(), &context.threads)?);
+            self.program =
+                Some(Program::of(point.len(), self.geometry().cones(point.len()), &context.threads)?);
         }
         match self.program.as_mut().and_then(Option::as_mut) {
             Some(program) => Ok(program.project(point, context).0),
@@ -126,7 +127,7 @@ impl Set for Intersection<'_> {
     fn geometry(&mut self) -> Geometry<'_> {
         let mut cones = Cones::new();
         for (at, member) in self.members.iter_mut().enumerate() {
-            let Some(own) = member.geometry().cones() else { return Geometry::Oracles };
+            let Some(own) = member.geometry().cones(self.subgradient.len()) else { return Geometry::Oracles };
             cones.extend(own.into_iter().map(|(_, cone)| (at, cone)));
         }
         Geometry::Cones(cones)

@@ -26,7 +26,7 @@ use crate::context::Context;
 use crate::error::Result;
 use crate::linalg::vector::{add_scaled, difference, distance, norm};
 use crate::linalg::{Hessian, Threads};
-use crate::set::Projection;
+use crate::subproblem::outcome::Projection;
 
 /// The violation that is allowed, as a share of the largest term of a constraint.
 const FEASIBLE: f64 = 1e-10;
@@ -119,10 +119,13 @@ pub(crate) struct Program {
 impl Program {
     /// The program of a set's conic form, if it has one and this method suits that.
     pub fn of(dim: usize, cones: Option<Cones>, threads: &Threads) -> Result<Option<Self>> {
-        let has_matrix =
-            |cones: &Cones| cones.iter().any(|cone| matches!(cone.1.kind, Kind::Semidefinite(_)));
-        let cones = cones.filter(|cones| dim <= MOST_COORDINATES || has_matrix(cones));
+        let cones = cones.filter(|cones| Self::suits(dim, cones));
         cones.map(|cones| Self::new(dim, cones, threads)).transpose()
+    }
+
+    /// Whether this method suits these cones.
+    pub fn suits(dim: usize, cones: &Cones) -> bool {
+        dim <= MOST_COORDINATES || cones.iter().any(|cone| matches!(cone.1.kind, Kind::Semidefinite(_)))
     }
 
     pub fn new(dim: usize, cones: Cones, threads: &Threads) -> Result<Self> {

@@ -19,9 +19,8 @@ use self::path::{Iterate, Path, ROUGH, System, TOLERANCE};
 pub use self::price::{cost, diagonal_cost};
 use self::program::Program;
 use self::sparse::Sparse;
-use super::active_set::Step;
-use super::conflict::{Finding, judge};
-use super::constraints::Constraints;
+use super::constraints::{Constraints, Step};
+use super::farkas::{Finding, judge};
 use crate::context::{Context, Stopped};
 use crate::linalg::{Augmented, Coupling, Matrix, Preconditioner};
 
@@ -45,7 +44,7 @@ impl From<Stopped> for Failure {
 
 /// Projects the step into `point`, and sets the multipliers.
 pub fn project(step: &mut Step, point: &mut [f64], context: &Context) -> Result<(), Failure> {
-    let (constraints, preconditioner) = (step.constraints, step.metric);
+    let (constraints, preconditioner) = (step.constraints, step.preconditioner);
     if !(0..constraints.len()).any(|row| constraints.restricts(row)) && preconditioner.prepare(context)? {
         step.multipliers.fill(0.0);
         point.copy_from_slice(&unconstrained_minimum(step));
@@ -88,7 +87,7 @@ fn solve(
         return Ok(f64::INFINITY);
     };
     program.write(optimum.tight(error.max(TOLERANCE)), step.multipliers);
-    for ((value, change), scale) in point.iter_mut().zip(optimum.point).zip(&step.metric.scales) {
+    for ((value, change), scale) in point.iter_mut().zip(optimum.point).zip(&step.preconditioner.scales) {
         *value += program.unit * change / scale;
     }
     Ok(error)
@@ -127,8 +126,8 @@ fn least_violation(
 ) -> Result<(Vec<f64>, bool), Stopped> {
     // Emptiness does not depend on the preconditioner, whose scales would only blur it.
     let (dim, mut weights) = (start.len(), vec![0.0; constraints.len()]);
-    let (metric, gradient) = (&Preconditioner::diagonal(&vec![1.0; dim]), &vec![0.0; dim]);
-    let step = Step { constraints, metric, start, gradient, multipliers: &mut weights };
+    let (preconditioner, gradient) = (&Preconditioner::diagonal(&vec![1.0; dim]), &vec![0.0; dim]);
+    let step = Step { constraints, preconditioner, start, gradient, multipliers: &mut weights };
     let mut is_proof = false;
     if let Some(mut program) = Program::new(&step, Augmented::scalar(dim, f64::EPSILON.powi(2))) {
         program.is_elastic = true;
@@ -162,7 +161,7 @@ pub fn crash_start(step: &mut Step, context: &Context) {
     let pivots = price::pivots_for_a_crash_start(constraints, dim);
     if dim > pivots
         && violated(unconstrained_minimum(step)) > pivots
-        && let Ok(hessian) = step.metric.scaled(context)
+        && let Ok(hessian) = step.preconditioner.scaled(context)
         && let Some(program) = Program::new(step, hessian)
         && let path = Path::new(&program, Box::new(Dense::new(&program)), 1.0)
         && let Ok(Some((optimum, _))) = path.follow(|_, error| error <= ROUGH, context)
@@ -173,7 +172,7 @@ pub fn crash_start(step: &mut Step, context: &Context) {
 
 fn unconstrained_minimum(step: &Step) -> Vec<f64> {
     let mut minimum = step.gradient.to_vec();
-    step.metric.solve(&mut minimum);
+    step.preconditioner.solve(&mut minimum);
     minimum.iter_mut().zip(step.start).for_each(|(value, start)| *value = start - *value);
     minimum
 }
@@ -188,6 +187,6 @@ pub fn width_in(constraints: &Constraints, preconditioner: &Preconditioner) -> O
     match &preconditioner.coupling {
         Coupling::Identity => width(constraints, None, preconditioner.scales.len()),
         Coupling::Sparse(hessian, _) => Ordering::within(constraints, hessian).map(|ordering| ordering.width),
-        Coupling::Factored(..) => None,
+        Coupling::Factored(_) => None,
     }
 }

@@ -4,7 +4,7 @@
 
 use crate::linalg::vector::{dot, max_abs};
 use crate::linalg::{Augmented, Matrix, SparseRows};
-use crate::subproblem::active_set::Step;
+use crate::subproblem::constraints::Step;
 
 /// Minimise `x' H x / 2 + <linear, x>` where `normals x <= limits`, and the first rows are equalities.
 pub struct Program<'a> {
@@ -30,7 +30,7 @@ pub struct Program<'a> {
 impl<'a> Program<'a> {
     /// `None` if there is neither a slope nor a violation. `hessian` is scaled as the step's preconditioner is.
     pub fn new(step: &Step, hessian: Augmented<'a>) -> Option<Self> {
-        let (constraints, scales) = (step.constraints, &step.metric.scales);
+        let (constraints, scales) = (step.constraints, &step.preconditioner.scales);
         let inverse_norms = constraints.inverse_norms_in(scales);
         let (mut normals, mut limits, mut terms) = (SparseRows::default(), Vec::new(), Vec::new());
         let (mut sources, mut guess) = (Vec::new(), Vec::new());

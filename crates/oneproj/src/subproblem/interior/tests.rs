@@ -79,9 +79,9 @@ impl<'a> Subproblem<'a> {
 
     fn project(&self, multipliers: &mut [f64], context: &Context) -> Result<Vec<f64>, Failure> {
         let Self { constraints, start, gradient, .. } = self;
-        let metric = &Preconditioner::sparse(&self.hessian, &self.diagonal(), self.damping);
+        let preconditioner = &Preconditioner::sparse(&self.hessian, &self.diagonal(), self.damping);
         let mut point = start.clone();
-        project(&mut Step { constraints, metric, start, gradient, multipliers }, &mut point, context)
+        project(&mut Step { constraints, preconditioner, start, gradient, multipliers }, &mut point, context)
             .map(|()| point)
     }
 

@@ -1,0 +1,84 @@
+//! Which rows a stochastic step reads.
+
+use super::Memory;
+use crate::context::Context;
+use crate::linalg::Threads;
+use crate::linalg::vector::add_scaled;
+
+/// What sampling needs to know about the rows. Each part is worked out on first use.
+#[derive(Default)]
+pub(super) struct Sampler {
+    /// The running sums of the weights.
+    cumulative: Vec<f64>,
+    /// Each row's share of the columns that it holds, `weight_i sum_j x_ij^2 / sum_k weight_k x_kj^2`.
+    importance: Vec<f32>,
+    total: f64,
+}
+
+impl Sampler {
+    /// One row, drawn in proportion to its weight.
+    pub fn draw(&mut self, weights: Option<&[f64]>, rows: usize, context: &mut Context) -> usize {
+        let Some(weights) = weights else { return context.index(rows) };
+        if self.cumulative.is_empty() {
+            self.cumulative.extend(weights.iter().scan(0.0, |sum, weight| {
+                *sum += weight;
+                Some(*sum)
+            }));
+        }
+        let level = context.uniform() * self.cumulative[rows - 1];
+        self.cumulative.partition_point(|&sum| sum <= level).min(rows - 1)
+    }
+}
+
+impl Memory<'_> {
+    /// All rows, or at most about `count`, for an unbiased Hessian, each with its weight over its chance of being taken.
+    ///
+    /// Chances follow importance, so every column is seen about equally often, and a row that alone
+    /// holds a column is always taken.
+    pub(super) fn weighted_rows(&mut self, count: Option<usize>, context: &mut Context) -> Vec<(usize, f64)> {
+        let Some(count) = count else {
+            return self.weighted().map(|row| (row, self.weight(row))).collect();
+        };
+        let Context { rng, threads, .. } = context;
+        if self.cache.sampler.importance.is_empty() {
+            self.cache.sampler.importance = self.importance(threads);
+            self.cache.sampler.total =
+                self.cache.sampler.importance.iter().map(|&share| f64::from(share)).sum();
+            self.rows_read += self.rows();
+        }
+        let rate = count as f64 / self.cache.sampler.total;
+        let parts = threads.ranges(self.rows(), 4.0 * self.rows() as f64).map(|rows| (rows, rng.fork()));
+        let taken = threads.map(parts, |(rows, mut rng)| {
+            let chances = rows.map(|row| (row, rate * f64::from(self.cache.sampler.importance[row])));
+            let taken = chances.filter(|&(_, chance)| rng.f64() < chance);
+            taken.map(|(row, chance)| (row, self.weight(row) / chance.min(1.0))).collect::<Vec<_>>()
+        });
+        taken.concat()
+    }
+
+    fn importance(&self, threads: &Threads) -> Vec<f32> {
+        let cols = self.features().cols();
+        let zeros = vec![0.0; cols];
+        let centre = self.centre().unwrap_or(&zeros);
+        let squares =
+            |row| self.features().row(row).entries().map(|(col, value)| (col, (value - centre[col]).powi(2)));
+        let ranges = || threads.ranges(self.rows(), self.features().stored() as f64);
+
+        let mut inverse = zeros.clone();
+        let parts = threads.map(ranges(), |range| {
+            let mut sums = vec![0.0; cols];
+            for row in range {
+                let weight = self.weight(row);
+                squares(row).for_each(|(col, square)| sums[col] += weight * square);
+            }
+            sums
+        });
+        parts.iter().for_each(|part| add_scaled(&mut inverse, 1.0, part));
+        inverse.iter_mut().for_each(|sum| *sum = if *sum > 0.0 { sum.recip() } else { 0.0 });
+
+        // The 1 is the intercept's column, and without one it keeps the total positive.
+        let share =
+            |row| self.weight(row) * squares(row).fold(1.0, |sum, (col, square)| sum + square * inverse[col]);
+        threads.map(ranges(), |range| range.map(|row| share(row) as f32).collect::<Vec<_>>()).concat()
+    }
+}

@@ -1,0 +1,69 @@
+//! What a fit asks of its rows, wherever they are.
+
+use faer::Mat;
+
+use super::conditioning::Screening;
+use super::family::Loss;
+use super::moments::Moments;
+use super::targets::Targets;
+use crate::context::{Context, Stopped};
+use crate::linalg::{Basis, Hessian};
+use crate::objective::{Correction, Evaluation, Profile};
+
+/// The weighted mean loss of some rows. Methods that [`SecondOrder`](crate::objective::SecondOrder) has too mean the same.
+pub trait Source {
+    fn loss(&self) -> Loss;
+
+    /// The number of features, and the length of a point.
+    fn shape(&self) -> (usize, usize);
+
+    fn targets(&self) -> Targets;
+
+    fn profile(&mut self, context: &Context) -> Profile;
+
+    fn evaluate(
+        &mut self,
+        point: &[f64],
+        width: f64,
+        gradient: &mut [f64],
+        context: &mut Context,
+    ) -> Result<Evaluation, Stopped>;
+
+    fn hessian(
+        &mut self,
+        dense: bool,
+        rows: Option<usize>,
+        context: &mut Context,
+    ) -> Result<Hessian, Stopped>;
+
+    fn correct(
+        &mut self,
+        step: &[f64],
+        residual: &mut [f64],
+        context: &mut Context,
+    ) -> Result<Correction, Stopped>;
+
+    /// Whether every row's loss falls for ever along `direction`. `is_lone` if only an intercept can be free of penalties.
+    fn escapes(&mut self, direction: &[f64], is_lone: bool, context: &mut Context) -> Result<bool, Stopped>;
+
+    /// Says whether the evaluations from now on will be asked for their [moments](Self::moments).
+    fn keep_moments(&mut self, _are_wanted: bool) {}
+
+    /// At the point last evaluated.
+    fn moments(&self) -> Moments;
+
+    /// What a sample of the rows shows of their columns, under penalties with this `diagonal`.
+    fn screen(&mut self, diagonal: &[f64], context: &Context) -> &Screening;
+
+    /// The ordinary size of each column's entries, or zero if it is not known.
+    fn magnitudes(&mut self, diagonal: &[f64], context: &Context) -> Vec<f64> {
+        self.screen(diagonal, context).magnitudes.clone()
+    }
+
+    /// The mean products of these `columns` of the rows in `basis`.
+    fn gram(&mut self, basis: &Basis, columns: &[usize], context: &mut Context) -> Result<Mat<f64>, Stopped>;
+
+    fn rebase(&mut self, basis: Option<&Basis>);
+
+    fn passes(&self) -> f64;
+}

@@ -1,0 +1,10 @@
+//! Rows that are not in memory: each evaluation is one pass over them, and only its [sums] are ever held.
+
+mod passes;
+mod running;
+mod sketch;
+mod sums;
+
+pub use self::passes::{Passes, Place, Stream};
+pub use self::running::Running;
+pub use self::sums::{Batch, Request, Scoring, Sums};

@@ -1,0 +1,178 @@
+//! Rows that can be read only once, remembered as a quadratic model of their loss.
+//!
+//! The caller steps on the model plus the exact loss of the newest batches. Those are then expanded at
+//! the point reached, and added to the model (renewable estimation: Luo and Song 2020). The error is of third
+//! order in how far the point has moved since, so it is small for shuffled rows and zero for the squared loss.
+
+use serde::{Deserialize, Serialize};
+
+use super::passes::{Passes, Place};
+use super::sums::{self, Batch, Instead, Request, Scoring, Sums, Wants};
+use crate::context::Context;
+use crate::error::Result;
+use crate::linalg::vector::{add_scaled, difference, dot};
+
+/// The width over which a kink's curvature is estimated, as a share of the rows' mean distance from it.
+const BANDWIDTH: f64 = 0.05;
+
+/// The sums of all earlier rows, as their model has them at one point. Checkpoints hold these fields by name.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Running {
+    scoring: Scoring,
+    point: Vec<f64>,
+    sums: Sums,
+}
+
+/// A [`Running`] model and the batches that it does not hold yet.
+pub struct Recent<'a> {
+    model: &'a Running,
+    batches: &'a [Batch<'a>],
+    context: Context,
+}
+
+impl Running {
+    /// The model of no rows.
+    pub fn new(scoring: Scoring) -> Self {
+        Self { point: vec![0.0; scoring.dim()], scoring, sums: Sums::default() }
+    }
+
+    /// How points score rows.
+    pub fn scoring(&self) -> &Scoring {
+        &self.scoring
+    }
+
+    /// The point at which the last batches were expanded, unless there were none. It need not be feasible.
+    pub fn point(&self) -> Option<&[f64]> {
+        (self.sums.weight > 0.0).then_some(&self.point)
+    }
+
+    /// The model and `batches` together.
+    pub fn with<'a>(&'a self, batches: &'a [Batch<'a>], context: Context) -> Recent<'a> {
+        Recent { model: self, batches, context }
+    }
+
+    /// Expands `batches` at `point`. Without one, as while there is a single class, the place is zero and a
+    /// kink is smoothed over all rows, which gives a crude model whose error is small at any later point.
+    pub fn absorb(
+        &mut self,
+        batches: &[Batch],
+        point: Option<Vec<f64>>,
+        context: &mut Context,
+    ) -> Result<()> {
+        let bandwidth = if point.is_some() { BANDWIDTH } else { 1.0 };
+        let point = point.unwrap_or_else(|| vec![0.0; self.point.len()]);
+        let mut sum = |request: &Request| -> Result<Sums> {
+            let mut sums = Sums::default();
+            batches.iter().try_for_each(|batch| request.add(batch, &mut sums, context))?;
+            Ok(sums)
+        };
+        let is_kinked = self.scoring.loss.kink().is_some();
+        let all = Wants { hessian: true, moments: true, census: true, sample: 0.0 };
+        let request = self.scoring.at(point.clone(), 0.0, Wants { hessian: !is_kinked, ..all });
+        let mut new = sum(&request)?;
+        if is_kinked {
+            // The slope stays that of the kink itself, since smoothing would bias it.
+            let width = Some(bandwidth * new.spread / new.weight).filter(|&width| width > 0.0).unwrap_or(1.0);
+            let from = Some((point.clone(), width));
+            let Sums { hessian, moments, .. } =
+                sum(&Request { from, ..self.scoring.at(point.clone(), width, all) })?;
+            (new.hessian, new.moments) = (hessian, moments);
+        }
+        let mut sums = self.at(&point, all);
+        sums.merge(new);
+        (self.point, self.sums) = (point, sums);
+        Ok(())
+    }
+
+    /// Makes room for new features, which the earlier rows did not hold. There are `cols` now, and the old
+    /// ones have these `places`, unless no row held them either.
+    pub fn widen(&mut self, places: &[Option<usize>], cols: usize) {
+        let spread = |old: &[f64], places: &[Option<usize>], length| {
+            let mut new = vec![0.0; length];
+            old.iter()
+                .zip(places)
+                .for_each(|(&value, place)| place.iter().for_each(|&place| new[place] = value));
+            new
+        };
+        let (was_wide, before) = (self.scoring.is_wide(), self.scoring.dim());
+        let centre = self.scoring.centre.as_ref().map(|centre| spread(centre, places, cols));
+        self.sums.census.columns = spread(&self.sums.census.columns, places, cols);
+        self.sums.census.screening = None;
+        self.scoring = Scoring { cols, centre, ..self.scoring };
+        let (dim, places) = (self.scoring.dim(), [places, &[Some(cols)]].concat());
+        self.point = spread(&self.point, &places, dim);
+        self.sums.gradient = spread(&self.sums.gradient, &places, dim);
+
+        let old = std::mem::take(&mut self.sums.hessian);
+        self.sums.hessian = if was_wide {
+            spread(&old, &places, dim)
+        } else if self.scoring.is_wide() {
+            spread(&sums::columns(&old, before).map(|column| column.1[0]).collect::<Vec<_>>(), &places, dim)
+        } else {
+            let mut new = vec![0.0; dim * (dim + 1) / 2];
+            for (col, column) in sums::columns(&old, before) {
+                for (row, &entry) in (col..).zip(column) {
+                    let Some((one, other)) = places[row].zip(places[col]) else { continue };
+                    let (row, col) = (one.max(other), one.min(other));
+                    new[col * dim - col * (col + 1) / 2 + row] = entry;
+                }
+            }
+            new
+        };
+    }
+
+    fn hessian_times(&self, step: &[f64]) -> Vec<f64> {
+        let (hessian, mut product) = (&self.sums.hessian, vec![0.0; step.len()]);
+        if self.scoring.is_wide() {
+            product.iter_mut().zip(hessian).zip(step).for_each(|((out, entry), step)| *out = entry * step);
+        } else {
+            for (col, column) in sums::columns(hessian, step.len()) {
+                product[col] += dot(column, &step[col..]);
+                add_scaled(&mut product[col + 1..], step[col], &column[1..]);
+            }
+        }
+        product
+    }
+
+    /// What the model takes the sums at `point` to be.
+    fn at(&self, point: &[f64], wants: Wants) -> Sums {
+        let (old, step) = (&self.sums, difference(point, &self.point));
+        if old.weight == 0.0 {
+            return Sums::default();
+        }
+        let mut gradient = self.hessian_times(&step);
+        add_scaled(&mut gradient, 1.0, &old.gradient);
+        let value = old.value + 0.5 * (dot(&old.gradient, &step) + dot(&gradient, &step));
+        Sums {
+            rows: old.rows,
+            weight: old.weight,
+            value,
+            smoothed: value,
+            spread: old.spread,
+            gradient,
+            hessian: if wants.hessian { old.hessian.clone() } else { Vec::new() },
+            moments: old.moments,
+            is_held: true,
+            // The costs are those of the rows that are still there to be read.
+            census: sums::Census { entries: 0.0, hessian_cost: 0.0, ..old.census.clone() },
+            ..Sums::default()
+        }
+    }
+}
+
+impl Passes for Recent<'_> {
+    fn pass(&mut self, request: &Request) -> Option<Sums> {
+        let mut sums = self.model.at(&request.point, request.wants);
+        sums.scale = request.bulk.map(|_| sums.value.abs());
+        if let Some(Instead::Correction { step, .. }) = &request.instead {
+            sums.gradient = self.model.hessian_times(step);
+            sums.value = 0.5 * dot(&sums.gradient, step);
+        }
+        self.batches.iter().try_for_each(|batch| request.add(batch, &mut sums, &mut self.context)).ok()?;
+        Some(sums)
+    }
+
+    fn place(&self) -> Place {
+        Place::Memory
+    }
+}

@@ -1,0 +1,134 @@
+//! What Newton's method needs of an objective.
+
+use crate::context::{Context, Stopped};
+use crate::linalg::{Basis, Hessian, Matrix};
+
+/// An objective with exact gradients, a Hessian and a conjugate.
+///
+/// One with kinks is seen through a smoothing, whose width the solver drives towards zero.
+pub trait SecondOrder {
+    /// Takes stock at the start of a run.
+    fn profile(&mut self, context: &Context) -> Profile;
+
+    /// The value at `point`, and the gradient of the function smoothed over `width`.
+    fn evaluate(
+        &mut self,
+        point: &[f64],
+        width: f64,
+        gradient: &mut [f64],
+        context: &mut Context,
+    ) -> Result<Evaluation, Stopped>;
+
+    /// The Hessian at the point last evaluated, from all rows or from a sample of at most about `rows`.
+    fn hessian(
+        &mut self,
+        dense: bool,
+        rows: Option<usize>,
+        context: &mut Context,
+    ) -> Result<Hessian, Stopped>;
+
+    /// Moves the dual point of the last evaluation as the last Hessian says that `step` would, as far as the domain of
+    /// the conjugate allows. Adds the change of the gradient that it stands for to `residual`.
+    fn correct(
+        &mut self,
+        step: &[f64],
+        residual: &mut [f64],
+        context: &mut Context,
+    ) -> Result<Correction, Stopped>;
+
+    /// For each coordinate, a modulus of strong convexity that holds along it whatever the others do.
+    fn moduli(&self) -> Vec<f64>;
+
+    /// For each coordinate, a value that would have an ordinary effect on an ordinary row. Zero where none is known.
+    fn sizes(&mut self, context: &Context) -> Vec<f64>;
+
+    /// Whether the objective falls for ever along `direction`, and so has no minimum.
+    fn escapes(&mut self, direction: &[f64], context: &mut Context) -> Result<bool, Stopped>;
+
+    /// Coordinates in which the Hessian keeps its digits, if the present ones will not do under these `constraints`.
+    /// Columns that agree to some twelve digits count as dependent, unless the data are to be taken literally.
+    fn condition(
+        &mut self,
+        _constraints: &Matrix,
+        _is_literal: bool,
+        _context: &mut Context,
+    ) -> Result<Option<Basis>, Stopped> {
+        Ok(None)
+    }
+
+    /// Works in the coordinates of a basis from [`condition`](Self::condition), or in the original ones again.
+    fn rebase(&mut self, _basis: Option<&Basis>) {}
+
+    /// The rows read so far, in multiples of the data.
+    fn passes(&self) -> f64 {
+        0.0
+    }
+}
+
+/// What a solver plans by.
+#[derive(Clone, Copy, Debug)]
+pub struct Profile {
+    /// The terms that the objective sums, or zero if it is no such sum.
+    pub rows: usize,
+    /// The numbers that one gradient reads.
+    pub entries: f64,
+    /// The multiplications that form the whole Hessian.
+    pub hessian_products: f64,
+    /// Whether the data are compressed, and so read through indices.
+    pub is_sparse: bool,
+    /// The Hessians on offer.
+    pub hessians: Hessians,
+    /// Whether the Hessian is the same everywhere.
+    pub is_quadratic: bool,
+    /// Whether the function has kinks, and so needs smoothing.
+    pub is_kinked: bool,
+    /// A value that the function never goes below.
+    pub floor: f64,
+    /// The value at zero, which gives the gap its scale when the optimum is near zero.
+    pub value_at_zero: f64,
+}
+
+/// The forms in which an objective can give its Hessian.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hessians {
+    /// Dense or not, from all rows or from a sample.
+    Any,
+    /// Only the dense one of all rows.
+    Dense,
+    /// Only an approximation that is not dense.
+    Sketch,
+}
+
+/// The objective at one point.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Evaluation {
+    /// The true value.
+    pub value: f64,
+    /// The value of the smoothed function.
+    pub smoothed: f64,
+    /// The smoothed gradient `g` is a `slack`-subgradient: `f(y) >= value - slack + <g, y - x>` for all `y`.
+    pub slack: f64,
+    /// The mean distance of the scores from their kinks: a width that smooths them all.
+    pub spread: f64,
+    /// What a gap is relative to: the size of the value, with each far-out target counted as an ordinary one.
+    pub scale: f64,
+}
+
+impl std::ops::AddAssign for Evaluation {
+    fn add_assign(&mut self, other: Self) {
+        self.value += other.value;
+        self.smoothed += other.smoothed;
+        self.slack += other.slack;
+        self.spread += other.spread;
+        self.scale += other.scale;
+    }
+}
+
+/// What a move of the dual point did.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Correction {
+    /// The growth of the [slack](Evaluation::slack).
+    pub gap: f64,
+    /// Whether the step took a long stride down a term that falls for ever.
+    pub is_on_tail: bool,
+}

@@ -1,0 +1,7 @@
+//! Penalties on the weights of a linear score. To add one, write a file that implements [`Penalty`].
+
+mod contract;
+mod quadratic;
+
+pub use self::contract::{Curvature, Penalty};
+pub use self::quadratic::{Ridge, Tikhonov};

@@ -1,0 +1,204 @@
+//! The duality gap: a proof of how far a point is from optimal.
+//!
+//! Take a slope `a_i` for each term of the objective, within the domain of its conjugate, and multipliers `y`. Let the
+//! *dual residual* be `r = X' a + A' y`, penalties included. By the Fenchel-Young inequality every feasible `u` has
+//!
+//! ```text
+//! f(u) >= f(x) - gaps - <y, b - A x> + <r, u - x>,    gaps = sum l_i(z_i) + l_i*(a_i) - a_i z_i
+//! ```
+//!
+//! The slopes at `x` leave a residual. One Newton correction `a += curvature * X step`, with `H step = -r`, removes it
+//! at a cost in `gaps`. What then remains of `r` is measured, never assumed to be zero. A ridge absorbs it where there
+//! is one. Elsewhere it is charged in full over [`REACH`] times each coordinate's size, so that only rounding is left
+//! when the gap is small.
+
+use super::line_search::Iterate;
+use super::model::{Model, NO_CURVATURE};
+use crate::context::{Context, Stopped};
+use crate::linalg::vector::{add_scaled, difference, dot, max_abs};
+use crate::linalg::{ConjugateGradients, Coupling};
+use crate::objective::SecondOrder;
+
+/// The distance within which an optimum is ruled out, in multiples of a coordinate's ordinary size. Its root multiplies the
+/// coordinate's value, and is added.
+const REACH: f64 = 1e4;
+/// The iterations for a correction within which the gap must halve.
+const PATIENCE: usize = 20;
+
+/// A lower bound, as the gap of one point: far-out targets can make values too large to subtract.
+#[derive(Clone, Copy, Debug)]
+pub struct Bound {
+    value: f64,
+    gap: f64,
+    /// Whether the correction ran down a term that falls for ever.
+    pub is_on_tail: bool,
+    /// If not, it is only another solver's word, and is never reported.
+    pub is_proof: bool,
+}
+
+impl Bound {
+    /// That of a value which the objective never goes below.
+    pub fn floor(value: f64) -> Self {
+        Self { value, gap: 0.0, is_on_tail: false, is_proof: true }
+    }
+
+    /// The `gap` that an interior point claims for a point with this `value`.
+    pub fn claimed(value: f64, gap: f64) -> Self {
+        Self { value, gap, is_on_tail: false, is_proof: false }
+    }
+
+    /// The gap of a point with this `value`.
+    pub fn gap_of(self, value: f64) -> f64 {
+        let rounding = if value == self.value { 0.0 } else { 4.0 * f64::EPSILON * value.abs() };
+        self.gap + (value - self.value) + rounding
+    }
+}
+
+pub struct Certifier {
+    pub moduli: Vec<f64>,
+    /// Found when first needed.
+    sizes: Vec<f64>,
+}
+
+/// What a certificate starts from.
+pub struct Claim<'a> {
+    /// The point last evaluated.
+    pub iterate: &'a Iterate,
+    /// The gradient of the Lagrangian, and `<y, b - A x>`.
+    pub residual: Vec<f64>,
+    pub slack: f64,
+    /// The gap that is wanted. No pass is spent on a correction that is unlikely to prove it.
+    pub target: f64,
+    /// Whether the model is the objective itself, so that a correction needs no pass.
+    pub is_exact: bool,
+    /// The diagonal of the run's first Hessian.
+    pub units: &'a [f64],
+}
+
+impl Certifier {
+    pub fn new(moduli: Vec<f64>) -> Self {
+        Self { moduli, sizes: Vec::new() }
+    }
+
+    /// The ordinary size of each coordinate: as the objective knows it, or else by its curvature in `units`, or else the largest.
+    pub fn sizes(
+        &mut self,
+        objective: &mut dyn SecondOrder,
+        iterate: &Iterate,
+        units: &[f64],
+        context: &Context,
+    ) -> &[f64] {
+        if self.sizes.is_empty() {
+            self.sizes = objective.sizes(context);
+            let unknown = self
+                .sizes
+                .iter_mut()
+                .zip(units)
+                .filter(|(size, unit)| **size == 0.0 && **unit > NO_CURVATURE);
+            unknown.for_each(|(size, unit)| *size = (2.0 * iterate.evaluation.scale / unit).sqrt());
+            let largest = max_abs(self.sizes.iter().chain(&iterate.point));
+            self.sizes.iter_mut().filter(|size| **size == 0.0).for_each(|size| *size = largest);
+        }
+        &self.sizes
+    }
+
+    /// The gap that a correction costs, with the price of the `residual` that it leaves at `point`.
+    fn with_residual(&self, gap: f64, residual: &[f64], point: &[f64]) -> f64 {
+        let (mut absorbed, mut charged) = (0.0, 0.0);
+        for (at, &left) in residual.iter().enumerate().filter(|entry| *entry.1 != 0.0) {
+            let by_ridge = left * left / (2.0 * self.moduli[at]);
+            let by_reach = self
+                .sizes
+                .get(at)
+                .map_or(f64::INFINITY, |size| left.abs() * (REACH * size + REACH.sqrt() * point[at].abs()));
+            if by_ridge < by_reach { absorbed += by_ridge } else { charged += by_reach }
+        }
+        // The ridge's dual point has moved twice, and the two moves add up as lengths do.
+        gap + 2.0 * (gap.max(0.0) * absorbed).sqrt() + absorbed + charged
+    }
+
+    /// A bound, though not always one that meets the target. `None` if it would have taken a pass to miss it.
+    pub fn certify(
+        &mut self,
+        objective: &mut dyn SecondOrder,
+        model: &mut Model,
+        claim: Claim,
+        context: &mut Context,
+    ) -> Result<Option<Bound>, Stopped> {
+        let Claim {
+            iterate: iterate @ Iterate { point, evaluation, .. },
+            mut residual,
+            slack,
+            target,
+            is_exact,
+            units,
+        } = claim;
+        let base = slack + evaluation.slack;
+        let bound = |gap: f64, is_on_tail| {
+            Some(Bound { value: evaluation.value, gap: base + gap, is_on_tail, is_proof: true })
+                .filter(|_| gap.is_finite())
+        };
+        let uncorrected = self.with_residual(0.0, &residual, point);
+        if base + uncorrected <= target && self.moduli.iter().all(|&modulus| modulus > 0.0) {
+            return Ok(bound(uncorrected, false));
+        }
+        self.sizes(objective, iterate, units, context);
+        let (step, predicted) = self.correction(
+            model,
+            &residual,
+            point,
+            if is_exact { 0.5 } else { 1.0 },
+            target - base,
+            context,
+        )?;
+        if is_exact {
+            return Ok(bound(predicted, false));
+        } else if base + predicted > target {
+            return Ok(None);
+        }
+        let correction = objective.correct(&step, &mut residual, context)?;
+        Ok(bound(self.with_residual(correction.gap, &residual, point), correction.is_on_tail))
+    }
+
+    /// About `-H^-1 residual`, and the gap that the model predicts for it if a step costs `price * step' H step`.
+    fn correction(
+        &self,
+        model: &mut Model,
+        residual: &[f64],
+        point: &[f64],
+        price: f64,
+        target: f64,
+        context: &Context,
+    ) -> Result<(Vec<f64>, f64), Stopped> {
+        let is_factored = !matches!(model.preconditioner.coupling, Coupling::Identity);
+        let (mut solver, mut spare) = (ConjugateGradients::new(residual.to_vec()), Vec::new());
+        let (mut best, mut landmark, mut waited) = ((Vec::new(), f64::INFINITY), f64::INFINITY, 0);
+        loop {
+            context.check()?;
+            let (mut step, mut left) = (solver.step.clone(), solver.residual.clone());
+            model.settle_intercept(&mut step, &mut left);
+            let gap = self.with_residual(price * dot(&step, &difference(&left, residual)), &left, point);
+            if gap < best.1 || best.0.is_empty() {
+                best = (step, gap);
+            }
+            (landmark, waited) = if gap < 0.5 * landmark { (gap, 0) } else { (landmark, waited + 1) };
+            let is_enough =
+                best.1 <= 0.5 * target && (!is_factored || solver.step.iter().any(|&it| it != 0.0));
+            let Model { hessian, preconditioner, .. } = model;
+            let mut multiply =
+                |vector: &[f64], out: &mut [f64]| hessian.multiply(vector, out, &mut spare, &context.threads);
+            if is_enough || waited > if is_factored { 1 } else { PATIENCE } {
+                return Ok(best);
+            } else if is_factored {
+                // Iterative refinement. Unlike conjugate gradients, it is not led astray where no step can remove the residual.
+                let mut change = solver.residual.clone();
+                preconditioner.solve(&mut change);
+                multiply(&change, &mut left);
+                add_scaled(&mut solver.step, -1.0, &change);
+                add_scaled(&mut solver.residual, -1.0, &left);
+            } else if !solver.iterate(|vector| preconditioner.solve(vector), multiply, 0.0) {
+                return Ok(best);
+            }
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! The proximal Newton method: `block` for an objective with a Hessian, on a polytope or on cones.
+//!
+//! One pass over the data gives the exact gradient at an iterate, and with the Hessian a quadratic model. A
+//! [subproblem](crate::subproblem) minimises that under the constraints, mostly by repairs whose multipliers carry over
+//! from step to step, so that violations die out as the iterates converge. A [line search](line_search) checks the step
+//! against the data. Once the [certificate] proves the tolerance, one more step is projected exactly, and is the answer.
+//!
+//! The [plan] chooses the form of the Hessian, and [refresh] when to renew it. A loss with kinks is smoothed, less and less.
+
+mod answer;
+mod certificate;
+mod diagonal;
+mod estimate;
+mod line_search;
+mod model;
+mod plan;
+mod refresh;
+mod region;
+mod state;
+mod step;
+
+pub use self::line_search::{Iterate, backtrack};
+pub use self::region::Region;
+pub use self::state::Newton;

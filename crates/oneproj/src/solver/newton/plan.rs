@@ -1,0 +1,213 @@
+//! Which Hessian to step on, and from how many rows, by the [cost model](crate::cost).
+
+use crate::cost::{self, BLOCKED, PATIENCE, TRIVIAL, VECTOR};
+use crate::objective::{Hessians, Profile};
+
+/// How the quadratic model is minimised, from the cheapest step to the most telling.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tier {
+    /// By many accelerated steps, under a diagonal that bounds the Hessian.
+    Diagonal,
+    /// At once, by a dense factor.
+    Dense,
+    /// At once, by a sparse factor. Only an interior point can do that, so each step counts as a projection.
+    Sparse,
+}
+
+/// The counts of a polytope that a plan goes by.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Size {
+    pub constraints: usize,
+    /// The numbers that one scan of them reads.
+    pub entries: f64,
+    /// Whether each touches only a few neighbouring coordinates.
+    pub is_chains: bool,
+}
+
+pub struct Plan {
+    pub tier: Tier,
+    /// The size of the sample behind each Hessian, unless all rows are.
+    pub rows: Option<usize>,
+    pub profile: Profile,
+    dim: usize,
+    size: Size,
+    /// The work of the diagonal steps so far.
+    spent: f64,
+    /// The cost of one projection by a sparse factor, once it has been asked for.
+    sparse_projection: Option<f64>,
+}
+
+impl Plan {
+    /// Without a `size`, the set is no polytope and needs the whole dense Hessian.
+    pub fn new(profile: Profile, dim: usize, size: Option<Size>, batch: Option<usize>) -> Self {
+        let sparse_projection = (profile.hessians != Hessians::Any).then_some(f64::INFINITY);
+        let mut plan = Self {
+            tier: Tier::Dense,
+            rows: None,
+            profile,
+            dim,
+            size: size.unwrap_or_default(),
+            spent: 0.0,
+            sparse_projection,
+        };
+        if size.is_none() || profile.hessians == Hessians::Dense {
+            return plan;
+        }
+        let rows = plan.rows_for_diagonal();
+        let step = plan.pass() * plan.share(rows) + cost::SCANS_PER_STEP[0] * plan.size.entries;
+        // Kinks sharpen the Hessian without limit, and a diagonal pays for that in steps.
+        let steps = cost::DIAGONAL_STEPS * if profile.is_kinked { 100.0 } else { 1.0 };
+        (plan.tier, plan.rows) = match plan.dense_cost() <= TRIVIAL.max(steps * step) {
+            true => (Tier::Dense, plan.rows_for_dense()),
+            false => (Tier::Diagonal, rows),
+        };
+        if let Some(batch) = batch.map(|batch| batch.max(cost::DIAGONAL_ROWS_PER_COLUMN / 3 * dim)) {
+            plan.rows = Some(batch).filter(|&batch| batch < plan.samplable());
+        }
+        plan
+    }
+
+    /// Whether the quadratic model is the objective itself.
+    pub fn is_exact(&self) -> bool {
+        self.profile.is_quadratic && self.rows.is_none()
+    }
+
+    fn samplable(&self) -> usize {
+        if self.profile.hessians == Hessians::Any { self.profile.rows } else { 0 }
+    }
+
+    /// Answers a model that was too noisy with a larger sample.
+    pub fn grow_sample(&mut self) {
+        self.rows = self.rows.map(|rows| 2 * rows).filter(|&rows| rows < self.profile.rows);
+    }
+
+    /// The share of the residual that a step may leave before the Hessian is
+    /// renewed. The dearer that is beside a pass, the more passes it is worth.
+    pub fn tolerated_error(&self) -> f64 {
+        match self.tier {
+            Tier::Diagonal => 0.4,
+            Tier::Dense => (0.04 * self.dense_model() / self.pass()).clamp(0.03, 0.3),
+            Tier::Sparse => 0.0,
+        }
+    }
+
+    pub fn spend_on_round(&mut self, renews_model: bool) {
+        let model = 2.0 * self.pass() * self.share(self.rows) + cost::SCANS_PER_STEP[1] * self.size.entries;
+        self.spent += 2.0 * self.pass() + if renews_model { model } else { 0.0 };
+    }
+
+    pub fn spend(&mut self, work: f64) {
+        self.spent += work;
+    }
+
+    /// Leaves the diagonal once it has cost a fair share of a factor, or at once if it `is_stalled` and one is within
+    /// reach. `price` gives the cost of a sparse projection. Returns whether it left.
+    pub fn escalate(&mut self, is_stalled: bool, price: impl FnOnce() -> f64) -> bool {
+        if self.tier != Tier::Diagonal {
+            return false;
+        }
+        if self.sparse_projection.is_none() && (is_stalled || self.spent >= self.pricing_cost()) {
+            self.sparse_projection = Some(price());
+        }
+        let (dense, sparse) = (self.dense_cost(), self.sparse_cost());
+        if PATIENCE * dense.min(sparse)
+            <= if is_stalled { cost::MOST_WORK.max(self.spent) } else { self.spent }
+        {
+            (self.tier, self.rows) =
+                if dense <= sparse { (Tier::Dense, self.rows_for_dense()) } else { (Tier::Sparse, None) };
+        }
+        self.tier != Tier::Diagonal
+    }
+
+    /// Whether the diagonal steps have cost enough for [`escalate`](Self::escalate) to have something to do.
+    pub fn is_due(&self) -> bool {
+        let sparse = self.sparse_projection.map_or(self.pricing_cost(), |_| PATIENCE * self.sparse_cost());
+        self.spent >= (PATIENCE * self.dense_cost()).min(sparse)
+    }
+
+    /// Pricing orders a sparse matrix, which a run that is about to finish should not wait for.
+    fn pricing_cost(&self) -> f64 {
+        // Short rows over chains are likely to form a band, which needs no ordering.
+        let is_band = self.size.is_chains && self.has_short_rows();
+        let entries = self.size.entries + self.profile.entries.min(64.0 * self.dim as f64);
+        let length = entries / (self.size.constraints + self.dim) as f64;
+        entries * cost::ORDERING * if is_band { 0.5 } else { length.min(10.0) }
+    }
+
+    fn sparse_cost(&self) -> f64 {
+        let step = self.sparse_projection.unwrap_or(f64::INFINITY) + 2.0 * self.pass();
+        self.models() * step
+    }
+
+    /// Short rows share so many of their pairs that the Hessian is smaller than they are. Assembling
+    /// it costs some twenty products, so that pays only for one that is never renewed.
+    pub fn pays_to_assemble(&self) -> bool {
+        self.tier == Tier::Diagonal && self.is_exact() && self.has_short_rows()
+    }
+
+    fn has_short_rows(&self) -> bool {
+        self.profile.hessian_products <= 4.0 * self.profile.entries
+    }
+
+    /// The Hessians that Newton's method needs.
+    fn models(&self) -> f64 {
+        match self.profile {
+            Profile { is_quadratic: true, .. } => 1.0,
+            Profile { is_kinked: true, .. } => 30.0,
+            _ => 5.0,
+        }
+    }
+
+    fn share(&self, rows: Option<usize>) -> f64 {
+        rows.map_or(1.0, |rows| (rows as f64 / self.profile.rows as f64).min(1.0))
+    }
+
+    fn pass(&self) -> f64 {
+        2.0 * self.profile.entries * if self.profile.is_sparse { 1.0 } else { VECTOR }
+    }
+
+    fn gram(&self) -> f64 {
+        self.profile.hessian_products * if self.profile.is_sparse { 1.5 } else { BLOCKED }
+    }
+
+    /// About half of the rows that could be active will be.
+    fn active(&self) -> f64 {
+        self.dim.min(self.size.constraints) as f64 / 2.0
+    }
+
+    /// The Hessian, its factor, and that of the active rows.
+    fn dense_model(&self) -> f64 {
+        let (dim, active) = (self.dim as f64, self.active());
+        let factors = BLOCKED * (dim.powi(3) / 6.0 + dim * dim * active / 2.0 + 2.0 * dim * active * active);
+        self.gram() * self.share(self.rows_for_dense()) + factors + 4.0 * dim * dim
+    }
+
+    fn dense_cost(&self) -> f64 {
+        if self.dim > cost::MOST_DENSE || self.profile.hessians == Hessians::Sketch {
+            return f64::INFINITY;
+        }
+        let (dim, active) = (self.dim as f64, self.active());
+        self.models() * (self.dense_model() + self.pass())
+            + VECTOR * active * (dim * dim + 4.0 * dim * active)
+    }
+
+    /// A sample cannot see the few rows that sit on a kink, and they are the whole Hessian.
+    fn rows_for_dense(&self) -> Option<usize> {
+        // Rows are nearly free until they cost as much as the pass that goes with them.
+        let rows = (cost::DENSE_ROWS_PER_COLUMN * self.dim)
+            .max((self.profile.rows as f64 * self.pass() / self.gram()) as usize);
+        let saving = self.models() * self.gram() * (1.0 - self.share(Some(rows)));
+        // An inexact Hessian adds some five passes to a run.
+        let pays =
+            !self.profile.is_kinked && rows < self.samplable() && saving > TRIVIAL.max(5.0 * self.pass());
+        pays.then_some(rows)
+    }
+
+    fn rows_for_diagonal(&self) -> Option<usize> {
+        let rows = cost::DIAGONAL_ROWS_PER_COLUMN * self.dim;
+        // A sample stays well below its nominal size where columns are unevenly filled, as they mostly are.
+        // An exact model, though, saves a quadratic all its passes but two.
+        let worthwhile = if self.profile.is_quadratic { 0.3 } else { 1.5 };
+        (!self.profile.is_kinked && (rows as f64) < worthwhile * self.samplable() as f64).then_some(rows)
+    }
+}

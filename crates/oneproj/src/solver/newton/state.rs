@@ -1,0 +1,309 @@
+//! What Newton's method knows between steps, and how it begins.
+
+use super::certificate::{Bound, Certifier, Claim};
+use super::diagonal::Accelerated;
+use super::estimate::Estimate;
+use super::line_search::Iterate;
+use super::model::Model;
+use super::plan::{Plan, Tier};
+use super::refresh::Refresh;
+use super::region::Region;
+use crate::context::Stopped;
+use crate::cost;
+use crate::gap::NEAR_ZERO;
+use crate::linalg::{Basis, Hessian};
+use crate::objective::{Evaluation, SecondOrder};
+use crate::run::{Run, timed};
+use crate::settings::Settings;
+use crate::subproblem::{Constraints, Projector, Repair};
+
+pub struct Newton<'a> {
+    pub(super) objective: &'a mut dyn SecondOrder,
+    pub(super) region: Region<'a>,
+    /// The coordinates of every point but the start, if they are not the original ones.
+    pub(super) basis: Option<Basis>,
+    /// Whether even the last digits in which columns differ count as data. That is tried only if ignoring them fails.
+    pub(super) is_literal: bool,
+    pub(super) tol: f64,
+    /// Without it the run only repairs, and ends on an estimate.
+    pub may_project: bool,
+    /// The start, and the value there.
+    pub(super) start: (Vec<f64>, f64),
+    /// Where the iterates began.
+    pub(super) origin: Vec<f64>,
+
+    pub(super) iterate: Iterate,
+    pub(super) plan: Plan,
+    pub(super) refresh: Refresh,
+    pub(super) model: Model,
+    /// The diagonal of the first Hessian.
+    pub(super) units: Vec<f64>,
+    /// `Some` under a diagonal preconditioner, with the steps that it has taken from the iterate.
+    pub(super) accelerated: Option<(Accelerated, u64)>,
+    pub(super) repair: Repair,
+
+    /// Of the iterate, once there is a model.
+    pub(super) estimate: Option<Estimate>,
+    /// How many times too hopeful the estimate has proved.
+    pub(super) caution: f64,
+    pub(super) certifier: Certifier,
+    pub(super) bound: Option<Bound>,
+    /// The best feasible point in the run's coordinates, and the best that has been taken back to the original ones.
+    pub(super) incumbent: Option<Incumbent>,
+    pub(super) restored: Option<Incumbent>,
+    pub(super) landmark: Landmark,
+    pub(super) algorithms: Vec<String>,
+}
+
+/// The last gain: the estimated gap and the value there, and the effort since.
+pub struct Landmark {
+    pub gap: f64,
+    pub value: f64,
+    pub idle: u32,
+}
+
+impl Landmark {
+    pub const NONE: Self = Self { gap: f64::INFINITY, value: f64::INFINITY, idle: 0 };
+}
+
+/// A feasible point.
+pub struct Incumbent {
+    pub point: Vec<f64>,
+    /// `None` if the rows could no longer be read.
+    pub evaluation: Option<Evaluation>,
+    pub multipliers: Vec<f64>,
+}
+
+impl Incumbent {
+    pub fn value(&self) -> f64 {
+        self.evaluation.map_or(f64::INFINITY, |evaluation| evaluation.value)
+    }
+
+    /// Takes the place of the `best` so far if it is better, or as good as rounding can tell.
+    pub fn offer(self, best: &mut Option<Self>) {
+        if best
+            .as_ref()
+            .is_none_or(|best| self.value() <= best.value() + 4.0 * f64::EPSILON * best.value().abs())
+        {
+            *best = Some(self);
+        }
+    }
+}
+
+impl<'a> Newton<'a> {
+    /// Conditions the problem, and evaluates the start.
+    pub fn new(
+        objective: &'a mut dyn SecondOrder,
+        mut region: Region<'a>,
+        settings: &Settings,
+        start: Vec<f64>,
+        run: &mut Run,
+    ) -> Result<Self, Stopped> {
+        let (dim, profile) = (start.len(), objective.profile(&run.context));
+        let mut newton = Self {
+            plan: Plan::new(profile, dim, region.size(dim), settings.batch),
+            model: Model::identity(dim),
+            certifier: Certifier::new(Vec::new()),
+            start: (start, f64::INFINITY),
+            objective,
+            region,
+            basis: None,
+            is_literal: false,
+            tol: settings.tol,
+            may_project: true,
+            origin: Vec::new(),
+            iterate: Iterate::default(),
+            refresh: Refresh::new(),
+            units: Vec::new(),
+            accelerated: None,
+            repair: Repair::default(),
+            estimate: None,
+            caution: 1.0,
+            bound: None,
+            incumbent: None,
+            restored: None,
+            landmark: Landmark::NONE,
+            algorithms: Vec::new(),
+        };
+        newton.begin(run).inspect_err(|_| newton.objective.rebase(None))?;
+        Ok(newton)
+    }
+
+    /// Chooses the coordinates, and evaluates the start in them.
+    pub(super) fn begin(&mut self, run: &mut Run) -> Result<(), Stopped> {
+        self.origin.clone_from(&self.start.0);
+        match &mut self.region {
+            Region::Polytope { original, projector } => timed(&mut run.phases.preconditioner, || {
+                self.basis = self.objective.condition(&original.rows, self.is_literal, &mut run.context)?;
+                if let Some(basis) = &self.basis {
+                    self.objective.rebase(Some(basis));
+                    let rows =
+                        basis.constraints(&original.rows, self.origin.len()).narrowed(original.rows.cols());
+                    let conflict = projector.conflict.take();
+                    *projector = Projector::new(Constraints::new(
+                        rows,
+                        original.lower.clone(),
+                        original.upper.clone(),
+                    ));
+                    (projector.conflict, self.origin) = (conflict, basis.to_conditioned(&self.origin));
+                }
+                Ok(())
+            })?,
+            Region::Cones { program, .. } => {
+                run.conflict = program.flatten(&mut self.origin).unwrap_or_default()
+            }
+        }
+        self.certifier = Certifier::new(self.objective.moduli());
+        (self.refresh, self.units, self.accelerated) = (Refresh::new(), Vec::new(), None);
+        (self.estimate, self.bound, self.landmark) = (None, None, Landmark::NONE);
+
+        self.iterate = self.evaluate(self.origin.clone(), 0.0, run)?;
+        self.start.1 = self.iterate.evaluation.value;
+        if self.plan.profile.is_kinked {
+            let width = Some(self.iterate.evaluation.spread).filter(|&spread| spread > 0.0).unwrap_or(1.0);
+            self.iterate = self.evaluate(self.origin.clone(), width, run)?;
+        }
+        Ok(())
+    }
+
+    /// What a gap is relative to. It means nothing at an optimum of zero, so there the sizes of the data stand in.
+    pub(super) fn scale(&self, evaluation: Evaluation) -> f64 {
+        let (at_zero, least) = (self.plan.profile.value_at_zero.abs(), |size: f64| NEAR_ZERO * size);
+        match &self.region {
+            Region::Cones { last: Some(found), .. }
+                if at_zero == 0.0 && evaluation.scale <= self.tol * least(found.magnitude) =>
+            {
+                least(found.magnitude)
+            }
+            _ => evaluation.scale.max(least(at_zero)),
+        }
+    }
+
+    /// The least that the scale can be at an optimum within `gap`.
+    pub(super) fn least_scale(&self, evaluation: Evaluation, gap: f64) -> f64 {
+        self.scale(Evaluation { scale: (evaluation.scale - gap).max(0.0), ..evaluation })
+    }
+
+    /// The gap that the tolerance allows at the iterate.
+    pub(super) fn allowance(&self) -> f64 {
+        self.tol * self.scale(self.iterate.evaluation)
+    }
+
+    /// The proven gap of a feasible point with this `value`.
+    pub(super) fn gap_of(&self, value: f64) -> f64 {
+        self.bound
+            .iter()
+            .chain([&Bound::floor(self.plan.profile.floor)])
+            .map(|bound| bound.gap_of(value))
+            .fold(f64::INFINITY, f64::min)
+    }
+
+    pub(super) fn evaluate(
+        &mut self,
+        point: Vec<f64>,
+        width: f64,
+        run: &mut Run,
+    ) -> Result<Iterate, Stopped> {
+        timed(&mut run.phases.gradient, || Iterate::at(self.objective, point, width, &mut run.context))
+    }
+
+    /// The estimate at the iterate, or else at a point of the model.
+    pub(super) fn estimate_at(&mut self, modelled: Option<Evaluation>, run: &mut Run) -> Estimate {
+        let (point, gradient) = match (&self.accelerated, modelled) {
+            (Some((steps, _)), Some(_)) => (steps.point(), &steps.gradient),
+            _ => (&self.iterate.point[..], &self.iterate.gradient),
+        };
+        let evaluation = modelled.unwrap_or(self.iterate.evaluation);
+        let (residual, support) = timed(&mut run.phases.repair, || {
+            self.region.residual(&self.model.preconditioner, point, gradient)
+        });
+        let travelled = point.iter().zip(&self.origin).map(|(to, from)| to - from);
+        Estimate::new(
+            &self.model,
+            &self.certifier.moduli,
+            residual,
+            support,
+            travelled,
+            evaluation,
+            self.scale(evaluation),
+        )
+    }
+
+    /// Tries to prove that the iterate's gap is within `target`, and keeps the bound if it is the best so far.
+    pub(super) fn certify(&mut self, target: f64, run: &mut Run) -> Result<bool, Stopped> {
+        let Iterate { point, gradient, evaluation: Evaluation { value, .. }, .. } = &self.iterate;
+        if self.gap_of(*value) > target {
+            let (residual, support) = self.region.residual(&self.model.preconditioner, point, gradient);
+            let claim = Claim {
+                iterate: &self.iterate,
+                residual,
+                slack: support.slack,
+                target,
+                is_exact: self.plan.is_exact(),
+                units: &self.units,
+            };
+            let found = timed(&mut run.phases.gradient, || {
+                self.certifier.certify(self.objective, &mut self.model, claim, &mut run.context)
+            })?;
+            self.bound = found
+                .into_iter()
+                .chain(self.bound)
+                .min_by(|a, b| a.gap_of(*value).total_cmp(&b.gap_of(*value)));
+        }
+        Ok(self.gap_of(*value) <= target)
+    }
+
+    /// Forms the Hessian at the iterate. False if the numbers broke down.
+    pub(super) fn build_model(&mut self, run: &mut Run) -> Result<bool, Stopped> {
+        let Self { objective, region, plan, model, iterate, units, accelerated, .. } = self;
+        let (context, dim, is_first) = (&mut run.context, iterate.point.len(), units.is_empty());
+        timed(&mut run.phases.preconditioner, || {
+            // The old Hessian may be as large as the data.
+            model.hessian = Model::identity(dim).hessian;
+            let mut hessian = objective.hessian(plan.tier == Tier::Dense, plan.rows, context)?;
+            if plan.pays_to_assemble() {
+                hessian = hessian.to_sparse(hessian.product_cost() / 2).map_or(hessian, Hessian::Sparse);
+            }
+            let is_last_free =
+                region.projector().is_some_and(|projector| projector.constraints.rows.cols() < dim);
+            if is_first {
+                *units = hessian.diagonal();
+            }
+            // At a kink the slopes, and so their rounding, stay as they were however flat a coordinate has become.
+            // Elsewhere damping must hold back a coordinate that has a slope but has lost its curvature.
+            let (is_kinked, is_damped) = (plan.profile.is_kinked, self.refresh.damping > 0.0);
+            let sizes = if is_kinked || is_damped {
+                self.certifier.sizes(*objective, iterate, units, context)
+            } else {
+                &[]
+            };
+            let floors =
+                sizes.iter().zip(&*units).zip(&iterate.gradient).map(
+                    |((size, unit), slope)| match is_kinked {
+                        true => unit.min(iterate.evaluation.scale / (size * size)),
+                        false => slope.abs() / size,
+                    },
+                );
+            let Some(new) =
+                Model::new(hessian, plan.tier, self.refresh.damping, is_last_free, units, floors, context)
+            else {
+                return context.check().map(|()| false);
+            };
+            (*model, self.refresh.is_stale) = (new, false);
+            let Some(projector) = region.projector() else { return Ok(true) };
+            projector.restart();
+            projector.is_extended |= is_first
+                && plan.tier == Tier::Dense
+                && dim <= cost::MOST_EXTENDED[0]
+                && projector.is_lopsided(&model.preconditioner);
+            match plan.tier {
+                Tier::Diagonal => accelerated
+                    .get_or_insert_with(|| (Accelerated::new(projector, &iterate.point), 0))
+                    .0
+                    .adopt(model, iterate, context),
+                Tier::Dense | Tier::Sparse => *accelerated = None,
+            }
+            Ok(true)
+        })
+    }
+}
