@@ -123,6 +123,11 @@ fn assert_acyclic(name: &str) {
 }
 
 #[test]
+fn no_modules_of_the_solver_import_each_other() {
+    assert_acyclic("oneproj");
+}
+
+#[test]
 fn no_modules_of_the_models_import_each_other() {
     assert_acyclic("oneproj-models");
 }

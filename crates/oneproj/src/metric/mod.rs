@@ -7,6 +7,7 @@
 mod accuracy;
 mod cells;
 mod discriminant;
+mod distance;
 mod frame;
 mod labels;
 mod moments;
@@ -17,11 +18,10 @@ mod view;
 mod warm;
 
 pub use accuracy::accuracy;
+pub use distance::{Distances, Tuples};
 pub use frame::{Frame, transform};
 pub use labels::Labels;
 pub use moments::Moments;
 pub use penalty::choose_l2;
 pub use prior::Prior;
 pub use view::{plane, spectrum};
-
-pub use crate::objective::{Distances, Tuples};

@@ -1,12 +1,10 @@
 //! Objectives: convex functions of a point, reached through their gradients.
 
 mod custom;
-mod distance;
 mod quadratic;
 mod second_order;
 
 pub use custom::CustomObjective;
-pub use distance::{Distances, Tuples};
 pub use quadratic::Quadratic;
 pub use second_order::{Correction, Evaluation, Hessians, Profile, SecondOrder};
 
@@ -102,7 +100,7 @@ pub trait MatrixLoss: Objective {
     fn recentre(&mut self, width: f64) -> f64;
 }
 
-fn check_length(point: &[f64], dim: usize) -> Result<()> {
+pub(crate) fn check_length(point: &[f64], dim: usize) -> Result<()> {
     ensure!(point.len() == dim, "the objective has {dim} coordinates, but the point has {}", point.len());
     Ok(())
 }

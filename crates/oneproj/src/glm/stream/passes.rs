@@ -2,7 +2,8 @@
 
 use faer::Mat;
 
-use super::sketch::{self, Sample};
+use super::batch::Sample;
+use super::sketch;
 use super::sums::{self, Census, Instead, Request, Scoring, Sums, Wants};
 use crate::context::{Context, Stopped};
 use crate::cost;
@@ -236,11 +237,9 @@ impl Source for Stream<'_> {
             }
         };
         let diagonal = self.last.1.hessian.iter().map(|sum| sum / weight).collect();
-        let (parts, shift) = self
-            .sample
-            .insert(sample)
-            .hessian(&self.last.0, (weight, chance), diagonal, context)
-            .or(Err(Stopped))?;
+        let sample = self.sample.insert(sample);
+        let (parts, shift) =
+            sketch::hessian(sample, &self.last.0, (weight, chance), diagonal, context).or(Err(Stopped))?;
         Ok(Hessian::Root { parts, shift })
     }
 

@@ -6,8 +6,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::batch::Batch;
 use super::passes::{Passes, Place};
-use super::sums::{self, Batch, Instead, Request, Scoring, Sums, Wants};
+use super::sums::{self, Instead, Request, Scoring, Sums, Wants};
 use crate::context::Context;
 use crate::error::Result;
 use crate::linalg::vector::{add_scaled, difference, dot};

@@ -9,7 +9,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::sketch::Sample;
+use super::batch::{Batch, Sample};
 use crate::context::Context;
 use crate::cost;
 use crate::error::{Error, Result, ensure};
@@ -37,19 +37,7 @@ pub struct Scoring {
     pub centre: Option<Vec<f64>>,
 }
 
-/// Some rows, in memory.
-pub struct Batch<'a> {
-    /// One row an example.
-    pub features: Matrix<'a>,
-    /// One for each row.
-    pub targets: Cow<'a, [f64]>,
-    /// On one scale in all batches. At least one is positive.
-    pub weights: Option<Cow<'a, [f64]>>,
-    /// The fixed part of each score.
-    pub offsets: Option<Cow<'a, [f64]>>,
-}
-
-/// The question of one pass.
+/// What one pass asks of each batch.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Request {
     pub(super) scoring: Scoring,
@@ -183,12 +171,6 @@ impl Scoring {
             rows.push_row(entries.drain(..));
         }
         rows.finish(self.cols)
-    }
-}
-
-impl Batch<'_> {
-    pub(super) fn weight(&self) -> f64 {
-        self.weights.as_ref().map_or(self.targets.len() as f64, |weights| weights.iter().sum())
     }
 }
 
