@@ -1,12 +1,12 @@
-//! `block` finds planted optima, and tells the truth about them.
+//! The default method finds planted optima, and tells the truth about them.
 
 use oneproj::{Context, Loss, Report, Settings, Solution, Status};
 
 use crate::planted::{Family, LOSSES, Planted, Recipe, relative_violation};
 use crate::seeds;
 
-/// Solves one problem and checks every figure of its report. Returns the report and the true gap.
-fn check(recipe: Recipe, random: &mut Context, settings: &Settings) -> Result<(Report, f64), String> {
+/// Solves one problem and checks every figure of its report. Returns the report.
+fn check(recipe: Recipe, random: &mut Context, settings: &Settings) -> Result<Report, String> {
     let planted = Planted::new(recipe, random);
     judge(recipe, &planted, planted.solve(settings), settings)
 }
@@ -16,19 +16,23 @@ fn judge(
     planted: &Planted,
     (solution, weights, intercept): (Solution, Vec<f64>, f64),
     settings: &Settings,
-) -> Result<(Report, f64), String> {
+) -> Result<Report, String> {
     let report = solution.report;
     let value = planted.value(&weights, intercept);
     let scale = planted.optimum.max(1e-6 * planted.value(&vec![0.0; recipe.cols], 0.0));
     let gap = (value - planted.optimum).abs() / scale;
-    let is_smooth = !matches!(recipe.loss, Loss::Hinge | Loss::Quantile { .. });
+    // Under general rows, or with few rows of data, a repair may have to go on as a projection.
+    let is_tame = matches!(recipe.family, Family::Bounds | Family::Monotone | Family::Grid)
+        && recipe.rows >= 5 * recipe.cols;
     let mut signs = solution.multipliers.iter().zip(&planted.constraints);
     let checks = [
-        ("status", report.status == Status::Converged || (!is_smooth && report.status == Status::StepLimit)),
-        ("gap", gap <= if report.status == Status::Converged { 10.0 * settings.tol } else { 1e-3 }),
+        ("status", report.status == Status::Converged),
+        ("gap", gap <= 2.0 * settings.tol),
+        ("reported gap", report.gap.is_some_and(|reported| reported <= settings.tol)),
+        ("count of projections", report.projections == 1 || !is_tame),
         ("feasibility", relative_violation(&planted.constraints, &weights) <= 1e-9),
         ("objective", report.objective.is_some_and(|reported| (reported - value).abs() <= 1e-9 * scale)),
-        ("lower bound", report.lower_bound.is_none_or(|bound| bound <= planted.optimum)),
+        ("lower bound", report.lower_bound.is_some_and(|bound| bound <= planted.optimum)),
         (
             "multipliers",
             signs.all(|(&y, row)| (y <= 0.0 || row.upper.is_finite()) && (y >= 0.0 || row.lower.is_finite())),
@@ -40,38 +44,36 @@ fn judge(
             "wrong {what}: {} with a gap of {gap:.1e} {:?}, on {recipe:?}",
             report.status, solution.warnings
         )),
-        None => Ok((report, gap)),
+        None => Ok(report),
     }
 }
 
-/// Checks `count` problems for each loss, and returns the share that reached the tolerance itself with one projection.
-fn check_many(count: u64, adapt: impl Fn(Recipe, &mut Settings, &mut Context) -> Recipe) -> f64 {
-    let (mut failures, mut ideal) = (Vec::new(), 0);
-    for seed in seeds(count * LOSSES.len() as u64) {
-        let (mut random, mut settings) = (Context::new(seed, 1).unwrap(), Settings::default());
-        settings.threads = 1;
-        let recipe = adapt(
-            Recipe::draw(LOSSES[seed as usize % LOSSES.len()], &mut random),
-            &mut settings,
-            &mut random,
-        );
-        match check(recipe, &mut random, &settings) {
-            Ok((report, gap)) => {
-                ideal += u32::from(
-                    report.status == Status::Converged && report.projections == 1 && gap <= settings.tol,
-                )
-            }
-            Err(failure) => failures.push(format!("seed {seed}: {failure}")),
-        }
-    }
-    assert!(failures.is_empty(), "{} failures:\n{}", failures.len(), failures.join("\n"));
-    f64::from(ideal) / seeds(count * LOSSES.len() as u64).count() as f64
+/// Checks `count` problems for each loss.
+fn check_many(count: u64, adapt: impl Fn(Recipe, &mut Settings, &mut Context) -> Recipe) {
+    let failures: Vec<String> = seeds(count * LOSSES.len() as u64)
+        .filter_map(|seed| {
+            let (mut random, mut settings) = (Context::new(seed, 1).unwrap(), Settings::default());
+            settings.threads = 1;
+            let drawn = Recipe::draw(LOSSES[seed as usize % LOSSES.len()], &mut random);
+            let recipe = adapt(drawn, &mut settings, &mut random);
+            check(recipe, &mut random, &settings).err().map(|failure| format!("seed {seed}: {failure}"))
+        })
+        .collect();
+    assert!(
+        failures.is_empty(),
+        "{} failures:
+{}",
+        failures.len(),
+        failures.join(
+            "
+"
+        )
+    );
 }
 
 #[test]
 fn small_problems_of_every_kind() {
-    let share = check_many(150, |recipe, _, _| recipe);
-    assert!(share > 0.99, "only {share} converged with one projection");
+    check_many(150, |recipe, _, _| recipe);
 }
 
 #[test]
@@ -85,7 +87,7 @@ fn other_tolerances() {
 /// These are too wide for a dense metric to pay.
 #[test]
 fn wide_sparse_problems() {
-    let share = check_many(4, |recipe, _, random| {
+    check_many(4, |recipe, _, random| {
         let cols = 400 + random.index(400);
         Recipe {
             cols,
@@ -95,7 +97,6 @@ fn wide_sparse_problems() {
             ..recipe
         }
     });
-    assert!(share > 0.8, "only {share} converged with one projection");
 }
 
 /// Here the projection asks an interior point which rows will be tight.
@@ -106,7 +107,7 @@ fn correlated_columns_under_many_tight_rows() {
         let family = [Family::Monotone, Family::Convex, Family::Bounds, Family::Sparse][seed as usize % 4];
         let drawn = Recipe::draw(Loss::Squared, &mut random);
         let recipe = Recipe { rows: 600, cols: 200, entries: None, correlation: 10.0, family, ..drawn };
-        assert_eq!(check(recipe, &mut random, &Settings::default()).unwrap().0.projections, 1);
+        assert_eq!(check(recipe, &mut random, &Settings::default()).unwrap().projections, 1);
     }
 }
 
@@ -149,7 +150,7 @@ fn threads_find_the_same_optimum_and_repeat_their_bits() {
             settings.threads = threads;
             let solved = planted.solve(&settings);
             let weights = solved.1.clone();
-            assert_eq!(judge(recipe, &planted, solved, &settings).unwrap().0.projections, 1);
+            assert_eq!(judge(recipe, &planted, solved, &settings).unwrap().projections, 1);
             weights
         });
         assert_eq!(first, again);
@@ -180,10 +181,10 @@ fn a_step_limit_still_gives_a_feasible_point() {
             let mut settings = Settings::default();
             settings.steps = Some(1);
             let (solution, weights, intercept) = planted.solve(&settings);
-            assert_eq!(
-                (solution.report.status, solution.report.steps, solution.report.projections),
-                (Status::StepLimit, 1, 1)
-            );
+            assert_eq!((solution.report.status, solution.report.steps), (Status::StepLimit, 1));
+            // The result is compared with the projected start, which may cost a projection of its own.
+            let is_start_outside = relative_violation(&planted.constraints, &vec![0.0; recipe.cols]) > 0.0;
+            assert!((1..=1 + u64::from(is_start_outside)).contains(&solution.report.projections));
             assert!(relative_violation(&planted.constraints, &weights) <= 1e-9);
             assert!(
                 (solution.report.objective.unwrap() / planted.value(&weights, intercept) - 1.0).abs() < 1e-9

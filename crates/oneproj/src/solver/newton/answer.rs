@@ -12,7 +12,7 @@ use crate::run::{Answer, Outcome, Run, Solver};
 use crate::subproblem::Projection;
 
 /// The share of a gap's scale by which a reported bound gives way to the rounding of the sums behind it.
-const ROUNDING: f64 = 1e-13;
+const ROUNDING: f64 = 1e-12;
 
 const OVERFLOW: &str = "the objective or its derivatives overflow; rescale the data or the offsets";
 const STALLED: &str = "the steps stopped gaining before the tolerance was shown to hold";

@@ -366,9 +366,13 @@ impl Newton<'_> {
                 .projector()
                 .map_or(f64::INFINITY, |projector| interior::cost(&projector.constraints, &model.hessian))
         };
-        if plan.escalate(is_stalled, price)
-            || (self.landmark.idle >= MOST_IDLE / 4 && self.extend_precision())
-        {
+        let has_escalated = plan.escalate(is_stalled, price);
+        if has_escalated && self.iterate.width > 0.0 {
+            // Diagonal steps lag behind the smoothing, and Newton's steps can only follow it from nearby.
+            let width = self.iterate.width / NARROWING.powi(2);
+            self.iterate = self.evaluate(self.iterate.point.clone(), width, run)?;
+        }
+        if has_escalated || (self.landmark.idle >= MOST_IDLE / 4 && self.extend_precision()) {
             (self.refresh.is_stale, self.caution, self.landmark) = (true, 1.0, Landmark::NONE);
         } else if is_stalled {
             return Err(Halt::Stalled);
