@@ -35,3 +35,9 @@ macro_rules! ensure {
     };
 }
 pub(crate) use ensure;
+
+/// Fails unless `point` has the `dim` coordinates of its `owner`, an objective or a set.
+pub(crate) fn check_length(owner: &str, dim: usize, point: &[f64]) -> Result<()> {
+    ensure!(point.len() == dim, "the {owner} has {dim} coordinates, but the point has {}", point.len());
+    Ok(())
+}

@@ -2,11 +2,12 @@
 
 use crate::error::Result;
 use crate::linalg::Direction;
-use crate::linalg::vector::{add_scaled, dot, norm};
+use crate::linalg::vector::{add_scaled, dot, is_finite, norm};
 use crate::objective::Objective;
 use crate::report::Status;
 use crate::run::{Answer, Outcome, Run, timed};
-use crate::set::{Cut, Projection, Set};
+use crate::set::{Cut, Geometry, Projection, Set};
+use crate::subproblem::Projector;
 
 pub(crate) struct Problem<'a, O: ?Sized = dyn Objective + 'a> {
     pub objective: &'a mut O,
@@ -50,10 +51,6 @@ impl Reached {
     }
 }
 
-pub(crate) fn is_finite(point: &[f64]) -> bool {
-    point.iter().all(|value| value.is_finite())
-}
-
 /// The one door to a set's exact projection, so that the count is true.
 pub(crate) fn project(set: &mut dyn Set, point: &mut [f64], run: &mut Run) -> Result<Reached> {
     run.projections += 1;
@@ -74,13 +71,21 @@ pub(crate) fn project(set: &mut dyn Set, point: &mut [f64], run: &mut Run) -> Re
     })
 }
 
+fn sample_gradient<'a, O: Objective + ?Sized>(
+    objective: &'a mut O,
+    point: &[f64],
+    batch: usize,
+    run: &mut Run,
+) -> Result<Direction<'a>> {
+    let gradient =
+        timed(&mut run.phases.gradient, || objective.sample_gradient(point, batch, &mut run.context))?;
+    gradient.check(point.len(), "gradient")?;
+    Ok(gradient)
+}
+
 impl<O: Objective + ?Sized> Problem<'_, O> {
     pub fn sample_gradient(&mut self, point: &[f64], batch: usize, run: &mut Run) -> Result<Direction<'_>> {
-        let gradient = timed(&mut run.phases.gradient, || {
-            self.objective.sample_gradient(point, batch, &mut run.context)
-        })?;
-        gradient.check(point.len(), "gradient")?;
-        Ok(gradient)
+        sample_gradient(self.objective, point, batch, run)
     }
 
     /// [`sample_gradient`](Self::sample_gradient), written out in full.
@@ -134,11 +139,12 @@ impl<O: Objective + ?Sized> Problem<'_, O> {
         let mut multipliers = Vec::new();
         if let Some(whole) = self.objective.exact_batch()
             && status.has_solution()
-            && self.set.multiplier_count() > 0
+            && let Geometry::Rows(rows) = self.set.geometry()
+            && rows.len() > 0
         {
             let mut gradient = vec![0.0; point.len()];
-            self.gradient(&point, whole, &mut gradient, run)?;
-            multipliers = self.set.multipliers_at(&point, &gradient);
+            sample_gradient(self.objective, &point, whole, run)?.add_to(1.0, &mut gradient);
+            multipliers = Projector::estimate_multipliers(rows, &point, &gradient);
         }
         Ok(Answer {
             multipliers,

@@ -3,8 +3,8 @@
 //! The objective is half the squared distance moved.
 
 use crate::error::{Result, ensure};
-use crate::linalg::vector::distance;
-use crate::problem::{self, Reached, is_finite};
+use crate::linalg::vector::{distance, is_finite};
+use crate::problem::{self, Reached};
 use crate::report::{Observer, Progress, Solution, Status};
 use crate::run::{Answer, Run, timed};
 use crate::set::correlation::{DEFAULT_STEPS, Effort, Ending};

@@ -74,7 +74,7 @@ impl fmt::Display for Status {
 pub struct Phases {
     /// Values and gradients of the objective, and of its local models.
     pub gradient: f64,
-    /// Forming and factoring the metric.
+    /// Conditioning the columns, and forming and factoring Hessians.
     pub preconditioner: f64,
     /// Asking the set what is violated, and repairing it.
     pub repair: f64,

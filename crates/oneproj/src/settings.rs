@@ -13,7 +13,7 @@ use crate::error::{Error, Result, ensure};
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Method {
-    /// Repairs many violations at each step, and chooses its own metric, steps and stopping point.
+    /// Repairs many violations at each step, and chooses its own preconditioner, steps and stopping point.
     #[default]
     Block,
     /// The paper's Algorithm 1: descent on the point and ascent on one multiplier.

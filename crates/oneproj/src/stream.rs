@@ -4,6 +4,7 @@ use crate::error::Result;
 use crate::glm::Glm;
 use crate::glm::stream::Stream;
 pub use crate::glm::stream::{Batch, Passes, Place, Request, Running, Scoring, Sums};
+use crate::linalg::vector::is_finite;
 use crate::objective::Objective;
 use crate::run::{Outcome, Run, Solver};
 use crate::set::Polytope;
@@ -33,7 +34,5 @@ pub fn approach(
             break;
         }
     }
-    Ok(Some(newton.into_point(&mut run))
-        .filter(|point| point.iter().all(|value| value.is_finite()))
-        .unwrap_or(start))
+    Ok(Some(newton.into_point(&mut run)).filter(|point| is_finite(point)).unwrap_or(start))
 }

@@ -136,13 +136,12 @@ impl<'a> MetricProblem<'a> {
     ) -> Result<(Fit<M>, bool)> {
         ensure!(settings.start.is_none(), "a metric starts from its prior or an earlier metric, not a point");
         let context = &mut Context::new(settings.seed, settings.threads)?;
-        let (frame, mut objective, lesson) = match (&self.tuples, &self.labels) {
-            (Some(tuples), _) => self.pose_tuples(tuples, context, watch)?,
+        let ((frame, mut objective, lesson), is_discriminant) = match (&self.tuples, &self.labels) {
+            (Some(tuples), _) => (self.pose_tuples(tuples, context, watch)?, false),
             (None, Some(labels)) => self.pose_labels(labels, context, watch)?,
             (None, None) => return Err(Error::Invalid("a metric needs labels, triplets or pairs".into())),
         };
-        let is_summed =
-            self.moments.and(lesson.prior.as_ref()).is_some_and(|prior| prior.starts_with("discriminants"));
+        let is_summed = is_discriminant && self.moments.is_some();
         let lower = |earlier: &MetricModel| {
             objective.point(&frame.lower(earlier.components(), &self.values, context)?, context)
         };
@@ -170,30 +169,33 @@ impl<'a> MetricProblem<'a> {
         Ok((fit, is_summed))
     }
 
+    /// Also says whether the prior is made of discriminants.
     fn pose_labels(
         &self,
         labels: &Labels,
         context: &mut Context,
         watch: &mut Watch,
-    ) -> Result<(Frame, Distances, Lesson)> {
+    ) -> Result<((Frame, Distances, Lesson), bool)> {
         let (rows, has_time) = (self.values.rows(), &mut || watch.has_time());
         memory::check(
             PER_ANCHOR * rows as f64,
             format_args!("without --stream, the triplets of {rows} rows"),
         )?;
         let (prior, mut frame) = match &self.prior {
-            Some(components) => (GIVEN.to_owned(), Frame::under(components, &self.values, context)?),
+            Some(components) => (None, Frame::under(components, &self.values, context)?),
             None => Prior::choose_on_sample(&self.values, labels, self.moments, context, has_time)
-                .map(|(prior, frame)| (prior.to_string(), frame))?,
+                .map(|(prior, frame)| (Some(prior), frame))?,
         };
         // The prior already knows which axes matter, and a cut before the fit lets the fit make up for it.
         if let Some(dim) = self.options.dim {
             frame = frame.narrowed(dim, context)?;
         }
         let (tuples, l2) = labels.triplets(frame.points(), context, has_time)?;
-        let (l2, prior) = (self.options.l2.unwrap_or(l2), Some(prior));
-        let lesson = Lesson { source: Source::Labels, tuples: tuples.count(), l2, prior };
-        self.pose(frame.calibrated(&tuples), &tuples, lesson, context)
+        let (l2, name) =
+            (self.options.l2.unwrap_or(l2), prior.map_or(GIVEN.into(), |prior| prior.to_string()));
+        let lesson = Lesson { source: Source::Labels, tuples: tuples.count(), l2, prior: Some(name) };
+        let posed = self.pose(frame.calibrated(&tuples), &tuples, lesson, context)?;
+        Ok((posed, prior.is_some_and(Prior::is_discriminant)))
     }
 
     fn pose_tuples(

@@ -57,6 +57,10 @@ fn no_field_of_version_1_is_renamed_or_dropped() {
     }
     for name in ["metric-dense", "metric-sparse"] {
         assert_survives::<Digest>(&states(name)[0]);
+        assert!(
+            decode::<Digest>(&states(name)[0]).unwrap().moments.is_some(),
+            "{name} has no moments to check"
+        );
     }
     let [schema, evaluations @ .., totals] = &states("shape")[..] else { panic!("too few passes") };
     assert_survives::<Schema>(schema);

@@ -16,8 +16,8 @@ pub struct Roughness<'a> {
 impl<'a> Roughness<'a> {
     /// A penalty of a given strength, or of one that is to be chosen.
     pub fn new(rows: Matrix<'a>, strength: Option<f64>) -> Self {
-        let entries = (0..rows.rows()).flat_map(|row| rows.row(row).entries());
-        let mut columns: Vec<usize> = entries.filter(|entry| entry.1 != 0.0).map(|entry| entry.0).collect();
+        let entries = (0..rows.rows()).flat_map(|row| rows.row(row).nonzeros());
+        let mut columns: Vec<usize> = entries.map(|entry| entry.0).collect();
         columns.sort_unstable();
         columns.dedup();
         Self { rows, strength, columns }

@@ -10,7 +10,7 @@ use faer::linalg::triangular_inverse::invert_lower_triangular;
 use super::roughness::Roughness;
 use crate::context::Context;
 use crate::linalg::blocks::remap;
-use crate::linalg::vector::{add_scaled, dot};
+use crate::linalg::vector::{add_scaled, dot, is_finite};
 use crate::linalg::{ConjugateGradients, Coupling, Hessian, Matrix, Preconditioner};
 use crate::solver::newton::Iterate;
 
@@ -87,7 +87,7 @@ impl<'a> System<'a> {
             least = least.max(SOLVED * solver.size);
         }
         add_scaled(&mut point, 1.0, &solver.step);
-        point.iter().all(|value| value.is_finite()).then_some(point)
+        is_finite(&point).then_some(point)
     }
 
     pub fn add_penalties(&self, strengths: &[f64], vector: &[f64], sum: &mut [f64]) {

@@ -44,11 +44,7 @@ impl Hessian {
     pub(crate) fn diagonal(&self) -> Vec<f64> {
         match self {
             Self::Dense(lower) => (0..lower.nrows()).map(|at| lower[(at, at)]).collect(),
-            Self::Sparse(matrix) => {
-                let entry =
-                    |row| matrix.row(row).entries().find(|entry| entry.0 == row).map_or(0.0, |entry| entry.1);
-                (0..matrix.rows()).map(entry).collect()
-            }
+            Self::Sparse(matrix) => (0..matrix.rows()).map(|row| matrix.row(row).at(row)).collect(),
             Self::Root { parts, shift } => {
                 let mut diagonal = shift.clone();
                 for part in parts {

@@ -1,4 +1,4 @@
-//! Matrices, metrics and the kernels under them.
+//! Matrices, preconditioners and the kernels under them.
 
 mod augmented;
 mod basis;

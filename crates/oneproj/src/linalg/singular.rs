@@ -7,7 +7,7 @@ use faer::Mat;
 
 use super::blocks::product;
 use super::eigen::Eigen;
-use super::vector::{dot, max_abs, norm};
+use super::vector::{add_scaled, dot, max_abs, norm};
 use super::{Matrix, Threads};
 
 /// The cosine below which two columns are orthogonal.
@@ -17,12 +17,28 @@ const MOST_SWEEPS: usize = 30;
 
 /// `A = left * diag(values) * right'`, with positive values in no order.
 pub(crate) struct Singular {
-    pub left: Mat<f64>,
+    left: Mat<f64>,
     pub values: Vec<f64>,
     pub right: Mat<f64>,
 }
 
 impl Singular {
+    /// The most entries of `A`, which is decomposed as a dense matrix: 2 GB of them.
+    pub const MOST_ENTRIES: usize = 1 << 28;
+    /// The share of a vector's length that rounding may leave outside the range of `A`.
+    pub const ROUNDING: f64 = 1e-12;
+
+    /// `left' vector`, and the length of the part of `vector` outside the range of `A`.
+    pub fn split(&self, vector: &[f64]) -> (Vec<f64>, f64) {
+        let (mut rest, mut parts) = (vector.to_vec(), Vec::new());
+        for direction in (0..self.values.len()).map(|at| self.left.col_as_slice(at)) {
+            let part = dot(direction, &rest);
+            add_scaled(&mut rest, -part, direction);
+            parts.push(part);
+        }
+        (parts, norm(&rest))
+    }
+
     pub fn new(matrix: &Matrix, threads: &Threads) -> Option<Self> {
         let (rows, cols) = (matrix.rows(), matrix.cols());
         let unit = max_abs((0..rows).flat_map(|row| matrix.row(row).values));

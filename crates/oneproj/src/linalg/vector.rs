@@ -89,6 +89,11 @@ pub fn distance(a: &[f64], b: &[f64]) -> f64 {
     }
 }
 
+/// Whether every entry is finite.
+pub fn is_finite(vector: &[f64]) -> bool {
+    vector.iter().all(|value| value.is_finite())
+}
+
 /// The largest magnitude, or zero.
 pub fn max_abs(values: impl IntoIterator<Item = impl std::borrow::Borrow<f64>>) -> f64 {
     values

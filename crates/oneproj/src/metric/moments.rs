@@ -60,6 +60,8 @@ impl<T: Real> Spread<T> {
 }
 
 /// The same moments in a form that can be merged and saved. This is for `oneproj-models`, and promises nothing.
+///
+/// Checkpoints hold these fields by name, so none may be renamed or dropped, and a new one needs a default.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Moments {
     side: usize,

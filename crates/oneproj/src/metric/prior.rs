@@ -68,6 +68,11 @@ struct Fold {
 }
 
 impl Prior {
+    /// Whether it is made from the classes' means and scatter.
+    pub fn is_discriminant(self) -> bool {
+        matches!(self.0, Kind::Discriminant(..))
+    }
+
     /// The best prior, and the frame in which it is the identity. Once `has_time` returns false, the
     /// choice is made from the folds that are complete.
     pub fn choose(

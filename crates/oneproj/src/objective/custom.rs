@@ -2,7 +2,7 @@
 
 use super::Objective;
 use crate::context::Context;
-use crate::error::{Result, ensure};
+use crate::error::{Result, check_length, ensure};
 use crate::linalg::Direction;
 use crate::linalg::vector::add_scaled;
 
@@ -83,7 +83,7 @@ impl Objective for CustomObjective<'_> {
         batch: usize,
         context: &mut Context,
     ) -> Result<Direction<'_>> {
-        super::check_length(point, self.dim())?;
+        check_length("objective", self.dim(), point)?;
         let draws = if self.is_exact { 1 } else { batch };
         self.mean.fill(0.0);
         for _ in 0..draws {
@@ -99,7 +99,7 @@ impl Objective for CustomObjective<'_> {
     }
 
     fn value(&mut self, point: &[f64], _: &mut Context) -> Result<Option<f64>> {
-        super::check_length(point, self.dim())?;
+        check_length("objective", self.dim(), point)?;
         Ok(self.value.as_mut().map(|value| value(point)))
     }
 

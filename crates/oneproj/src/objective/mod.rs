@@ -9,7 +9,7 @@ pub use quadratic::Quadratic;
 pub use second_order::{Correction, Evaluation, Hessians, Profile, SecondOrder};
 
 use crate::context::Context;
-use crate::error::{Result, ensure};
+use crate::error::Result;
 use crate::linalg::Direction;
 
 /// A convex function, known through unbiased estimates of its gradient.
@@ -98,9 +98,4 @@ pub trait MatrixLoss: Objective {
 
     /// Makes the smoothing over `width` exact for the slopes at the point last evaluated, and returns their typical size.
     fn recentre(&mut self, width: f64) -> f64;
-}
-
-pub(crate) fn check_length(point: &[f64], dim: usize) -> Result<()> {
-    ensure!(point.len() == dim, "the objective has {dim} coordinates, but the point has {}", point.len());
-    Ok(())
 }

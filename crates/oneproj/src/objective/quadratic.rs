@@ -2,11 +2,11 @@
 
 use faer::Mat;
 
-use super::{Correction, Evaluation, Hessians, Objective, Profile, SecondOrder, Structure, check_length};
+use super::{Correction, Evaluation, Hessians, Objective, Profile, SecondOrder, Structure};
 use crate::context::{Context, Stopped};
-use crate::error::{Result, ensure};
+use crate::error::{Result, check_length, ensure};
 use crate::linalg::eigen::Lanczos;
-use crate::linalg::vector::{add_scaled, dot, max_abs, norm};
+use crate::linalg::vector::{add_scaled, dot, is_finite, max_abs, norm};
 use crate::linalg::{Direction, Hessian, Matrix, SparseRows};
 
 /// The asymmetry and the negative curvature, relative to the diagonal, that rounding may have left in `P`.
@@ -45,7 +45,7 @@ impl<'a> Quadratic<'a> {
             (rows, cols) == (dim, dim),
             "q has {dim} entries, so P must be {dim} x {dim}, not {rows} x {cols}"
         );
-        ensure!(linear.iter().all(|value| value.is_finite()), "q must be finite");
+        ensure!(is_finite(&linear), "q must be finite");
         check_convexity(&hessian)?;
         let margin = |row| {
             hessian
@@ -107,7 +107,7 @@ impl Objective for Quadratic<'_> {
     }
 
     fn sample_gradient(&mut self, point: &[f64], _: usize, _: &mut Context) -> Result<Direction<'_>> {
-        check_length(point, self.dim())?;
+        check_length("objective", self.dim(), point)?;
         self.at(point);
         Ok(Direction::Dense(&self.gradient))
     }
@@ -117,7 +117,7 @@ impl Objective for Quadratic<'_> {
     }
 
     fn value(&mut self, point: &[f64], _: &mut Context) -> Result<Option<f64>> {
-        check_length(point, self.dim())?;
+        check_length("objective", self.dim(), point)?;
         Ok(Some(self.at(point)))
     }
 

@@ -1,10 +1,10 @@
 //! A set made of the caller's closures.
 
-use super::{Cut, FEASIBLE, Projection, ROUNDING, Set, check_length};
+use super::{Cut, FEASIBLE, Projection, ROUNDING, Set};
 use crate::context::Context;
-use crate::error::{Result, ensure};
+use crate::error::{Result, check_length, ensure};
 use crate::linalg::Direction;
-use crate::linalg::vector::norm;
+use crate::linalg::vector::{is_finite, norm};
 
 type Constraint<'a> = Box<dyn FnMut(&[f64], &mut [f64]) -> f64 + 'a>;
 type Project<'a> = Box<dyn FnMut(&mut [f64]) + 'a>;
@@ -72,7 +72,7 @@ impl Set for CustomSet<'_> {
         check_length("set", self.dim(), point)?;
         let rounding = ROUNDING * norm(point);
         (self.project)(point);
-        if !point.iter().all(|value| value.is_finite()) {
+        if !is_finite(point) {
             return Ok(Projection::Inexact);
         }
         let (value, slope) = (self.oracle(point, context)?.value, norm(&self.subgradient));

@@ -10,15 +10,10 @@ use faer::Mat;
 
 use super::{Cut, Geometry, Projection, Set};
 use crate::context::Context;
-use crate::error::{Error, Result, ensure};
-use crate::linalg::vector::{add_scaled, dot, max_abs, norm, scale};
+use crate::error::{Error, Result, check_length, ensure};
+use crate::linalg::vector::{add_scaled, dot, is_finite, max_abs, norm, scale};
 use crate::linalg::{Direction, Matrix, Singular, Threads};
 use crate::subproblem::conic::{Cone, Cones};
-
-/// The share of `|b|` by which `t` may fall short through rounding.
-const ROUNDING: f64 = 1e-12;
-/// The most entries of `A`, which is decomposed as a dense matrix: 2 GB of them.
-const MOST_ENTRIES: usize = 1 << 28;
 
 /// The points that keep `|rows * x - target| <= radius`: an ellipsoid, or a cylinder over one.
 ///
@@ -59,26 +54,20 @@ impl Ellipsoid {
             "the radius must be finite and not negative, not {radius}"
         );
         ensure!(
-            count.saturating_mul(dim) <= MOST_ENTRIES,
+            count.saturating_mul(dim) <= Singular::MOST_ENTRIES,
             "a quadratic constraint is decomposed as a dense matrix, and {count} x {dim} is too large for that"
         );
-        let Singular { left, values, right } = Singular::new(rows, &Threads::one())
+        let singular = Singular::new(rows, &Threads::one())
             .ok_or_else(|| Error::Invalid("the constraint's rows could not be decomposed".into()))?;
-        let (mut unreached, mut centre) = (target.to_vec(), Vec::new());
-        for direction in (0..values.len()).map(|at| left.col_as_slice(at)) {
-            let part = dot(direction, &unreached);
-            add_scaled(&mut unreached, -part, direction);
-            centre.push(part);
-        }
-        let least = norm(&unreached);
-        let radius = (radius >= least - ROUNDING * norm(target))
+        let (centre, least) = singular.split(target);
+        let radius = (radius >= least - Singular::ROUNDING * norm(target))
             .then(|| (radius - least).max(0.0).sqrt() * (radius + least).sqrt());
-        Ok(Self { axes: right, gains: values, centre, radius, subgradient: vec![0.0; dim] })
+        Ok(Self { axes: singular.right, gains: singular.values, centre, radius, subgradient: vec![0.0; dim] })
     }
 
     /// `S V' x - c`.
     fn residuals(&self, point: &[f64]) -> Result<Vec<f64>> {
-        super::check_length("ellipsoid", self.dim(), point)?;
+        check_length("ellipsoid", self.dim(), point)?;
         let residual = |at| self.gains[at] * dot(self.axes.col_as_slice(at), point) - self.centre[at];
         Ok((0..self.gains.len()).map(residual).collect())
     }
@@ -166,7 +155,7 @@ impl Set for Ellipsoid {
             let change = |(residual, gain): (&f64, &f64)| -residual / (gain + inverse * unit * (unit / gain));
             Self::add_axes(&self.axes, residuals.iter().zip(&self.gains).map(change), point);
         }
-        Ok(if point.iter().all(|value| value.is_finite()) { Projection::Exact } else { Projection::Inexact })
+        Ok(if is_finite(point) { Projection::Exact } else { Projection::Inexact })
     }
 
     /// The distance to the half-space that the oracle returns.

@@ -21,6 +21,7 @@ pub use spectral_ball::SpectralBall;
 use crate::context::Context;
 use crate::error::{Result, ensure};
 use crate::linalg::Direction;
+use crate::linalg::vector::is_finite;
 pub use crate::subproblem::Projection;
 use crate::subproblem::{Constraints, conic};
 
@@ -89,18 +90,6 @@ pub trait Set {
         false
     }
 
-    /// The constraints that have a Lagrange multiplier in the [`Solution`](crate::Solution).
-    #[doc(hidden)]
-    fn multiplier_count(&self) -> usize {
-        0
-    }
-
-    /// The multipliers on the constraints that are tight at `point` which best cancel `gradient`.
-    #[doc(hidden)]
-    fn multipliers_at(&mut self, _point: &[f64], _gradient: &[f64]) -> Vec<f64> {
-        Vec::new()
-    }
-
     /// What the set offers beyond its oracles. [`solve`](crate::solve) picks the solver by it.
     #[doc(hidden)]
     fn geometry(&mut self) -> Geometry<'_> {
@@ -123,19 +112,14 @@ impl Geometry<'_> {
     pub(crate) fn cones(self, dim: usize) -> Option<conic::Cones> {
         match self {
             Self::Oracles => None,
-            Self::Rows(rows) => Some(conic::Cone::of_limits(&rows.rows, &rows.lower, &rows.upper, dim)),
+            Self::Rows(rows) => Some(conic::Cone::of_limits(rows, dim)),
             Self::Cones(cones) => Some(cones),
         }
     }
 }
 
-fn check_length(set: &str, dim: usize, point: &[f64]) -> Result<()> {
-    ensure!(point.len() == dim, "the {set} has {dim} coordinates, but the point has {}", point.len());
-    Ok(())
-}
-
 fn check_finite(point: &[f64]) -> Result<()> {
-    ensure!(point.iter().all(|value| value.is_finite()), "only a finite point can be projected");
+    ensure!(is_finite(point), "only a finite point can be projected");
     Ok(())
 }
 

@@ -2,7 +2,7 @@
 
 use super::{Cut, Geometry, Projection, Set};
 use crate::context::Context;
-use crate::error::{Error, Result, ensure};
+use crate::error::{Error, Result, check_length, ensure};
 use crate::linalg::vector::dot;
 use crate::linalg::{Matrix, Preconditioner, Row};
 use crate::subproblem::rounding::FEASIBLE;
@@ -77,7 +77,7 @@ impl<'a> Polytope<'a> {
     /// Readies a move from `point`. The last multipliers are a warm start if they improve
     /// on none at all, and a repair that starts so can never move away from a feasible point.
     fn warm_start(&mut self, point: &[f64]) -> Result<()> {
-        super::check_length("polytope", self.dim(), point)?;
+        check_length("polytope", self.dim(), point)?;
         let support = self.projector.support(&self.identity, point, &mut self.zeros);
         let gain = -support.slack - 0.5 * dot(&self.zeros, &self.zeros);
         self.zeros.fill(0.0);
@@ -94,7 +94,7 @@ impl Set for Polytope<'_> {
     }
 
     fn oracle(&mut self, point: &[f64], _: &mut Context) -> Result<Cut<'_>> {
-        super::check_length("polytope", self.dim(), point)?;
+        check_length("polytope", self.dim(), point)?;
         let Constraints { rows, lower, upper, inverse_norms } = &self.projector.constraints;
         let mut furthest = None;
         for row in (0..rows.rows()).filter(|&row| self.constraints().restricts(row)) {
@@ -138,7 +138,7 @@ impl Set for Polytope<'_> {
 
     /// The largest distance to a row's half-space.
     fn violation(&mut self, point: &[f64], _: &mut Context) -> Result<f64> {
-        super::check_length("polytope", self.dim(), point)?;
+        check_length("polytope", self.dim(), point)?;
         Ok(if self.constraints().impossible_row().is_some() {
             f64::INFINITY
         } else {
@@ -153,14 +153,6 @@ impl Set for Polytope<'_> {
     fn runs_for_ever(&self, direction: &[f64]) -> bool {
         let cone = self.constraints().recession_cone();
         cone.violation(direction) <= 10.0 * FEASIBLE * cone.scale(direction)
-    }
-
-    fn multiplier_count(&self) -> usize {
-        self.constraints().len()
-    }
-
-    fn multipliers_at(&mut self, point: &[f64], gradient: &[f64]) -> Vec<f64> {
-        Projector::estimate_multipliers(self.constraints(), point, gradient)
     }
 
     fn geometry(&mut self) -> Geometry<'_> {

@@ -13,7 +13,7 @@ use crate::context::Context;
 use crate::error::{Result, ensure};
 use crate::linalg::blocks::{add_lower, mirror, product};
 use crate::linalg::eigen::{Krylov, Lanczos, Real};
-use crate::linalg::vector::{add_scaled, dot, max_abs, norm, scale};
+use crate::linalg::vector::{add_scaled, dot, is_finite, max_abs, norm, scale};
 use crate::linalg::{Direction, Threads};
 
 /// The most that one clipping shrinks a matrix. A Gram matrix loses the square of this in accuracy.
@@ -164,7 +164,7 @@ impl Set for SpectralBall {
     /// directions of too much gain that a block Krylov basis finds, in single precision.
     fn repair(&mut self, point: &mut [f64], context: &mut Context) -> Result<()> {
         self.check(point)?;
-        if !point.iter().all(|entry| entry.is_finite()) {
+        if !is_finite(point) {
             return Ok(());
         }
         let tall = self.tall_mut(point);

@@ -86,17 +86,11 @@ impl Fista {
         self.diagonal.get(at).copied().unwrap_or(1.0)
     }
 
-    /// Writes the gradient step from `y` for this `curvature` into `next`.
+    /// Writes the gradient step from `y` for this `curvature` into `next`, where `D` is the identity.
     pub fn descend(&mut self, curvature: f64) {
         let size = curvature.recip();
         let steps = self.next.iter_mut().zip(&self.base).zip(&self.gradient);
-        if self.diagonal.is_empty() {
-            steps.for_each(|((next, base), slope)| *next = base - size * slope);
-        } else {
-            steps
-                .zip(&self.diagonal)
-                .for_each(|(((next, base), slope), weight)| *next = base - size * slope / weight);
-        }
+        steps.for_each(|((next, base), slope)| *next = base - size * slope);
     }
 
     /// Takes `next` as `x'` and leaves `y'` there. Returns the momentum, which is at most `most`.
@@ -197,8 +191,8 @@ mod tests {
         (fista.is_quadratic, fista.diagonal) = (true, (0..dim).map(|at| 2.0 * unit(at).powi(2)).collect());
         fista.gradient.clone_from(&gradient);
         for _ in 0..100 {
-            fista.descend(fista.curvature);
-            fista.next.iter_mut().for_each(|value| *value = value.max(0.0));
+            let step = |at: usize| fista.gradient[at] / (fista.curvature * fista.diagonal[at]);
+            fista.next = (0..dim).map(|at| (fista.base[at] - step(at)).max(0.0)).collect();
             let change = multiply(&difference(&fista.next, &fista.point));
             add_scaled(&mut gradient, 1.0, &change);
             let momentum = fista.extrapolate(1.0);

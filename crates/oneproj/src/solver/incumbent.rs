@@ -3,8 +3,9 @@
 use std::mem::take;
 
 use crate::error::Result;
+use crate::linalg::vector::is_finite;
 use crate::objective::Objective;
-use crate::problem::{Problem, Reached, is_finite};
+use crate::problem::{Problem, Reached};
 use crate::report::Status;
 use crate::run::{Answer, Outcome, Run};
 

@@ -200,10 +200,7 @@ impl Sweeps {
         for row in (0..constraints.len()).filter(|&row| constraints.restricts(row)) {
             let entries = constraints.rows.row(row);
             let factor = length / entries.scaled_norm(&units);
-            let scaled = entries
-                .entries()
-                .filter(|entry| entry.1 != 0.0)
-                .map(|(col, value)| (col, factor * value * units[col]));
+            let scaled = entries.nonzeros().map(|(col, value)| (col, factor * value * units[col]));
             if scaled.clone().nth(2).is_none() {
                 let mut pair = Pair::default();
                 scaled

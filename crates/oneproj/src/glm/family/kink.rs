@@ -1,10 +1,58 @@
-//! The smoothing of a [`Kink`].
+//! Losses that are a [`Kink`], and their smoothing.
 //!
 //! The slope of `v` is `r / max(|r|, bowl)`. Smoothing over a `width` replaces that with `r / s`, where
 //! `s = hypot(max(|r|, bowl), width)`, so that every row has some curvature. The conjugate of `v` is
 //! `bowl a^2 / 2`, for slopes `a` from -1 to 1.
 
-use super::contract::{Derivatives, Dual, Kink};
+use super::contract::{Derivatives, Dual, Family, Form, Kink, Parameter};
+use crate::glm::link::Link;
+
+/// A family whose loss is a [`Kink`], from which the rest of [`Family`] follows. The other items are as there.
+pub trait Kinked: Copy {
+    const NAME: &str;
+    const LINK: Link;
+
+    fn kink(self) -> Kink;
+
+    fn parameter(self) -> Option<Parameter>;
+
+    fn objection(self, target: f64) -> Option<&'static str>;
+}
+
+impl<K: Kinked> Family for K {
+    const NAME: &str = <K as Kinked>::NAME;
+    const LINK: Link = <K as Kinked>::LINK;
+
+    fn form(self) -> Form {
+        Form::Kinked(self.kink())
+    }
+
+    fn parameter(self) -> Option<Parameter> {
+        Kinked::parameter(self)
+    }
+
+    fn objection(self, target: f64) -> Option<&'static str> {
+        Kinked::objection(self, target)
+    }
+
+    #[inline(always)]
+    fn at(self, score: f64, target: f64, width: f64) -> Derivatives {
+        self.kink().at(score, target, width)
+    }
+
+    #[inline]
+    fn conjugate(self, score: f64, target: f64, width: f64, change: f64) -> Dual {
+        self.kink().conjugate(score - target, width, change)
+    }
+
+    fn escape(self, _: f64) -> f64 {
+        0.0
+    }
+
+    fn pearson(self, _: f64, _: f64) -> Option<f64> {
+        None
+    }
+}
 
 /// What the last quadratic model predicts for a row: the slope of `v`, as a line in the residual.
 #[derive(Clone, Copy, Default)]

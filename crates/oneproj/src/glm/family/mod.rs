@@ -1,6 +1,7 @@
 //! Families: convex losses of a score `z`, given a target `y`.
 //!
-//! To add one, write a file that implements [`Family`], and give it a variant of [`Loss`] and a line in `families!`.
+//! To add one, write a file that implements [`Family`] or [`Kinked`](kink::Kinked), and give it a variant of [`Loss`]
+//! and a line in `families!`.
 
 mod contract;
 mod gamma;

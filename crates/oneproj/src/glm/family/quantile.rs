@@ -1,6 +1,7 @@
 //! The pinball loss, `|r| / 2 + (1/2 - level) r` of the residual `r = z - y`.
 
-use super::contract::{Derivatives, Dual, Family, Form, Kink, Parameter};
+use super::contract::{Kink, Parameter};
+use super::kink::Kinked;
 use crate::glm::link::Link;
 
 #[derive(Clone, Copy)]
@@ -8,12 +9,13 @@ pub struct Quantile {
     pub level: f64,
 }
 
-impl Family for Quantile {
+impl Kinked for Quantile {
     const NAME: &str = "quantile";
     const LINK: Link = Link::Identity;
 
-    fn form(self) -> Form {
-        Form::Kinked(self.kink())
+    #[inline(always)]
+    fn kink(self) -> Kink {
+        Kink { height: 0.5, tilt: 0.5 - self.level, ..Kink::ABSOLUTE }
     }
 
     fn parameter(self) -> Option<Parameter> {
@@ -24,30 +26,5 @@ impl Family for Quantile {
 
     fn objection(self, _: f64) -> Option<&'static str> {
         None
-    }
-
-    #[inline(always)]
-    fn at(self, score: f64, target: f64, width: f64) -> Derivatives {
-        self.kink().at(score, target, width)
-    }
-
-    #[inline]
-    fn conjugate(self, score: f64, target: f64, width: f64, change: f64) -> Dual {
-        self.kink().conjugate(score - target, width, change)
-    }
-
-    fn escape(self, _: f64) -> f64 {
-        0.0
-    }
-
-    fn pearson(self, _: f64, _: f64) -> Option<f64> {
-        None
-    }
-}
-
-impl Quantile {
-    #[inline(always)]
-    fn kink(self) -> Kink {
-        Kink { height: 0.5, tilt: 0.5 - self.level, ..Kink::ABSOLUTE }
     }
 }

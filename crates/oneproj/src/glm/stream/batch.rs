@@ -25,7 +25,7 @@ impl Batch<'_> {
     }
 }
 
-/// Compressed rows. Each weight is over the row's chance of being here.
+/// Compressed rows. Each weight is over the row's chance of being here. Checkpoints hold these fields by name.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Sample {
     lengths: Vec<usize>,

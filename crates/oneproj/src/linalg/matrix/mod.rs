@@ -212,7 +212,7 @@ impl<'a> Matrix<'a> {
     pub(crate) fn compressed(&self, cols: usize) -> Matrix<'static> {
         let mut builder = SparseRows::default();
         for row in 0..self.rows {
-            builder.push_row(self.row(row).entries().filter(|entry| entry.1 != 0.0));
+            builder.push_row(self.row(row).nonzeros());
         }
         builder.finish(cols)
     }

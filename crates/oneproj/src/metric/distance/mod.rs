@@ -16,13 +16,13 @@ pub use tuples::Tuples;
 use self::pass::{Graph, Pass, Points};
 use self::tuples::{Comparison, FIXED};
 use crate::context::Context;
-use crate::error::{Error, Result, ensure};
+use crate::error::{Error, Result, check_length, ensure};
 use crate::glm::family::Loss;
 use crate::linalg::blocks::{cast, from_map, gather, gram, image, mean_row, product, remap, to_map};
 use crate::linalg::eigen::Eigen;
 use crate::linalg::vector::{add_scaled, dot, max_abs};
 use crate::linalg::{Direction, Matrix};
-use crate::objective::{Evaluation, MatrixLoss, Objective, Structure, check_length};
+use crate::objective::{Evaluation, MatrixLoss, Objective, Structure};
 
 /// The `k` above: the root of a typical curvature of the loss, times the four ways that an entry meets a tuple.
 const BEND: f64 = 0.5;
@@ -245,7 +245,7 @@ impl Objective for Distances {
         batch: usize,
         context: &mut Context,
     ) -> Result<Direction<'_>> {
-        check_length(point, self.dim())?;
+        check_length("objective", self.dim(), point)?;
         ensure!(batch > 0, "batch must be at least 1");
         let (mut gradient, count) = (std::mem::take(&mut self.gradient), self.pass.graph.terms.len());
         gradient.resize(point.len(), 0.0);
@@ -269,7 +269,7 @@ impl Objective for Distances {
     }
 
     fn value(&mut self, point: &[f64], context: &mut Context) -> Result<Option<f64>> {
-        check_length(point, self.dim())?;
+        check_length("objective", self.dim(), point)?;
         self.passes += 1.0;
         Ok(Some(
             self.pass.evaluate(point, self.loss, 0.0, &context.threads).value + self.penalise(point, None),

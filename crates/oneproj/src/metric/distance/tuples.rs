@@ -102,7 +102,7 @@ impl Tuples {
 
     /// How many hold two identical rows of `features`, and so cannot mean what they say under any metric.
     pub fn degenerate(&self, features: &Matrix) -> usize {
-        let entries = |row: u32| features.row(row as usize).entries().filter(|entry| entry.1 != 0.0);
+        let entries = |row: u32| features.row(row as usize).nonzeros();
         let are_same = |[first, second]: Edge| [first, second] != FIXED && entries(first).eq(entries(second));
         let others = |near: Edge, far: Edge| match (near, far) {
             ([a, p], [b, n]) | ([a, p], [n, b]) | ([p, a], [b, n]) | ([p, a], [n, b]) if a == b => [p, n],

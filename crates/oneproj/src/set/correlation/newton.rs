@@ -13,6 +13,7 @@ use super::face::Face;
 use super::jacobian::Jacobian;
 use super::pattern::Pattern;
 use crate::context::Context;
+use crate::linalg::ConjugateGradients;
 use crate::linalg::blocks::cast;
 use crate::linalg::eigen::{Eigen, Twins};
 use crate::linalg::vector::{add_scaled, dot, max_abs, norm, scale};
@@ -200,26 +201,21 @@ impl Potential<'_> {
         add_scaled(&mut diagonal, 1.0, &ridges);
 
         let enough = (FORCING.min(steepness) * steepness).max(0.1 * goal);
-        let (mut solution, mut search) = (vec![0.0; ridges.len()], vec![0.0; ridges.len()]);
-        let mut residual: Vec<_> = here.gradient.iter().map(|slope| -slope).collect();
-        let mut last_energy = f64::INFINITY;
+        let divide =
+            |vector: &mut [f64]| vector.iter_mut().zip(&diagonal).for_each(|(entry, size)| *entry /= size);
+        let multiply = |vector: &[f64], image: &mut [f64]| {
+            image.copy_from_slice(&jacobian.apply(vector));
+            image.iter_mut().zip(&ridges).zip(vector).for_each(|((sum, ridge), by)| *sum += ridge * by);
+        };
+        let mut solver = ConjugateGradients::new(here.gradient.clone());
         for _ in 0..MOST_PRODUCTS {
-            let scaled: Vec<_> = residual.iter().zip(&diagonal).map(|(left, size)| left / size).collect();
-            let energy = dot(&residual, &scaled);
-            scale(&mut search, energy / std::mem::replace(&mut last_energy, energy));
-            add_scaled(&mut search, 1.0, &scaled);
-            let mut image = jacobian.apply(&search);
-            image.iter_mut().zip(&ridges).zip(&search).for_each(|((sum, ridge), by)| *sum += ridge * by);
-            let length = energy / dot(&search, &image);
-            if !(length > 0.0 && length.is_finite()) {
-                break;
-            }
-            add_scaled(&mut solution, length, &search);
-            add_scaled(&mut residual, -length, &image);
-            if norm(&residual) <= enough || self.context.check().is_err() {
+            if !solver.iterate(divide, multiply, 0.0)
+                || norm(&solver.residual) <= enough
+                || self.context.check().is_err()
+            {
                 break;
             }
         }
-        solution
+        solver.step
     }
 }

@@ -10,9 +10,9 @@ use std::sync::Arc;
 use self::bundle::Bundle;
 use super::{Cut, FEASIBLE, Geometry, Projection, Set};
 use crate::context::Context;
-use crate::error::{Result, ensure};
+use crate::error::{Result, check_length, ensure};
 use crate::linalg::eigen::Lanczos;
-use crate::linalg::vector::max_abs;
+use crate::linalg::vector::{is_finite, max_abs};
 use crate::linalg::{Direction, Matrix, SparseRows};
 use crate::subproblem::conic::{Allowance, Cone, Cones, Program, lowest, packed};
 
@@ -65,10 +65,8 @@ fn pack(matrix: &Matrix, side: usize, term: usize, block: usize) -> Result<Vec<(
     let slack = SLACK * max_abs((0..side).flat_map(|row| matrix.row(row).values));
     let mut entries = Vec::new();
     for row in 0..side {
-        for (col, value) in matrix.row(row).entries().filter(|entry| entry.1 != 0.0) {
-            let other = matrix.row(col);
-            let place = other.indices.map_or(Ok(row), |indices| indices.binary_search(&(row as u32)));
-            let mirror = place.map_or(0.0, |place| other.values[place]);
+        for (col, value) in matrix.row(row).nonzeros() {
+            let mirror = matrix.row(col).at(row);
             ensure!(
                 (value - mirror).abs() <= slack,
                 "F_{term} of block {block} must be symmetric, with both triangles given, but has {value} at ({row}, {col}) and {mirror} at ({col}, {row})"
@@ -129,7 +127,7 @@ impl MatrixInequality {
     }
 
     fn check(&self, point: &[f64]) -> Result<()> {
-        super::check_length("matrix inequality", self.dim(), point)
+        check_length("matrix inequality", self.dim(), point)
     }
 
     /// Whether every block holds, to this `share` of its entries and the point's.
@@ -139,7 +137,7 @@ impl MatrixInequality {
             let allowance = Allowance { of_slack: share * max_abs(&slack), of_point: share * max_abs(point) };
             cone.holds(&slack, allowance, &context.threads)
         };
-        point.iter().all(|value| value.is_finite()) && self.blocks.iter().all(|block| holds(&block.cone))
+        is_finite(point) && self.blocks.iter().all(|block| holds(&block.cone))
     }
 
     fn labelled(&self) -> Cones {
@@ -183,7 +181,7 @@ impl Set for MatrixInequality {
     fn repair(&mut self, point: &mut [f64], context: &mut Context) -> Result<()> {
         self.check(point)?;
         self.was_repair_exact = self.holds(point, 0.0, context);
-        if self.was_repair_exact || !point.iter().all(|value| value.is_finite()) {
+        if self.was_repair_exact || !is_finite(point) {
             return Ok(());
         }
         let relax = |block: &mut Block| match &mut block.bundle {

@@ -11,7 +11,7 @@
 use super::anderson::Anderson;
 use crate::context::Context;
 use crate::error::Result;
-use crate::linalg::vector::{add_scaled, difference, distance, dot, norm};
+use crate::linalg::vector::{add_scaled, difference, distance, dot, is_finite, norm};
 use crate::set::{Projection, ROUNDING, Set};
 
 /// The sweeps after which a projection gives up.
@@ -62,7 +62,7 @@ fn sweep(
     for (at, (member, push)) in members.iter_mut().zip(pushes.chunks_exact_mut(dim)).enumerate() {
         add_scaled(&mut point, 1.0, push);
         push.copy_from_slice(&point);
-        if !point.iter().all(|value| value.is_finite()) {
+        if !is_finite(&point) {
             outcome = Projection::Inexact;
         } else if is_cheap && !member.is_cheap_to_project() {
             member.repair(&mut point, context)?;

@@ -9,7 +9,7 @@ mod dykstra;
 use self::dykstra::Dykstra;
 use super::{Cut, Geometry, Projection, Set};
 use crate::context::Context;
-use crate::error::{Result, ensure};
+use crate::error::{Result, check_length, ensure};
 use crate::linalg::Direction;
 use crate::subproblem::conic::{Cones, Program};
 
@@ -60,7 +60,7 @@ impl<'a> Intersection<'a> {
     }
 
     fn check(&self, point: &[f64]) -> Result<()> {
-        super::check_length("intersection", self.dim(), point)
+        check_length("intersection", self.dim(), point)
     }
 }
 

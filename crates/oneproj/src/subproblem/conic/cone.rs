@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::{Cones, FEASIBLE, packed};
 use crate::linalg::eigen::{Eigen, is_positive_definite};
-use crate::linalg::vector::{max_abs, norm};
+use crate::linalg::vector::{is_finite, max_abs, norm};
 use crate::linalg::{Matrix, SparseRows, Threads};
+use crate::subproblem::constraints::Constraints;
 
 /// The rounding in a length or a pivot, as a share of its own size.
 const ROUNDING: f64 = 8.0 * f64::EPSILON;
@@ -89,14 +90,14 @@ impl Cone {
     }
 
     /// The equalities and the inequalities of `lower <= rows * x <= upper`, with rows of unit length.
-    pub(crate) fn of_limits(rows: &Matrix, lower: &[f64], upper: &[f64], dim: usize) -> Cones {
+    pub(crate) fn of_limits(constraints: &Constraints, dim: usize) -> Cones {
+        if constraints.impossible_row().is_some() {
+            return vec![(0, Arc::new(Self::impossible(dim)))];
+        }
+        let Constraints { rows, lower, upper, .. } = constraints;
         let mut parts = [Kind::Zero, Kind::Orthant].map(|kind| (kind, SparseRows::default(), Vec::new()));
         for (at, (&lower, &upper)) in lower.iter().zip(upper).enumerate() {
             let (row, length) = (rows.row(at), norm(rows.row(at).values));
-            let is_met = if length == 0.0 { lower <= 0.0 && 0.0 <= upper } else { lower <= upper };
-            if !is_met || lower == f64::INFINITY || upper == f64::NEG_INFINITY {
-                return vec![(0, Arc::new(Self::impossible(dim)))];
-            }
             let (_, map, offset) = &mut parts[usize::from(lower < upper)];
             let sides = [(1.0, lower), (-1.0, upper)].into_iter().take(1 + usize::from(lower < upper));
             for (sign, limit) in sides.filter(|side| side.1.is_finite() && length > 0.0) {
@@ -154,7 +155,7 @@ impl Cone {
     /// How far the lowest eigenvalue or entry of `slack` is below zero. NaN if it is not finite.
     pub(crate) fn miss(&self, slack: &[f64], threads: &Threads) -> f64 {
         match self.kind {
-            _ if !slack.iter().all(|entry| entry.is_finite()) => f64::NAN,
+            _ if !is_finite(slack) => f64::NAN,
             Kind::Zero => max_abs(slack),
             Kind::Orthant => slack.iter().fold(0.0, |most, entry| f64::max(most, -entry)),
             Kind::Lorentz => (norm(&slack[1..]) - slack[0]).max(0.0),

@@ -9,11 +9,6 @@ use crate::linalg::eigen::Eigen;
 use crate::linalg::vector::{add_scaled, dot, norm};
 use crate::linalg::{Singular, SparseRows, Threads};
 
-/// The share of `|b|` that rounding may leave outside the range of `A`.
-const ROUNDING: f64 = 1e-12;
-/// The most entries of `A`, which is decomposed as a dense matrix: 2 GB of them.
-const MOST_ENTRIES: usize = 1 << 28;
-
 /// With `A = U S V'`, they read `V' x = S^-1 U' b`.
 pub struct Equalities {
     pub labels: Vec<usize>,
@@ -26,33 +21,27 @@ pub struct Equalities {
 
 impl Equalities {
     pub fn new(dim: usize, cones: &Cones, threads: &Threads) -> Result<Self> {
-        let (mut rows, mut rest) = (SparseRows::default(), Vec::new());
+        let (mut rows, mut targets) = (SparseRows::default(), Vec::new());
         for (_, cone) in cones {
             (0..cone.map.rows()).for_each(|row| rows.push_row(cone.map.row(row).entries()));
-            rest.extend(cone.offset.iter().map(|offset| -offset));
+            targets.extend(cone.offset.iter().map(|offset| -offset));
         }
-        let count = rest.len();
+        let count = targets.len();
         ensure!(
-            count.saturating_mul(dim) <= MOST_ENTRIES,
+            count.saturating_mul(dim) <= Singular::MOST_ENTRIES,
             "equalities are decomposed as a dense matrix, and {count} x {dim} is too large for that"
         );
         let failure = || Error::Invalid("the equalities could not be decomposed".into());
-        let Singular { left, values, right: axes } =
-            Singular::new(&rows.finish(dim), threads).ok_or_else(failure)?;
+        let singular = Singular::new(&rows.finish(dim), threads).ok_or_else(failure)?;
+        let ((parts, miss), Singular { values, right: axes, .. }) = (singular.split(&targets), singular);
         let projector = product(axes.as_ref(), axes.transpose(), threads);
         let eigen = Eigen::new(projector.as_ref(), threads).ok_or_else(failure)?;
-
-        let (size, mut coordinates) = (norm(&rest), Vec::new());
-        for (at, value) in values.iter().enumerate() {
-            let part = dot(left.col_as_slice(at), &rest);
-            add_scaled(&mut rest, -part, left.col_as_slice(at));
-            coordinates.push(part / value);
-        }
+        let coordinates = parts.iter().zip(values).map(|(part, value)| part / value).collect();
         Ok(Self {
             labels: cones.iter().map(|cone| cone.0).collect(),
             null_space: eigen.vectors.subcols(0, dim - axes.ncols()).to_owned(),
             axes,
-            coordinates: (norm(&rest) <= ROUNDING * size).then_some(coordinates),
+            coordinates: (miss <= Singular::ROUNDING * norm(&targets)).then_some(coordinates),
         })
     }
 

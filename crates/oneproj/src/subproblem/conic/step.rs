@@ -14,7 +14,7 @@ use super::schur::{Factor, add_cone};
 use super::{Model, Program};
 use crate::context::Context;
 use crate::linalg::Threads;
-use crate::linalg::vector::{add_scaled, difference, dot};
+use crate::linalg::vector::{add_scaled, difference, dot, is_finite};
 
 /// The share of the way to the boundary that a step takes: after a short predictor, and after a whole one.
 const FRACTION_TO_BOUNDARY: (f64, f64) = (0.9, 0.99);
@@ -219,7 +219,7 @@ impl<'a> Equations<'a> {
     fn take(&self, change: &Change, length: f64, threads: &Threads) -> Option<Iterate> {
         let (tau, mut way) = (1.0 + length * change.tau, self.at.way.clone());
         add_scaled(&mut way, length / tau, &change.way);
-        way.iter().all(|entry| entry.is_finite()).then_some(())?;
+        is_finite(&way).then_some(())?;
         let [slack, dual] = [&change.slack, &change.dual].map(|part| plus(&self.left.lambda, length, part));
         let moved = |(at, scaling): (usize, &Scaling)| {
             scaling.moved(&times(tau.recip(), &slack[at]), &times(tau.recip(), &dual[at]), threads)

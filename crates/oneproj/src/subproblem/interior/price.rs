@@ -5,16 +5,16 @@ use faer::sparse::SymbolicSparseColMatRef;
 use faer::sparse::linalg::amd;
 
 use super::ordering::Ordering;
+use crate::cost::BLOCKED;
 use crate::linalg::{Augmented, Hessian};
 use crate::subproblem::constraints::Constraints;
 
 /// The factorisations of a typical run.
 const ITERATIONS: f64 = 25.0;
 /// What one of them costs with its solves: for each entry of a band or of a factor, and for each multiplication
-/// inside a sparse factor and inside a dense one.
+/// inside a sparse factor.
 const PER_ENTRY: f64 = 13.0;
 const PER_SPARSE_PRODUCT: f64 = 0.3;
-const PER_DENSE_PRODUCT: f64 = 0.12;
 /// What a violated row costs an active set, with the rows that it displaces, times the square of the dimension.
 const PER_PIVOT: f64 = 4.0;
 /// The entries that a row of a Hessian may have, on average, before its factor is sure to be dense.
@@ -67,5 +67,5 @@ fn cost_of(constraints: &Constraints, hessian: &Augmented) -> f64 {
 pub fn pivots_for_a_crash_start(constraints: &Constraints, dim: usize) -> usize {
     let products =
         (constraints.rows.stored() as f64 / dim as f64).powi(2) / (2 * constraints.len().max(1)) as f64;
-    (ITERATIONS * (products + PER_ENTRY / 2.0 + PER_DENSE_PRODUCT * dim as f64 / 6.0) / PER_PIVOT) as usize
+    (ITERATIONS * (products + PER_ENTRY / 2.0 + BLOCKED * dim as f64 / 6.0) / PER_PIVOT) as usize
 }
