@@ -79,6 +79,23 @@ fn a_logistic_fit_in_a_ball_meets_its_optimality_conditions() {
 }
 
 #[test]
+fn a_fit_in_a_ball_converges_onto_its_kink() {
+    // The first weight stops at its kink, 0.1, and the other two share the rest of the unit ball.
+    let rest = (0.99f64 / 2.0).sqrt();
+    for (loss, targets, optimum) in [
+        (Loss::Hinge, [1.0, 1.0, 1.0], 2.0 * (1.0 - rest) / 3.0),
+        (Loss::Quantile { level: 0.5 }, [1.0, 5.0, 5.0], (5.0 - rest) / 3.0),
+    ] {
+        let mut objective = Linear::new(diagonal(&[10.0, 1.0, 1.0]), &targets, loss).unwrap();
+        let mut ball = Ellipsoid::new(&diagonal(&[1.0; 3]), &[0.0; 3], 1.0).unwrap();
+        let report = run(&mut objective, &mut ball).report;
+        assert_eq!((report.status, &*report.algorithm), (Status::Converged, "newton/conic-interior-point"));
+        assert!((report.objective.unwrap() / optimum - 1.0).abs() <= 2e-6, "{optimum} {report:?}");
+        assert!(report.lower_bound.unwrap() <= optimum, "{optimum} {report:?}");
+    }
+}
+
+#[test]
 fn tells_empty_from_thin_and_unbounded() {
     // |(x - 1, x + 1)| is at least sqrt(2), and y is free.
     let within = |radius| Ellipsoid::new(&dense(2, vec![1.0, 0.0, 1.0, 0.0]), &[1.0, -1.0], radius).unwrap();
