@@ -41,7 +41,7 @@ def table(rng):
 
 def assert_as_in_memory(fitted, table):
     alone = clone(fitted).fit(table.drop(columns="y"), table.y)
-    assert fitted.report_.objective == pytest.approx(alone.report_.objective, rel=1e-4)
+    assert fitted.report_.objective == pytest.approx(alone.report_.objective, rel=2 * fitted.tol)
     assert (fitted.report_.status, fitted.report_.projections) == ("converged", 1)
     assert fitted.report_.violation <= 1e-9 and fitted.classes_.tolist() == ["no", "yes"]
 

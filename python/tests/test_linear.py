@@ -121,7 +121,7 @@ def test_labels_that_sort_two_ways_are_refused(data):
 def test_limits_follow_the_names_of_the_rows(data):
     rows = pd.DataFrame(np.eye(5)[:2], index=["first", "second"])
     model = ConstrainedRegressor(constraints=rows, upper=pd.Series({"second": 0, "first": 9})).fit(*data)
-    assert model.coef_[1] == pytest.approx(0, abs=1e-9) and model.coef_[0] > 0.5
+    assert model.coef_[1] == 0 and model.coef_[0] > 0.5
 
 
 def test_a_warm_start_that_overflows_is_dropped(data):
@@ -209,7 +209,7 @@ def test_a_limit_warns_the_caller_and_leaves_a_feasible_model(data, limit):
     with pytest.warns(ConvergenceWarning, match="_limit") as caught:
         model.fit(data[0], data[1] > 0)
     assert caught[0].filename == __file__
-    assert np.diff(model.coef_).min() >= -1e-9
+    assert np.diff(model.coef_).min() >= 0
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ fn minimum(mut low: f64, mut high: f64, function: impl Fn(f64) -> f64) -> f64 {
     function(low)
 }
 
-fn check(flags: &str, target: fn(f64) -> f64, loss: Loss, is_smooth: bool) {
+fn check(flags: &str, target: fn(f64) -> f64, loss: Loss) {
     let rows = rows(target);
     let folder = Folder::with(csv("x,y,w,o,e", &rows));
     folder.succeed(&format!(
@@ -44,12 +44,11 @@ fn check(flags: &str, target: fn(f64) -> f64, loss: Loss, is_smooth: bool) {
     let optimum = minimum(-5.0, LIMIT, |slope| minimum(-9.0, 9.0, |b| objective(&rows, loss, slope, b)));
     let found = objective(&rows, loss, model.weights[0], model.intercept);
     let report = model.json("report");
-    assert!(report["status"] == "converged" || !is_smooth, "{report}");
-    let allowed = if report["status"] == "converged" { 1e-5 } else { 1e-3 };
-    assert!((found - optimum).abs() <= allowed * optimum, "{found} against {optimum}: {report}");
+    assert_eq!(report["status"], "converged", "{report}");
+    assert!((found - optimum).abs() <= 2e-6 * optimum, "{found} against {optimum}: {report}");
     assert!((model.objective() - found).abs() <= 1e-10 * found, "{found}: {report}");
-    assert!(report["lower_bound"].as_f64().is_none_or(|bound| bound <= optimum * (1.0 + 1e-12)), "{report}");
-    assert!(model.weights[0] <= LIMIT + 1e-10 && model.multipliers[0] > 0.0, "{:?}", model.multipliers);
+    assert!(report["lower_bound"].as_f64().is_some_and(|bound| bound <= optimum * (1.0 + 1e-12)), "{report}");
+    assert!(model.weights[0] <= LIMIT && model.multipliers[0] > 0.0, "{:?}", model.multipliers);
 }
 
 fn count(value: f64) -> f64 {
@@ -58,7 +57,7 @@ fn count(value: f64) -> f64 {
 
 #[test]
 fn squared() {
-    check("", |y| y, |z, y| (z - y).powi(2) / 2.0, true);
+    check("", |y| y, |z, y| (z - y).powi(2) / 2.0);
 }
 
 #[test]
@@ -66,34 +65,34 @@ fn huber() {
     fn loss(miss: f64, delta: f64) -> f64 {
         if miss <= delta { miss * miss / 2.0 } else { delta * (miss - delta / 2.0) }
     }
-    check("--loss huber", |y| y, |z, y| loss((z - y).abs(), 1.0), true);
-    check("--loss huber --delta 0.3", |y| y, |z, y| loss((z - y).abs(), 0.3), true);
+    check("--loss huber", |y| y, |z, y| loss((z - y).abs(), 1.0));
+    check("--loss huber --delta 0.3", |y| y, |z, y| loss((z - y).abs(), 0.3));
 }
 
 #[test]
 fn quantile() {
-    check("--loss quantile", |y| y, |z, y| (z - y).abs() / 2.0, false);
-    check("--loss quantile --quantile 0.8", |y| y, |z, y| (0.8 * (y - z)).max(0.2 * (z - y)), false);
+    check("--loss quantile", |y| y, |z, y| (z - y).abs() / 2.0);
+    check("--loss quantile --quantile 0.8", |y| y, |z, y| (0.8 * (y - z)).max(0.2 * (z - y)));
 }
 
 #[test]
 fn logistic() {
-    check("--loss logistic", f64::signum, |z, y| (-y * z).exp().ln_1p(), true);
+    check("--loss logistic", f64::signum, |z, y| (-y * z).exp().ln_1p());
 }
 
 #[test]
 fn hinge() {
-    check("--loss hinge", f64::signum, |z, y| (1.0 - y * z).max(0.0), false);
+    check("--loss hinge", f64::signum, |z, y| (1.0 - y * z).max(0.0));
 }
 
 #[test]
 fn poisson() {
-    check("--loss poisson", count, |z, y| z.exp() - y + if y > 0.0 { y * (y.ln() - z) } else { 0.0 }, true);
+    check("--loss poisson", count, |z, y| z.exp() - y + if y > 0.0 { y * (y.ln() - z) } else { 0.0 });
 }
 
 #[test]
 fn gamma() {
-    check("--loss gamma", f64::exp, |z, y| z - y.ln() + y / z.exp() - 1.0, true);
+    check("--loss gamma", f64::exp, |z, y| z - y.ln() + y / z.exp() - 1.0);
 }
 
 #[test]
@@ -102,6 +101,6 @@ fn tweedie() {
         y.powf(2.0 - p) / ((1.0 - p) * (2.0 - p)) - y * mean.powf(1.0 - p) / (1.0 - p)
             + mean.powf(2.0 - p) / (2.0 - p)
     }
-    check("--loss tweedie", count, |z, y| loss(z.exp(), y, 1.5), true);
-    check("--loss tweedie --power 1.2", count, |z, y| loss(z.exp(), y, 1.2), true);
+    check("--loss tweedie", count, |z, y| loss(z.exp(), y, 1.5));
+    check("--loss tweedie --power 1.2", count, |z, y| loss(z.exp(), y, 1.2));
 }

@@ -98,7 +98,7 @@ impl Problem {
         assert!((objective - self.optimum).abs() <= TOL * self.optimum, "{objective}: {report}");
         assert!((report["objective"].as_f64().unwrap() - objective).abs() <= 1e-10 * objective, "{report}");
         let is_below = |bound| bound <= self.optimum + OPTIMUM_ERROR;
-        assert!(report["lower_bound"].as_f64().is_none_or(is_below), "{report}");
+        assert!(report["lower_bound"].as_f64().is_some_and(is_below), "{report}");
 
         let rows = read_matrix(&self.path(self.constraints), &ReadOptions::default()).unwrap().matrix;
         assert_eq!((weights.len(), multipliers.len()), (rows.cols(), rows.rows()));

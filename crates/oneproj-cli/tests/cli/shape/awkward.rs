@@ -74,7 +74,7 @@ fn repeated_shapes_equalities_and_infinite_limits_are_solved() {
     ] {
         let report = fit(&folder, &format!("data.csv --target y --smoothness 0 --tol 1e-10 {flags}"));
         assert_close(&predictions(&folder, "data.csv"), &expected, 1e-4);
-        assert!(report["lower_bound"].as_f64().is_none_or(|bound| bound <= optimum), "{flags}: {report}");
+        assert!(report["lower_bound"].as_f64().is_some_and(|bound| bound <= optimum), "{flags}: {report}");
     }
 }
 

@@ -9,6 +9,11 @@ fn assert_as_in_memory(folder: &Folder, whole: &str, streamed: &str, tolerance: 
     assert!(found["status"] == "converged" && found["projections"] == 1, "{streamed}: {found}");
     assert!(gap(&found["objective"], &best["objective"]) <= tolerance, "{streamed}: {found} and {best}");
     assert!(found["violation"].as_f64().unwrap() <= 1e-9);
+    let bound = found["lower_bound"].as_f64();
+    assert!(
+        bound.is_some_and(|bound| bound <= best["objective"].as_f64().unwrap()),
+        "{streamed}: {found} and {best}"
+    );
 }
 
 #[test]
@@ -40,7 +45,7 @@ fn a_shape_model_has_the_knots_and_the_smoothness_of_a_fit_in_memory() {
             printed.lines().skip(1).map(|line| line.rsplit(',').next().unwrap().parse().unwrap()).collect()
         };
         assert_close(&predictions("--chunk-rows 1000"), &predictions(""), 2e-3);
-        assert_as_in_memory(&folder, &line, &format!("{line} --chunk-rows 1000"), 1e-5);
+        assert_as_in_memory(&folder, &line, &format!("{line} --chunk-rows 1000"), 2e-6);
     }
 }
 
@@ -87,7 +92,7 @@ fn libsvm_rows_may_show_their_first_and_last_column_late() {
     for width in [30, 50_000] {
         let folder = Folder::with(libsvm(4000, width));
         let line = "linear data.csv --loss logistic --l2 1e-3 --require 'x1 + x2 <= 0.5'";
-        assert_as_in_memory(&folder, line, &format!("{line} --chunk-rows 500"), 1e-5);
+        assert_as_in_memory(&folder, line, &format!("{line} --chunk-rows 500"), 2e-6);
     }
 }
 
@@ -108,6 +113,31 @@ fn large_offsets_in_a_feature_and_the_target_cost_no_digits() {
             &format!("linear data.csv --target y {flags}"),
             1e-6,
         );
+    }
+}
+
+/// Beside an intercept, a start and an end span what the time since the first start and the wait do.
+#[test]
+fn start_and_end_times_fit_as_the_wait_between_them_does() {
+    let rows = crate::support::sample(1500).into_iter().enumerate().map(|(row, [a, b, c, y])| {
+        let (since, wait) = (20_000.0 * row as f64 + (5000.0 * c).round(), (30.0 + 30.0 * a).round());
+        [1.7e9 + since, 1.7e9 + since + wait, since, wait, b, y, f64::from(y > 1.0), y.max(0.0).floor()]
+    });
+    let folder = Folder::with(crate::support::csv("start,end,since,wait,b,y,label,count", rows));
+    for task in [
+        "y",
+        "y --one-pass",
+        "y --loss quantile",
+        "label --loss logistic",
+        "label --loss hinge",
+        "count --loss poisson",
+    ] {
+        let line = format!("linear data.csv --require 'b >= 0' --target {task}");
+        let streamed = format!("{line} --features start,end,b --chunk-rows 200");
+        for features in ["start,end,b", "since,wait,b"] {
+            let whole = format!("{} --features {features}", line.replace(" --one-pass", ""));
+            assert_as_in_memory(&folder, &whole, &streamed, 2e-6);
+        }
     }
 }
 
