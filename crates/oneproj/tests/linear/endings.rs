@@ -24,7 +24,10 @@ fn set(rows: &[(f64, [f64; 3], f64)]) -> Polytope<'static> {
 fn fit(features: &Matrix, targets: &[f64], loss: Loss, l2: f64, rows: &[(f64, [f64; 3], f64)]) -> Solution {
     let mut objective =
         Linear::new(features.view(), targets, loss).unwrap().with_l2(l2).unwrap().with_intercept();
-    solve(&mut objective, &mut set(rows), &Settings::default(), &mut ()).unwrap()
+    let solution = solve(&mut objective, &mut set(rows), &Settings::default(), &mut ()).unwrap();
+    let report = &solution.report;
+    assert!(report.status != Status::Converged || report.lower_bound.is_some(), "{loss:?}: {report:?}");
+    solution
 }
 
 #[test]
@@ -203,28 +206,6 @@ fn a_sentinel_value_does_not_hide_its_column() {
     };
     for (sentinel, l2) in [(999_999_999.0, 1e-4), (1e10, 0.0), (1e12, 0.0)] {
         assert!((with(sentinel, l2) / with(100.0, l2) - 1.0).abs() < 2e-6, "{sentinel}");
-    }
-}
-
-#[test]
-fn raw_powers_never_end_in_a_false_convergence() {
-    let mut random = Context::new(1, 1).unwrap();
-    let points: Vec<f64> = (0..300).map(|_| 2.0 * random.uniform() - 1.0).collect();
-    let targets: Vec<f64> = points.iter().map(|x| (3.0 * x).sin() + 0.1 * random.normal()).collect();
-    // Shifting the variable leaves the span of its powers alone, and ruins their conditioning.
-    let about = |shift: f64| {
-        let values: Vec<f64> =
-            points.iter().flat_map(|x| [1, 2, 3].map(|power| (x + shift).powi(power))).collect();
-        fit(&Matrix::dense(300, 3, values).unwrap(), &targets, Loss::Squared, 0.0, &[]).report
-    };
-    let optimum = about(0.0).objective.unwrap();
-    for shift in [10.0, 100.0, 300.0, 1000.0, 2000.0, 4000.0] {
-        let report = about(shift);
-        let is_right = (report.objective.unwrap() / optimum - 1.0).abs() <= 1e-5;
-        assert!(
-            if report.status == Status::Converged { is_right } else { shift > 300.0 },
-            "{shift}: {report:?}"
-        );
     }
 }
 

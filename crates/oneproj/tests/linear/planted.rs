@@ -3,7 +3,12 @@
 //! Scores, slopes, tight rows and multipliers are drawn first. One extra data row for each column
 //! then cancels what is left of the Lagrangian's gradient, and offsets make the scores come true.
 
-use oneproj::{Context, Linear, Loss, Matrix, Polytope, Settings, Solution, solve};
+mod raw;
+mod wide;
+
+use oneproj::{Context, Linear, Loss, Matrix, Observer, Polytope, Settings, Solution, Status, solve};
+
+pub use raw::Columns;
 
 pub const LOSSES: [Loss; 8] = [
     Loss::Squared,
@@ -37,6 +42,8 @@ pub struct Recipe {
     pub entries: Option<usize>,
     /// The part that all of a row's features have in common, beside a spread of one.
     pub correlation: f64,
+    /// Any kind but `Plain` sets its own units and correlations.
+    pub columns: Columns,
     pub family: Family,
     pub l2: f64,
     pub has_intercept: bool,
@@ -47,6 +54,7 @@ pub struct Recipe {
     pub decades: f64,
 }
 
+#[derive(Clone)]
 pub struct Constraint {
     pub entries: Entries,
     pub lower: f64,
@@ -54,14 +62,58 @@ pub struct Constraint {
     pub multiplier: f64,
 }
 
+impl Constraint {
+    pub fn at_most(entries: Entries, upper: f64) -> Self {
+        Self { entries, lower: f64::NEG_INFINITY, upper, multiplier: 0.0 }
+    }
+
+    /// Whether the row holds to within the rounding of its own terms. A bound or an order must hold exactly.
+    fn holds(&self, point: &[f64]) -> bool {
+        let value = exact_dot(&self.entries, point, []);
+        let holds_within = |slack: f64, order_slack: f64| {
+            let slack = |limit: f64| if limit == 0.0 { order_slack } else { slack };
+            self.lower - value <= slack(self.lower) && value - self.upper <= slack(self.upper)
+        };
+        let slack = 1e-9 * self.entries.iter().map(|&(col, entry)| (entry * point[col]).abs()).sum::<f64>();
+        match self.entries[..] {
+            [(_, entry)] if entry.abs() == 1.0 => holds_within(0.0, 0.0),
+            [(_, first), (_, second)] if first == -second => holds_within(slack, 0.0),
+            _ => holds_within(slack, slack),
+        }
+    }
+}
+
+/// A problem whose optimum is known.
+#[derive(Clone)]
 pub struct Planted {
-    recipe: Recipe,
-    features: Vec<Entries>,
-    targets: Vec<f64>,
-    weights: Vec<f64>,
-    offsets: Vec<f64>,
+    pub loss: Loss,
+    pub cols: usize,
+    pub l2: f64,
+    pub has_intercept: bool,
+    pub features: Vec<Entries>,
+    pub targets: Vec<f64>,
+    pub weights: Vec<f64>,
+    pub offsets: Vec<f64>,
     pub constraints: Vec<Constraint>,
     pub optimum: f64,
+}
+
+/// A solution, with its weights and intercept.
+pub type Fit = (Solution, Vec<f64>, f64);
+
+/// The product plus `terms`, as if in twice the precision (Ogita, Rump and Oishi's `Dot2`).
+fn exact_dot<const N: usize>(entries: &[(usize, f64)], point: &[f64], terms: [f64; N]) -> f64 {
+    let (mut sum, mut error) = (0.0, 0.0);
+    for (left, right) in
+        entries.iter().map(|&(col, entry)| (entry, point[col])).chain(terms.map(|term| (term, 1.0)))
+    {
+        let product = left * right;
+        let next = sum + product;
+        let added = next - sum;
+        error += left.mul_add(right, -product) + ((sum - (next - added)) + (product - added));
+        sum = next;
+    }
+    sum + error
 }
 
 pub fn dot(entries: &[(usize, f64)], point: &[f64]) -> f64 {
@@ -169,12 +221,22 @@ pub fn constraints(recipe: &Recipe, point: &[f64], force: f64, random: &mut Cont
     rows.into_iter().map(to_constraint).collect()
 }
 
-impl Planted {
-    pub fn new(mut recipe: Recipe, random: &mut Context) -> Self {
-        let Recipe { rows, cols, decades, .. } = recipe;
-        let unit = |random: &mut Context| 10f64.powf(decades * (2.0 * random.uniform() - 1.0));
-        let total = rows + cols;
+/// What the rows are at the optimum. Their weighted slopes sum to zero, as an intercept needs.
+///
+/// The first row has a positive slope and the second a negative one. Neither they nor the extra rows are at a kink.
+struct Rows {
+    scores: Vec<f64>,
+    targets: Vec<f64>,
+    slopes: Vec<f64>,
+    weights: Vec<f64>,
+    stretch: f64,
+    level: f64,
+}
 
+impl Rows {
+    /// The recipe's rows, and extra ones up to `total`. About `kinks` of them sit at a kink, if the loss has one.
+    fn draw(recipe: &Recipe, total: usize, kinks: usize, random: &mut Context) -> Self {
+        let (rows, unit) = (recipe.rows, |random: &mut Context| recipe.unit(random));
         // The scale of the scores, and of the targets under a log link.
         let (stretch, level) = match recipe.loss {
             loss if loss.is_classification() => (1.0, 1.0),
@@ -194,7 +256,7 @@ impl Planted {
                 _ => (stretch * (size + miss), stretch * size),
             };
             let has_kink = matches!(recipe.loss, Loss::Hinge | Loss::Quantile { .. });
-            let score = if has_kink && is_ordinary && row < cols / 2 { target } else { score };
+            let score = if has_kink && is_ordinary && row < kinks { target } else { score };
             // Some rows lie beyond the hinge, on the flat.
             let score = if recipe.loss == Loss::Hinge && is_ordinary && row % 3 == 0 {
                 target * (1.0 + size)
@@ -217,6 +279,78 @@ impl Planted {
             .zip(&slopes)
             .filter(|(_, slope)| **slope > 0.0)
             .for_each(|(weight, _)| *weight *= balance);
+        Self { scores, targets, slopes, weights, stretch, level }
+    }
+
+    /// The row's factor in the gradient of the weighted sum of losses.
+    fn pull(&self, row: usize) -> f64 {
+        self.weights[row] * self.slopes[row]
+    }
+
+    /// The problem in which offsets give the rows their scores at `point` and `intercept`.
+    fn plant(
+        self,
+        recipe: &Recipe,
+        features: Vec<Entries>,
+        constraints: Vec<Constraint>,
+        point: &[f64],
+        intercept: f64,
+    ) -> Planted {
+        let Recipe { loss, cols, l2, has_intercept, .. } = *recipe;
+        let Self { scores, targets, weights, .. } = self;
+        let offsets = features
+            .iter()
+            .zip(scores)
+            .map(|(entries, score)| -exact_dot(entries, point, [intercept, -score]))
+            .collect();
+        let planted = Planted {
+            loss,
+            cols,
+            l2,
+            has_intercept,
+            features,
+            targets,
+            weights,
+            offsets,
+            constraints,
+            optimum: 0.0,
+        };
+        Planted { optimum: planted.value(point, intercept), ..planted }
+    }
+}
+
+impl Planted {
+    pub fn new(recipe: Recipe, random: &mut Context) -> Self {
+        match recipe.columns {
+            Columns::Plain => Self::plain(recipe, random),
+            _ => Self::raw(recipe, random),
+        }
+    }
+
+    /// Rows of equal weight, with an intercept and nothing else. The caller supplies the optimum.
+    pub fn of_rows(loss: Loss, cols: usize, features: Vec<Entries>, targets: Vec<f64>) -> Self {
+        let (weights, offsets) = (vec![1.0; targets.len()], vec![0.0; targets.len()]);
+        Self {
+            loss,
+            cols,
+            l2: 0.0,
+            has_intercept: true,
+            features,
+            targets,
+            weights,
+            offsets,
+            constraints: Vec::new(),
+            optimum: f64::NAN,
+        }
+    }
+
+    fn plain(mut recipe: Recipe, random: &mut Context) -> Self {
+        let Recipe { rows, cols, .. } = recipe;
+        let unit = move |random: &mut Context| recipe.unit(random);
+        let total = rows + cols;
+
+        let Rows { scores, targets, slopes, mut weights, stretch, level } =
+            Rows::draw(&recipe, total, cols / 2, random);
         let total_weight: f64 = weights.iter().sum();
 
         let mut features: Vec<Entries> = (0..rows)
@@ -277,24 +411,38 @@ impl Planted {
             .collect();
         let factor = unit(random);
         weights.iter_mut().for_each(|weight| *weight *= factor);
-        let mut planted = Self { recipe, features, targets, weights, offsets, constraints, optimum: 0.0 };
-        planted.optimum = planted.value(&point, intercept);
-        planted
+        let Recipe { loss, l2, has_intercept, .. } = recipe;
+        let planted = Self {
+            loss,
+            cols,
+            l2,
+            has_intercept,
+            features,
+            targets,
+            weights,
+            offsets,
+            constraints,
+            optimum: 0.0,
+        };
+        Self { optimum: planted.value(&point, intercept), ..planted }
     }
 
     pub fn value(&self, point: &[f64], intercept: f64) -> f64 {
         let loss = |row: usize| {
-            let score = dot(&self.features[row], point) + intercept + self.offsets[row];
-            self.weights[row] * textbook(self.recipe.loss, score, self.targets[row], 0.0).0
+            let score = exact_dot(&self.features[row], point, [intercept, self.offsets[row]]);
+            self.weights[row] * textbook(self.loss, score, self.targets[row], 0.0).0
         };
         let total: f64 = (0..self.targets.len()).filter(|&row| self.weights[row] > 0.0).map(loss).sum();
         total / self.weights.iter().sum::<f64>()
-            + self.recipe.l2 / 2.0 * point.iter().map(|value| value * value).sum::<f64>()
+            + self.l2 / 2.0 * point.iter().map(|value| value * value).sum::<f64>()
     }
 
-    /// The solution, with its weights and intercept.
-    pub fn solve(&self, settings: &Settings) -> (Solution, Vec<f64>, f64) {
-        let Recipe { loss, cols, l2, has_intercept, .. } = self.recipe;
+    pub fn solve(&self, settings: &Settings) -> Fit {
+        self.solve_observed(settings, &mut ())
+    }
+
+    pub fn solve_observed(&self, settings: &Settings, observer: &mut dyn Observer) -> Fit {
+        let Self { loss, cols, l2, has_intercept, .. } = *self;
         let objective = Linear::new(matrix(self.features.iter(), cols), &self.targets, loss).unwrap();
         let objective = objective
             .with_weights(&self.weights)
@@ -305,13 +453,83 @@ impl Planted {
             .unwrap();
         let mut objective = if has_intercept { objective.with_intercept() } else { objective };
         let mut set = polytope(&self.constraints, cols).with_free_coordinates(usize::from(has_intercept));
-        let solution = solve(&mut objective, &mut set, settings, &mut ()).unwrap();
+        let solution = solve(&mut objective, &mut set, settings, observer).unwrap();
         let (weights, intercept) = objective.coefficients(&solution.point);
         (solution, weights, intercept)
     }
+
+    pub fn is_feasible(&self, weights: &[f64]) -> bool {
+        self.constraints.iter().all(|row| row.holds(weights))
+    }
+
+    /// Solves with the default tolerance, and checks all that `converged` promises.
+    pub fn check(&self) -> Result<Fit, String> {
+        let settings = one_thread();
+        let (solution, weights, intercept) = self.solve(&settings);
+        let (report, value) = (&solution.report, self.value(&weights, intercept));
+        let scale = self.optimum.max(1e-6 * self.value(&vec![0.0; self.cols], 0.0));
+        let gap = (value - self.optimum) / scale;
+        // Rounding the intercept moves the objective a little, where weights on raw columns cancel.
+        let rounding = 0.1 * settings.tol;
+        let checks = [
+            ("status", report.status == Status::Converged),
+            ("feasibility", self.is_feasible(&weights)),
+            ("gap", gap.abs() <= 2.0 * settings.tol),
+            (
+                "objective",
+                report.objective.is_some_and(|reported| (reported - value).abs() <= rounding * scale),
+            ),
+            ("lower bound", report.lower_bound.is_some_and(|bound| bound <= self.optimum)),
+            (
+                "reported gap",
+                report.gap.is_some_and(|proven| gap - rounding <= proven && proven <= settings.tol),
+            ),
+        ];
+        match checks.into_iter().find(|check| !check.1) {
+            None => Ok((solution, weights, intercept)),
+            Some((what, _)) => Err(format!(
+                "wrong {what}: {} by {} after {} steps, true gap {gap:.1e}, reported {:?}, bound {:?} on {} {:?}",
+                report.status,
+                report.algorithm,
+                report.steps,
+                report.gap,
+                report.lower_bound,
+                self.optimum,
+                solution.warnings
+            )),
+        }
+    }
+}
+
+pub fn one_thread() -> Settings {
+    let mut settings = Settings::default();
+    settings.threads = 1;
+    settings
 }
 
 impl Recipe {
+    /// A dense problem in units of one, with an intercept and without a penalty.
+    pub fn simple(loss: Loss, rows: usize, cols: usize, family: Family) -> Self {
+        Self {
+            loss,
+            rows,
+            cols,
+            entries: None,
+            correlation: 0.0,
+            columns: Columns::Plain,
+            family,
+            l2: 0.0,
+            has_intercept: true,
+            has_equalities: false,
+            is_degenerate: false,
+            decades: 0.0,
+        }
+    }
+
+    fn unit(&self, random: &mut Context) -> f64 {
+        10f64.powf(self.decades * (2.0 * random.uniform() - 1.0))
+    }
+
     /// A small problem, with every option drawn at random.
     pub fn draw(loss: Loss, random: &mut Context) -> Self {
         let families =
@@ -323,6 +541,7 @@ impl Recipe {
             cols,
             entries: [None, Some(3)][random.index(2)],
             correlation: [0.0, 1.0, 30.0][random.index(3)],
+            columns: Columns::Plain,
             family: families[random.index(families.len())],
             l2: [0.0, 0.0, 1e-6, 1e-2][random.index(4)],
             has_intercept: random.index(2) == 0,
