@@ -163,7 +163,7 @@ proptest! {
             }
         }
         for score in model.scores(&frame(&[&odd[..], &rows].concat()), &Offsets::default()).unwrap() {
-            prop_assert!(!is_bounded || (bounds[0] - ROUNDING..=bounds[1] + ROUNDING).contains(&loss.mean(score)));
+            prop_assert!(!is_bounded || (bounds[0] - 1e-13..=bounds[1] + 1e-13).contains(&loss.mean(score)));
         }
     }
 }

@@ -75,6 +75,34 @@ impl Constraints {
         Ok(Polytope::new(self.rows.view(), lower, upper)?.with_free_coordinates(self.dim - self.rows.cols()))
     }
 
+    /// Draws the scores of a feasible `point` in, until they keep the `bounds` but for the rounding of their sums.
+    ///
+    /// A bound rests on a chain of rows, one for each cap and one for their total, and the misses that the solver
+    /// allows each row add up along it. Shrinking and shifting all scores by that little keeps every shape.
+    pub fn confine(&self, bounds: [f64; 2], point: &mut [f64]) {
+        let (mut capped, mut reach) = (point.to_vec(), bounds);
+        for (at, Source { shape, span, .. }) in self.sources.iter().enumerate() {
+            let Some(side) = shape.checked_sub(self.rules.len()) else { continue };
+            let (row, [lower, upper]) = (self.rows.row(at), self.limits[at]);
+            let value = row.dot(&capped);
+            let excess = value - value.max(lower).min(upper);
+            // A cap is the last entry of its rows, and those come before the total.
+            match span.and(row.entries().last()) {
+                Some((cap, _)) => capped[cap] += excess,
+                None => reach[side] += excess,
+            }
+        }
+        let (width, intercept) = (reach[1] - reach[0], self.dim - 1);
+        if width.is_infinite() {
+            let sides = bounds.iter().zip(reach).filter(|side| side.0.is_finite());
+            point[intercept] += sides.map(|(bound, reach)| bound - reach).sum::<f64>();
+        } else if reach != bounds {
+            let factor = (bounds[1] - bounds[0]) / width;
+            point[..intercept].iter_mut().for_each(|effect| *effect *= factor);
+            point[intercept] = bounds[0] + factor * (point[intercept] - reach[0]);
+        }
+    }
+
     /// Each rule and each bound, with the stretches on which its `multipliers` say that it binds.
     pub fn shapes(&self, bounds: [Option<f64>; 2], multipliers: &[f64]) -> Vec<Shape> {
         let rules = self.rules.iter().map(|rule| Shape::new(rule.text.clone(), Some(rule.column)));

@@ -82,7 +82,8 @@ impl<M: From<ShapeModel>> Formulation<M> for ShapeFormulation<'_> {
 
         let mut fit =
             Fit::new(None, solution.report, conflict, [self.warnings.clone(), solution.warnings].concat());
-        if let Some(((point, _), smoothness)) = coefficients.zip(self.smoothness.as_ref()) {
+        if let Some(((mut point, _), smoothness)) = coefficients.zip(self.smoothness.as_ref()) {
+            constraints.confine(layout.bounds, &mut point);
             let (mut terms, intercept) = effects::of(layout, &constraints.rules, &point);
             for (at, term) in terms.iter_mut().enumerate() {
                 (term.smoothness, term.freedom) = (smoothness.strengths[at], smoothness.freedom[at]);
