@@ -14,14 +14,31 @@ pub const MOST_WORK: f64 = 1e12;
 /// Cheap steps that have been slow mostly stay so. They give way when they have cost this share of the alternative.
 pub const PATIENCE: f64 = 1.0 / 3.0;
 
-/// The steps that a diagonal preconditioner takes on a well-conditioned problem.
-pub const DIAGONAL_STEPS: f64 = 200.0;
+/// The steps that a diagonal preconditioner takes on a well-conditioned problem, and on one with kinks, which sharpen
+/// the Hessian without limit.
+pub const DIAGONAL_STEPS: [f64; 2] = [2e2, 2e4];
 /// The scans of the constraints that one such step costs, and that a change of the preconditioner does.
 pub const SCANS_PER_STEP: [f64; 2] = [8.0, 20.0];
+/// The Hessians that Newton's method forms for a smooth loss, and for one with kinks.
+pub const HESSIANS: [f64; 2] = [5.0, 30.0];
 /// The scans of the constraints that an active set may cost, as the first choice and as the second.
 pub const SCANS_FOR_AN_ACTIVE_SET: [f64; 2] = [1e2, 5e3];
 /// A few times the cost of ordering a sparse matrix, for each of its entries and each entry of a row.
 pub const ORDERING: f64 = 60.0;
+
+/// The factorisations of a typical interior point.
+pub const INTERIOR_ITERATIONS: f64 = 25.0;
+/// What one of them costs with its solves: for each entry of a band or of a factor, and for each multiplication
+/// inside a sparse factor.
+pub const PER_ENTRY: f64 = 13.0;
+pub const PER_SPARSE_PRODUCT: f64 = 0.3;
+/// What a violated row costs an active set, with the rows that it displaces, times the square of the dimension.
+pub const PER_PIVOT: f64 = 4.0;
+/// The entries that a row of a Hessian may have, on average, before its factor is sure to be dense.
+pub const MOST_NEIGHBOURS: usize = 64;
+/// The entries of wide data whose sparse factor takes 100 MB. A larger one is not even priced until the cheap steps
+/// have cost the least that it can.
+pub const BULKY: f64 = 1e6;
 
 /// The most coordinates of a dense Hessian. With its factor and an active set it takes 2 GB.
 pub const MOST_DENSE: usize = 8192;

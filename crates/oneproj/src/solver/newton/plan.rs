@@ -55,8 +55,7 @@ impl Plan {
         }
         let rows = plan.rows_for_diagonal();
         let step = plan.pass() * plan.share(rows) + cost::SCANS_PER_STEP[0] * plan.size.entries;
-        // Kinks sharpen the Hessian without limit, and a diagonal pays for that in steps.
-        let steps = cost::DIAGONAL_STEPS * if profile.is_kinked { 100.0 } else { 1.0 };
+        let steps = cost::DIAGONAL_STEPS[usize::from(profile.is_kinked)];
         (plan.tier, plan.rows) = match plan.dense_cost() <= TRIVIAL.max(steps * step) {
             true => (Tier::Dense, plan.rows_for_dense()),
             false => (Tier::Diagonal, rows),
@@ -127,9 +126,15 @@ impl Plan {
 
     /// Pricing orders a sparse matrix, which a run that is about to finish should not wait for.
     fn pricing_cost(&self) -> f64 {
+        let (Profile { rows, entries, .. }, dim) = (self.profile, self.dim as f64);
+        // Long rows that are fewer than the columns go into the factor whole, at ten times their memory.
+        if rows < self.dim && entries > cost::BULKY && !self.has_short_rows() {
+            let per_entry = cost::PER_ENTRY + cost::PER_SPARSE_PRODUCT * entries / dim / 2.0;
+            return cost::INTERIOR_ITERATIONS * per_entry * entries;
+        }
         // Short rows over chains are likely to form a band, which needs no ordering.
         let is_band = self.size.is_chains && self.has_short_rows();
-        let entries = self.size.entries + self.profile.entries.min(64.0 * self.dim as f64);
+        let entries = self.size.entries + entries.min(cost::MOST_NEIGHBOURS as f64 * dim);
         let length = entries / (self.size.constraints + self.dim) as f64;
         entries * cost::ORDERING * if is_band { 0.5 } else { length.min(10.0) }
     }
@@ -151,11 +156,7 @@ impl Plan {
 
     /// The Hessians that Newton's method needs.
     fn models(&self) -> f64 {
-        match self.profile {
-            Profile { is_quadratic: true, .. } => 1.0,
-            Profile { is_kinked: true, .. } => 30.0,
-            _ => 5.0,
-        }
+        if self.profile.is_quadratic { 1.0 } else { cost::HESSIANS[usize::from(self.profile.is_kinked)] }
     }
 
     fn share(&self, rows: Option<usize>) -> f64 {

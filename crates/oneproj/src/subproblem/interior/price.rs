@@ -5,20 +5,9 @@ use faer::sparse::SymbolicSparseColMatRef;
 use faer::sparse::linalg::amd;
 
 use super::ordering::Ordering;
-use crate::cost::BLOCKED;
+use crate::cost::{BLOCKED, INTERIOR_ITERATIONS, MOST_NEIGHBOURS, PER_ENTRY, PER_PIVOT, PER_SPARSE_PRODUCT};
 use crate::linalg::{Augmented, Hessian};
 use crate::subproblem::constraints::Constraints;
-
-/// The factorisations of a typical run.
-const ITERATIONS: f64 = 25.0;
-/// What one of them costs with its solves: for each entry of a band or of a factor, and for each multiplication
-/// inside a sparse factor.
-const PER_ENTRY: f64 = 13.0;
-const PER_SPARSE_PRODUCT: f64 = 0.3;
-/// What a violated row costs an active set, with the rows that it displaces, times the square of the dimension.
-const PER_PIVOT: f64 = 4.0;
-/// The entries that a row of a Hessian may have, on average, before its factor is sure to be dense.
-const MOST_NEIGHBOURS: usize = 64;
 
 /// The cost of a projection in the norm of a `Sparse` or `Root` Hessian. It is infinite where a factor is hopeless.
 pub fn cost(constraints: &Constraints, hessian: &Hessian) -> f64 {
@@ -38,7 +27,7 @@ pub fn diagonal_cost(constraints: &Constraints, dim: usize) -> f64 {
 /// Unless there is a band, the cost follows from the fill under the order of least degree.
 fn cost_of(constraints: &Constraints, hessian: &Augmented) -> f64 {
     if let Some(Ordering { places, width }) = Ordering::within(constraints, hessian) {
-        return ITERATIONS * PER_ENTRY * (width * (constraints.len() + places.len())) as f64;
+        return INTERIOR_ITERATIONS * PER_ENTRY * (width * (constraints.len() + places.len())) as f64;
     }
     let (mut starts, mut indices) = (vec![0], Vec::new());
     for matrix in [&hessian.upper, &constraints.rows, &hessian.rows] {
@@ -59,7 +48,8 @@ fn cost_of(constraints: &Constraints, hessian: &Augmented) -> f64 {
         MemStack::new(&mut scratch),
     );
     fill.map_or(f64::INFINITY, |fill| {
-        ITERATIONS * (PER_SPARSE_PRODUCT * fill.n_mult_subs_ldl + PER_ENTRY * (fill.n_div + side as f64))
+        INTERIOR_ITERATIONS
+            * (PER_SPARSE_PRODUCT * fill.n_mult_subs_ldl + PER_ENTRY * (fill.n_div + side as f64))
     })
 }
 
@@ -67,5 +57,5 @@ fn cost_of(constraints: &Constraints, hessian: &Augmented) -> f64 {
 pub fn pivots_for_a_crash_start(constraints: &Constraints, dim: usize) -> usize {
     let products =
         (constraints.rows.stored() as f64 / dim as f64).powi(2) / (2 * constraints.len().max(1)) as f64;
-    (ITERATIONS * (products + PER_ENTRY / 2.0 + BLOCKED * dim as f64 / 6.0) / PER_PIVOT) as usize
+    (INTERIOR_ITERATIONS * (products + PER_ENTRY / 2.0 + BLOCKED * dim as f64 / 6.0) / PER_PIVOT) as usize
 }
