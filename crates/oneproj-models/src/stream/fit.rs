@@ -2,6 +2,7 @@
 
 use oneproj::{Report, Status};
 
+use super::passes::Ending;
 use super::source::Stream;
 use super::task::Task;
 use super::{digest, passes};
@@ -13,7 +14,7 @@ use crate::wire::{ONE_PASS, Partial};
 impl Task<'_> {
     /// Fits the rows of `stream`: to the tolerance if they can be read again, and else as a [`Partial`] fit.
     ///
-    /// A run that is stopped before it has any model fits the first chunk, so that it too can end feasible.
+    /// A run that is stopped before it has an iterate fits the first chunk, so that it too has learned something.
     pub fn fit(&self, mut stream: Stream) -> Result<Fit<Model>> {
         self.validate(stream.settings)?;
         let mut fit = self.read(&mut stream)?.unwrap_or_else(|| {
@@ -29,14 +30,19 @@ impl Task<'_> {
 
     /// `None` if the run was stopped before it had a model.
     fn read(&self, stream: &mut Stream) -> Result<Option<Fit<Model>>> {
-        let (settings, mut partial) = (stream.settings, Partial::default());
+        let (settings, mut partial, mut start) = (stream.settings, Partial::default(), None);
         if let Some(request) = self.summarise() {
             partial.digest = digest::of(stream, request)?;
         } else {
-            let mut watch = stream.watch.deputy();
-            let fit = if stream.is_repeatable() { passes::fit(self, stream, &mut watch)? } else { None };
-            if fit.is_some() || stream.is_remote() {
-                return Ok(fit);
+            if stream.is_repeatable() {
+                let mut watch = stream.watch.deputy();
+                match passes::fit(self, stream, &mut watch)? {
+                    Ending { fit, is_early: false } => return Ok(fit),
+                    Ending { fit, is_early: true } => start = fit,
+                }
+            }
+            if stream.is_remote() {
+                return Ok(start);
             }
             partial =
                 stream.fold(&ONE_PASS, partial, |partial, chunk, _| partial.push(self, chunk, settings))?;
@@ -52,6 +58,6 @@ impl Task<'_> {
                 format!("the run was stopped after the first {rows} rows only, and in those {error}")
             }
         });
-        Ok(fit.ok().map(|fit| fit.cut_short(Some(stop))))
+        Ok(fit.ok().map(|fit| fit.cut_short(Some(stop))).or(start))
     }
 }

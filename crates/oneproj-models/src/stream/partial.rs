@@ -153,6 +153,7 @@ impl Partial {
         if self.has_every_row(task)? {
             let (rows, unobserved) = (&mut &self.waiting[..], &mut ());
             return passes::fit(task, &mut Stream::of_chunks(rows, &settings, unobserved)?, watch)?
+                .fit
                 .ok_or_else(no_rows);
         }
         let mut last = self.without_rows();

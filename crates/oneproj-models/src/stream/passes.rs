@@ -16,7 +16,18 @@ struct Rows<'s, 'a> {
     design: Design,
     schema: Schema,
     failure: Option<Error>,
+    /// Whether a request that [is telling](Request::is_telling) has been answered.
+    has_told: bool,
 }
+
+/// What the passes led to.
+pub(super) struct Ending {
+    pub fit: Option<Fit<Model>>,
+    /// Whether they were stopped before the run had an iterate. Any fit is then the projected start.
+    pub is_early: bool,
+}
+
+const UNSTARTED: Ending = Ending { fit: None, is_early: true };
 
 impl Passes for Rows<'_, '_> {
     fn pass(&mut self, request: &Request) -> Option<Sums> {
@@ -28,6 +39,7 @@ impl Passes for Rows<'_, '_> {
             let cause = format!("the data changed during the fit: it had {then} rows, and now has {now}");
             self.failure = Some(Error::Invalid(cause));
         }
+        self.has_told |= request.request.is_telling();
         (now == then).then_some(sums)
     }
 
@@ -36,21 +48,27 @@ impl Passes for Rows<'_, '_> {
     }
 }
 
-/// `watch` limits the solver, and the stream's own limits the passes. `None` if those stopped before any model.
-pub(super) fn fit(task: &Task, stream: &mut Stream, watch: &mut Watch) -> Result<Option<Fit<Model>>> {
-    let Some(schema) = stream.ask(&task.infer_schema(false))? else { return Ok(None) };
+/// `watch` limits the solver, and the stream's own limits the passes.
+pub(super) fn fit(task: &Task, stream: &mut Stream, watch: &mut Watch) -> Result<Ending> {
+    let Some(schema) = stream.ask(&task.infer_schema(false))? else { return Ok(UNSTARTED) };
     schema.check_classes()?;
     let (mut formulation, settings) = (task.pose(&schema, None)?, stream.settings.clone());
     let (design, options) = (formulation.design(), formulation.options());
     let scoring = design.scoring(options, &schema)?;
-    let mut rows = Rows { stream, design, schema: schema.response(), failure: None };
+    let mut rows = Rows { stream, design, schema: schema.response(), failure: None, has_told: false };
     let solved = Objective::streamed(&mut rows, scoring, options.l2)
         .and_then(|objective| objective.map_or(Ok(None), |loss| formulation.solve(loss, settings, watch)));
-    let Rows { stream, design, schema, failure } = rows;
-    let (Some(solved), stop) = (failure.map_or(solved, Err)?, stream.stop) else { return Ok(None) };
+    let Rows { stream, design, schema, failure, has_told } = rows;
+    let (Some(solved), stop) = (failure.map_or(solved, Err)?, stream.stop) else {
+        return Ok(UNSTARTED);
+    };
     let totals = &mut |point: &[f64]| {
         let request = SumResiduals(design.clone(), schema.clone(), options.loss, point.to_vec());
         Ok(stream.ask(&request)?.unwrap_or(Totals::unknown(schema.rows)))
     };
-    Ok(Some(formulation.conclude(solved, totals)?.cut_short(stop)))
+    let fit = formulation.conclude(solved, totals)?;
+    // The solver may have seen the limit before the stream did.
+    let stop = stop.or(stream.stop.filter(|&stop| stop == fit.report.status));
+    let is_early = stop.is_some() && fit.model.is_some() && !has_told && fit.report.steps <= 1;
+    Ok(Ending { fit: Some(fit.cut_short(stop)), is_early })
 }

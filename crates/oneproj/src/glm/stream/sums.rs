@@ -180,6 +180,12 @@ impl Request {
         self.scoring.loss
     }
 
+    /// Whether a run that has the answer knows more than a constant score: it has tried some weights, or can solve for them.
+    pub fn is_telling(&self) -> bool {
+        let has_weights = self.point.iter().rev().skip(1).any(|&weight| weight != 0.0);
+        self.instead.is_none() && (has_weights || (self.wants.hessian && self.scoring.is_quadratic()))
+    }
+
     /// `batch`, as this request sees it.
     pub(super) fn rows<'a>(&self, batch: &'a Batch) -> Result<Memory<'a>> {
         let (found, wanted) = (batch.features.cols(), self.scoring.cols);

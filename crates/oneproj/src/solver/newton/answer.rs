@@ -56,7 +56,7 @@ impl Solver for Newton<'_> {
             status = Status::Infeasible;
         }
 
-        let algorithm = self.algorithms.join(", ");
+        let algorithm = self.algorithms.join(",");
         let Some(best) = self.restored.take().filter(|_| status.has_solution()) else {
             let point = self.iterate.point.clone();
             let violation = if self.iterate.is_finite() && run.context.check().is_ok() {
@@ -169,19 +169,17 @@ impl Newton<'_> {
     /// Offers the projected start, and returns whether that shows the set to be empty.
     fn offer_start(&mut self, run: &mut Run) -> Result<bool, Stopped> {
         let mut point = self.start.0.clone();
-        match self.region.project_plainly(&mut point, run)? {
+        let outcome = self.region.project_plainly(&mut point, run)?;
+        // Where the steps' end could not be evaluated it is the better guess, even if the start's value is known.
+        let is_rival = |best: &Incumbent| {
+            best.evaluation.is_some() && (point != self.start.0 || self.start.1 < best.value())
+        };
+        match outcome {
             Projection::Empty { conflict } if self.restored.is_none() => run.conflict = conflict,
-            Projection::Exact
-                if point != self.start.0
-                    || self.restored.as_ref().is_none_or(|best| self.start.1 < best.value()) =>
-            {
+            Projection::Exact if self.restored.as_ref().is_none_or(is_rival) => {
                 let evaluation =
                     self.evaluate(point.clone(), 0.0, run).ok().map(|iterate| iterate.evaluation);
-                // If neither could be evaluated, the steps' end is the better guess.
-                if evaluation.is_some() || self.restored.is_none() {
-                    Incumbent { point, evaluation, multipliers: self.multipliers() }
-                        .offer(&mut self.restored);
-                }
+                Incumbent { point, evaluation, multipliers: self.multipliers() }.offer(&mut self.restored);
             }
             _ => {}
         }
