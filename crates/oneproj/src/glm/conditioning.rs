@@ -102,7 +102,10 @@ impl Screening {
         let mut columns: Vec<usize> =
             (0..cols).filter(|&col| cols <= MOST_COLUMNS || 32.0 * sums[col][0] >= count).collect();
         columns.sort_by(|&a, &b| magnitudes[b].total_cmp(&magnitudes[a]));
-        columns.truncate(MOST_COLUMNS);
+        if cols > MOST_COLUMNS {
+            // Any columns depend on each other if the rows are few, and most such directions would go unseen.
+            columns.truncate(MOST_COLUMNS.min(sample.rows() / ROWS_PER_COLUMN));
+        }
         columns.splice(..0, centre.map(|_| cols));
         let squares = columns.iter().map(|&col| sums.get(col).map_or(1.0, |sums| sums[2] / count)).collect();
         let mut screening = Self { magnitudes, columns, squares, basis: Basis::default(), is_far_off };
@@ -187,11 +190,13 @@ pub fn orthogonalise(
         unit[columns[at]] = 1.0;
         let direction = basis.to_original(&unit);
         let terms: f64 = columns.iter().zip(&norms).map(|(&col, norm)| direction[col].abs() * norm).sum();
-        let entries = columns
-            .iter()
-            .zip(&norms)
-            .map(|(&col, norm)| (col, direction[col], rounding / 3.0 * terms / norm));
-        let direction = entries.filter(|&(_, entry, uncertainty)| entry.abs() > uncertainty).collect();
+        // Totals and copies have whole entries. Left inexact, they would make dependent constraints independent.
+        let entries = columns.iter().zip(&norms).map(|(&col, norm)| {
+            let (entry, uncertainty) = (direction[col], rounding / 3.0 * terms / norm);
+            let whole = [0.0, entry.round()].into_iter().find(|whole| (entry - whole).abs() <= uncertainty);
+            (col, whole.unwrap_or(entry), uncertainty)
+        });
+        let direction = entries.filter(|entry| entry.1 != 0.0).collect();
         basis.nulls.push(Null { column: columns[at], terms, direction });
     }
     Ok(basis)

@@ -190,7 +190,7 @@ impl<S: Source> SecondOrder for Glm<S> {
         let (cols, dim) = self.source.shape();
         let mut moduli = vec![self.modulus(); cols];
         moduli.resize(dim, 0.0);
-        self.basis.iter().flat_map(Basis::involved).for_each(|col| moduli[col] = 0.0);
+        self.basis.iter().for_each(|basis| basis.transform_moduli(&mut moduli));
         moduli
     }
 

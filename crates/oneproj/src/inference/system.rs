@@ -116,7 +116,7 @@ impl<'a> System<'a> {
         diagonal.iter_mut().for_each(|entry| *entry = if *entry > 0.0 { entry.recip() } else { 0.0 });
         let units: Vec<f64> = (0..size).map(|at| core[(at, at)]).collect();
         let Preconditioner { scales, coupling: Coupling::Factored(factor) } =
-            Preconditioner::factored(&core, &units, 0.0, context)?
+            Preconditioner::factored(&core, &units, crate::linalg::RIDGE, context)?
         else {
             return None;
         };

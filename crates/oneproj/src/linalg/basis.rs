@@ -73,6 +73,22 @@ impl Basis {
         scales
     }
 
+    /// From `m` with `sum m w^2` below a penalty, makes `m` with `sum m u^2` below it.
+    ///
+    /// A changed coordinate of `u = T^-1 w` is a sum over the changed ones of `w`, so the Frobenius norm of that block of
+    /// `T^-1` bounds how much longer `u` can be there. The columns that they are made from keep no modulus.
+    pub(crate) fn transform_moduli(&self, moduli: &mut [f64]) {
+        let (changed, mut stretch) = (self.changed(), 0.0);
+        for &col in &changed {
+            let mut unit = vec![0.0; moduli.len()];
+            unit[col] = 1.0;
+            let column = self.to_conditioned(&unit);
+            stretch += changed.iter().map(|&row| column[row].powi(2)).sum::<f64>() / moduli[col];
+        }
+        self.involved().into_iter().for_each(|col| moduli[col] = 0.0);
+        changed.into_iter().for_each(|col| moduli[col] = f64::recip(stretch));
+    }
+
     /// The columns that change, in order.
     pub(crate) fn changed(&self) -> Vec<usize> {
         sorted(self.eliminations.iter().map(|step| step.column))

@@ -41,16 +41,16 @@ impl Preconditioner {
     }
 
     /// A positive semidefinite matrix, given by its lower triangle and by its
-    /// `diagonal` with the zeros filled in, plus `damping` times that diagonal.
+    /// `diagonal` with the zeros filled in, plus `ridge` times that diagonal, or more if rounding takes it.
     /// `None` if it is not finite, is clearly indefinite, or the run was stopped.
     pub(crate) fn factored(
         matrix: &Mat<f64>,
         diagonal: &[f64],
-        damping: f64,
+        ridge: f64,
         context: &Context,
     ) -> Option<Self> {
         let (dim, scales) = (diagonal.len(), Self::diagonal(diagonal).scales);
-        let ridges = (0..4).map(|attempt| damping + RIDGE * 100f64.powi(attempt));
+        let ridges = (0..4).map(|attempt| ridge + RIDGE * (100f64.powi(attempt) - 1.0));
         let coupling = ridges.into_iter().find_map(|ridge| {
             let mut factor = Mat::from_fn(dim, dim, |row, col| {
                 let entry = if row >= col { matrix[(row, col)] / (scales[row] * scales[col]) } else { 0.0 };
@@ -63,10 +63,9 @@ impl Preconditioner {
     }
 
     /// Like [`factored`](Self::factored), for a Hessian in `Sparse` or `Root` form.
-    pub(crate) fn sparse(hessian: &Hessian, diagonal: &[f64], damping: f64) -> Self {
+    pub(crate) fn sparse(hessian: &Hessian, diagonal: &[f64], ridge: f64) -> Self {
         let scales = Self::diagonal(diagonal).scales;
-        let matrix =
-            hessian.augmented(&scales, damping + RIDGE, usize::MAX).expect("the Hessian is not dense");
+        let matrix = hessian.augmented(&scales, ridge, usize::MAX).expect("the Hessian is not dense");
         Self { scales, coupling: Coupling::Sparse(Box::new(matrix), OnceLock::new()) }
     }
 

@@ -106,6 +106,14 @@ impl<'a> Constraints<'a> {
         self.rows.row(row).entries().map(|(col, value)| (value * point[col]).abs()).sum()
     }
 
+    /// Moves the limits of the inequalities out by a little more than the rounding of their rows at `point`.
+    pub fn loosen(&mut self, point: &[f64]) {
+        for row in 0..self.len() {
+            let room = if self.is_equality(row) { 0.0 } else { 4.0 * f64::EPSILON * self.terms(row, point) };
+            (self.lower[row], self.upper[row]) = (self.lower[row] - room, self.upper[row] + room);
+        }
+    }
+
     /// Whether every row holds at `point`, without any tolerance.
     pub fn admit(&self, point: &[f64]) -> bool {
         (0..self.len()).all(|row| self.excess(row, point) == 0.0) && self.impossible_row().is_none()

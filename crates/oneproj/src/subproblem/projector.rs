@@ -98,6 +98,19 @@ impl<'a> Projector<'a> {
         }
     }
 
+    /// `sum |y| |A| |x|` over some `columns`: what a relative change of their entries can do to the Lagrangian at `point`.
+    pub fn leverage(&mut self, columns: &[usize], point: &[f64]) -> f64 {
+        self.multipliers();
+        let terms = |row| {
+            columns
+                .iter()
+                .map(|&col| (self.constraints.rows.row(row).at(col) * point[col]).abs())
+                .sum::<f64>()
+        };
+        let held = self.multipliers.iter().enumerate().filter(|entry| *entry.1 != 0.0);
+        held.map(|(row, multiplier)| multiplier.abs() * terms(row)).sum()
+    }
+
     /// Whether rows tie together coordinates of such different scales that doubles may not tell those rows apart.
     pub fn is_lopsided(&self, preconditioner: &Preconditioner) -> bool {
         let scales = &preconditioner.scales[..self.constraints.rows.cols()];

@@ -4,14 +4,27 @@ use std::f64::consts::PI;
 
 use oneproj::{Context, Loss};
 
-use crate::assert_all;
-use crate::planted::{Constraint, Family, Planted, Recipe};
+use crate::planted::{Constraint, Family, LOSSES, Planted, Recipe};
+use crate::{assert_all, seeds};
 
 /// A hundred sparse rows under a chain of a thousand weights.
 pub fn wide(loss: Loss, has_intercept: bool, seed: u64) -> Planted {
     let recipe =
         Recipe { entries: Some(15), has_intercept, ..Recipe::simple(loss, 100, 1000, Family::Monotone) };
     Planted::wide_chain(recipe, &mut Context::new(seed, 1).unwrap())
+}
+
+#[test]
+fn a_wide_hinge_fit_reaches_its_optimum() {
+    assert_all(seeds(2).map(|seed| (format!("seed {seed}"), wide(Loss::Hinge, seed == 0, seed).check())));
+}
+
+#[test]
+fn wide_rows_under_a_chain_reach_the_optimum_of_every_loss() {
+    assert_all(seeds(LOSSES.len() as u64).map(|seed| {
+        let loss = LOSSES[seed as usize % LOSSES.len()];
+        (format!("seed {seed}, {loss:?}"), wide(loss, true, seed).check())
+    }));
 }
 
 /// A convex curve through one row a point, whose sizes span four decades. The optimum is a V.

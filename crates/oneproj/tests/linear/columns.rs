@@ -6,7 +6,9 @@ use crate::planted::{Columns, LOSSES, Planted, Recipe};
 use crate::{assert_all, seeds};
 
 fn check_every_loss(columns: Columns) {
-    assert_all(seeds(20 * LOSSES.len() as u64).map(|seed| {
+    // These have cycles of constraints through totals, or a feasible set far from the start.
+    let hard = [639, 733, 743, 1148, 1205];
+    assert_all(seeds(20 * LOSSES.len() as u64).chain(hard).map(|seed| {
         let mut random = Context::new(seed, 1).unwrap();
         let drawn = Recipe::draw(LOSSES[seed as usize % LOSSES.len()], &mut random);
         let recipe = Recipe { columns, cols: 3 + drawn.cols / 2, ..drawn };
@@ -22,6 +24,21 @@ fn timestamps() {
 #[test]
 fn money() {
     check_every_loss(Columns::Money);
+}
+
+#[test]
+fn totals() {
+    check_every_loss(Columns::Totals);
+}
+
+#[test]
+fn powers() {
+    check_every_loss(Columns::Powers);
+}
+
+#[test]
+fn all_kinds_together() {
+    check_every_loss(Columns::Mixed);
 }
 
 /// The least sum of squared residuals, by modified Gram-Schmidt. The columns must be well conditioned, or zero.

@@ -47,12 +47,12 @@ impl Model {
     }
 
     /// `None` if the Hessian has no factor. A coordinate without curvature borrows a small one from `units`, the
-    /// diagonal of the run's first Hessian. Damping adds its share of the diagonal (Levenberg and Marquardt), as the
-    /// ridge does, and for both the diagonal is at least `floors`.
+    /// diagonal of the run's first Hessian. The `ridge` is a share of the diagonal (Levenberg and Marquardt), for
+    /// which that is at least `floors`.
     pub fn new(
         hessian: Hessian,
         tier: Tier,
-        damping: f64,
+        ridge: f64,
         is_last_free: bool,
         units: &[f64],
         floors: impl Iterator<Item = f64>,
@@ -82,8 +82,8 @@ impl Model {
         }
         let preconditioner = match &hessian {
             _ if tier == Tier::Diagonal => Preconditioner::diagonal(&diagonal),
-            Hessian::Dense(lower) => Preconditioner::factored(lower, &diagonal, damping, context)?,
-            Hessian::Sparse(_) | Hessian::Root { .. } => Preconditioner::sparse(&hessian, &diagonal, damping),
+            Hessian::Dense(lower) => Preconditioner::factored(lower, &diagonal, ridge, context)?,
+            Hessian::Sparse(_) | Hessian::Root { .. } => Preconditioner::sparse(&hessian, &diagonal, ridge),
         };
         Some(Self { hessian, preconditioner, intercept, spare })
     }

@@ -1,6 +1,7 @@
 //! When the Hessian is formed anew, and how much it is damped.
 
 use super::plan::{Plan, Tier};
+use crate::linalg::RIDGE;
 
 /// The range of the share of the residual at which a round of diagonal steps ends (the forcing term).
 /// Long rounds save passes, and short ones waste no steps on the model's own error.
@@ -14,12 +15,19 @@ pub struct Refresh {
     /// About the model's own error.
     pub forcing: f64,
     pub damping: f64,
+    /// Whether steps have stopped gaining. A kink's curvature is so large that even the ridge of it hides flat directions.
+    pub is_crawling: bool,
     poor_steps: u32,
 }
 
 impl Refresh {
     pub fn new() -> Self {
-        Self { is_stale: true, forcing: FORCING[1], damping: 0.0, poor_steps: 0 }
+        Self { is_stale: true, forcing: FORCING[1], damping: 0.0, is_crawling: false, poor_steps: 0 }
+    }
+
+    /// The share of its diagonal that is added to the Hessian.
+    pub fn ridge(&self, tier: Tier) -> f64 {
+        self.damping + if self.is_crawling && tier == Tier::Dense { RIDGE / 100.0 } else { RIDGE }
     }
 
     /// Judges a step of which the line search took this `share`. Through the model's fault it left `error` of the
@@ -42,6 +50,7 @@ impl Refresh {
         };
         self.is_stale |= damping != self.damping || profile.is_kinked;
         self.is_stale |= !profile.is_quadratic && (is_poor || error > plan.tolerated_error());
-        (self.forcing, self.damping) = (error.max(FORCING[0]).min(FORCING[1]), damping);
+        self.forcing = if error.is_nan() { FORCING[0] } else { error.clamp(FORCING[0], FORCING[1]) };
+        self.damping = damping;
     }
 }

@@ -52,6 +52,8 @@ pub struct Newton<'a> {
     pub(super) incumbent: Option<Incumbent>,
     pub(super) restored: Option<Incumbent>,
     pub(super) landmark: Landmark,
+    /// Whether an iterate has been feasible yet.
+    pub(super) has_entered: bool,
     pub(super) algorithms: Vec<String>,
 }
 
@@ -123,6 +125,7 @@ impl<'a> Newton<'a> {
             incumbent: None,
             restored: None,
             landmark: Landmark::NONE,
+            has_entered: false,
             algorithms: Vec::new(),
         };
         newton.begin(run).inspect_err(|_| newton.objective.rebase(None))?;
@@ -234,10 +237,19 @@ impl<'a> Newton<'a> {
         let Iterate { point, gradient, evaluation: Evaluation { value, .. }, .. } = &self.iterate;
         if self.gap_of(*value) > target {
             let (residual, support) = self.region.residual(&self.model.preconditioner, point, gradient);
+            // The basis rounded some entries of the rows, and the multipliers say what that can be worth.
+            let mut rounding = 0.0;
+            if let Some((projector, basis)) = self.region.projector().zip(self.basis.as_ref()) {
+                rounding = 0.5 * f64::EPSILON * projector.leverage(&basis.changed(), point);
+                if rounding > 0.1 * target {
+                    // Where more rows are tight than need be, rounding picks the multipliers. Room picks the smallest.
+                    projector.constraints.loosen(point);
+                }
+            }
             let claim = Claim {
                 iterate: &self.iterate,
                 residual,
-                slack: support.slack,
+                slack: support.slack + rounding,
                 target,
                 is_exact: self.plan.is_exact(),
                 units: &self.units,
@@ -269,24 +281,33 @@ impl<'a> Newton<'a> {
             if is_first {
                 *units = hessian.diagonal();
             }
-            // At a kink the slopes, and so their rounding, stay as they were however flat a coordinate has become.
-            // Elsewhere damping must hold back a coordinate that has a slope but has lost its curvature.
-            let (is_kinked, is_damped) = (plan.profile.is_kinked, self.refresh.damping > 0.0);
-            let sizes = if is_kinked || is_damped {
-                self.certifier.sizes(*objective, iterate, units, context)
-            } else {
-                &[]
+            // A coordinate that has gone flat still meets the rounding of a kink's slopes, or the push of a barrier.
+            // And damping must hold back one that has a slope but has lost its curvature.
+            let (is_kinked, is_sparse) =
+                (plan.profile.is_kinked, plan.tier == Tier::Sparse && !plan.profile.is_quadratic);
+            let is_damped = self.refresh.damping > 0.0;
+            let sizes = match is_kinked || is_sparse || is_damped {
+                true => self.certifier.sizes(*objective, iterate, units, context),
+                false => &[],
             };
-            let floors =
-                sizes.iter().zip(&*units).zip(&iterate.gradient).map(
-                    |((size, unit), slope)| match is_kinked {
-                        true => unit.min(iterate.evaluation.scale / (size * size)),
-                        false => slope.abs() / size,
-                    },
-                );
-            let Some(new) =
-                Model::new(hessian, plan.tier, self.refresh.damping, is_last_free, units, floors, context)
-            else {
+            let floors = sizes.iter().zip(&*units).zip(&iterate.gradient).map(|((size, unit), slope)| {
+                let ordinary = iterate.evaluation.scale / (size * size);
+                let least = match (is_kinked, is_sparse) {
+                    (true, _) => ordinary.min(*unit),
+                    (false, true) => ordinary / plan.profile.rows as f64,
+                    (false, false) => 0.0,
+                };
+                least.max(if is_damped { slope.abs() / size } else { 0.0 })
+            });
+            let Some(new) = Model::new(
+                hessian,
+                plan.tier,
+                self.refresh.ridge(plan.tier),
+                is_last_free,
+                units,
+                floors,
+                context,
+            ) else {
                 return context.check().map(|()| false);
             };
             (*model, self.refresh.is_stale) = (new, false);

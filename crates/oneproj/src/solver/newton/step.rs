@@ -107,8 +107,10 @@ impl Newton<'_> {
 
     /// Certifies an iterate that seems near the optimum, so that the next step can be the last.
     fn prove(&mut self, run: &mut Run) -> Result<bool, Halt> {
+        // Steps that have stopped gaining leave the projection nothing to spend.
+        let share = if self.landmark.idle < MOST_IDLE / 4 { AIM } else { 1.0 };
         match self.may_project {
-            true => Ok(self.certify(AIM * self.allowance(), run)?),
+            true => Ok(self.certify(share * self.allowance(), run)?),
             false => Err(Halt::With(Status::StepLimit)),
         }
     }
@@ -254,6 +256,13 @@ impl Newton<'_> {
         let step = difference(&full.point, &self.iterate.point);
         let (value, change) = (full.evaluation.value, full.evaluation.value - self.iterate.evaluation.value);
         let (share, before) = self.search(full, &step, kind, run)?;
+        if share == 1.0
+            && !matches!(kind, Kind::Repaired(_))
+            && !std::mem::replace(&mut self.has_entered, true)
+        {
+            // Values from outside the set are no measure of progress within it.
+            self.landmark = Landmark::NONE;
+        }
         if is_projected && share == 1.0 {
             // An interior point on cones leaves a dual residual, which a linear objective has no curvature to remove.
             let is_near =
@@ -360,6 +369,7 @@ impl Newton<'_> {
             self.iterate = self.evaluate(self.iterate.point.clone(), width, run)?;
         }
 
+        self.refresh.is_crawling |= self.plan.profile.is_kinked && self.landmark.idle >= MOST_IDLE / 8;
         let (is_stalled, Self { plan, region, model, .. }) = (self.landmark.idle >= MOST_IDLE, &mut *self);
         let price = || {
             region

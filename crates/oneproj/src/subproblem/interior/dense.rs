@@ -45,7 +45,7 @@ impl System for Dense<'_> {
             }
         }
         let diagonal: Vec<_> = (0..lower.nrows()).map(|at| lower[(at, at)]).collect();
-        self.factor = Preconditioner::factored(lower, &diagonal, 0.0, context);
+        self.factor = Preconditioner::factored(lower, &diagonal, crate::linalg::RIDGE, context);
         Ok(self.factor.is_some())
     }
 

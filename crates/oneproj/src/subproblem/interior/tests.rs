@@ -79,7 +79,8 @@ impl<'a> Subproblem<'a> {
 
     fn project(&self, multipliers: &mut [f64], context: &Context) -> Result<Vec<f64>, Failure> {
         let Self { constraints, start, gradient, .. } = self;
-        let preconditioner = &Preconditioner::sparse(&self.hessian, &self.diagonal(), self.damping);
+        let preconditioner =
+            &Preconditioner::sparse(&self.hessian, &self.diagonal(), self.damping + crate::linalg::RIDGE);
         let mut point = start.clone();
         project(&mut Step { constraints, preconditioner, start, gradient, multipliers }, &mut point, context)
             .map(|()| point)
@@ -324,5 +325,5 @@ fn an_overdue_run_stops_projections_and_factors() {
         parts: vec![Matrix::dense(300, 300, noise(90_000, &mut context)).unwrap()],
         shift: vec![1.0; 300],
     };
-    assert!(Preconditioner::sparse(&full, &full.diagonal(), 0.0).prepare(&context).is_err());
+    assert!(Preconditioner::sparse(&full, &full.diagonal(), 0.01).prepare(&context).is_err());
 }
