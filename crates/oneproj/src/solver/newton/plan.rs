@@ -85,7 +85,7 @@ impl Plan {
     pub fn tolerated_error(&self) -> f64 {
         match self.tier {
             Tier::Diagonal => 0.4,
-            Tier::Dense => (0.04 * self.dense_model() / self.pass()).clamp(0.03, 0.3),
+            Tier::Dense => (0.04 * self.dense_model(self.rows_for_dense()) / self.pass()).clamp(0.03, 0.3),
             Tier::Sparse => 0.0,
         }
     }
@@ -116,6 +116,16 @@ impl Plan {
                 if dense <= sparse { (Tier::Dense, self.rows_for_dense()) } else { (Tier::Sparse, None) };
         }
         self.tier != Tier::Diagonal
+    }
+
+    /// Answers a failed certificate by factoring the Hessian as it is, if that has been earned. Its conjugate gradients
+    /// need many more digits than the steps do, and this near the optimum one factor ends the run.
+    pub fn factor_for_proof(&mut self) -> bool {
+        let pays = !self.profile.is_kinked && PATIENCE * self.cost_of_factors(1.0, self.rows) <= self.spent;
+        if pays {
+            self.tier = Tier::Dense;
+        }
+        pays
     }
 
     /// Whether the diagonal steps have cost enough for [`escalate`](Self::escalate) to have something to do.
@@ -177,19 +187,23 @@ impl Plan {
     }
 
     /// The Hessian, its factor, and that of the active rows.
-    fn dense_model(&self) -> f64 {
+    fn dense_model(&self, rows: Option<usize>) -> f64 {
         let (dim, active) = (self.dim as f64, self.active());
         let factors = BLOCKED * (dim.powi(3) / 6.0 + dim * dim * active / 2.0 + 2.0 * dim * active * active);
-        self.gram() * self.share(self.rows_for_dense()) + factors + 4.0 * dim * dim
+        self.gram() * self.share(rows) + factors + 4.0 * dim * dim
     }
 
     fn dense_cost(&self) -> f64 {
+        self.cost_of_factors(self.models(), self.rows_for_dense())
+    }
+
+    /// That of steps on so many dense `models`, each from a sample of `rows`.
+    fn cost_of_factors(&self, models: f64, rows: Option<usize>) -> f64 {
         if self.dim > cost::MOST_DENSE || self.profile.hessians == Hessians::Sketch {
             return f64::INFINITY;
         }
         let (dim, active) = (self.dim as f64, self.active());
-        self.models() * (self.dense_model() + self.pass())
-            + VECTOR * active * (dim * dim + 4.0 * dim * active)
+        models * (self.dense_model(rows) + self.pass()) + VECTOR * active * (dim * dim + 4.0 * dim * active)
     }
 
     /// A sample cannot see the few rows that sit on a kink, and they are the whole Hessian.

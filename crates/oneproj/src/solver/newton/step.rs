@@ -77,7 +77,7 @@ impl Newton<'_> {
                 let trial = self.project(run)?;
                 return self.take(trial, run);
             }
-            self.caution *= 10.0;
+            if self.plan.factor_for_proof() { self.refresh.is_stale = true } else { self.caution *= 10.0 }
         }
         Ok(())
     }
