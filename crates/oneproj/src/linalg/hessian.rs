@@ -4,6 +4,7 @@ use faer::Mat;
 
 use super::vector::{add_scaled, dot};
 use super::{Augmented, Matrix, Row, SparseRows, Threads};
+use crate::cost::MOST_NEIGHBOURS;
 
 /// The most entries of a row that can be part of a narrow band, one of them in a dense column.
 pub const SHORT_ROW: usize = 9;
@@ -98,7 +99,8 @@ impl Hessian {
 
     /// `D^-1 H D^-1 + ridge I` for the diagonal `D` of `scales`, unless more than `most` entries would be assembled.
     ///
-    /// Rows of more than [`SHORT_ROW`] entries stay apart, provided that they are fewer than the columns.
+    /// Rows of more than [`SHORT_ROW`] entries stay apart, provided that they are fewer than the columns, and few
+    /// enough for the dense block of the factor in which they mostly end up.
     pub(crate) fn augmented(&self, scales: &[f64], ridge: f64, most: usize) -> Option<Augmented<'static>> {
         let (dim, mut long) = (scales.len(), SparseRows::default());
         let assembled = match self {
@@ -107,7 +109,9 @@ impl Hessian {
             Self::Root { parts, shift } => {
                 let rows = || parts.iter().flat_map(|part| (0..part.rows()).map(|at| part.row(at)));
                 let is_long = |row: &Row| row.nonzeros().nth(SHORT_ROW).is_some();
-                if (1..dim).contains(&rows().filter(is_long).take(dim).count()) {
+                let lengths = rows().filter(is_long).take(dim).map(|row| row.nonzeros().count());
+                let (count, entries) = lengths.fold((0, 0), |(count, sum), length| (count + 1, sum + length));
+                if (1..dim).contains(&count) && count * count <= MOST_NEIGHBOURS * (dim + entries) {
                     let mut short = SparseRows::default();
                     for row in rows() {
                         match is_long(&row) {

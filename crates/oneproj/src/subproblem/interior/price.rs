@@ -12,10 +12,7 @@ use crate::subproblem::constraints::Constraints;
 /// The cost of a projection in the norm of a `Sparse` or `Root` Hessian. It is infinite where a factor is hopeless.
 pub fn cost(constraints: &Constraints, hessian: &Hessian) -> f64 {
     let dim = hessian.dim();
-    // Long rows mostly end up in one dense block of the factor.
-    let is_hopeful =
-        |Augmented { rows, .. }: &Augmented| rows.rows().pow(2) <= MOST_NEIGHBOURS * (dim + rows.stored());
-    let hessian = hessian.augmented(&vec![1.0; dim], 0.0, MOST_NEIGHBOURS * dim).filter(is_hopeful);
+    let hessian = hessian.augmented(&vec![1.0; dim], 0.0, MOST_NEIGHBOURS * dim);
     hessian.map_or(f64::INFINITY, |hessian| cost_of(constraints, &hessian))
 }
 
