@@ -184,6 +184,8 @@ pub fn make_feasible(
     }
     tight_bounds.into_iter().for_each(|(col, limit, distance)| pools.of(col).pin_if_near(limit, distance));
 
+    // Steps on rows that miss only by noise can leave their neighbours worse off, so the last such point is kept.
+    let mut acceptable = None;
     for pass in 0..=MOST_PASSES {
         pools.sort(&mut orders);
         (0..cols).for_each(|col| point[col] = pools.of(col).value);
@@ -196,10 +198,13 @@ pub fn make_feasible(
             let units = constraints.rows.row(row).entries().map(|(col, value)| (value / scales[col]).abs());
             constraints.excess(row, point).abs() <= NOISE * inputs * units.sum::<f64>()
         };
+        // Pooled bounds that cross by more than rounding contradict each other.
+        let is_crossed = |pool: &Pool| pool.lower - pool.upper > FEASIBLE * pool.lower.abs();
+        if missed.iter().all(is_noise) && !pools.pools.iter().any(is_crossed) {
+            acceptable = Some(point.to_vec());
+        }
         if missed.is_empty() || pass == MOST_PASSES {
-            // Pooled bounds that cross by more than rounding contradict each other.
-            let is_crossed = |pool: &Pool| pool.lower - pool.upper > FEASIBLE * pool.lower.abs();
-            return missed.iter().all(is_noise) && !pools.pools.iter().any(is_crossed);
+            break;
         }
         for row in missed {
             let entries = constraints.rows.row(row);
@@ -211,5 +216,5 @@ pub fn make_feasible(
             pools.step(entries, value - clamp(value, constraints.lower[row], constraints.upper[row]));
         }
     }
-    false
+    acceptable.map(|kept| point.copy_from_slice(&kept)).is_some()
 }
