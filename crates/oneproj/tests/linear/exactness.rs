@@ -110,3 +110,23 @@ fn a_weight_at_a_bound_equals_it_under_every_loss() {
     }
     assert!(held > 100, "only {held} weights were at a bound");
 }
+
+/// Each row has a column of its own, so the optimum is zero.
+fn interpolating(loss: Loss, first_target: Option<f64>, seed: u64) -> Planted {
+    let (rows, cols, mut random) = (100, 400, Context::new(seed, 1).unwrap());
+    let mut targets: Vec<f64> = (0..rows).map(|_| random.normal()).collect();
+    targets[0] = first_target.unwrap_or(targets[0]);
+    let features = (0..rows).map(|row| {
+        let shared = (0..6).map(|block| (rows + 50 * block + random.index(50), random.uniform()));
+        [(row, 1.0)].into_iter().chain(shared).collect()
+    });
+    Planted { optimum: 0.0, ..Planted::of_rows(loss, cols, features.collect(), targets) }
+}
+
+#[test]
+fn wide_rows_are_interpolated_at_any_quantile_and_beside_a_huge_target() {
+    assert_all(seeds(24).map(|seed| {
+        let (level, first) = [(0.99, None), (0.95, None), (0.5, Some(1e3))][seed as usize % 3];
+        (format!("seed {seed}"), interpolating(Loss::Quantile { level }, first, seed).check())
+    }));
+}

@@ -154,7 +154,8 @@ impl Memory<'_> {
             (0..count).for_each(|at| distances[at] = (scores[at] - targets[at]).abs());
             if let Some(bulk) = self.bulk {
                 for at in (0..count).filter(|&at| bulk.excludes(targets[at] - self.offset(rows.start + at))) {
-                    (block.value[at], distances[at]) = (self.loss.value(bulk.spread, 0.0), bulk.spread);
+                    block.value[at] = block.value[at].min(self.loss.value(bulk.spread, 0.0));
+                    distances[at] = distances[at].min(bulk.spread);
                 }
             }
             evaluation.smoothed += dot(weights, &block.smoothing[..count]);

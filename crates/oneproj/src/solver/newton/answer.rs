@@ -10,6 +10,7 @@ use crate::objective::Evaluation;
 use crate::report::{Progress, Status};
 use crate::run::{Answer, Outcome, Run, Solver};
 use crate::subproblem::Projection;
+use crate::subproblem::rounding::make_feasible;
 
 /// The share of a gap's scale by which a reported bound gives way to the rounding of the sums behind it.
 const ROUNDING: f64 = 1e-12;
@@ -46,7 +47,7 @@ impl Solver for Newton<'_> {
     fn finish(&mut self, mut status: Status, run: &mut Run) -> Result<Answer> {
         let is_cut_short = status.has_solution() && !self.is_optimal(&self.restored);
         if is_cut_short && (self.restored.is_none() || self.basis.is_some()) {
-            self.project_iterate(run).ok();
+            self.project_iterate(run);
         }
         self.restore(run);
         // A direction of escape means nothing if the set is empty.
@@ -102,14 +103,14 @@ impl Newton<'_> {
     }
 
     /// Offers the projection of where the steps have got to.
-    fn project_iterate(&mut self, run: &mut Run) -> Result<(), Stopped> {
+    fn project_iterate(&mut self, run: &mut Run) {
         if let Some(trial) = self.end_of_round(None) {
             self.take(trial, run).ok();
         }
         if self.incumbent.as_ref().is_some_and(|best| best.point == self.iterate.point)
             || self.estimate.is_none()
         {
-            return Ok(());
+            return;
         }
         // A whole Newton step could overshoot with nothing left to check it, unless the model is exact.
         let (mut point, mut gradient, multipliers) =
@@ -118,13 +119,18 @@ impl Newton<'_> {
             gradient.fill(0.0);
         }
         let scale = self.scale(self.iterate.evaluation);
-        if let Solved::As(Projection::Exact) =
-            self.region.project(&self.model, &mut point, &gradient, self.tol, &|_| scale, run)?
-        {
+        let solved = self.region.project(&self.model, &mut point, &gradient, self.tol, &|_| scale, run);
+        // If time ran out, an iterate that is all but feasible may only need rounding.
+        if matches!(solved, Ok(Solved::As(Projection::Exact))) || {
+            point.clone_from(&self.iterate.point);
+            let scales = &self.model.preconditioner.scales;
+            self.region
+                .projector()
+                .is_some_and(|it| make_feasible(&it.constraints, &multipliers, scales, 0.0, &mut point))
+        } {
             let evaluation = self.evaluate(point.clone(), 0.0, run).ok().map(|iterate| iterate.evaluation);
             Incumbent { point, evaluation, multipliers }.offer(&mut self.incumbent);
         }
-        Ok(())
     }
 
     /// Ends a run that has converged in its own coordinates, unless the point misses the tolerance in the original ones.

@@ -32,7 +32,7 @@ pub struct Bound {
     gap: f64,
     /// Whether the correction ran down a term that falls for ever.
     pub is_on_tail: bool,
-    /// If not, it is only another solver's word, and is never reported.
+    /// If not, it is only local or another solver's word, and is never reported.
     pub is_proof: bool,
 }
 
@@ -56,6 +56,8 @@ impl Bound {
 
 pub struct Certifier {
     pub moduli: Vec<f64>,
+    /// Whether residuals are charged over one ordinary size only. Such a bound is evidence, and no proof.
+    pub is_local: bool,
     /// Found when first needed.
     sizes: Vec<f64>,
 }
@@ -77,7 +79,7 @@ pub struct Claim<'a> {
 
 impl Certifier {
     pub fn new(moduli: Vec<f64>) -> Self {
-        Self { moduli, sizes: Vec::new() }
+        Self { moduli, is_local: false, sizes: Vec::new() }
     }
 
     /// The ordinary size of each coordinate: as the objective knows it, or else by its curvature in `units`, or else the largest.
@@ -105,12 +107,13 @@ impl Certifier {
     /// The gap that a correction costs, with the price of the `residual` that it leaves at `point`.
     fn with_residual(&self, gap: f64, residual: &[f64], point: &[f64]) -> f64 {
         let (mut absorbed, mut charged) = (0.0, 0.0);
+        let reach = if self.is_local { 1.0 } else { REACH };
         for (at, &left) in residual.iter().enumerate().filter(|entry| *entry.1 != 0.0) {
             let by_ridge = left * left / (2.0 * self.moduli[at]);
             let by_reach = self
                 .sizes
                 .get(at)
-                .map_or(f64::INFINITY, |size| left.abs() * (REACH * size + REACH.sqrt() * point[at].abs()));
+                .map_or(f64::INFINITY, |size| left.abs() * (reach * size + reach.sqrt() * point[at].abs()));
             if by_ridge < by_reach { absorbed += by_ridge } else { charged += by_reach }
         }
         // The ridge's dual point has moved twice, and the two moves add up as lengths do.
@@ -133,9 +136,9 @@ impl Certifier {
             is_exact,
             units,
         } = claim;
-        let base = slack + evaluation.slack;
+        let (base, is_proof) = (slack + evaluation.slack, !self.is_local);
         let bound = |gap: f64, is_on_tail| {
-            Some(Bound { value: evaluation.value, gap: base + gap, is_on_tail, is_proof: true })
+            Some(Bound { value: evaluation.value, gap: base + gap, is_on_tail, is_proof })
                 .filter(|_| gap.is_finite())
         };
         let uncorrected = self.with_residual(0.0, &residual, point);

@@ -156,13 +156,17 @@ impl Accelerated {
             .zip(&fista.point)
             .for_each(|((step, next), point)| *step = next - point);
         timed(&mut run.phases.gradient, || model.multiply(step, change, &run.context));
-        if model.intercept.is_some() {
-            fista.next[step.len() - 1] = fista.point[step.len() - 1] + step[step.len() - 1];
+        // The intercept only follows. Counted as a move, it would hide a swing of the others, which then diverge.
+        let follower = model.intercept.as_ref().map(|_| step.len() - 1);
+        if let Some(last) = follower {
+            fista.next[last] = fista.point[last] + step[last];
+            fista.base[last] = fista.next[last];
         }
         add_scaled(gradient, 1.0, change);
         let (momentum, curvature) = (fista.extrapolate(1.0), fista.curvature);
         fista.next_gradient.copy_from_slice(gradient);
         add_scaled(&mut fista.next_gradient, momentum, change);
+        follower.into_iter().for_each(|last| fista.base[last] = fista.next[last]);
         fista.advance();
         if fista.curvature != curvature {
             projector.restart();

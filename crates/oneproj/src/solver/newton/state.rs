@@ -12,7 +12,7 @@ use crate::context::Stopped;
 use crate::cost;
 use crate::gap::NEAR_ZERO;
 use crate::linalg::{Basis, Hessian};
-use crate::objective::{Evaluation, SecondOrder};
+use crate::objective::{Evaluation, Profile, SecondOrder};
 use crate::run::{Run, timed};
 use crate::settings::Settings;
 use crate::subproblem::{Constraints, Projector, Repair};
@@ -44,8 +44,8 @@ pub struct Newton<'a> {
 
     /// Of the iterate, once there is a model.
     pub(super) estimate: Option<Estimate>,
-    /// How many times too hopeful the estimate has proved.
-    pub(super) caution: f64,
+    /// How often a certificate has shown the estimate of diagonal steps to be too hopeful.
+    pub(super) failed_proofs: u32,
     pub(super) certifier: Certifier,
     pub(super) bound: Option<Bound>,
     /// The best feasible point in the run's coordinates, and the best that has been taken back to the original ones.
@@ -120,7 +120,7 @@ impl<'a> Newton<'a> {
             accelerated: None,
             repair: Repair::default(),
             estimate: None,
-            caution: 1.0,
+            failed_proofs: 0,
             bound: None,
             incumbent: None,
             restored: None,
@@ -281,23 +281,17 @@ impl<'a> Newton<'a> {
             if is_first {
                 *units = hessian.diagonal();
             }
-            // A coordinate that has gone flat still meets the rounding of a kink's slopes, or the push of a barrier.
-            // And damping must hold back one that has a slope but has lost its curvature.
-            let (is_kinked, is_sparse) =
-                (plan.profile.is_kinked, plan.tier == Tier::Sparse && !plan.profile.is_quadratic);
-            let is_damped = self.refresh.damping > 0.0;
-            let sizes = match is_kinked || is_sparse || is_damped {
+            // A coordinate that has gone flat still meets the rounding of slopes and multipliers, or the push of a
+            // barrier. And damping must hold back one that has a slope but has lost its curvature.
+            let Profile { is_kinked, is_quadratic, rows, .. } = plan.profile;
+            let sizes = match is_kinked || (plan.tier != Tier::Diagonal && !is_quadratic) {
                 true => self.certifier.sizes(*objective, iterate, units, context),
                 false => &[],
             };
             let floors = sizes.iter().zip(&*units).zip(&iterate.gradient).map(|((size, unit), slope)| {
                 let ordinary = iterate.evaluation.scale / (size * size);
-                let least = match (is_kinked, is_sparse) {
-                    (true, _) => ordinary.min(*unit),
-                    (false, true) => ordinary / plan.profile.rows as f64,
-                    (false, false) => 0.0,
-                };
-                least.max(if is_damped { slope.abs() / size } else { 0.0 })
+                let least = if is_kinked { ordinary.min(*unit) } else { ordinary / rows as f64 };
+                least.max(if self.refresh.damping > 0.0 { slope.abs() / size } else { 0.0 })
             });
             let Some(new) = Model::new(
                 hessian,

@@ -77,7 +77,7 @@ impl Newton<'_> {
                 let trial = self.project(run)?;
                 return self.take(trial, run);
             }
-            if self.plan.factor_for_proof() { self.refresh.is_stale = true } else { self.caution *= 10.0 }
+            if self.plan.factor_for_proof() { self.refresh.is_stale = true } else { self.failed_proofs += 1 }
         }
         Ok(())
     }
@@ -88,11 +88,15 @@ impl Newton<'_> {
         Ok(is_built)
     }
 
+    fn caution(&self) -> f64 {
+        if self.failed_proofs > 0 { 10.0 } else { 1.0 }
+    }
+
     /// The gap that the steps must reach before a certificate is tried, or the smoothing narrows.
     fn goal(&self) -> f64 {
         let slack = self.iterate.evaluation.slack;
         match AIM * self.allowance() - slack {
-            room if room >= 0.5 * slack => room / self.caution,
+            room if room >= 0.5 * slack => room / self.caution(),
             _ => 0.5 * slack,
         }
     }
@@ -101,7 +105,7 @@ impl Newton<'_> {
         let target = AIM * self.allowance();
         let is_at_floor =
             self.iterate.evaluation.value - self.plan.profile.floor + estimate.complementarity <= target;
-        (is_at_floor || self.caution * estimate.of_steps + estimate.of_smoothing <= target)
+        (is_at_floor || self.caution() * estimate.of_steps + estimate.of_smoothing <= target)
             && self.repair.distance.powi(2) <= target
     }
 
@@ -109,6 +113,8 @@ impl Newton<'_> {
     fn prove(&mut self, run: &mut Run) -> Result<bool, Halt> {
         // Steps that have stopped gaining leave the projection nothing to spend.
         let share = if self.landmark.idle < MOST_IDLE / 4 { AIM } else { 1.0 };
+        // Where the Hessian is singular only multipliers can remove a residual, and sweeps gain digits slowly.
+        self.certifier.is_local = self.plan.tier == Tier::Diagonal && self.failed_proofs >= 2;
         match self.may_project {
             true => Ok(self.certify(share * self.allowance(), run)?),
             false => Err(Halt::With(Status::StepLimit)),
@@ -383,7 +389,7 @@ impl Newton<'_> {
             self.iterate = self.evaluate(self.iterate.point.clone(), width, run)?;
         }
         if has_escalated || (self.landmark.idle >= MOST_IDLE / 4 && self.extend_precision()) {
-            (self.refresh.is_stale, self.caution, self.landmark) = (true, 1.0, Landmark::NONE);
+            (self.refresh.is_stale, self.failed_proofs, self.landmark) = (true, 0, Landmark::NONE);
         } else if is_stalled {
             return Err(Halt::Stalled);
         }
