@@ -59,13 +59,13 @@ impl Model {
         context: &Context,
     ) -> Option<Self> {
         let (mut diagonal, mut spare, mut intercept) = (hessian.diagonal(), Vec::new(), None);
-        diagonal.iter_mut().zip(floors).for_each(|(entry, floor)| *entry = entry.max(floor));
         let mut known: Vec<f64> = units.iter().copied().filter(|&entry| entry > NO_CURVATURE).collect();
         // A light coordinate slows Hildreth's sweeps, but only one that is lighter than all others follows them freely.
         let rank = if tier == Tier::Diagonal { known.len() / 10 } else { 0 };
         let small =
             if known.is_empty() { 1.0 } else { *known.select_nth_unstable_by(rank, f64::total_cmp).1 };
         diagonal.iter_mut().filter(|entry| **entry <= NO_CURVATURE).for_each(|entry| *entry = small);
+        diagonal.iter_mut().zip(floors).for_each(|(entry, floor)| *entry = entry.max(floor));
 
         if tier == Tier::Diagonal && is_last_free {
             let last = diagonal.len() - 1;
