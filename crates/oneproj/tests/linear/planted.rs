@@ -3,12 +3,15 @@
 //! Scores, slopes, tight rows and multipliers are drawn first. One extra data row for each column
 //! then cancels what is left of the Lagrangian's gradient, and offsets make the scores come true.
 
+mod plain;
 mod raw;
+mod recipe;
 mod wide;
 
 use oneproj::{Context, Linear, Loss, Matrix, Observer, Polytope, Settings, Solution, Status, solve};
 
 pub use raw::Columns;
+pub use recipe::{Family, Recipe};
 
 pub const LOSSES: [Loss; 8] = [
     Loss::Squared,
@@ -22,37 +25,6 @@ pub const LOSSES: [Loss; 8] = [
 ];
 
 pub type Entries = Vec<(usize, f64)>;
-
-#[derive(Clone, Copy, Debug)]
-pub enum Family {
-    Dense,
-    Sparse,
-    Bounds,
-    Monotone,
-    Convex,
-    Grid,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Recipe {
-    pub loss: Loss,
-    pub rows: usize,
-    pub cols: usize,
-    /// The entries of a data row, or `None` for dense data.
-    pub entries: Option<usize>,
-    /// The part that all of a row's features have in common, beside a spread of one.
-    pub correlation: f64,
-    /// Any kind but `Plain` sets its own units and correlations.
-    pub columns: Columns,
-    pub family: Family,
-    pub l2: f64,
-    pub has_intercept: bool,
-    pub has_equalities: bool,
-    /// Adds repeated, dependent, zero and unlimited constraints, and tight ones without a multiplier.
-    pub is_degenerate: bool,
-    /// Columns, constraints, targets and weights are scaled by up to ten to this power, either way.
-    pub decades: f64,
-}
 
 #[derive(Clone)]
 pub struct Constraint {
@@ -344,89 +316,6 @@ impl Planted {
         }
     }
 
-    fn plain(mut recipe: Recipe, random: &mut Context) -> Self {
-        let Recipe { rows, cols, .. } = recipe;
-        let unit = move |random: &mut Context| recipe.unit(random);
-        let total = rows + cols;
-
-        let Rows { scores, targets, slopes, mut weights, stretch, level } =
-            Rows::draw(&recipe, total, cols / 2, random);
-        let total_weight: f64 = weights.iter().sum();
-
-        let mut features: Vec<Entries> = (0..rows)
-            .map(|_| {
-                let shift = recipe.correlation * (1.0 + random.normal());
-                match recipe.entries {
-                    Some(count) => scattered(count, cols, shift, random),
-                    None => (0..cols).map(|col| (col, shift + random.normal())).collect(),
-                }
-            })
-            .collect();
-        let length = recipe.entries.unwrap_or(cols) as f64;
-        let spread = stretch / (length.sqrt() * (1.0 + recipe.correlation));
-        let mut point: Vec<f64> = (0..cols).map(|_| 0.5 * spread * random.normal()).collect();
-        // Multipliers pull on a column about as hard as the data do, so the extra rows stay moderate.
-        let crowd = if matches!(recipe.family, Family::Dense) { 5.0 } else { 1.0 };
-        let force = slopes[0].abs() * (length / (cols * total) as f64).sqrt() / (3.0 * crowd);
-        let mut constraints = constraints(
-            &recipe,
-            &point.iter().map(|value| value / stretch).collect::<Vec<_>>(),
-            force,
-            random,
-        );
-
-        // A penalty ties the columns to one unit.
-        let shared = unit(random);
-        let units: Vec<f64> =
-            (0..cols).map(|_| if recipe.l2 > 0.0 { shared } else { unit(random) }).collect();
-        // A stronger penalty would take extra rows so large that the loss at zero overflows.
-        recipe.l2 = recipe.l2.min(5.0 / total as f64);
-        recipe.l2 *= shared * shared * slopes[0].abs() / stretch;
-        point.iter_mut().zip(&units).for_each(|(value, unit)| *value /= unit);
-        features.iter_mut().flatten().for_each(|(col, value)| *value *= units[*col]);
-        for row in &mut constraints {
-            let factor = unit(random);
-            row.entries.iter_mut().for_each(|(col, value)| *value *= factor * units[*col]);
-            (row.lower, row.upper, row.multiplier) =
-                (row.lower * factor * stretch, row.upper * factor * stretch, row.multiplier / factor);
-        }
-
-        let mut residual: Vec<f64> = point.iter().map(|value| recipe.l2 * value).collect();
-        let of_data = features
-            .iter()
-            .enumerate()
-            .map(|(row, entries)| (entries, weights[row] * slopes[row] / total_weight));
-        for (entries, factor) in of_data.chain(constraints.iter().map(|row| (&row.entries, row.multiplier))) {
-            entries.iter().for_each(|&(col, value)| residual[col] += factor * value);
-        }
-        features.extend((0..cols).map(|col| {
-            vec![(col, -residual[col] * total_weight / (weights[rows + col] * slopes[rows + col]))]
-        }));
-
-        let intercept = if recipe.has_intercept { level.ln() + stretch * random.normal() } else { 0.0 };
-        let offsets = features
-            .iter()
-            .zip(&scores)
-            .map(|(entries, score)| score - dot(entries, &point) - intercept)
-            .collect();
-        let factor = unit(random);
-        weights.iter_mut().for_each(|weight| *weight *= factor);
-        let Recipe { loss, l2, has_intercept, .. } = recipe;
-        let planted = Self {
-            loss,
-            cols,
-            l2,
-            has_intercept,
-            features,
-            targets,
-            weights,
-            offsets,
-            constraints,
-            optimum: 0.0,
-        };
-        Self { optimum: planted.value(&point, intercept), ..planted }
-    }
-
     pub fn value(&self, point: &[f64], intercept: f64) -> f64 {
         let loss = |row: usize| {
             let score = exact_dot(&self.features[row], point, [intercept, self.offsets[row]]);
@@ -505,49 +394,4 @@ pub fn one_thread() -> Settings {
     let mut settings = Settings::default();
     settings.threads = 1;
     settings
-}
-
-impl Recipe {
-    /// A dense problem in units of one, with an intercept and without a penalty.
-    pub fn simple(loss: Loss, rows: usize, cols: usize, family: Family) -> Self {
-        Self {
-            loss,
-            rows,
-            cols,
-            entries: None,
-            correlation: 0.0,
-            columns: Columns::Plain,
-            family,
-            l2: 0.0,
-            has_intercept: true,
-            has_equalities: false,
-            is_degenerate: false,
-            decades: 0.0,
-        }
-    }
-
-    fn unit(&self, random: &mut Context) -> f64 {
-        10f64.powf(self.decades * (2.0 * random.uniform() - 1.0))
-    }
-
-    /// A small problem, with every option drawn at random.
-    pub fn draw(loss: Loss, random: &mut Context) -> Self {
-        let families =
-            [Family::Dense, Family::Sparse, Family::Bounds, Family::Monotone, Family::Convex, Family::Grid];
-        let cols = 1 + random.index(40);
-        Self {
-            loss,
-            rows: [2 + cols / 2, 3 * cols, 400][random.index(3)],
-            cols,
-            entries: [None, Some(3)][random.index(2)],
-            correlation: [0.0, 1.0, 30.0][random.index(3)],
-            columns: Columns::Plain,
-            family: families[random.index(families.len())],
-            l2: [0.0, 0.0, 1e-6, 1e-2][random.index(4)],
-            has_intercept: random.index(2) == 0,
-            has_equalities: random.index(2) == 0,
-            is_degenerate: random.index(2) == 0,
-            decades: [0.0, 6.0][random.index(2)],
-        }
-    }
 }
