@@ -1,4 +1,4 @@
-"""Arguments as the plain values that JSON holds. Their ranges are checked by the extension."""
+"""Arguments as the plain values that cross to the extension. Their names and ranges are checked there."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence

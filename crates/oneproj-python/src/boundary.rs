@@ -1,4 +1,4 @@
-//! What every call shares: JSON in and out, the release of the GIL, exceptions, and the flag that stops a run.
+//! What every call shares: options in and reports out, the release of the GIL, exceptions, and the flag that stops a run.
 
 use std::io;
 use std::ops::ControlFlow;
@@ -8,21 +8,28 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use oneproj::{Observer, Progress, Report};
 use oneproj_models::{Error, Result};
-use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use pyo3::exceptions::{PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
+use pythonize::Depythonizer;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-/// An argument that is made of Python's dicts, lists, strings and finite numbers.
+/// Python's dicts, lists, strings and numbers, as a `T`. A key that `T` has no field for is an error, at any depth.
+///
+/// The types themselves cannot refuse one, since they also read files that a later oneproj may have added to.
 pub struct Json<T>(pub T);
 
 impl<T: DeserializeOwned> FromPyObject<'_, '_> for Json<T> {
     type Error = PyErr;
 
     fn extract(object: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
-        let text: String = object.py().import("json")?.call_method1("dumps", (object,))?.extract()?;
-        serde_json::from_str(&text).map(Self).map_err(|cause| PyValueError::new_err(cause.to_string()))
+        let (mut input, mut unknown) = (Depythonizer::from_object(&object), None);
+        let value = serde_ignored::deserialize(&mut input, |path| unknown = Some(path.to_string()));
+        match unknown {
+            Some(path) => Err(PyTypeError::new_err(format!("there is no option called {path:?}"))),
+            None => Ok(Self(value?)),
+        }
     }
 }
 

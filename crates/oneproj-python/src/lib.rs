@@ -1,7 +1,7 @@
 //! The extension module `oneproj._core`, whose signatures are in `python/oneproj/_core.pyi`.
 //!
 //! It holds no numerics and no conventions. Python brings arrays in the right type and layout, which are
-//! borrowed. Options and reports cross as JSON, so serde's names are the only ones.
+//! borrowed. Options and reports cross by serde's names, which are the only ones.
 
 mod arrays;
 mod boundary;

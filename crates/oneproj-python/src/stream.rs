@@ -8,6 +8,7 @@ use oneproj_models::shape::ShapeOptions;
 use oneproj_models::stream::{self, Chunk, Stream, Task, Workers};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
+use serde::Deserialize;
 
 use crate::arrays::Rows;
 use crate::boundary::{Json, Stop, detached, exception};
@@ -17,23 +18,31 @@ use crate::fit::{Outcome, outcome};
 /// `oneproj._chunks.Task`.
 #[derive(FromPyObject)]
 pub struct PyTask<'py> {
-    kind: String,
+    kind: Json<Kind>,
     options: Bound<'py, PyAny>,
     constraints: PyConstraints<'py>,
     prior: Option<Rows<'py>>,
 }
 
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Kind {
+    Linear,
+    Shape,
+    Metric,
+}
+
 impl PyTask<'_> {
     fn borrowed(&self) -> PyResult<Task<'_>> {
-        Ok(match &*self.kind {
-            "linear" => {
+        Ok(match self.kind.0 {
+            Kind::Linear => {
                 Task::linear(self.options.extract::<Json<LinearOptions>>()?.0, self.constraints.borrowed()?)
             }
-            "metric" => {
+            Kind::Metric => {
                 let prior = self.prior.as_ref().map(Rows::borrowed).transpose()?;
                 Task::metric(self.options.extract::<Json<MetricOptions>>()?.0, prior)
             }
-            _ => Task::shape(self.options.extract::<Json<ShapeOptions>>()?.0),
+            Kind::Shape => Task::shape(self.options.extract::<Json<ShapeOptions>>()?.0),
         })
     }
 }

@@ -50,18 +50,27 @@ pub fn of_model(report: &Report, history: &History) -> Vec<(&'static str, String
 
 /// The figures that a report has, as labelled lines.
 pub fn lines(report: &Report, held_out: Option<&Quality>) -> Vec<(&'static str, String)> {
+    figures(report, held_out, true)
+}
+
+/// The [`lines`] that mean something for a lone projection.
+pub fn of_projection(report: &Report) -> Vec<(&'static str, String)> {
+    figures(report, None, false)
+}
+
+fn figures(report: &Report, held_out: Option<&Quality>, is_fit: bool) -> Vec<(&'static str, String)> {
     let figure = |value: Option<f64>, digits| value.map(|value| rounded(value, digits));
     // A model that 0.1.0 wrote names no algorithm, and its exact repairs were not counted.
-    let is_recent = !report.algorithm.is_empty();
+    let is_recent_fit = is_fit && !report.algorithm.is_empty();
     let lines = [
         ("status", Some(report.status.to_string())),
-        ("algorithm", is_recent.then(|| report.algorithm.clone())),
-        ("objective", figure(report.objective, 10)),
+        ("algorithm", is_recent_fit.then(|| report.algorithm.clone())),
+        ("objective", figure(report.objective.filter(|_| is_fit), 10)),
         ("lower bound", figure(report.lower_bound, 10)),
         ("gap", figure(report.gap, 2)),
         ("violation", figure(report.violation, 2)),
         ("projections", Some(report.projections.to_string())),
-        ("exact repairs", is_recent.then(|| report.exact_repairs.to_string())),
+        ("exact repairs", is_recent_fit.then(|| report.exact_repairs.to_string())),
         ("steps", Some(report.steps.to_string())),
         (
             "estimated",
@@ -71,7 +80,7 @@ pub fn lines(report: &Report, held_out: Option<&Quality>) -> Vec<(&'static str, 
                 .map(|used| used.estimated.join(", "))
                 .filter(|names| !names.is_empty()),
         ),
-        ("passes", figure(Some(report.passes), 4)),
+        ("passes", figure(is_fit.then_some(report.passes), 4)),
         ("seconds", figure(Some(report.seconds), 3)),
         ("held out", held_out.map(describe)),
     ];
