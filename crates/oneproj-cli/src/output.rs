@@ -49,23 +49,23 @@ pub fn check_paths(outputs: &[&Path], inputs: &[&Path]) -> Result<()> {
     if inputs.iter().filter(|input| input.as_os_str() == "-").count() > 1 {
         bail!("standard input (-) can be read only once; put the others in files");
     }
-    for (at, &output) in outputs.iter().enumerate() {
+    let mut taken = Vec::new();
+    for &output in outputs {
         if output.as_os_str() == "-" {
             bail!("- is not a file name; to write a file of that name, say ./-");
         }
-        oneproj_models::check_writable(output)?;
-        let Some(place) = place(output) else { continue };
-        let is_here = |other: &&&Path| self::place(other).as_ref() == Some(&place);
-        if let Some(input) = inputs.iter().find(is_here) {
+        let Some(place) = place(&oneproj_models::check_writable(output)?) else { continue };
+        if let Some(input) = inputs.iter().find(|input| self::place(input).as_ref() == Some(&place)) {
             bail!(
                 "writing {} would overwrite the input {}; choose another name",
                 output.display(),
                 input.display()
             );
         }
-        if outputs[..at].iter().any(|earlier| is_here(&earlier)) {
+        if taken.contains(&place) {
             bail!("{} is named for two outputs; choose another name for one", output.display());
         }
+        taken.push(place);
     }
     Ok(())
 }

@@ -112,3 +112,22 @@ fn a_named_pipe_is_written_through_and_not_replaced() {
     folder.write("model", reader.join().unwrap());
     assert_eq!(folder.saved("model").weights.len(), 3);
 }
+
+#[test]
+fn standard_output_by_name_is_added_to_its_file() {
+    let folder = Folder::with(UNIT);
+    folder.fit("data.csv --target y");
+    std::os::unix::fs::symlink("/dev/fd/1", folder.path("stdout")).unwrap();
+    folder.write("log", "earlier\n");
+    let log = File::options().append(true).open(folder.path("log")).unwrap();
+    assert!(folder.command("apply model data.csv -o stdout").stdout(log).status().unwrap().success());
+    assert_eq!(folder.text("log"), format!("earlier\n{}", folder.succeed("apply model data.csv")));
+    assert!(folder.path("stdout").is_symlink());
+}
+
+#[test]
+fn a_link_to_another_output_is_refused() {
+    let folder = Folder::with(UNIT);
+    std::os::unix::fs::symlink("model", folder.path("link")).unwrap();
+    folder.refuse("linear data.csv --target y -o model --trace link", &["two outputs"]);
+}
