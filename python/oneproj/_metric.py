@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from . import _core, _losses, _plot, _response, _tables, _tuples
-from ._arguments import count, number, optional, threads
+from ._arguments import count, flag, number, optional, threads
 from ._arrays import Array, Data, Json, Rows, floats, rows, vector
 from ._chunks import About, Chunk, Chunked, Outcome, Task
-from ._ending import conclude, interruptible
+from ._ending import conclude, interruptible, warn
 from ._model import Model
 from ._response import Response
 from ._tuples import Tuples
@@ -85,18 +85,21 @@ class Metric(ClassNamePrefixFeaturesOutMixin, Chunked):  # type: ignore[misc]
         """``components_.T @ components_``, of shape (n_features, n_features)."""
         return self.components_.T @ self.components_
 
-    def save(self, path: str | os.PathLike[str], *, sample: bool = True) -> None:
+    def save(self, path: str | os.PathLike[str], *, sample: bool = False) -> None:
         """Write the model file that the command line writes, whole or not at all.
 
         Parameters
         ----------
         path : str or path-like
             By custom, it ends in ``.safetensors``.
-        sample : bool, default=True
+        sample : bool, default=False
             Whether to keep the labels and the plotted positions of up to 300 training rows, for ``show --html``.
+            Whoever has the file can then recover much of those rows.
         """
-        native = self._model.native
-        (native if sample else native.without_sample()).save(path)
+        native = self._model.native.sharing_sample(flag(sample, "sample"))
+        if sample and not native.sampled_rows():
+            warn("there is no sample to save; a pickle or a file that was saved without one needs a new fit")
+        native.save(path)
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw the distance that one unit of each feature makes, with matplotlib, on `ax` or a new figure."""

@@ -143,10 +143,14 @@ def test_bad_pairs_name_their_cause(blobs, indices, y, error, cause):
         PairsMetricLearner(preprocessor=blobs[0]).fit(indices, y)
 
 
-def test_a_file_can_leave_the_training_rows_out(blobs, tmp_path):
+def test_training_rows_leave_the_process_only_if_asked(blobs, tmp_path):
     X, y = blobs
-    learner = oneproj.MetricLearner().fit(X, np.array(["alice", "bob", "carol"])[y])
-    for sample in [False, True]:
-        learner.save(tmp_path / "model", sample=sample)
-        assert (b"alice" in (tmp_path / "model").read_bytes()) == sample
-        np.testing.assert_array_equal(oneproj.load(tmp_path / "model").transform(X), learner.transform(X))
+    learner, path = oneproj.MetricLearner().fit(X, np.array(["alice", "bob", "carol"])[y]), tmp_path / "model"
+    for arguments in [{}, {"sample": True}]:
+        learner.save(path, **arguments)
+        assert (b"alice" in path.read_bytes()) == bool(arguments)
+        np.testing.assert_array_equal(oneproj.load(path).transform(X), learner.transform(X))
+    oneproj.load(path).save(path)
+    assert b"alice" not in path.read_bytes() + pickle.dumps(learner)
+    with pytest.warns(UserWarning, match="no sample"):
+        oneproj.load(path).save(path, sample=True)

@@ -98,8 +98,12 @@ impl Model {
         to_numpy(py, &detached(py, || model.transform(&rows, threads))?)
     }
 
-    fn without_sample(&self) -> PyResult<Self> {
-        Ok(Self(self.metric()?.clone().without_sample().into()))
+    fn sharing_sample(&self, shares: bool) -> PyResult<Self> {
+        Ok(Self(self.metric()?.clone().sharing_sample(shares).into()))
+    }
+
+    fn sampled_rows(&self) -> PyResult<usize> {
+        Ok(self.metric()?.sampled_rows())
     }
 
     fn threshold(&self) -> PyResult<Option<f64>> {

@@ -18,7 +18,7 @@ const NEGLIGIBLE: f64 = 1e-14;
 
 pub fn body(model: &MetricModel) -> Result<String> {
     let features = bars("Features", "distance that one unit makes", &unit_distances(model), model.columns());
-    let cards = [rows(model.sample()), spectrum(&model.spectrum()?), Some(features)];
+    let cards = [model.sample().map(rows), spectrum(&model.spectrum()?), Some(features)];
     let note =
         "The distance between two rows is the Euclidean distance between their images under one linear map.";
     Ok(section("The map", note, cards.into_iter().flatten()))
@@ -35,10 +35,7 @@ fn coloured(labels: &[String]) -> Vec<&String> {
     labels
 }
 
-fn rows(Sample { points, labels, share, .. }: &Sample) -> Option<String> {
-    if points.is_empty() {
-        return None;
-    }
+fn rows(Sample { points, labels, share, .. }: &Sample) -> String {
     // Both axes get one scale, or the picture would bend the distances that it is there to show.
     let ranges = [0, 1].map(|at| Ruler::over(points.iter().map(|point| point[at].into())).range);
     let height = f64::max((ranges[0][1] - ranges[0][0]) / ASPECT, ranges[1][1] - ranges[1][0]);
@@ -69,7 +66,7 @@ fn rows(Sample { points, labels, share, .. }: &Sample) -> Option<String> {
         counted(points.len(), "training row"),
         100.0 * share
     );
-    Some(card("Rows under the metric", &note, plot))
+    card("Rows under the metric", &note, plot)
 }
 
 fn spectrum(values: &[f64]) -> Option<String> {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use oneproj_models::Model;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde_json::json;
@@ -29,7 +30,7 @@ fn the_metadata_is_as_documented() {
         "linear data.csv --target Y --weight w --loss logistic --require 'a >= 0' --seed 7 -o model --json",
     );
     let model = folder.saved("model");
-    assert_eq!((&*model.metadata["format_version"], &*model.metadata["kind"]), ("1", "linear"));
+    assert_eq!((&*model.metadata["format_version"], &*model.metadata["kind"]), ("2", "linear"));
     assert_eq!(model.json("columns"), json!({"named": ["a"]}));
     assert_eq!(model.json("roles"), json!({"target": "y", "weight": "w", "offset": null, "exposure": null}));
     assert_eq!(model.json("classes"), json!({"negative": "no", "positive": "yes"}));
@@ -82,7 +83,8 @@ fn a_damaged_foreign_or_newer_file_is_refused() {
         (Vec::new(), "not a oneproj model"),
         (UNIT.into(), "not a oneproj model"),
         (with_metadata(HashMap::clear), "not a oneproj model"),
-        (with_key("format_version", "2"), "upgrade"),
+        (with_key("format_version", "2"), "checksum"),
+        (with_key("format_version", "3"), "upgrade"),
         (with_key("kind", "forest"), "\"forest\""),
         (with_key("columns", r#"{"named": ["a"]}"#), "damaged"),
         (with_key("classes", "null"), "damaged"),
@@ -96,6 +98,41 @@ fn a_damaged_foreign_or_newer_file_is_refused() {
         folder.refuse("apply broken data.csv", &["broken", words]);
     }
     folder.refuse("show absent", &["cannot read absent"]);
+}
+
+#[test]
+fn any_flipped_bit_of_any_kind_of_model_is_noticed() {
+    let folder = Folder::with("a,b,kind,y\n0,1,van,0\n1,3,car,0\n5,2,van,1\n6,0,car,1\n");
+    for fit in ["linear --features a,b --require 'a <= b'", "shape --increasing a", "metric --features a,b"] {
+        folder.succeed(&format!("{fit} data.csv --target y -o model"));
+        let mut bytes = folder.read("model");
+        for (at, bit) in (0..bytes.len()).flat_map(|at| (0..8).map(move |bit| (at, 1 << bit))) {
+            bytes[at] ^= bit;
+            assert!(Model::from_bytes(&bytes).is_err(), "{fit}: byte {at}, bit {bit}");
+            bytes[at] ^= bit;
+        }
+        Model::from_bytes(&bytes).unwrap();
+    }
+}
+
+#[test]
+fn a_file_may_be_rewritten_but_is_edited_only_without_its_checksum() {
+    let folder = Folder::with("a,y\n1,2\n2,4\n");
+    let (saved, bytes) = (folder.fit("data.csv --target y"), folder.read("model"));
+    let rewrite = |change: fn(&mut HashMap<String, String>) -> Option<String>| {
+        let mut metadata = saved.metadata.clone();
+        change(&mut metadata);
+        let tensors = SafeTensors::deserialize(&bytes).unwrap().tensors();
+        folder.write("copy", safetensors::serialize(tensors, Some(metadata)).unwrap());
+    };
+    rewrite(|_| None);
+    folder.succeed("show copy");
+    rewrite(|metadata| metadata.insert("format_version".into(), "1".into()));
+    folder.refuse("show copy", &["checksum"]);
+    rewrite(|metadata| metadata.remove("history"));
+    folder.refuse("show copy", &["checksum"]);
+    rewrite(|metadata| metadata.remove("history").and(metadata.remove("crc32")));
+    folder.succeed("show copy");
 }
 
 #[test]

@@ -32,7 +32,7 @@ fn every_page_has_its_plots_and_keeps_names_as_text() {
             "linear --loss logistic --features a,<b> --require a<=1",
             ["Weights", "Binding constraints, by multiplier", "Held-out rows"],
         ),
-        ("metric --features a,<b> --tol 1e-6", ["Rows under the metric", "Spectrum", "Features"]),
+        ("metric --features a,<b> --tol 1e-6 --sample", ["Rows under the metric", "Spectrum", "Features"]),
     ] {
         let page = page(&folder, &format!("{fit} data.csv --target y --test data.csv"));
         for heading in headings.into_iter().chain(["Convergence"]) {
@@ -56,7 +56,7 @@ fn a_metric_s_page_shows_its_true_distances_and_eigenvalues() {
     let rows: Vec<_> =
         sample(40).into_iter().map(|[a, b, _, y]| [a, a + 5.0 * b, f64::from(y > 1.0)]).collect();
     let folder = Folder::with(csv("a,b,y", &rows));
-    let page = page(&folder, "metric data.csv --target y --dim 2");
+    let page = page(&folder, "metric data.csv --target y --dim 2 --sample");
     let bytes = folder.read("model");
     let map = doubles(SafeTensors::deserialize(&bytes).unwrap().tensor("components").unwrap().data());
     let kept: Value =
@@ -76,18 +76,30 @@ fn a_metric_s_page_shows_its_true_distances_and_eigenvalues() {
 }
 
 #[test]
-fn a_metric_can_leave_its_training_rows_out_of_its_file() {
+fn a_metric_s_file_and_page_hold_training_rows_only_if_asked() {
     let folder = Folder::with("a,b,y\n0,1,alice\n1,3,alice\n5,2,bob\n6,0,bob\n");
     for stream in ["", "--stream"] {
-        let [kept, left_out] = [true, false].map(|is_kept| {
-            let flag = if is_kept { "" } else { "--no-sample" };
+        let flags = [("--sample", true), ("", false), ("--sample --no-sample", false)];
+        let [kept, left_out, _] = flags.map(|(flag, is_kept)| {
             let page = page(&folder, &format!("metric data.csv --target y {stream} {flag}"));
             let file = String::from_utf8_lossy(&folder.read("model")).into_owned();
-            let traces =
-                [page.contains("Rows under"), file.contains("alice"), file.contains(r#"points\":[["#)];
-            assert_eq!(traces, [is_kept; 3], "{stream} {flag}");
+            let traces = [
+                page.contains("Rows under"),
+                page.contains("alice"),
+                file.contains("alice"),
+                file.contains(r#"points\":[["#),
+            ];
+            assert_eq!(traces, [is_kept; 4], "{stream} {flag}");
             folder.succeed("apply model data.csv")
         });
         assert_eq!(kept, left_out);
     }
+}
+
+#[test]
+fn the_rows_that_version_1_kept_unasked_are_counted_and_not_drawn() {
+    let folder = Folder::with("");
+    folder.write("model", include_bytes!("../fixtures/metric-labels-version-1.safetensors"));
+    assert!(folder.succeed("show model --html page.html").contains("training rows"));
+    assert!(!folder.text("page.html").contains("Rows under"));
 }

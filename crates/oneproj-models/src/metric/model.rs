@@ -17,6 +17,8 @@ pub struct MetricModel {
     /// One that was set after the fit.
     pub(super) threshold: Option<f64>,
     pub(super) sample: Sample,
+    /// Whether the user has asked that the sample be seen. Until then it is in no file and on no page.
+    pub(super) shares_sample: bool,
     pub(super) options: MetricOptions,
     pub(super) record: Record,
 }
@@ -46,15 +48,20 @@ impl MetricModel {
         Ok(spectrum(&self.components, &Context::new(0, 1)?)?)
     }
 
-    /// Some training rows in two dimensions.
-    pub fn sample(&self) -> &Sample {
-        &self.sample
+    /// Some training rows in two dimensions, if it has any and [shares](Self::sharing_sample) them.
+    pub fn sample(&self) -> Option<&Sample> {
+        (self.shares_sample && self.sampled_rows() > 0).then_some(&self.sample)
     }
 
-    /// The same metric, with nothing in its [`sample`](Self::sample) for its file to give away.
+    /// How many training rows it has, shared or not.
+    pub fn sampled_rows(&self) -> usize {
+        self.sample.points.len()
+    }
+
+    /// The same metric, whose file and page do or do not give its sample away. A fit's own do not.
     #[must_use]
-    pub fn without_sample(self) -> Self {
-        Self { sample: Sample::default(), ..self }
+    pub fn sharing_sample(self, shares_sample: bool) -> Self {
+        Self { shares_sample, ..self }
     }
 
     /// What the fit learned from, and what it chose.
@@ -94,7 +101,7 @@ impl MetricModel {
             .with("dim", &rows)
             .with("lesson", &self.lesson)
             .with("threshold", &self.threshold())
-            .with("sample", &self.sample)
+            .with("sample", self.sample().unwrap_or(&Sample::default()))
             .with_tensor("components", &[rows, cols], &values)
     }
 
@@ -115,6 +122,8 @@ impl MetricModel {
             lesson: archive.get("lesson")?,
             threshold: archive.get_or_default("threshold")?,
             sample: archive.get_or_default("sample")?,
+            // Version 1 kept a sample without being asked.
+            shares_sample: archive.version > 1,
             options,
             record,
         })

@@ -162,8 +162,9 @@ impl<'a> MetricProblem<'a> {
             record.history.held_out = self.judge(&components, context, watch)?;
             let (sample, threshold) =
                 (self.sample(&components, context), self.threshold(&components, context));
+            let (options, shares_sample) = (self.options, false);
             fit.model = Some(
-                MetricModel { components, lesson, threshold, sample, options: self.options, record }.into(),
+                MetricModel { components, lesson, threshold, sample, shares_sample, options, record }.into(),
             );
         }
         Ok((fit, is_summed))

@@ -1,6 +1,6 @@
 //! The container of every kind of model: one safetensors file of f64 tensors, with JSON in its metadata.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
@@ -10,11 +10,17 @@ use serde::de::DeserializeOwned;
 use crate::error::{Error, Result};
 
 /// Rises only when an older reader would misread a file. A new key or kind of model needs no new version.
-const FORMAT_VERSION: u64 = 1;
+const FORMAT_VERSION: u64 = 2;
+
+const CHECKSUM_KEY: &str = "crc32";
+/// A checksum starts with this, as no other value does. So it is still known for one if its key is damaged.
+const CHECKSUM_MARK: &str = "whole:";
 
 /// The contents of a model file. A failure to find something in it is worded for [`Error::Format`].
 pub(crate) struct Archive {
-    metadata: HashMap<String, String>,
+    pub version: u64,
+    /// All but the checksum.
+    metadata: BTreeMap<String, String>,
     tensors: BTreeMap<String, Tensor>,
 }
 
@@ -30,7 +36,8 @@ impl Archive {
             ("kind", kind.to_owned()),
             ("written_by", concat!("oneproj ", env!("CARGO_PKG_VERSION")).to_owned()),
         ];
-        Self { metadata: metadata.map(|(key, text)| (key.to_owned(), text)).into(), tensors: BTreeMap::new() }
+        let metadata = metadata.map(|(key, text)| (key.to_owned(), text)).into();
+        Self { version: FORMAT_VERSION, metadata, tensors: BTreeMap::new() }
     }
 
     pub fn with(mut self, key: &str, value: &impl Serialize) -> Self {
@@ -75,19 +82,33 @@ impl Archive {
         self.metadata.get(key).map(String::as_str).ok_or_else(|| damaged(format!("it has no \"{key}\"")))
     }
 
-    /// The CRC-32 of the tensors' bytes, in order of name. Nothing else would notice a changed digit.
+    /// The CRC-32 of all that the file means, in an order that does not depend on the library that wrote it.
+    /// Version 1 covered only the tensors' bytes.
     fn checksum(&self) -> String {
         let mut hasher = crc32fast::Hasher::new();
-        self.tensors.values().for_each(|tensor| hasher.update(&tensor.bytes));
-        hasher.finalize().to_string()
+        if self.version == 1 {
+            self.tensors.values().for_each(|tensor| hasher.update(&tensor.bytes));
+            return hasher.finalize().to_string();
+        }
+        let mut add = |part: &[u8]| {
+            hasher.update(&(part.len() as u64).to_le_bytes());
+            hasher.update(part);
+        };
+        self.metadata.iter().flat_map(|(key, text)| [key, text]).for_each(|text| add(text.as_bytes()));
+        for (name, Tensor { shape, bytes }) in &self.tensors {
+            add(name.as_bytes());
+            add(&shape.iter().flat_map(|&side| (side as u64).to_le_bytes()).collect::<Vec<_>>());
+            add(bytes);
+        }
+        format!("{CHECKSUM_MARK}{:08x}", hasher.finalize())
     }
 
-    pub fn into_bytes(mut self) -> Result<Vec<u8>> {
-        self.metadata.insert("crc32".into(), self.checksum());
+    pub fn into_bytes(self) -> Result<Vec<u8>> {
+        let checksum = (CHECKSUM_KEY.to_owned(), self.checksum());
         let views = self.tensors.iter().map(|(name, Tensor { shape, bytes })| {
             (name, TensorView::new(Dtype::F64, shape.clone(), bytes).expect("the values fill their shape"))
         });
-        safetensors::serialize(views, Some(self.metadata))
+        safetensors::serialize(views, Some(self.metadata.into_iter().chain([checksum]).collect()))
             .map_err(|cause| Error::Invalid(format!("the model cannot be stored: {cause}")))
     }
 
@@ -96,17 +117,13 @@ impl Archive {
             return Err("not a oneproj model".into());
         }
         let (_, header) = SafeTensors::read_metadata(bytes).map_err(damaged)?;
-        let metadata = header.metadata().clone().unwrap_or_default();
-        let version = metadata.get("format_version").ok_or("a safetensors file, but not a oneproj model")?;
-        match version.parse::<u64>() {
-            Ok(FORMAT_VERSION) => {}
-            Ok(newer) if newer > FORMAT_VERSION => {
-                return Err(format!(
-                    "its format_version is {newer}, and this oneproj reads {FORMAT_VERSION}; upgrade oneproj"
-                ));
-            }
-            _ => return Err(format!("not a oneproj model: its format_version is \"{version}\"")),
-        }
+        let mut metadata: BTreeMap<_, _> = header.metadata().clone().into_iter().flatten().collect();
+        let checksum = metadata.remove(CHECKSUM_KEY);
+        let version = match metadata.get("format_version") {
+            Some(text) => read_version(text)?,
+            None if checksum.is_some() => return Err(damaged("it has no \"format_version\"")),
+            None => return Err("a safetensors file, but not a oneproj model".into()),
+        };
         let mut tensors = BTreeMap::new();
         for (name, view) in SafeTensors::deserialize(bytes).map_err(damaged)?.iter() {
             if view.dtype() != Dtype::F64 {
@@ -117,11 +134,24 @@ impl Archive {
                 Tensor { shape: view.shape().to_vec(), bytes: view.data().to_vec() },
             );
         }
-        let archive = Self { metadata, tensors };
-        if archive.metadata.get("crc32").is_some_and(|stored| *stored != archive.checksum()) {
-            return Err(damaged("its numbers do not match their checksum"));
-        }
-        Ok(archive)
+        let archive = Self { version, metadata, tensors };
+        let is_whole = match checksum {
+            Some(stored) => stored == archive.checksum(),
+            // Whoever edits a file leaves its checksum out.
+            None => !archive.metadata.values().any(|text| text.starts_with(CHECKSUM_MARK)),
+        };
+        if is_whole { Ok(archive) } else { Err(damaged("it does not match its checksum")) }
+    }
+}
+
+fn read_version(text: &str) -> Result<u64, String> {
+    match text.parse() {
+        Ok(version @ 1..=FORMAT_VERSION) => Ok(version),
+        Ok(newer) if newer > FORMAT_VERSION => Err(format!(
+            "its format_version is {newer}, and this oneproj reads up to {FORMAT_VERSION}; upgrade oneproj, \
+             unless the file is damaged"
+        )),
+        _ => Err(damaged(format!("its format_version is \"{text}\""))),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Version 1 of the model file and of the checkpoint: every struct of this crate that reaches either.
+//! The model file, at version 2, and the checkpoint, at version 1: every struct of this crate that reaches either.
 //!
 //! **These types are frozen.** The stored name of a field or a variant never changes, none is dropped, and a new
 //! field has a default. A request's bytes are a key, so a field that it gains is left out while it has its default.

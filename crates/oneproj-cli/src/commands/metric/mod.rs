@@ -45,8 +45,11 @@ pub struct Arguments {
     /// The number of columns of a transformed row [default: the metric's rank]
     #[arg(long, value_name = "R", allow_negative_numbers = true)]
     dim: Option<usize>,
-    /// Keep no training rows in the model [default: the labels and plotted points of up to 300, for show --html]
+    /// Keep the labels and plotted points of up to 300 training rows in the model, for show --html
     #[arg(long)]
+    sample: bool,
+    /// Keep no training rows in the model [default]
+    #[arg(long, overrides_with = "sample")]
     no_sample: bool,
     #[command(flatten, next_help_heading = "Output")]
     fit: FitFlags,
@@ -73,7 +76,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     if known.is_some() && (!data.features.is_empty() || data.width.is_some()) {
         bail!("--prior brings its own features, so leave out --features and --width");
     }
-    let to_save = |model: MetricModel| if arguments.no_sample { model.without_sample() } else { model };
+    let to_save = |model: MetricModel| model.sharing_sample(arguments.sample);
     if data.stream.is_on() {
         let task = Task::metric(options, prior.as_ref().map(|prior| prior.components().view()))
             .with_width(data.width);

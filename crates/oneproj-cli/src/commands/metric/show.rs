@@ -56,6 +56,7 @@ pub fn facts(model: &MetricModel) -> Vec<(&'static str, String)> {
         ("l2", Some(rounded(lesson.l2, 6) + chosen)),
         ("prior", Some(lesson.prior.clone().unwrap_or_else(|| "zero".into()))),
         ("similar under", model.threshold().map(|distance| rounded(distance, 6))),
+        ("file holds", (model.sampled_rows() > 0).then(|| counted(model.sampled_rows(), "training row"))),
         ("method", Some(model.settings().method.to_string())),
     ];
     facts.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()

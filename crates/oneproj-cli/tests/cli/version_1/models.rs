@@ -102,12 +102,12 @@ fn a_report_shows_the_figures_that_its_file_has() {
     }
 }
 
-/// All that a file holds, but for the name of its writer.
+/// All that a file holds, but for what tells of its writer.
 fn contents(bytes: &[u8]) -> Value {
     let metadata = SafeTensors::read_metadata(bytes).unwrap().1.metadata().clone().unwrap();
     let parsed = |(key, text): (String, String)| (key, text.parse().unwrap_or(Value::String(text)));
     let mut all: BTreeMap<String, Value> = metadata.into_iter().map(parsed).collect();
-    all.remove("written_by");
+    all.retain(|key, _| !["written_by", "format_version", "crc32"].contains(&key.as_str()));
     for (name, tensor) in SafeTensors::deserialize(bytes).unwrap().iter() {
         all.insert(format!("tensor {name}"), json!([tensor.shape(), tensor.data()]));
     }
@@ -131,7 +131,11 @@ fn assert_within(old: &Value, new: Option<&Value>, path: &str) {
 #[test]
 fn no_key_is_renamed_or_dropped() {
     for name in MODELS {
-        let saved = Model::from_bytes(&model(name)).unwrap().to_bytes().unwrap();
+        let saved = match Model::from_bytes(&model(name)).unwrap() {
+            Model::Metric(metric) => metric.sharing_sample(true).into(),
+            other => other,
+        };
+        let saved = saved.to_bytes().unwrap();
         assert_within(&contents(&model(name)), Some(&contents(&saved)), name);
     }
 }
