@@ -2,6 +2,9 @@ from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import Any, final
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ._arrays import Array, Json, Rows
 from ._callbacks import Flattened, Objective
 from ._chunks import Chunk, Task
@@ -64,6 +67,7 @@ class Partial:
     def after(self, task: Task, chunk: Chunk, labels: list[str], settings: Json) -> Partial: ...
     def fit(self, stop: Stop, task: Task, settings: Json) -> tuple[Model | None, Json]: ...
 
+def shortage() -> int: ...
 def losses() -> list[Json]: ...
 def answer(request: bytes, chunk: Chunk) -> bytes: ...
 def merge(request: bytes, answers: Sequence[bytes]) -> bytes: ...
@@ -94,6 +98,7 @@ def fit_metric(
 def nearest_correlation(
     stop: Stop,
     matrix: Rows,
+    missing: NDArray[np.uintp],
     limits: tuple[float, Rows | None, Rows | None],
     names: list[str] | None,
     settings: Json,

@@ -5,6 +5,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse
+from numpy.typing import NDArray
 from sklearn.utils import Bunch
 
 from . import _core, _tables
@@ -30,7 +31,8 @@ def nearest_correlation(
     Parameters
     ----------
     matrix : array or data frame of shape (n, n)
-        If it is not symmetric, or its diagonal is not 1, that is mended with a warning.
+        One triangle is enough, with zeros or NaN in the other. An entry that is NaN on both sides is free.
+        If it is otherwise not symmetric, or its diagonal is not 1, that is mended with a warning.
     floor : float, default=0
         The least eigenvalue. With 1e-8, the result has a Cholesky factor.
     fixed : array of bool of shape (n, n), optional
@@ -81,12 +83,10 @@ def nearest_correlation(
         and list(matrix.index) != list(matrix.columns)
     ):
         raise ValueError("the matrix has its rows and its columns in different orders")
-    given, limits = (
-        rows(matrix, "the matrix"),
-        (floor, _like(matrix, fixed, "fixed"), _like(matrix, weights, "weights")),
-    )
+    given, missing = _without_nan(rows(matrix, "the matrix"))
+    limits = (floor, _like(matrix, fixed, "fixed"), _like(matrix, weights, "weights"))
     result, ending = interruptible(
-        lambda stop: _core.nearest_correlation(stop, given, limits, names, settings)
+        lambda stop: _core.nearest_correlation(stop, given, missing, limits, names, settings)
     )
     values, distance = conclude(result, ending, "")
     nearest: Any = values.reshape(given.shape)
@@ -95,6 +95,16 @@ def nearest_correlation(
     elif table is not None:
         nearest = nw.from_numpy(nearest, table.columns, backend=table.implementation).to_native()
     return (nearest, Bunch(**ending["report"], distance=distance)) if return_report else nearest
+
+
+def _without_nan(matrix: Rows) -> tuple[Rows, NDArray[np.uintp]]:
+    """The matrix with zeros for NaN, and the places of those, row after row."""
+    is_nan = np.isnan(matrix.values)
+    places = np.flatnonzero(is_nan)
+    if matrix.pattern is not None:
+        starts, columns = matrix.pattern
+        places = (np.searchsorted(starts, places, side="right") - 1) * matrix.shape[1] + columns[places]
+    return matrix._replace(values=np.where(is_nan, 0.0, matrix.values)), places.astype(np.uintp)
 
 
 def _is_pandas(value: Data) -> bool:

@@ -52,10 +52,8 @@ class UnboundedError(ValueError):
 
 
 def interruptible(work: Callable[[_core.Stop], T]) -> T:
-    """Runs `work` on a thread of its own, so that this one hears of Ctrl-C even amid a projection."""
+    """Runs `work` on a thread of its own, so that this one hears of Ctrl-C, or of a failed allocation, at any point."""
     stop = _core.Stop()
-    if threading.current_thread() is not threading.main_thread():
-        return work(stop)
     result: Future[T] = Future()
 
     def run() -> None:
@@ -67,7 +65,11 @@ def interruptible(work: Callable[[_core.Stop], T]) -> T:
     try:
         threading.Thread(target=run, name="oneproj", daemon=True).start()
         while not wait([result], POLL).done:
-            pass
+            if lacking := _core.shortage():
+                raise MemoryError(
+                    f"the job needs {lacking / 1e6:.1f} MB more memory than the system gives it; "
+                    "give it more, use fewer rows or columns, or learn in chunks with partial_fit"
+                )
     except BaseException:
         stop.set()
         wait([result], GRACE)

@@ -1,8 +1,10 @@
-"""The GIL, Ctrl-C, fork and panics."""
+"""The GIL, Ctrl-C, fork, panics and a lack of memory."""
 
 import multiprocessing
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
 
@@ -89,6 +91,38 @@ def test_a_panic_is_an_ordinary_exception():
     # No vector is this long, and asking for one panics.
     with pytest.raises(RuntimeError, match="a bug in oneproj.*capacity overflow"):
         _core.Recipe.custom(None, 2**63).violation(np.zeros(1))
+
+
+SHORT_OF_MEMORY = """
+import resource
+import numpy as np, pytest, scipy.sparse, oneproj
+
+X, tall = np.random.default_rng(0).normal(size=(50, 3)), np.ones((10_000_000, 1))
+model = oneproj.ConstrainedRegressor(n_jobs=1).fit(X[:, :1], X[:, 0])
+taken = int(open("/proc/self/status").read().split("VmData:")[1].split()[0]) * 1024
+resource.setrlimit(resource.RLIMIT_DATA, (taken + 60_000_000, resource.RLIM_INFINITY))
+with pytest.raises(MemoryError, match="MB|GB"):
+    {call}
+resource.setrlimit(resource.RLIMIT_DATA, (resource.RLIM_INFINITY,) * 2)
+assert model.fit(X, X[:, 1]).coef_ == pytest.approx([0, 1, 0], abs=1e-6)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the limit on data")
+@pytest.mark.parametrize(
+    "call",
+    [
+        "model.fit(tall, tall[:, 0])",
+        "model.fit(scipy.sparse.eye(2, 10**6), [0, 1])",
+        "model.predict(tall)",
+        "oneproj.nearest_correlation(np.eye(1000))",
+        "oneproj.minimize(np.sign, np.eye(1000), oneproj.sets.PSD(), radius=9)",
+    ],
+)
+def test_too_little_memory_is_an_exception_and_the_interpreter_lives(call):
+    script = SHORT_OF_MEMORY.format(call=call)
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
 
 
 def fit_on_two_threads(seed):

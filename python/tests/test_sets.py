@@ -182,7 +182,43 @@ def test_an_unconverged_or_mended_correlation_says_so(invalid):
     with pytest.warns(ConvergenceWarning, match="step_limit"):
         assert np.linalg.eigvalsh(nearest_correlation(invalid, steps=1))[0] > -1e-12
     with pytest.warns(UserWarning, match="not symmetric"):
-        nearest_correlation(np.triu(invalid))
+        nearest_correlation(invalid + np.triu(invalid, 1) / 10)
+
+
+@pytest.mark.parametrize("is_given", [np.tri(N, dtype=bool), np.tri(N, dtype=bool).T])
+def test_one_triangle_is_mirrored(invalid, is_given):
+    expected, report = nearest_correlation(invalid.to_numpy(), return_report=True)
+    with pytest.warns(UserWarning, match="mirrored"):
+        np.testing.assert_array_equal(nearest_correlation(invalid.to_numpy() * is_given), expected)
+    blank = invalid.where(is_given)
+    for form in [blank, blank.astype("Float64"), np.ma.masked_invalid(blank), scipy.sparse.csr_array(blank)]:
+        result, own = nearest_correlation(form, return_report=True)
+        np.testing.assert_array_equal(result, expected)
+        assert own.distance == report.distance
+
+
+@pytest.mark.parametrize("weights", [None, np.arange(1.0, N + 1), 1 + np.add.outer(range(N), range(N))])
+def test_a_missing_correlation_is_free(invalid, weights):
+    matrix, x = invalid.to_numpy(), cp.Variable((N, N), symmetric=True)
+    is_given = np.abs(np.subtract.outer(range(N), range(N))) != N - 1
+    with pytest.warns(UserWarning, match="1 of the 10 pairs"):
+        result = nearest_correlation(np.where(is_given, matrix, np.nan), weights=weights)
+    weights = 1 if weights is None else np.outer(weights, weights) if weights.ndim == 1 else weights
+    expected = nearest(x, matrix, [x >> 0, cp.diag(x) == 1], weights * is_given)
+    assert result[is_given] == pytest.approx(expected[is_given], abs=1e-4)
+    with pytest.raises(ValueError, match=r"row 1, column 5.* is missing"):
+        nearest_correlation(np.where(is_given, matrix, np.nan), fixed=~is_given)
+
+
+@pytest.mark.parametrize("share", [0.05, 0.5, 0.9])
+def test_correlations_that_can_be_completed_are_kept(rng, share):
+    whole = np.corrcoef(rng.normal(size=(30, 60)) + 2 * rng.normal(size=60))
+    is_missing = np.triu(rng.random(whole.shape) < share, 1)
+    is_missing |= is_missing.T
+    with pytest.warns(UserWarning, match="no correlation is given"):
+        result, report = nearest_correlation(np.where(is_missing, np.nan, whole), return_report=True)
+    assert report.status == "converged" and np.linalg.eigvalsh(result)[0] > -1e-12
+    assert result[~is_missing] == pytest.approx(whole[~is_missing], abs=1e-7)
 
 
 def test_fixed_entries_that_cannot_hold_are_named():

@@ -4,6 +4,7 @@ mod commands;
 mod failure;
 mod fitting;
 mod input;
+mod memory;
 mod output;
 mod page;
 mod text;
@@ -48,6 +49,7 @@ fn main() -> ExitCode {
     // A file that outgrows its quota is then an error like a full disk, not the end of the process.
     #[cfg(unix)]
     let _ = nix::sys::signal::SigSet::from(nix::sys::signal::SIGXFSZ).thread_block();
+    memory::guard();
     let outcome = match Arguments::parse().command {
         Command::Demo => demo::run(),
         Command::Shape(arguments) => shape::run(&arguments),

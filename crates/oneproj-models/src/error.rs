@@ -45,6 +45,9 @@ pub enum Error {
         /// The system's reason.
         cause: std::io::Error,
     },
+    /// The job would not fit.
+    #[error("{0}")]
+    Memory(String),
     /// Any other failure of the solver.
     #[error(transparent)]
     Solver(oneproj::Error),

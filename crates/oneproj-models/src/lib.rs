@@ -34,7 +34,7 @@ mod error;
 mod files;
 mod fit;
 pub mod linear;
-mod memory;
+pub mod memory;
 pub mod metric;
 mod model;
 pub mod nearest;

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use oneproj::{Observer, Progress, Report};
 use oneproj_models::{Error, Result};
-use pyo3::exceptions::{PyRuntimeError, PyTypeError, PyValueError};
+use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pythonize::Depythonizer;
 use serde::Serialize;
@@ -66,7 +66,7 @@ pub fn detached<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send
     }
 }
 
-/// A callback's own exception, an `OSError` of the right kind, or else a `ValueError`.
+/// A callback's own exception, an `OSError` of the right kind, a `MemoryError`, or else a `ValueError`.
 pub fn exception(error: impl Into<Error>) -> PyErr {
     match error.into() {
         Error::Solver(oneproj::Error::Caller(cause)) => match cause.downcast::<PyErr>() {
@@ -74,6 +74,7 @@ pub fn exception(error: impl Into<Error>) -> PyErr {
             Err(other) => PyRuntimeError::new_err(other.to_string()),
         },
         ref error @ Error::Io { ref cause, .. } => io::Error::new(cause.kind(), error.to_string()).into(),
+        Error::Memory(cause) => PyMemoryError::new_err(cause),
         error => PyValueError::new_err(error.to_string()),
     }
 }

@@ -9,6 +9,7 @@ mod callbacks;
 mod data;
 mod fit;
 mod losses;
+mod memory;
 mod minimize;
 mod model;
 mod nearest;
@@ -25,6 +26,8 @@ mod _core {
     use crate::fit::{fit_linear, fit_metric, fit_shape};
     #[pymodule_export]
     use crate::losses::losses;
+    #[pymodule_export]
+    use crate::memory::shortage;
     #[pymodule_export]
     use crate::minimize::solve;
     #[pymodule_export]

@@ -14,6 +14,10 @@ use pyo3::prelude::*;
 use crate::arrays::{Rows, Values, Vector, to_numpy};
 use crate::boundary::{Json, detached, exception};
 use crate::data::{PyFrame, PyOffsets};
+use crate::memory;
+
+/// The offsets, the scores, and what those predict.
+const SCORE_COPIES: usize = 3;
 
 #[pyclass(frozen, module = "oneproj._core")]
 pub struct Model(pub Any);
@@ -58,6 +62,7 @@ impl Model {
 
     fn linear_scores<'py>(&self, py: Python<'py>, rows: Rows, offsets: PyOffsets) -> PyResult<Values<'py>> {
         let (model, rows, offsets) = (self.linear()?, rows.borrowed()?, offsets.borrowed()?);
+        memory::check(SCORE_COPIES, rows.rows(), "the predictions").map_err(exception)?;
         Ok(PyArray1::from_vec(py, detached(py, || model.scores(&rows, &offsets))?))
     }
 
@@ -69,6 +74,7 @@ impl Model {
         offsets: PyOffsets,
     ) -> PyResult<(Values<'py>, Vec<String>)> {
         let (model, frame, offsets) = (self.shape()?, frame.borrowed()?, offsets.borrowed()?);
+        memory::check(SCORE_COPIES, frame.rows(), "the predictions").map_err(exception)?;
         let (scores, warnings) =
             detached(py, || Ok((model.scores(&frame, &offsets)?, model.warnings(&frame)?)))?;
         Ok((PyArray1::from_vec(py, scores), warnings))

@@ -1,6 +1,6 @@
 //! The nearest correlation matrix.
 
-use numpy::PyArray1;
+use numpy::{PyArray1, PyReadonlyArray1};
 use oneproj::Settings;
 use oneproj_models::nearest::{CorrelationOptions, correlation};
 use pyo3::prelude::*;
@@ -16,13 +16,14 @@ type Outcome<'py> = (Option<(Values<'py>, f64)>, Bound<'py, PyAny>);
 pub fn nearest_correlation<'py>(
     stop: &Bound<'py, Stop>,
     matrix: Rows,
+    missing: PyReadonlyArray1<usize>,
     limits: (f64, Option<Rows>, Option<Rows>),
     names: Option<Vec<String>>,
     settings: Json<Settings>,
 ) -> PyResult<Outcome<'py>> {
     let (py, mut stop, matrix) = (stop.py(), stop.get(), matrix.borrowed()?);
     let mut options = CorrelationOptions::default();
-    (options.floor, options.names) = (limits.0, names);
+    (options.floor, options.names, options.missing) = (limits.0, names, missing.as_slice()?.to_vec());
     options.fixed = limits.1.as_ref().map(Rows::borrowed).transpose()?;
     options.weights = limits.2.as_ref().map(Rows::borrowed).transpose()?;
     let fit = detached(py, || correlation(&matrix, &options, &settings.0, &mut stop))?;

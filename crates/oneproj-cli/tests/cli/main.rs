@@ -8,6 +8,8 @@ mod jobs;
 mod losses;
 #[cfg(unix)]
 mod manual;
+#[cfg(target_os = "linux")]
+mod memory;
 mod methods;
 mod metric;
 mod model_file;

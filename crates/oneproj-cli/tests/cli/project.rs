@@ -162,6 +162,15 @@ fn an_asymmetric_matrix_is_symmetrised_with_a_warning_that_gives_the_asymmetry()
 }
 
 #[test]
+fn a_triangle_of_zeros_is_mirrored_from_the_other() {
+    for (cells, filled) in [("1,0,0\n1,1,0\n0,1,1\n", "lower"), ("1,1,0\n0,1,1\n0,0,1\n", "upper")] {
+        let (report, matrix) = project(&Folder::with(cells), "correlation", "");
+        assert_close(&matrix, &NEAREST, 1e-8);
+        assert!(report["warnings"][0].as_str().unwrap().contains(&format!("the {filled} one was mirrored")));
+    }
+}
+
+#[test]
 fn a_diagonal_that_is_not_one_becomes_one_with_a_warning() {
     let (report, matrix) = project(&Folder::with("4,1,0\n1,0,1\n0,1,-1\n"), "correlation", "");
     assert_close(&matrix, &NEAREST, 1e-8);

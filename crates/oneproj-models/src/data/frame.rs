@@ -69,6 +69,11 @@ impl<'a> Frame<'a> {
     pub fn columns(&self) -> &Columns {
         &self.columns
     }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
 }
 
 impl Values<'_> {

@@ -7,6 +7,7 @@ use oneproj::{Context, Matrix};
 
 use crate::error::{Result, ensure};
 use crate::fit::{Record, Recorded, recorded};
+use crate::memory;
 use crate::wire::{Archive, Lesson, MetricOptions, Sample, Source, damaged};
 
 /// A linear map under which the Euclidean distance is the learned one.
@@ -89,6 +90,12 @@ impl MetricModel {
     /// Each row under the map. Zero `threads` means one a core.
     pub fn transform(&self, features: &Matrix, threads: usize) -> Result<Matrix<'static>> {
         self.columns().check_width(features.cols())?;
+        // The result, and the copy that a front end takes.
+        let (rows, dim) = (features.rows(), self.components.rows());
+        memory::check(
+            2.0 * size_of::<f64>() as f64 * rows as f64 * dim as f64,
+            format_args!("mapping {rows} rows"),
+        )?;
         Ok(transform(&self.components, features, &Context::new(0, threads)?)?)
     }
 

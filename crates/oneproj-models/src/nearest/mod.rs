@@ -2,6 +2,8 @@
 //!
 //! The report's objective is half the squared [distance](Nearest::distance).
 
+mod gaps;
+
 use oneproj::{Correlation, Matrix, Observer, Psd, Settings, Solution, SpectralBall, project};
 
 use crate::constraints::Constraints;
@@ -27,7 +29,7 @@ const WEIGHTED_COPIES: f64 = 24.0;
 pub struct Nearest {
     /// The result, row after row, in the shape of the input.
     pub values: Vec<f64>,
-    /// From the input as it was given: the root of the sum of the entries' squared moves, times any weights.
+    /// From the entries that were given or mirrored: the root of the sum of the entries' squared moves, times any weights.
     pub distance: f64,
 }
 
@@ -55,6 +57,8 @@ pub struct CorrelationOptions<'a> {
     pub fixed: Option<Matrix<'a>>,
     /// The weight of each entry's squared move. One row or column gives the entry `(i, j)` the weight `w_i w_j`.
     pub weights: Option<Matrix<'a>>,
+    /// The entries that were not given, by their place row after row. One whose mirror image is missing too is free.
+    pub missing: Vec<usize>,
     /// What to call the variables in messages.
     pub names: Option<Vec<String>>,
 }
@@ -66,16 +70,28 @@ pub fn correlation(
     settings: &Settings,
     observer: &mut dyn Observer,
 ) -> Result<Fit<Nearest>> {
-    let CorrelationOptions { floor, fixed, weights, names } = options;
+    let CorrelationOptions { floor, fixed, weights, missing, names } = options;
     let side = side_of(matrix)?;
     ensure!(names.as_ref().is_none_or(|names| names.len() == side), "each variable needs one name");
-    let has_entry_weights = weights.as_ref().is_some_and(|weights| weights.rows().min(weights.cols()) > 1);
-    let values = dense(matrix, if has_entry_weights { WEIGHTED_COPIES } else { NEWTON_COPIES })?;
-    let weights = weights.as_ref().map(|weights| weights_for(weights, side)).transpose()?;
+    let mut values = dense(matrix, NEWTON_COPIES)?;
+    ensure!(missing.iter().all(|&at| at < values.len()), "a missing entry is outside the matrix");
+    missing.iter().for_each(|&at| values[at] = f64::NAN);
+    let mut warnings = Vec::from_iter(gaps::mirror(&mut values, side));
+    let mut weights = weights.as_ref().map(|weights| weights_for(weights, side)).transpose()?;
     let fixed = fixed.as_ref().map(|mask| marked(mask, &values, side)).transpose()?.unwrap_or_default();
     let mut set = Correlation::new(side)?.with_floor(*floor)?.with_fixed(fixed.iter().copied())?;
 
-    let mut warnings = Vec::from_iter(asymmetry(&values, side));
+    let free = gaps::free(&mut values, &mut weights, side);
+    if free > 0 {
+        let pairs = side * (side - 1) / 2;
+        warnings.push(format!(
+            "no correlation is given for {free} of the {pairs} pairs; they got values that fit the rest"
+        ));
+    }
+    if weights.as_ref().is_some_and(|weights| weights.len() > side) {
+        check_memory(matrix, WEIGHTED_COPIES)?;
+    }
+    warnings.extend(asymmetry(&values, side));
     let miss = values.iter().step_by(side + 1).fold(0.0, |most, entry| (entry - 1.0).abs().max(most));
     if miss > ROUNDING {
         warnings.push(format!(
@@ -158,11 +174,16 @@ fn side_of(matrix: &Matrix) -> Result<usize> {
     Ok(rows)
 }
 
-/// Every entry, row after row, if there is room for so many `copies`.
-fn dense(matrix: &Matrix, copies: f64) -> Result<Vec<f64>> {
+fn check_memory(matrix: &Matrix, copies: f64) -> Result<()> {
     let (rows, cols) = (matrix.rows(), matrix.cols());
     let bytes = copies * size_of::<f64>() as f64 * rows as f64 * cols as f64;
-    memory::check(bytes, format_args!("projecting a {rows} x {cols} matrix"))?;
+    memory::check(bytes, format_args!("projecting a {rows} x {cols} matrix"))
+}
+
+/// Every entry, row after row, if there is room for so many `copies`.
+fn dense(matrix: &Matrix, copies: f64) -> Result<Vec<f64>> {
+    check_memory(matrix, copies)?;
+    let (rows, cols) = (matrix.rows(), matrix.cols());
     let mut values = vec![0.0; rows * cols];
     for row in 0..rows {
         matrix.row(row).entries().for_each(|(col, value)| values[row * cols + col] = value);
@@ -197,6 +218,13 @@ fn marked(mask: &Matrix, values: &[f64], side: usize) -> Result<Vec<(usize, usiz
             );
             if row != col {
                 let value = values[row * side + col].midpoint(values[col * side + row]);
+                ensure!(
+                    !value.is_nan(),
+                    "the entry in row {}, column {} (counted from 1) is marked as fixed, but is missing; \
+                     give its value, or remove the mark",
+                    row + 1,
+                    col + 1
+                );
                 entries.push((row.min(col), row.max(col), value));
             }
         }
