@@ -111,10 +111,13 @@ class ConstrainedRegressor(Regressor, Linear):
 
     Parameters
     ----------
-    loss : {"squared", "huber", "quantile", "poisson", "gamma", "tweedie"}, default="squared"
-        The last three predict ``exp(score)``.
+    loss : str, default="squared"
+        Or "huber" or "quantile"; "binomial", for a share whose weight is its trials; or "poisson",
+        "negative-binomial", "gamma" or "tweedie", which predict ``exp(score)``.
     delta, quantile, power : float, default=1.0, 0.5, 1.5
         Of the Huber, quantile and Tweedie losses.
+    theta : float, optional
+        Of the negative binomial loss. By default `fit` estimates it, as `theta_`; `partial_fit` needs it.
     l2 : float, optional
         By default there is no penalty. If the loss then has no minimum, as on separable classes, the fit
         warns and takes one over the total weight of the rows, on standardised columns, so that their

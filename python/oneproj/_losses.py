@@ -8,7 +8,7 @@ from ._arrays import Json
 
 
 class Loss(NamedTuple):
-    # As a model file holds it: its name, and the default of any parameter.
+    # As a model file holds it: its name, the default of any parameter, and whether that is estimated.
     default: Json
     # The estimators' argument for that parameter.
     argument: str | None
@@ -19,7 +19,7 @@ class Loss(NamedTuple):
     @property
     def keys(self) -> dict[str, str]:
         """The key that its parameter is stored under, by its argument."""
-        stored = [key for key in self.default if key != "name"]
+        stored = [key for key in self.default if key not in ("name", "estimated")]
         return {} if self.argument is None else {self.argument: stored[0]}
 
 
@@ -34,9 +34,17 @@ def of_estimator(estimator: Any, *, has_classes: bool) -> Json:
     """The loss that the estimator's arguments ask for."""
     names = [name for name, loss in LOSSES.items() if loss.has_classes == has_classes]
     loss = LOSSES[choice(estimator.loss, "loss", names)]
-    return loss.default | {key: number(getattr(estimator, name), name) for name, key in loss.keys.items()}
+    stored = dict(loss.default)
+    for name, key in loss.keys.items():
+        value = getattr(estimator, name)
+        if "estimated" in stored:
+            stored["estimated"] = value is None
+        if not stored.get("estimated"):
+            stored[key] = number(value, name)
+    return stored
 
 
 def arguments(stored: Json) -> Json:
     """The arguments that give a model file's loss."""
-    return {"loss": stored["name"]} | {name: stored[key] for name, key in LOSSES[stored["name"]].keys.items()}
+    keys = {} if stored.get("estimated") else LOSSES[stored["name"]].keys
+    return {"loss": stored["name"]} | {name: stored[key] for name, key in keys.items()}

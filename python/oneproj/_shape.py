@@ -217,7 +217,7 @@ class ShapeRegressor(Regressor, Shape):
 
     Parameters
     ----------
-    loss, delta, quantile, power
+    loss, delta, quantile, power, theta
         As for `ConstrainedRegressor`.
     increasing, decreasing, convex, concave : column or list of columns, optional
         Shapes, on the scale of the score.

@@ -162,9 +162,17 @@ class Regressor(RegressorMixin, Supervised):  # type: ignore[misc]
     delta: float = 1.0
     quantile: float = 0.5
     power: float = 1.5
+    theta: float | None = None
+
+    @property
+    def theta_(self) -> float:
+        """Of the negative binomial loss, as given or estimated: the variance is ``mean + mean**2 / theta_``."""
+        if "theta" not in (loss := self._model["settings"]["loss"]):
+            raise AttributeError(f"the model was fitted with the {loss['name']} loss, which has no theta_")
+        return float(loss["theta"])
 
     def predict(self, X: Data, *, offset: Data = None, exposure: Data = None) -> Array:
-        """Predict each row: its score, or under the Poisson, gamma and Tweedie losses its mean.
+        """Predict each row: its score, or under a loss with a log or logit link its mean.
 
         Parameters
         ----------

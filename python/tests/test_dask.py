@@ -75,6 +75,14 @@ def test_a_cluster_gives_the_model_of_one_process_and_so_does_one_that_loses_a_w
     assert np.array_equal(broken.decision_function(table), unbroken.decision_function(table))
 
 
+def test_a_cluster_estimates_theta(client, table, rng):
+    counts = table.assign(y=rng.negative_binomial(2, 2 / (2 + np.exp(table.a))))
+    model = ConstrainedRegressor(loss="negative-binomial", require="a <= 0.8")
+    alone = clone(model).fit(counts.drop(columns="y"), counts.y)
+    oneproj.dask.fit(model, dd.from_pandas(counts, npartitions=3), "y", client=client)
+    assert model.theta_ == pytest.approx(alone.theta_, rel=1e-4) and model.report_.status == "converged"
+
+
 def test_a_metric_on_a_cluster_is_as_good_as_in_one_process_and_survives_a_lost_worker(
     client, rng, monkeypatch
 ):

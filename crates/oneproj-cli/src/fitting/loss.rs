@@ -28,10 +28,11 @@ impl Args for LossFlags {
     fn augment_args(command: Command) -> Command {
         let loss =
             Arg::new("loss").long("loss").value_name("L").help("The loss of each row").ignore_case(true);
-        let flags = parameters(Loss::ALL).map(|(loss, Parameter { name, value, .. })| {
+        let flags = parameters(Loss::ALL).map(|(loss, Parameter { name, value, is_estimated, .. })| {
             // No range holds NaN, so the objection to it states the range.
             let rule = loss.with_parameter(f64::NAN).parameter().and_then(|parameter| parameter.objection);
-            let help = format!("For --loss {}: {} [default: {value}]", loss.name(), rule.unwrap_or(name));
+            let default = if is_estimated { "estimated".into() } else { value.to_string() };
+            let help = format!("For --loss {}: {} [default: {default}]", loss.name(), rule.unwrap_or(name));
             let flag = Arg::new(name).long(name).value_name("X").help(help);
             flag.value_parser(value_parser!(f64)).allow_hyphen_values(true)
         });

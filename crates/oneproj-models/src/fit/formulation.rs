@@ -3,7 +3,7 @@
 //! Each kind says once how it is posed and concluded. Memory, passes over files or workers, and a single pass
 //! differ only in the [`Objective`] that they bring.
 
-use oneproj::{Polytope, Settings};
+use oneproj::{Loss, Polytope, Settings};
 
 use super::objective::{Objective, Solved};
 use super::outcome::Fit;
@@ -25,6 +25,9 @@ pub(crate) trait Formulation<M> {
 
     /// The loss, the plain ridge and the intercept with which those are fitted.
     fn options(&self) -> LinearOptions;
+
+    /// Takes a later estimate of the loss's parameter.
+    fn set_loss(&mut self, loss: Loss);
 
     fn polytope(&self) -> Result<Polytope<'_>>;
 

@@ -5,9 +5,10 @@ use std::time::Instant;
 use oneproj::{Loss, Matrix, Observer, Settings};
 
 use super::formulation::Formulation;
-use super::objective::Objective;
+use super::objective::{Objective, Solved};
 use super::outcome::Fit;
 use super::record::{Predictor, Record};
+use super::theta::{self, Coefficients, Refit};
 use super::watch::Watch;
 use crate::data::{Chunk, Encoded, Response};
 use crate::error::Result;
@@ -45,15 +46,30 @@ impl<'a> InMemory<'a> {
         observer: &mut dyn Observer,
     ) -> Result<Fit<M>> {
         settings.validate()?;
-        let (mut watch, options) = (Watch::new(observer, settings, self.started), formulation.options());
-        let objective = Objective::in_memory(design.view(), &self.response, options)?;
-        let solved =
-            formulation.solve(objective, settings.clone(), &mut watch)?.expect("memory refuses no pass");
+        let mut watch = Watch::new(observer, settings, self.started);
+        let solved = theta::solve(formulation, &mut (design, &self.response), settings.clone(), &mut watch)?;
+        let (solved, options) = (solved.expect("memory refuses no pass"), formulation.options());
         let totals = &mut |point: &[f64]| Ok(Totals::of(design, point, &self.response, options.loss));
         let mut fit = formulation.conclude(solved, totals)?;
         if let Some((model, rows)) = fit.model.as_mut().zip(self.held_out.as_ref()) {
             fit.warnings.extend(model.judge(rows)?);
         }
         Ok(watch.finish(fit, settings))
+    }
+}
+
+impl<M> Refit<M> for (&Matrix<'_>, &Encoded<'_>) {
+    fn solve(
+        &mut self,
+        formulation: &mut dyn Formulation<M>,
+        settings: Settings,
+        watch: &mut Watch,
+    ) -> Result<Option<Solved>> {
+        let objective = Objective::in_memory(self.0.view(), self.1, formulation.options())?;
+        formulation.solve(objective, settings, watch)
+    }
+
+    fn log_likelihoods(&mut self, coefficients: &Coefficients, losses: &[Loss]) -> Result<Option<Vec<f64>>> {
+        Ok(Some(theta::log_likelihoods(self.0, self.1, coefficients, losses)))
     }
 }

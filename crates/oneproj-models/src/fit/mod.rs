@@ -8,6 +8,7 @@ mod objective;
 mod outcome;
 mod quality;
 mod record;
+pub(crate) mod theta;
 mod watch;
 
 pub use binding::Binding;

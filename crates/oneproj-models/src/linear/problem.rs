@@ -1,6 +1,6 @@
 //! From columns and constraints to the solver's problem, and from its solution to a model.
 
-use oneproj::{Matrix, Observer, Polytope, Settings, Solution};
+use oneproj::{Loss, Matrix, Observer, Polytope, Settings, Solution};
 
 use super::model::LinearModel;
 use crate::constraints::{Constraints, Stack};
@@ -48,6 +48,10 @@ impl<M: From<LinearModel>> Formulation<M> for LinearFormulation<'_> {
 
     fn options(&self) -> LinearOptions {
         LinearOptions { l2: if self.scales.is_some() { 0.0 } else { self.options.l2 }, ..self.options }
+    }
+
+    fn set_loss(&mut self, loss: Loss) {
+        self.options.loss = loss;
     }
 
     fn polytope(&self) -> Result<Polytope<'_>> {

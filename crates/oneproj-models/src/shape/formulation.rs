@@ -2,7 +2,7 @@
 //!
 //! The smoothness is chosen without the constraints, and the solver then runs once under them.
 
-use oneproj::{Matrix, Method, Polytope, Roughness, Settings, Smoothness};
+use oneproj::{Loss, Matrix, Method, Polytope, Roughness, Settings, Smoothness};
 
 use super::axis::Combination;
 use super::constraints::{self, Constraints};
@@ -41,6 +41,10 @@ impl<M: From<ShapeModel>> Formulation<M> for ShapeFormulation<'_> {
     /// The design has a column for the intercept, since a bound constrains it.
     fn options(&self) -> LinearOptions {
         LinearOptions { loss: self.options.loss, l2: 0.0, standardise: false, intercept: false }
+    }
+
+    fn set_loss(&mut self, loss: Loss) {
+        self.options.loss = loss;
     }
 
     fn polytope(&self) -> Result<Polytope<'_>> {

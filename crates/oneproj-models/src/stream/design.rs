@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::source::MapReduce;
 use crate::data::{Chunk, Encoded};
 use crate::error::Result;
+use crate::fit::theta::{self, Coefficients};
 use crate::wire::{Design, Evaluate, LinearOptions, Schema, Totals, garbled};
 
 impl Design {
@@ -84,6 +85,26 @@ impl MapReduce for SumResiduals {
 
     fn merge(&self, totals: &mut Totals, later: Totals) -> Result<()> {
         totals.add(later);
+        Ok(())
+    }
+}
+
+/// The log-likelihood of the rows under each of some losses, which differ in their parameter.
+#[derive(Serialize, Deserialize)]
+pub(super) struct SumLikelihoods(pub Design, pub Schema, pub Vec<Loss>, pub Coefficients);
+
+impl MapReduce for SumLikelihoods {
+    type Answer = Vec<f64>;
+
+    fn add(&self, chunk: &Chunk, sums: &mut Vec<f64>, _: &mut Context) -> Result<()> {
+        let Self(design, schema, losses, coefficients) = self;
+        let (features, response) = design.rows(chunk, losses[0], schema)?;
+        self.merge(sums, theta::log_likelihoods(&features, &response, coefficients, losses))
+    }
+
+    fn merge(&self, sums: &mut Vec<f64>, later: Vec<f64>) -> Result<()> {
+        sums.resize(self.2.len(), 0.0);
+        sums.iter_mut().zip(later).for_each(|(sum, later)| *sum += later);
         Ok(())
     }
 }

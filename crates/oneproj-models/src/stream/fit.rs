@@ -40,12 +40,14 @@ impl Task<'_> {
                     Ending { fit, is_early: false } => return Ok(fit),
                     Ending { fit, is_early: true } => start = fit,
                 }
+            } else {
+                self.check_one_pass()?;
             }
             if stream.is_remote() {
                 return Ok(start);
             }
             partial =
-                stream.fold(&ONE_PASS, partial, |partial, chunk, _| partial.push(self, chunk, settings))?;
+                stream.fold(&ONE_PASS, partial, |partial, chunk, _| partial.learn(self, chunk, settings))?;
         }
         stream.save()?;
         let fit = partial.solve(self, settings, &mut stream.watch);

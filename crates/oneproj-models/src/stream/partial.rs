@@ -42,6 +42,11 @@ impl Partial {
     ///
     /// From call to call, `task` may differ only in a linear model's ridge and constraints, or in a metric's options.
     pub fn push(&mut self, task: &Task, chunk: &Chunk, settings: &Settings) -> Result<()> {
+        task.check_one_pass()?;
+        self.learn(task, chunk, settings)
+    }
+
+    pub(super) fn learn(&mut self, task: &Task, chunk: &Chunk, settings: &Settings) -> Result<()> {
         self.check(task, settings)?;
         if chunk.is_weightless() {
             return Ok(());

@@ -1,12 +1,14 @@
 //! A fit on rows that can be read again: one pass for their schema, and then one for each evaluation.
 
-use oneproj::stream::{Passes, Place, Request, Sums};
+use oneproj::stream::{Passes, Place, Request, Scoring, Sums};
+use oneproj::{Loss, Settings};
 
-use super::design::SumResiduals;
+use super::design::{SumLikelihoods, SumResiduals};
 use super::source::Stream;
 use super::task::Task;
 use crate::error::{Error, Result};
-use crate::fit::{Fit, Objective, Watch};
+use crate::fit::theta::{self, Coefficients, Refit};
+use crate::fit::{Fit, Formulation, Objective, Solved, Watch};
 use crate::model::Model;
 use crate::wire::{Design, Evaluate, Schema, Totals};
 
@@ -15,6 +17,7 @@ struct Rows<'s, 'a> {
     stream: &'s mut Stream<'a>,
     design: Design,
     schema: Schema,
+    scoring: Scoring,
     failure: Option<Error>,
     /// Whether a request that [is telling](Request::is_telling) has been answered.
     has_told: bool,
@@ -48,18 +51,43 @@ impl Passes for Rows<'_, '_> {
     }
 }
 
+impl Refit<Model> for Rows<'_, '_> {
+    fn solve(
+        &mut self,
+        formulation: &mut dyn Formulation<Model>,
+        settings: Settings,
+        watch: &mut Watch,
+    ) -> Result<Option<Solved>> {
+        let options = formulation.options();
+        let scoring = Scoring { loss: options.loss, ..self.scoring.clone() };
+        let solved = Objective::streamed(self, scoring, options.l2).and_then(|objective| {
+            objective.map_or(Ok(None), |loss| formulation.solve(loss, settings, watch))
+        });
+        self.failure.take().map_or(solved, Err)
+    }
+
+    fn log_likelihoods(&mut self, coefficients: &Coefficients, losses: &[Loss]) -> Result<Option<Vec<f64>>> {
+        self.stream.ask(&SumLikelihoods(
+            self.design.clone(),
+            self.schema.clone(),
+            losses.to_vec(),
+            coefficients.clone(),
+        ))
+    }
+}
+
 /// `watch` limits the solver, and the stream's own limits the passes.
 pub(super) fn fit(task: &Task, stream: &mut Stream, watch: &mut Watch) -> Result<Ending> {
     let Some(schema) = stream.ask(&task.infer_schema(false))? else { return Ok(UNSTARTED) };
     schema.check_classes()?;
     let (mut formulation, settings) = (task.pose(&schema, None)?, stream.settings.clone());
-    let (design, options) = (formulation.design(), formulation.options());
-    let scoring = design.scoring(options, &schema)?;
-    let mut rows = Rows { stream, design, schema: schema.response(), failure: None, has_told: false };
-    let solved = Objective::streamed(&mut rows, scoring, options.l2)
-        .and_then(|objective| objective.map_or(Ok(None), |loss| formulation.solve(loss, settings, watch)));
-    let Rows { stream, design, schema, failure, has_told } = rows;
-    let (Some(solved), stop) = (failure.map_or(solved, Err)?, stream.stop) else {
+    let design = formulation.design();
+    let scoring = design.scoring(formulation.options(), &schema)?;
+    let mut rows =
+        Rows { stream, design, schema: schema.response(), scoring, failure: None, has_told: false };
+    let solved = theta::solve(&mut *formulation, &mut rows, settings, watch)?;
+    let Rows { stream, design, schema, has_told, .. } = rows;
+    let (Some(solved), stop, options) = (solved, stream.stop, formulation.options()) else {
         return Ok(UNSTARTED);
     };
     let totals = &mut |point: &[f64]| {

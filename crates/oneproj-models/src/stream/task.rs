@@ -4,7 +4,7 @@ use oneproj::{Loss, Matrix, Method, Settings};
 
 use crate::constraints::Constraints;
 use crate::error::{Error, Result, ensure};
-use crate::fit::{Formulation, Record};
+use crate::fit::{Formulation, Record, theta};
 use crate::linear::LinearFormulation;
 use crate::model::Model;
 use crate::shape::ShapeFormulation;
@@ -57,6 +57,16 @@ impl<'a> Task<'a> {
             Kind::Shape(options) => options.validate(),
             Kind::Metric(options, _) => options.validate(),
         }
+    }
+
+    /// Fails if the fit must read its rows more than once.
+    pub(super) fn check_one_pass(&self) -> Result<()> {
+        ensure!(
+            !theta::is_estimated(self.signature().0),
+            "estimating theta takes several passes over the rows; give theta (--theta T, or theta=T in Python), or \
+             let the fit read them more than once"
+        );
+        Ok(())
     }
 
     /// All that the sums of earlier rows depend on. A ridge and linear constraints are free to change.

@@ -7,14 +7,14 @@ pub enum Link {
     Identity,
     /// The mean is `exp(z)`.
     Log,
-    /// The targets are -1 and +1, and `z` is the log-odds of +1.
+    /// `z` is the log-odds of the class +1, or of a share.
     Logit,
     /// The targets are -1 and +1, and only the sign of `z` has a meaning.
     Sign,
 }
 
 impl Link {
-    /// The mean that `score` stands for. Under [`Logit`](Self::Logit) it is the probability of +1.
+    /// The mean that `score` stands for. Under [`Logit`](Self::Logit) it is a probability.
     pub fn mean(self, score: f64) -> f64 {
         match self {
             Self::Identity | Self::Sign => score,

@@ -93,7 +93,8 @@ impl Targets {
     /// A constant score close to the best one.
     pub fn typical_score(self, loss: Loss) -> f64 {
         let score = match loss.link() {
-            Link::Logit => 2.0 * self.target.atanh() - self.offset,
+            Link::Logit if loss.is_classification() => 2.0 * self.target.atanh() - self.offset,
+            Link::Logit => Link::Logit.score(self.target) - self.offset,
             Link::Log => (self.target / self.growth).ln() - self.offset,
             Link::Identity | Link::Sign => {
                 self.robust(loss).map_or(self.target - self.offset, |bulk| bulk.median)

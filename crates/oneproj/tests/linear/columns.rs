@@ -3,14 +3,14 @@
 use oneproj::{Context, Loss};
 
 use crate::planted::{Columns, LOSSES, Planted, Recipe};
-use crate::{assert_all, seeds};
+use crate::{assert_all, seeded_losses};
 
 fn check_every_loss(columns: Columns) {
     // These have cycles of constraints through totals, or a feasible set far from the start.
-    let hard = [639, 733, 743, 1148, 1205];
-    assert_all(seeds(20 * LOSSES.len() as u64).chain(hard).map(|seed| {
+    let hard = [639, 733, 743, 1148, 1205].map(|seed| (seed, LOSSES[seed as usize % 8]));
+    assert_all(seeded_losses(20).chain(hard).map(|(seed, loss)| {
         let mut random = Context::new(seed, 1).unwrap();
-        let drawn = Recipe::draw(LOSSES[seed as usize % LOSSES.len()], &mut random);
+        let drawn = Recipe::draw(loss, &mut random);
         let recipe = Recipe { columns, cols: 3 + drawn.cols / 2, ..drawn };
         (format!("seed {seed}, {recipe:?}"), Planted::new(recipe, &mut random).check())
     }));

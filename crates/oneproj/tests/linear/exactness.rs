@@ -2,8 +2,8 @@
 
 use oneproj::{Context, Loss, Status};
 
-use crate::planted::{Columns, Constraint, Family, LOSSES, Planted, Recipe, dot, one_thread};
-use crate::{assert_all, seeds};
+use crate::planted::{Columns, Constraint, Family, Planted, Recipe, dot, one_thread};
+use crate::{assert_all, seeded_losses, seeds};
 
 /// Beyond the kink a row's slope is constant, so moving its target further out leaves the optimum where it is.
 #[test]
@@ -91,8 +91,7 @@ fn weights_that_a_wide_fit_holds_at_zero_are_zero() {
 fn a_weight_at_a_bound_equals_it_under_every_loss() {
     let kinds = [Columns::Plain, Columns::Timestamps, Columns::Totals, Columns::Powers, Columns::Mixed];
     let mut held = 0;
-    for seed in seeds(5 * LOSSES.len() as u64) {
-        let loss = LOSSES[seed as usize % LOSSES.len()];
+    for (seed, loss) in seeded_losses(5) {
         let columns = kinds[seed as usize % kinds.len()];
         let recipe = Recipe { columns, correlation: 1.0, ..Recipe::simple(loss, 300, 30, Family::Bounds) };
         let planted = Planted::new(recipe, &mut Context::new(seed, 1).unwrap());

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use oneproj::{Context, Loss, Observer, Progress, Status};
 
-use crate::planted::{Columns, Constraint, Family, LOSSES, Planted, Recipe, dot, one_thread};
-use crate::{assert_all, chains, seeds};
+use crate::planted::{Columns, Constraint, Family, Planted, Recipe, dot, one_thread};
+use crate::{assert_all, chains, seeded_losses};
 
 /// Stops after so many `steps` from zero weights, of which `projected` is the nearest feasible point.
 fn check_early_stop(planted: &Planted, projected: &[f64], steps: u64) -> Result<(), String> {
@@ -29,9 +29,9 @@ fn check_early_stop(planted: &Planted, projected: &[f64], steps: u64) -> Result<
 
 #[test]
 fn an_early_stop_is_no_worse_than_the_start_clipped_to_its_bounds() {
-    assert_all(seeds(8 * LOSSES.len() as u64).map(|seed| {
+    assert_all(seeded_losses(8).map(|(seed, loss)| {
         let mut random = Context::new(seed, 1).unwrap();
-        let simple = Recipe::simple(LOSSES[seed as usize % LOSSES.len()], 60, 25, Family::Bounds);
+        let simple = Recipe::simple(loss, 60, 25, Family::Bounds);
         let columns = [Columns::Plain, Columns::Money][random.index(2)];
         let planted =
             Planted::new(Recipe { columns, correlation: 30.0, has_intercept: false, ..simple }, &mut random);

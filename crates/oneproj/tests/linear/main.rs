@@ -23,3 +23,8 @@ fn seeds(count: u64) -> std::ops::Range<u64> {
     let effort = std::env::var("ONEPROJ_EFFORT").map_or(1, |effort| effort.parse().unwrap());
     0..count * effort
 }
+
+/// So many seeds for each loss. A loss that is added leaves the others the problems that they had.
+fn seeded_losses(count: u64) -> impl Iterator<Item = (u64, oneproj::Loss)> {
+    seeds(count).flat_map(|round| (8 * round..).zip(planted::LOSSES))
+}

@@ -3,7 +3,7 @@
 use oneproj::{Context, Loss, Report, Settings, Solution, Status};
 
 use crate::planted::{Family, LOSSES, Planted, Recipe, relative_violation};
-use crate::seeds;
+use crate::{seeded_losses, seeds};
 
 /// Solves one problem and checks every figure of its report. Returns the report.
 fn check(recipe: Recipe, random: &mut Context, settings: &Settings) -> Result<Report, String> {
@@ -50,11 +50,11 @@ fn judge(
 
 /// Checks `count` problems for each loss.
 fn check_many(count: u64, adapt: impl Fn(Recipe, &mut Settings, &mut Context) -> Recipe) {
-    let failures: Vec<String> = seeds(count * LOSSES.len() as u64)
-        .filter_map(|seed| {
+    let failures: Vec<String> = seeded_losses(count)
+        .filter_map(|(seed, loss)| {
             let (mut random, mut settings) = (Context::new(seed, 1).unwrap(), Settings::default());
             settings.threads = 1;
-            let drawn = Recipe::draw(LOSSES[seed as usize % LOSSES.len()], &mut random);
+            let drawn = Recipe::draw(loss, &mut random);
             let recipe = adapt(drawn, &mut settings, &mut random);
             check(recipe, &mut random, &settings).err().map(|failure| format!("seed {seed}: {failure}"))
         })

@@ -13,7 +13,7 @@ use oneproj::{Context, Linear, Loss, Matrix, Observer, Polytope, Settings, Solut
 pub use raw::Columns;
 pub use recipe::{Family, Recipe};
 
-pub const LOSSES: [Loss; 8] = [
+pub const LOSSES: [Loss; 10] = [
     Loss::Squared,
     Loss::Huber { delta: 0.5 },
     Loss::Quantile { level: 0.7 },
@@ -22,6 +22,8 @@ pub const LOSSES: [Loss; 8] = [
     Loss::Poisson,
     Loss::Gamma,
     Loss::Tweedie { power: 1.4 },
+    Loss::Binomial,
+    Loss::NegativeBinomial { theta: 2.5, estimated: false },
 ];
 
 pub type Entries = Vec<(usize, f64)>;
@@ -128,6 +130,7 @@ fn textbook(loss: Loss, z: f64, y: f64, blend: f64) -> (f64, f64) {
         }
     };
     let mean = z.exp();
+    let relative_entropy = |y: f64, mean: f64| if y > 0.0 { y * (y / mean).ln() } else { 0.0 };
     match loss {
         Loss::Squared => ((z - y).powi(2) / 2.0, z - y),
         Loss::Huber { delta } => {
@@ -137,12 +140,21 @@ fn textbook(loss: Loss, z: f64, y: f64, blend: f64) -> (f64, f64) {
         Loss::Quantile { level } => (between(-level, 1.0 - level) * (z - y), between(-level, 1.0 - level)),
         Loss::Hinge => ((1.0 - y * z).max(0.0), between(-y.max(0.0), -y.min(0.0))),
         Loss::Logistic => ((-y * z).exp().ln_1p(), -y / (1.0 + (y * z).exp())),
-        Loss::Poisson => (if y > 0.0 { y * (y / mean).ln() } else { 0.0 } - y + mean, mean - y),
+        Loss::Poisson => (relative_entropy(y, mean) - y + mean, mean - y),
         Loss::Gamma => ((mean / y).ln() + y / mean - 1.0, 1.0 - y / mean),
         Loss::Tweedie { power: p } => (
             y.powf(2.0 - p) / ((1.0 - p) * (2.0 - p)) - y * mean.powf(1.0 - p) / (1.0 - p)
                 + mean.powf(2.0 - p) / (2.0 - p),
             mean.powf(2.0 - p) - y * mean.powf(1.0 - p),
+        ),
+        Loss::Binomial => {
+            let (p, q) = (1.0 / (1.0 + (-z).exp()), 1.0 / (1.0 + mean));
+            (relative_entropy(y, p) + relative_entropy(1.0 - y, q), p - y)
+        }
+        Loss::NegativeBinomial { theta, .. } => (
+            theta * ((mean - y) / (y + theta)).ln_1p()
+                + if y > 0.0 { y * ((theta / mean).ln_1p() - (theta / y).ln_1p()) } else { 0.0 },
+            theta * (mean - y) / (mean + theta),
         ),
         _ => unreachable!("{loss:?} is not in LOSSES"),
     }
@@ -211,7 +223,7 @@ impl Rows {
         let (rows, unit) = (recipe.rows, |random: &mut Context| recipe.unit(random));
         // The scale of the scores, and of the targets under a log link.
         let (stretch, level) = match recipe.loss {
-            loss if loss.is_classification() => (1.0, 1.0),
+            loss if loss.is_classification() || loss == Loss::Binomial => (1.0, 1.0),
             loss if loss.has_log_link() => (1.0, unit(random)),
             _ => (unit(random), 1.0),
         };
@@ -223,7 +235,11 @@ impl Rows {
             let miss = sign * if is_ordinary { 2.0 * size } else { 0.5 + size };
             let (score, target) = match recipe.loss {
                 loss if loss.is_classification() => (miss - sign, -sign),
-                Loss::Poisson | Loss::Tweedie { .. } if row % 6 == 2 => (level.ln() + miss, 0.0),
+                Loss::Binomial if row % 6 >= 4 => (miss - sign, (1.0 - sign) / 2.0),
+                Loss::Binomial => (size + miss, Loss::Binomial.mean(size)),
+                Loss::Poisson | Loss::Tweedie { .. } | Loss::NegativeBinomial { .. } if row % 6 == 2 => {
+                    (level.ln() + miss, 0.0)
+                }
                 loss if loss.has_log_link() => (level.ln() + size + miss, level * size.exp()),
                 _ => (stretch * (size + miss), stretch * size),
             };

@@ -8,6 +8,8 @@ pub trait Family: Copy {
     /// As the command line spells it.
     const NAME: &str;
     const LINK: Link;
+    /// Whether the targets are classes, -1 and +1.
+    const HAS_CLASSES: bool = false;
 
     fn form(self) -> Form;
 
@@ -28,6 +30,9 @@ pub trait Family: Copy {
 
     /// The squared Pearson residual, if the family has a variance function.
     fn pearson(self, score: f64, target: f64) -> Option<f64>;
+
+    /// As [`Loss::log_likelihood`](super::Loss::log_likelihood).
+    fn log_likelihood(self, score: f64, target: f64, weight: f64, dispersion: f64) -> Option<f64>;
 
     /// [`at`](Self::at) for up to [`BLOCK`] rows.
     fn at_block(self, scores: &[f64], targets: &[f64], width: f64, out: &mut Block) {
@@ -69,6 +74,14 @@ pub struct Parameter {
     pub value: f64,
     /// The rule that the value breaks, if it does.
     pub objection: Option<&'static str>,
+    /// Whether the value is an estimate, or the start of one.
+    pub is_estimated: bool,
+}
+
+impl Parameter {
+    pub(super) fn given(name: &'static str, value: f64, objection: Option<&'static str>) -> Self {
+        Self { name, value, objection, is_estimated: false }
+    }
 }
 
 /// A loss and its first two derivatives at one score.

@@ -1,5 +1,7 @@
 //! `y exp(-z) - 1 + z - ln y`.
 
+use libm::lgamma;
+
 use super::contract::{Derivatives, Dual, Family, Form, Parameter};
 use crate::glm::link::Link;
 use crate::linalg::elementary::{exp, ln};
@@ -46,5 +48,10 @@ impl Family for Gamma {
 
     fn pearson(self, score: f64, target: f64) -> Option<f64> {
         Some((target * (-score).exp() - 1.0).powi(2))
+    }
+
+    fn log_likelihood(self, score: f64, target: f64, weight: f64, dispersion: f64) -> Option<f64> {
+        let shape = weight / dispersion;
+        Some(shape * (shape.ln() - 1.0 - self.at(score, target, 0.0).value) - lgamma(shape) - target.ln())
     }
 }

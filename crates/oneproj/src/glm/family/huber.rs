@@ -21,7 +21,7 @@ impl Kinked for Huber {
     fn parameter(self) -> Option<Parameter> {
         let is_valid = self.delta > 0.0 && self.delta.is_finite();
         let objection = (!is_valid).then_some("the Huber delta must be positive and finite");
-        Some(Parameter { name: "delta", value: self.delta, objection })
+        Some(Parameter::given("delta", self.delta, objection))
     }
 
     fn objection(self, _: f64) -> Option<&'static str> {

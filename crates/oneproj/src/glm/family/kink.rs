@@ -22,6 +22,7 @@ pub trait Kinked: Copy {
 impl<K: Kinked> Family for K {
     const NAME: &str = <K as Kinked>::NAME;
     const LINK: Link = <K as Kinked>::LINK;
+    const HAS_CLASSES: bool = matches!(<K as Kinked>::LINK, Link::Sign);
 
     fn form(self) -> Form {
         Form::Kinked(self.kink())
@@ -50,6 +51,10 @@ impl<K: Kinked> Family for K {
     }
 
     fn pearson(self, _: f64, _: f64) -> Option<f64> {
+        None
+    }
+
+    fn log_likelihood(self, _: f64, _: f64, _: f64, _: f64) -> Option<f64> {
         None
     }
 }

@@ -10,6 +10,7 @@ pub struct Logistic;
 impl Family for Logistic {
     const NAME: &str = "logistic";
     const LINK: Link = Link::Logit;
+    const HAS_CLASSES: bool = true;
 
     fn form(self) -> Form {
         Form::Smooth
@@ -49,5 +50,9 @@ impl Family for Logistic {
 
     fn pearson(self, score: f64, target: f64) -> Option<f64> {
         Some((-target * score).exp())
+    }
+
+    fn log_likelihood(self, score: f64, target: f64, weight: f64, _: f64) -> Option<f64> {
+        Some(-weight * self.at(score, target, 0.0).value)
     }
 }

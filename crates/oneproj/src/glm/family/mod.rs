@@ -3,12 +3,14 @@
 //! To add one, write a file that implements [`Family`] or [`Kinked`](kink::Kinked), and give it a variant of [`Loss`]
 //! and a line in `families!`.
 
+mod binomial;
 mod contract;
 mod gamma;
 mod hinge;
 mod huber;
 mod kink;
 mod logistic;
+mod negative_binomial;
 mod poisson;
 mod quantile;
 mod squared;
@@ -27,7 +29,7 @@ use crate::error::{Error, Result};
 
 /// A convex loss of the score `z` of a row with target `y`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "name", rename_all = "snake_case")]
+#[serde(tag = "name", rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Loss {
     /// `(z - y)^2 / 2`.
@@ -56,21 +58,39 @@ pub enum Loss {
         /// From 1 (Poisson) to 2 (gamma). Outside that range, the loss is not convex.
         power: f64,
     },
+    /// Half the binomial deviance of the log-odds `z`, for a share `y` from 0 to 1. A row's weight is its trials.
+    Binomial,
+    /// Half the negative binomial deviance of the mean `m = exp(z)`, for `y >= 0`.
+    NegativeBinomial {
+        /// The variance is `m + m^2 / theta`. Positive.
+        theta: f64,
+        /// Whether `theta` is the caller's to estimate between solves. A solve takes it as it is.
+        #[serde(default)]
+        estimated: bool,
+    },
 }
 
-/// Ties each variant to its family, with the default of its parameter.
+/// Ties each variant to its family, with the default of its parameter, and any field that says that this is estimated.
 macro_rules! families {
-    ($($file:ident::$name:ident $({ $field:ident = $default:literal })?,)+) => {
+    ($($file:ident::$name:ident $({ $field:ident = $default:literal $(, $flag:ident)? })?,)+) => {
         impl Loss {
             /// Every loss, with its default parameter.
             #[doc(hidden)]
-            pub const ALL: &[Self] = &[$(Self::$name $({ $field: $default })?),+];
+            pub const ALL: &[Self] = &[$(Self::$name $({ $field: $default $(, $flag: true)? })?),+];
 
             /// The same loss with this value for its parameter, if it has one.
             #[doc(hidden)]
             pub fn with_parameter(self, value: f64) -> Self {
                 match self {
-                    $(Self::$name { .. } => Self::$name $({ $field: value })?,)+
+                    $(Self::$name { .. } => Self::$name $({ $field: value $(, $flag: false)? })?,)+
+                }
+            }
+
+            /// As [`with_parameter`](Self::with_parameter), for a value that is an estimate.
+            #[doc(hidden)]
+            pub fn with_estimate(self, value: f64) -> Self {
+                match self {
+                    $(Self::$name { .. } => Self::$name $({ $field: value $(, $flag: true)? })?,)+
                 }
             }
         }
@@ -79,8 +99,8 @@ macro_rules! families {
         macro_rules! with_family {
             ($loss:expr, $family:ident => $body:expr) => {
                 match $loss {
-                    $(Loss::$name $({ $field })? => {
-                        let $family = $file::$name $({ $field })?;
+                    $(Loss::$name $({ $field $(, $flag)? })? => {
+                        let $family = $file::$name $({ $field $(, $flag)? })?;
                         $body
                     })+
                 }
@@ -98,10 +118,12 @@ families! {
     poisson::Poisson,
     gamma::Gamma,
     tweedie::Tweedie { power = 1.5 },
+    binomial::Binomial,
+    negative_binomial::NegativeBinomial { theta = 1.0, estimated },
 }
 
-fn constants<F: Family>(_: F) -> (&'static str, Link) {
-    (F::NAME, F::LINK)
+fn constants<F: Family>(_: F) -> (&'static str, Link, bool) {
+    (F::NAME, F::LINK, F::HAS_CLASSES)
 }
 
 impl Loss {
@@ -118,10 +140,7 @@ impl Loss {
 
     /// Whether the targets are classes, -1 and +1.
     pub fn is_classification(self) -> bool {
-        match self.link() {
-            Link::Logit | Link::Sign => true,
-            Link::Identity | Link::Log => false,
-        }
+        with_family!(self, family => constants(family).2)
     }
 
     /// Whether the score is the logarithm of the mean.
@@ -134,7 +153,21 @@ impl Loss {
         self.at(score, target, 0.0).value
     }
 
-    /// What a score predicts: the probability of +1 for the logistic loss, `exp(score)` under a
+    /// The derivative of that in the score.
+    #[doc(hidden)]
+    pub fn slope(self, score: f64, target: f64) -> f64 {
+        self.at(score, target, 0.0).slope
+    }
+
+    /// The log-likelihood of one row of positive `weight`, with its normalising constant, if the loss is one.
+    ///
+    /// Under the squared, gamma and Tweedie losses the row's dispersion is `dispersion / weight`. Classes, shares and
+    /// counts have no dispersion: a share's weight is its trials, and the others' is how often the row occurs.
+    pub fn log_likelihood(self, score: f64, target: f64, weight: f64, dispersion: f64) -> Option<f64> {
+        with_family!(self, family => family.log_likelihood(score, target, weight, dispersion))
+    }
+
+    /// What a score predicts: a probability for the logistic and binomial losses, `exp(score)` under a
     /// log link, and otherwise the score itself.
     pub fn mean(self, score: f64) -> f64 {
         self.link().mean(score)

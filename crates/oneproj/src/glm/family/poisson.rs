@@ -1,5 +1,7 @@
 //! `exp(z) - y - y (z - ln y)`.
 
+use libm::lgamma;
+
 use super::contract::{Derivatives, Dual, Family, Form, Parameter};
 use crate::glm::link::Link;
 use crate::linalg::elementary::{exp, ln};
@@ -46,5 +48,9 @@ impl Family for Poisson {
 
     fn pearson(self, score: f64, target: f64) -> Option<f64> {
         Some((target - score.exp()).powi(2) * (-score).exp())
+    }
+
+    fn log_likelihood(self, score: f64, target: f64, weight: f64, _: f64) -> Option<f64> {
+        Some(weight * (target * score - score.exp() - lgamma(target + 1.0)))
     }
 }

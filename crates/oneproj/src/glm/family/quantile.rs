@@ -21,7 +21,7 @@ impl Kinked for Quantile {
     fn parameter(self) -> Option<Parameter> {
         let is_valid = self.level > 0.0 && self.level < 1.0;
         let objection = (!is_valid).then_some("the quantile must lie between 0 and 1");
-        Some(Parameter { name: "quantile", value: self.level, objection })
+        Some(Parameter::given("quantile", self.level, objection))
     }
 
     fn objection(self, _: f64) -> Option<&'static str> {

@@ -1,5 +1,7 @@
 //! `(z - y)^2 / 2`.
 
+use std::f64::consts::TAU;
+
 use super::contract::{Derivatives, Dual, Family, Form, Parameter};
 use crate::glm::link::Link;
 
@@ -44,5 +46,10 @@ impl Family for Squared {
 
     fn pearson(self, score: f64, target: f64) -> Option<f64> {
         Some((target - score).powi(2))
+    }
+
+    fn log_likelihood(self, score: f64, target: f64, weight: f64, dispersion: f64) -> Option<f64> {
+        let precision = weight / dispersion;
+        Some(0.5 * ((precision / TAU).ln() - precision * (target - score).powi(2)))
     }
 }

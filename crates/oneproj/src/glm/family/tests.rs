@@ -2,6 +2,10 @@
 
 use super::*;
 
+fn negative_binomial(theta: f64) -> Loss {
+    Loss::NegativeBinomial { theta, estimated: false }
+}
+
 /// Every loss, with targets from its range.
 fn cases() -> impl Iterator<Item = (Loss, f64)> {
     let others = [
@@ -10,6 +14,8 @@ fn cases() -> impl Iterator<Item = (Loss, f64)> {
         Loss::Tweedie { power: 1.0 },
         Loss::Tweedie { power: 1.3 },
         Loss::Tweedie { power: 2.0 },
+        negative_binomial(0.2),
+        negative_binomial(30.0),
     ];
     let pairs = Loss::ALL
         .iter()
@@ -25,6 +31,7 @@ fn scores() -> impl Iterator<Item = f64> {
 
 fn textbook(loss: Loss, z: f64, y: f64) -> f64 {
     let (r, mean) = (y - z, z.exp());
+    let relative_entropy = |y: f64, mean: f64| if y == 0.0 { 0.0 } else { y * (y / mean).ln() };
     match loss {
         Loss::Squared => r * r / 2.0,
         Loss::Huber { delta } if r.abs() <= delta => r * r / 2.0,
@@ -38,6 +45,12 @@ fn textbook(loss: Loss, z: f64, y: f64) -> f64 {
         Loss::Tweedie { power: p } => {
             y.powf(2.0 - p) / ((1.0 - p) * (2.0 - p)) - y * mean.powf(1.0 - p) / (1.0 - p)
                 + mean.powf(2.0 - p) / (2.0 - p)
+        }
+        Loss::Binomial => {
+            relative_entropy(y, mean / (1.0 + mean)) + relative_entropy(1.0 - y, 1.0 / (1.0 + mean))
+        }
+        Loss::NegativeBinomial { theta, .. } => {
+            relative_entropy(y, mean) - relative_entropy(y + theta, mean + theta)
         }
     }
 }
@@ -131,5 +144,59 @@ fn a_block_agrees_with_single_rows() {
                 (one.value, one.slope, one.slack)
             );
         }
+    }
+}
+
+#[test]
+fn a_large_theta_gives_the_poisson_loss_and_likelihood() {
+    for (z, y) in scores().flat_map(|z| [0.0, 1.0, 7.0].map(|y| (z, y))) {
+        let of =
+            |loss: Loss| [loss.value(z, y), loss.slope(z, y), loss.log_likelihood(z, y, 1.0, 1.0).unwrap()];
+        for (ours, limit) in of(negative_binomial(1e15)).into_iter().zip(of(Loss::Poisson)) {
+            assert!((ours - limit).abs() < 1e-11, "{ours} against {limit} at {z}, {y}");
+        }
+    }
+}
+
+#[test]
+fn a_log_likelihood_falls_as_the_loss_rises() {
+    for (loss, y) in cases() {
+        let sum = |z| Some(loss.log_likelihood(z, y, 4.0, 1.0)? + 4.0 * loss.value(z, y));
+        assert_eq!(sum(0.0).is_none(), loss.kink().is_some());
+        for (here, there) in scores().filter_map(|z| sum(z).zip(sum(0.0))) {
+            assert!((here - there).abs() < 1e-10, "{loss:?}, target {y}");
+        }
+    }
+}
+
+#[test]
+fn likelihoods_are_distributions_with_the_right_mean_and_variance() {
+    const STEP: f64 = 1e-3;
+    let (score, weight) = (0.4, 5.0);
+    // Targets, each with the measure that it stands for.
+    let counts = || (0..400).map(|count| (f64::from(count), 1.0)).collect::<Vec<_>>();
+    let line = || (-20_000..20_000).map(|at| (STEP * f64::from(at), STEP));
+    let positive = || line().map(|(x, step)| ((3.0 * x).exp(), 3.0 * step * (3.0 * x).exp())).take(23_000);
+    let mut all = vec![
+        (Loss::Logistic, 1.0, 1.0, vec![(-1.0, 1.0), (1.0, 1.0)]),
+        (Loss::Binomial, weight, 1.0, (0..=5).map(|events| (f64::from(events) / weight, 1.0)).collect()),
+        (Loss::Poisson, 1.0, 1.0, counts()),
+        (negative_binomial(0.7), 1.0, 1.0, counts()),
+        (negative_binomial(21.0), 1.0, 1.0, counts()),
+        (Loss::Squared, weight, 3.0, line().collect()),
+        (Loss::Gamma, weight, 3.0, positive().collect()),
+    ];
+    for (power, dispersion) in [(1.1, 3.0), (1.5, 30.0), (1.5, 0.01), (1.9, 0.3)] {
+        all.push((Loss::Tweedie { power }, weight, dispersion, positive().chain([(0.0, 1.0)]).collect()));
+    }
+    for (loss, weight, dispersion, targets) in all {
+        let expected = |of: &dyn Fn(f64) -> f64| -> f64 {
+            let density = |y| loss.log_likelihood(score, y, weight, dispersion).unwrap().exp();
+            targets.iter().map(|&(y, measure)| measure * density(y) * of(y)).sum()
+        };
+        let pearson = |y| weight / dispersion * loss.pearson(score, y).unwrap();
+        let misses =
+            [expected(&|_| 1.0) - 1.0, expected(&|y| loss.slope(score, y)), expected(&pearson) - 1.0];
+        assert!(misses.iter().all(|miss| miss.abs() < 1e-8), "{loss:?}, dispersion {dispersion}: {misses:?}");
     }
 }

@@ -1,10 +1,15 @@
 //! `exp(a z) / a + y exp(-b z) / b - y^a / (a b)`, with `a = 2 - power` and `b = power - 1` both positive.
 
+use libm::lgamma;
+
 use super::contract::{Block, Derivatives, Dual, Family, Form, Parameter};
 use super::gamma::Gamma;
 use super::poisson::Poisson;
 use crate::glm::link::Link;
 use crate::linalg::elementary::{exp, ln};
+
+/// The terms of the density's series on either side of the largest. They reach ten standard deviations from it.
+const MOST_TERMS: u32 = 40;
 
 #[derive(Clone, Copy)]
 pub struct Tweedie {
@@ -22,7 +27,7 @@ impl Family for Tweedie {
     fn parameter(self) -> Option<Parameter> {
         let objection = (!(1.0..=2.0).contains(&self.power))
             .then_some("the Tweedie power must be from 1 to 2, where the loss is convex");
-        Some(Parameter { name: "power", value: self.power, objection })
+        Some(Parameter::given("power", self.power, objection))
     }
 
     fn objection(self, target: f64) -> Option<&'static str> {
@@ -52,6 +57,18 @@ impl Family for Tweedie {
         Some((target - score.exp()).powi(2) * (-self.power * score).exp())
     }
 
+    fn log_likelihood(self, score: f64, target: f64, weight: f64, dispersion: f64) -> Option<f64> {
+        match self.power {
+            1.0 => Poisson.log_likelihood(score, target, weight, dispersion),
+            2.0 => Gamma.log_likelihood(score, target, weight, dispersion),
+            _ => {
+                let precision = weight / dispersion;
+                let saturated = if target == 0.0 { 0.0 } else { self.saturated(target, precision) };
+                Some(saturated - precision * self.between(score, target).value)
+            }
+        }
+    }
+
     fn at_block(self, scores: &[f64], targets: &[f64], _: f64, out: &mut Block) {
         match self.power {
             1.0 => Poisson.at_block(scores, targets, 0.0, out),
@@ -67,6 +84,28 @@ impl Family for Tweedie {
 }
 
 impl Tweedie {
+    /// The log-density of a positive target at its own mean: a Poisson mixture of gamma densities (Dunn and Smyth 2005).
+    fn saturated(self, target: f64, precision: f64) -> f64 {
+        let (a, b) = (2.0 - self.power, self.power - 1.0);
+        let (rate, shape) = (precision * target.powf(a) / a, a / b);
+        let per_claim = rate.ln() + shape * (rate * shape).ln();
+        let term = |claims: f64| claims * per_claim - lgamma(claims + 1.0) - lgamma(claims * shape);
+        // The terms form a bell of variance `rate b`, which strides of half its width sum exactly.
+        let (peak, stride) = (rate.round().max(1.0), ((rate * b).sqrt() / 2.0).floor().max(1.0));
+        let mut sum = term(peak);
+        for stride in [stride, -stride] {
+            let claims = (1..=MOST_TERMS).map(|step| peak + stride * f64::from(step));
+            for next in claims.take_while(|&claims| claims >= 1.0).map(term) {
+                let ratio = (-(sum - next).abs()).exp();
+                sum = sum.max(next) + ratio.ln_1p();
+                if ratio < f64::EPSILON {
+                    break;
+                }
+            }
+        }
+        sum + stride.ln() - rate / b - target.ln()
+    }
+
     #[inline(always)]
     fn between(self, score: f64, target: f64) -> Derivatives {
         let (a, b) = (2.0 - self.power, self.power - 1.0);
