@@ -222,7 +222,9 @@ impl Past {
         let places = design.places_of(&past.design)?;
         let has_grown = !places.iter().copied().eq((0..cols).map(Some));
         if has_grown {
-            past.running.widen(&places, cols);
+            let weights: Vec<Vec<_>> =
+                places.iter().map(|place| place.iter().map(|&at| (at, 1.0)).collect()).collect();
+            past.running.substitute(&weights, cols);
         }
         past.design = design;
 

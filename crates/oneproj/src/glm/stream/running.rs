@@ -85,41 +85,45 @@ impl Running {
         Ok(())
     }
 
-    /// Makes room for new features, which the earlier rows did not hold. There are `cols` now, and the old
-    /// ones have these `places`, unless no row held them either.
-    pub fn widen(&mut self, places: &[Option<usize>], cols: usize) {
-        let spread = |old: &[f64], places: &[Option<usize>], length| {
+    /// Changes to `cols` other features. On the earlier rows, each old weight acts as this combination of the new
+    /// ones, whose coefficients are positive. The model is the same function of those rows' scores.
+    pub fn substitute(&mut self, weights: &[Vec<(usize, f64)>], cols: usize) {
+        let intercept = vec![(cols, 1.0)];
+        let map: Vec<_> = weights.iter().chain(self.scoring.centre.as_ref().map(|_| &intercept)).collect();
+        let transposed = |old: &[f64], length| {
             let mut new = vec![0.0; length];
-            old.iter()
-                .zip(places)
-                .for_each(|(&value, place)| place.iter().for_each(|&place| new[place] = value));
-            new
-        };
-        let (was_wide, before) = (self.scoring.is_wide(), self.scoring.dim());
-        let centre = self.scoring.centre.as_ref().map(|centre| spread(centre, places, cols));
-        self.sums.census.columns = spread(&self.sums.census.columns, places, cols);
-        self.sums.census.screening = None;
-        self.scoring = Scoring { cols, centre, ..self.scoring };
-        let (dim, places) = (self.scoring.dim(), [places, &[Some(cols)]].concat());
-        self.point = spread(&self.point, &places, dim);
-        self.sums.gradient = spread(&self.sums.gradient, &places, dim);
-
-        let old = std::mem::take(&mut self.sums.hessian);
-        self.sums.hessian = if was_wide {
-            spread(&old, &places, dim)
-        } else if self.scoring.is_wide() {
-            spread(&sums::columns(&old, before).map(|column| column.1[0]).collect::<Vec<_>>(), &places, dim)
-        } else {
-            let mut new = vec![0.0; dim * (dim + 1) / 2];
-            for (col, column) in sums::columns(&old, before) {
-                for (row, &entry) in (col..).zip(column) {
-                    let Some((one, other)) = places[row].zip(places[col]) else { continue };
-                    let (row, col) = (one.max(other), one.min(other));
-                    new[col * dim - col * (col + 1) / 2 + row] = entry;
-                }
+            for (value, entries) in old.iter().zip(&map) {
+                entries.iter().for_each(|&(at, share)| new[at] += share * value);
             }
             new
         };
+        let centre = self.scoring.centre.as_ref().map(|centre| transposed(centre, cols));
+        let scoring = Scoring { cols, centre, ..self.scoring };
+        let (before, dim) = (self.scoring.dim(), scoring.dim());
+
+        // A new weight starts at the mean of those that it stands in for.
+        let totals = transposed(&vec![1.0; before], dim);
+        let mean = |(sum, total): (f64, f64)| if total > 0.0 { sum / total } else { 0.0 };
+        let point: Vec<f64> = transposed(&self.point, dim).into_iter().zip(totals).map(mean).collect();
+        let image: Vec<f64> =
+            map.iter().map(|entries| entries.iter().map(|&(at, share)| share * point[at]).sum()).collect();
+        let mut sums = self.at(&image, Wants::default());
+        sums.gradient = transposed(&sums.gradient, dim);
+        sums.census.columns = transposed(&sums.census.columns, cols);
+        sums.census.screening = None;
+
+        let old = &self.sums.hessian;
+        sums.hessian = if self.scoring.is_wide() {
+            let diagonal = transposed(old, dim);
+            let column = |col| (col..dim).map(move |row| (row, col));
+            let entry = |(row, col)| if row == col { diagonal[row] } else { 0.0 };
+            if scoring.is_wide() { diagonal } else { (0..dim).flat_map(column).map(entry).collect() }
+        } else if scoring.is_wide() {
+            transposed(&sums::columns(old, before).map(|column| column.1[0]).collect::<Vec<_>>(), dim)
+        } else {
+            congruent(old, &map, dim)
+        };
+        *self = Self { scoring, point, sums };
     }
 
     fn hessian_times(&self, step: &[f64]) -> Vec<f64> {
@@ -176,4 +180,23 @@ impl Passes for Recent<'_> {
     fn place(&self) -> Place {
         Place::Memory
     }
+}
+
+/// `T' H T`, from one packed lower triangle to another. `map` holds the rows of `T`, which has `dim` columns.
+fn congruent(hessian: &[f64], map: &[&Vec<(usize, f64)>], dim: usize) -> Vec<f64> {
+    let mut new = vec![0.0; dim * (dim + 1) / 2];
+    for (col, column) in sums::columns(hessian, map.len()) {
+        for (row, &entry) in (col..).zip(column) {
+            // `H = L + L'`, where `L` has half the diagonal. An entry of `T' L T` and its mirror add up.
+            let entry = if row == col { entry / 2.0 } else { entry };
+            for (&(one, left), &(other, right)) in
+                map[row].iter().flat_map(|one| map[col].iter().map(move |other| (one, other)))
+            {
+                let (row, col) = (one.max(other), one.min(other));
+                new[col * dim - col * (col + 1) / 2 + row] +=
+                    if row == col { 2.0 } else { 1.0 } * left * entry * right;
+            }
+        }
+    }
+    new
 }
