@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use oneproj_table::Declared;
+
 use crate::data::Chunk;
 use crate::error::{Error, Result};
 use crate::files::{read_if, write_atomically};
@@ -52,6 +54,14 @@ impl Model {
             Self::Metric(model) => model.to_archive(),
         };
         archive.into_bytes()
+    }
+
+    /// How the cells of new rows are to be read for the column at this position.
+    pub fn declared(&self, column: usize) -> Declared {
+        match self {
+            Self::Shape(model) => model.terms()[column].axes[0].declared(),
+            Self::Linear(_) | Self::Metric(_) => Declared::As(self.types().of(column)),
+        }
     }
 
     fn parse(bytes: &[u8]) -> Result<Self, String> {

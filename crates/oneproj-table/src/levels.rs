@@ -10,20 +10,20 @@ use crate::reading::{Reading, boolean};
 use crate::text::clean;
 
 /// From 2^53 on, neighbouring integers are read as one float.
-const EXACT_INTEGERS: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+pub const EXACT_INTEGERS: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 
 /// The levels of a column, to be looked up.
-pub struct Levels<'a> {
-    by_text: HashMap<std::borrow::Cow<'a, str>, usize>,
+pub struct Levels {
+    by_text: HashMap<String, usize>,
     /// By whether a value is a date or a time, and its bits: a level, and whether a program would print it so.
     by_value: HashMap<(bool, u64), (usize, bool)>,
     are_spelt: bool,
     are_booleans: bool,
 }
 
-impl<'a> Levels<'a> {
+impl Levels {
     /// Levels that are not `spelt` came from numbers, so that every spelling of those matches.
-    pub fn new(levels: &'a [String], are_spelt: bool) -> Self {
+    pub fn new(levels: &[String], are_spelt: bool) -> Self {
         let mut by_value = HashMap::default();
         for (level, text) in levels.iter().enumerate() {
             for key in keys(text, None) {
@@ -33,7 +33,7 @@ impl<'a> Levels<'a> {
                 }
             }
         }
-        let by_text = levels.iter().map(|text| clean(text.as_bytes())).zip(0..).collect();
+        let by_text = levels.iter().map(|text| clean(text.as_bytes()).into_owned()).zip(0..).collect();
         let are_booleans = levels.iter().all(|text| boolean(text, false).is_some());
         Self { by_text, by_value, are_spelt, are_booleans }
     }
@@ -46,7 +46,7 @@ impl<'a> Levels<'a> {
 
     /// The level of a spelling.
     pub fn of_text(&self, text: &str) -> Option<usize> {
-        self.by_text.get(&clean(text.as_bytes())).copied().or_else(|| {
+        self.by_text.get(&*clean(text.as_bytes())).copied().or_else(|| {
             let declared = self.are_booleans.then_some(Type::Boolean);
             let &(level, is_level_printed) = keys(text, declared).find_map(|key| self.by_value.get(&key))?;
             (!self.are_spelt || is_level_printed && is_printed(text)).then_some(level)

@@ -19,6 +19,6 @@ pub mod time;
 pub use cells::Cells;
 pub use column::{Column, Declared, Flaw, Type, Typed};
 pub use finish::{Dialect, finish};
-pub use levels::Levels;
+pub use levels::{EXACT_INTEGERS, Levels};
 pub use reading::{Kind, is_missing};
 pub use text::{clean, quote};

@@ -8,20 +8,32 @@ use super::frame::Frame;
 use super::response::{Encoded, Response, Series};
 use super::targets::Targets;
 use crate::error::{Error, Result, ensure};
-use crate::wire::{Classes, Columns, Roles, Source};
+use crate::wire::{Classes, Columns, Roles, Source, Types};
 
 /// A matrix of features, and what its columns are called.
 #[derive(Clone, Debug)]
 pub struct Features<'a> {
     pub(crate) values: Matrix<'a>,
     pub(crate) columns: Columns,
+    pub(crate) types: Types,
 }
 
 impl<'a> Features<'a> {
     /// Fails unless `columns` counts those of `values`.
     pub fn new(values: Matrix<'a>, columns: Columns) -> Result<Self> {
         ensure!(values.cols() == columns.count(), "{} names for {} columns", columns.count(), values.cols());
-        Ok(Self { values, columns })
+        Ok(Self { values, columns, types: Types::default() })
+    }
+
+    /// The same, where some columns hold dates, times or booleans.
+    #[must_use]
+    pub fn with_types(self, types: Types) -> Self {
+        Self { types, ..self }
+    }
+
+    /// What the columns hold.
+    pub fn types(&self) -> &Types {
+        &self.types
     }
 
     /// What the columns are called.
@@ -134,7 +146,7 @@ impl<'a> Chunk<'a> {
 
     /// The rows as numbers, under these `columns`.
     pub(crate) fn matrix(&self, columns: &Columns) -> Result<Matrix<'_>> {
-        let Inputs::Numbers(Features { values, columns: own }) = &self.inputs else {
+        let Inputs::Numbers(Features { values, columns: own, .. }) = &self.inputs else {
             return Err(Error::Invalid("this model needs a matrix of numbers, not a frame".into()));
         };
         match own.offset_in(columns)? {

@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 
 use oneproj::Matrix;
+use oneproj_table::Type;
 
 use crate::error::{Error, Result, ensure};
 use crate::memory;
-use crate::wire::Columns;
+use crate::wire::{Columns, Types};
 
 /// One value for each row.
 #[derive(Clone, Debug)]
@@ -28,6 +29,7 @@ pub enum Values<'a> {
 pub struct Frame<'a> {
     pub(crate) columns: Columns,
     pub(crate) values: Vec<Values<'a>>,
+    pub(crate) types: Types,
     pub(crate) rows: usize,
 }
 
@@ -53,7 +55,15 @@ impl<'a> Frame<'a> {
                 }
             }
         }
-        Ok(Self { columns, values, rows })
+        let kind =
+            |values: &Values| if matches!(values, Values::Text { .. }) { Type::Text } else { Type::Number };
+        Ok(Self { columns, types: values.iter().map(kind).collect(), values, rows })
+    }
+
+    /// The same, where some columns hold dates, times or booleans.
+    #[must_use]
+    pub fn with_types(self, types: Types) -> Self {
+        Self { types, ..self }
     }
 
     /// The columns of a matrix, as numbers.

@@ -7,10 +7,12 @@ mod moments;
 mod owned;
 mod response;
 mod targets;
+mod types;
 
 pub use chunk::{Chunk, Features};
 pub use frame::{Frame, Values};
 pub(crate) use response::Encoded;
 pub use response::{Offsets, Response, Series};
 pub use targets::Targets;
-pub(crate) use targets::{EXACT_INTEGERS, check_codes};
+pub(crate) use targets::check_codes;
+pub(crate) use types::merge_types;

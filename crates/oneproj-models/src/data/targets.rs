@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use oneproj_table::EXACT_INTEGERS;
+
 use crate::error::{Error, Result, ensure};
 use crate::wire::Classes;
 
@@ -55,9 +57,6 @@ impl Targets<'_> {
     }
 }
 
-/// From 2^53 on, neighbouring integers are read as one float.
-pub(crate) const EXACT_INTEGERS: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
-
 /// Fails unless numbers that stand for names are small enough to have stayed distinct.
 pub(crate) fn check_codes(codes: &[f64], what: &str) -> Result<()> {
     let Some(row) = codes.iter().position(|code| code.abs() >= EXACT_INTEGERS) else { return Ok(()) };
@@ -84,7 +83,7 @@ pub(super) fn check_each(
     }
 }
 
-/// A label as it is compared: `1`, `+1` and `1.0` are the same one.
+/// A label as it is compared: `1`, `+1` and `1.0` are the same one, and so are `True` and `TRUE`.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Key<'a> {
     /// The nearest float, and what that rounds away of a long integer.
@@ -98,6 +97,8 @@ impl<'a> Key<'a> {
             Ok(number) if number.is_finite() => {
                 Self::Number(number, label.parse().map_or(0, |whole: i128| whole - number as i128))
             }
+            _ if label.eq_ignore_ascii_case("false") => Self::Number(0.0, 0),
+            _ if label.eq_ignore_ascii_case("true") => Self::Number(1.0, 0),
             _ => Self::Text(label),
         }
     }

@@ -6,11 +6,12 @@ use serde::de::DeserializeOwned;
 
 use crate::data::Chunk;
 use crate::error::Result;
-use crate::wire::{self, Archive, Choices, Classes, Columns, History, Roles, damaged};
+use crate::wire::{self, Archive, Choices, Classes, Columns, History, Roles, Types, damaged};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Record {
     pub columns: Columns,
+    pub types: Types,
     pub roles: Roles,
     pub classes: Option<Classes>,
     pub settings: Settings,
@@ -22,13 +23,22 @@ impl Record {
     /// Of a fit that has yet to run. Its watch fills in the rest.
     pub fn new(columns: Columns, roles: Roles, classes: Option<Classes>) -> Self {
         let (settings, report) = (Settings::default(), Report::new(Status::StepLimit));
-        Self { columns, roles, classes, settings, report, history: History::default() }
+        Self {
+            columns,
+            types: Types::default(),
+            roles,
+            classes,
+            settings,
+            report,
+            history: History::default(),
+        }
     }
 
     /// The beginning of the file of a model of this `kind`.
     pub fn to_archive(&self, kind: &str, options: &impl Serialize) -> Archive {
         Archive::new(kind)
             .with("columns", &self.columns)
+            .with("types", &self.types)
             .with("roles", &self.roles)
             .with("classes", &self.classes)
             .with("settings", &Choices { options, settings: &self.settings })
@@ -41,6 +51,7 @@ impl Record {
         let Choices { options, settings } = archive.get("settings")?;
         let record = Self {
             columns: archive.get("columns")?,
+            types: archive.get_or_default("types")?,
             roles: archive.get("roles")?,
             classes: archive.get("classes")?,
             settings,
@@ -107,6 +118,11 @@ macro_rules! accessors {
             /// The features' columns.
             pub fn columns(&self) -> &$crate::Columns {
                 &self.record().columns
+            }
+
+            /// What those hold.
+            pub fn types(&self) -> &$crate::Types {
+                &self.record().types
             }
 
             /// The names of the fit's other columns.

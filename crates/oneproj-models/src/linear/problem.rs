@@ -100,12 +100,13 @@ pub struct LinearProblem<'a> {
 impl<'a> LinearProblem<'a> {
     /// A fit without constraints.
     pub fn new(
-        Features { values, columns }: Features<'a>,
+        Features { values, columns, types }: Features<'a>,
         response: Response<'a>,
         options: LinearOptions,
     ) -> Result<Self> {
         options.validate()?;
         let (rows, record) = InMemory::new(response, values.rows(), columns.clone(), options.loss)?;
+        let record = Record { types, ..record };
         let moments = || Moments::of(&values, &columns, rows.response.weights.as_deref());
         let formulation = LinearFormulation::new(options, record, Constraints::default(), moments)?;
         Ok(Self { features: values.compact(), rows, formulation })
@@ -121,8 +122,10 @@ impl<'a> LinearProblem<'a> {
     pub fn held_out(mut self, values: Matrix<'a>, response: Response<'a>) -> Result<Self> {
         let columns = self.formulation.record.columns.clone();
         columns.check_width(values.cols())?;
-        self.rows
-            .hold_out::<LinearModel>(Chunk::new(Features { values, columns }, response), &self.formulation)?;
+        self.rows.hold_out::<LinearModel>(
+            Chunk::new(Features::new(values, columns)?, response),
+            &self.formulation,
+        )?;
         Ok(self)
     }
 

@@ -3,6 +3,8 @@
 //! The knots or levels come first, then a node for missing values, and for categories one for levels that
 //! the fit never saw. The nodes that the fit solves for are a prefix. The others get the average effect.
 
+use oneproj_table::{Declared, Type};
+
 use crate::wire::{Axis, Scale};
 
 /// What one effect of an axis belongs to.
@@ -57,6 +59,14 @@ impl Axis {
     /// Whether neighbouring knots or levels are alike.
     pub fn is_ordered(&self) -> bool {
         !matches!(self.scale, Scale::Levels { ordered: false, .. })
+    }
+
+    /// How the cells of new rows are to be read.
+    pub fn declared(&self) -> Declared {
+        match self.scale {
+            Scale::Levels { .. } if self.kind != Type::Boolean => Declared::Levels,
+            _ => Declared::As(self.kind),
+        }
     }
 
     /// The number of nodes that a fit solves for.

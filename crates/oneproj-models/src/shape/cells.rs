@@ -1,9 +1,9 @@
 //! Where each row falls on an axis.
 
-use std::collections::HashMap;
+use oneproj_table::{Levels, Type, is_missing};
 
 use super::axis::Spot;
-use crate::data::{EXACT_INTEGERS, Frame, Values, check_codes};
+use crate::data::{Frame, Values, check_codes};
 use crate::error::{Error, Result};
 use crate::wire::{Axis, Columns, Scale};
 
@@ -15,7 +15,7 @@ impl Frame<'_> {
         axes: impl Iterator<Item = &'x Axis>,
     ) -> Result<Vec<Cells<'_>>> {
         columns.check_width(self.values.len())?;
-        let cells = |(values, axis): (_, &Axis)| Cells::new(values, &axis.scale, &columns.name(axis.column));
+        let cells = |(values, axis): (_, &Axis)| Cells::new(values, axis, &columns.name(axis.column));
         self.values.iter().zip(axes).map(cells).collect()
     }
 }
@@ -23,33 +23,29 @@ impl Frame<'_> {
 /// A column whose levels have been matched to those of an axis.
 pub(super) enum Cells<'a> {
     Numbers(&'a [f64]),
-    /// Numbers that stand for levels, which are keyed by their bits.
-    Coded(&'a [f64], HashMap<u64, usize>),
+    /// Numbers that stand for levels.
+    Coded(&'a [f64], Levels),
     /// Codes, and the spot of each.
     Text(&'a [Option<u32>], Vec<Spot>),
 }
 
 impl<'a> Cells<'a> {
-    pub fn new(values: &'a Values, scale: &Scale, name: &str) -> Result<Self> {
-        let number = |text: &str| text.parse::<f64>().ok().filter(|number| number.abs() < EXACT_INTEGERS);
-        let by_number = |known: &[String]| -> HashMap<u64, usize> {
-            let numbered = known.iter().enumerate().rev();
-            numbered.filter_map(|(level, text)| Some(((number(text)? + 0.0).to_bits(), level))).collect()
-        };
-        Ok(match (values, scale) {
+    pub fn new(values: &'a Values, axis: &Axis, name: &str) -> Result<Self> {
+        let known = |levels| Levels::new(levels, axis.kind == Type::Text);
+        Ok(match (values, &axis.scale) {
             (Values::Numbers(numbers), Scale::Knots { .. }) => Self::Numbers(numbers),
             (Values::Numbers(numbers), Scale::Levels { levels, .. }) => {
                 check_codes(numbers, &format!("the category \"{name}\""))?;
-                Self::Coded(numbers, by_number(levels))
+                Self::Coded(numbers, known(levels))
             }
-            (Values::Text { levels, codes }, Scale::Levels { levels: known, .. }) => {
-                let by_text: HashMap<&String, usize> = known.iter().zip(0..).collect();
-                let by_number = by_number(known);
-                let find = |text: &String| {
-                    by_text.get(text).or_else(|| by_number.get(&(number(text)? + 0.0).to_bits()))
+            (Values::Text { levels: texts, codes }, Scale::Levels { levels, .. }) => {
+                let known = known(levels);
+                let spot = |text: &String| match known.of_text(text) {
+                    Some(level) => Spot::Level(level),
+                    None if is_missing(text) => Spot::Missing,
+                    None => Spot::Unseen,
                 };
-                let spot = |text: &String| find(text).map_or(Spot::Unseen, |&level| Spot::Level(level));
-                Self::Text(codes, levels.iter().map(spot).collect())
+                Self::Text(codes, texts.iter().map(spot).collect())
             }
             (Values::Text { codes, .. }, Scale::Knots { .. }) => {
                 if let Some((row, text)) = (0..codes.len()).find_map(|row| Some((row, values.label(row)?))) {
@@ -67,9 +63,7 @@ impl<'a> Cells<'a> {
         match self {
             Self::Numbers(numbers) | Self::Coded(numbers, _) if numbers[row].is_nan() => Spot::Missing,
             Self::Numbers(numbers) => Spot::Number(numbers[row]),
-            Self::Coded(numbers, levels) => {
-                levels.get(&(numbers[row] + 0.0).to_bits()).map_or(Spot::Unseen, |&level| Spot::Level(level))
-            }
+            Self::Coded(numbers, levels) => levels.of_number(numbers[row]).map_or(Spot::Unseen, Spot::Level),
             Self::Text(codes, spots) => codes[row].map_or(Spot::Missing, |code| spots[code as usize]),
         }
     }

@@ -120,8 +120,8 @@ impl ShapeFormulation<'_> {
         earlier: Option<&Design>,
     ) -> Result<Self> {
         let (columns, tallies) = (&record.columns, tallied.0);
-        let (mut layout, rules, mut warnings) =
-            Layout::new(&Tally::frame(tallies, columns)?, None, Some(tallied), &options)?;
+        let frame = Tally::frame(tallies, columns)?.with_types(record.types.clone());
+        let (mut layout, rules, mut warnings) = Layout::new(&frame, None, Some(tallied), &options)?;
         if let Some(Design::Shape(earlier)) = earlier {
             ensure!(
                 earlier.columns == *columns,

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use oneproj_table::Type;
+
 use super::axis::Spot;
 use super::cells::Cells;
 use super::knots;
@@ -58,7 +60,7 @@ impl Layout {
             rows,
             rules: Rule::all(options, columns)?,
             is_bounded: bounds.iter().any(|bound| bound.is_finite()),
-            curves: frame.values.iter().filter(|values| matches!(values, Values::Numbers(_))).count(),
+            curves: (0..columns.count()).filter(|&column| is_curve(frame, column, options)).count(),
             knots: each_or_all(&options.knots, columns.count(), |name| columns.find(name))?,
             warnings: Vec::new(),
         };
@@ -108,6 +110,11 @@ impl Layout {
             }
         }
     }
+}
+
+fn is_curve(frame: &Frame, column: usize, options: &ShapeOptions) -> bool {
+    !matches!(frame.types.of(column), Type::Text | Type::Boolean)
+        && !options.declares_categories(&frame.columns.name(column))
 }
 
 pub fn starts(terms: &[Term]) -> Vec<usize> {
@@ -181,6 +188,12 @@ impl Builder<'_> {
         let axis = |(column, values): (usize, &Values)| {
             let scale = match (values, orders[column]) {
                 (_, Some(order)) => Scale::Levels { levels: self.ordered(column, order)?, ordered: true },
+                // False comes before true, if a shape needs an order.
+                _ if self.frame.types.of(column) == Type::Boolean => {
+                    let ordered = self.rules.iter().any(|rule| rule.column == column);
+                    let both = [0.0, 1.0].map(|truth| Type::Boolean.spell(truth)).into();
+                    Scale::Levels { levels: if ordered { both } else { self.levels(column) }, ordered }
+                }
                 (Values::Numbers(numbers), _) if !is_categorical[column] => self.knots(column, numbers)?,
                 _ => Scale::Levels { levels: self.levels(column), ordered: false },
             };
@@ -212,8 +225,10 @@ impl Builder<'_> {
             } else if reaches.contains(&true) {
                 self.warnings.push(format!(
                     "with bounds every curve is flat beyond its data, so \"{}\" holds on the training range only, \
-                     from {least} to {most}",
-                    rule.text
+                     from {} to {}",
+                    rule.text,
+                    self.frame.types.of(column).spell(least),
+                    self.frame.types.of(column).spell(most)
                 ));
             }
         }
@@ -228,13 +243,19 @@ impl Builder<'_> {
                 present.retain(|number| !number.is_nan());
                 present.sort_unstable_by(f64::total_cmp);
                 present.dedup();
-                present.iter().map(f64::to_string).collect()
+                present.iter().map(|&number| self.frame.types.of(column).spell(number)).collect()
             }
             Values::Text { levels, codes } => {
                 let mut is_used = vec![false; levels.len()];
                 self.rows.iter().filter_map(|&row| codes[row]).for_each(|code| is_used[code as usize] = true);
                 let used = levels.iter().zip(is_used).filter(|pair| pair.1).map(|pair| pair.0.clone());
-                used.collect::<BTreeSet<_>>().into_iter().collect()
+                let mut sorted: Vec<String> = used.collect::<BTreeSet<_>>().into_iter().collect();
+                // Codes have one order, whether they come as numbers or as text.
+                let number = |text: &String| text.parse::<f64>().unwrap_or(f64::NAN);
+                if sorted.iter().all(|text| number(text).is_finite()) {
+                    sorted.sort_by(|a, b| number(a).total_cmp(&number(b)));
+                }
+                sorted
             }
         }
     }
@@ -261,8 +282,9 @@ impl Builder<'_> {
     /// The axis of `scale`, with the spread of the training rows over it.
     fn weigh(&self, column: usize, scale: Scale) -> Result<Axis> {
         let (values, name) = (&self.frame.values[column], self.frame.columns.name(column));
-        let cells = Cells::new(values, &scale, &name)?;
-        let mut axis = Axis { column, scale, has_missing: false, shares: Vec::new() };
+        let kind = self.frame.types.of(column);
+        let mut axis = Axis { column, kind, scale, has_missing: false, shares: Vec::new() };
+        let cells = Cells::new(values, &axis, &name)?;
         let mut shares = vec![0.0; axis.size()];
         let largest = self.weights.map_or(1.0, |weights| weights.iter().copied().fold(0.0, f64::max));
         for &row in &self.rows {
@@ -307,8 +329,8 @@ impl Builder<'_> {
         }
         if levels.len() > MANY_LEVELS.max(self.count / 2) {
             self.warnings.push(format!(
-                "\"{name}\" has {} categories in {} rows; if it is an identifier or a date, leave it out or \
-                 make it a number",
+                "\"{name}\" has {} categories in {} rows; if it is an identifier, leave it out, and if it is \
+                 a date or a number, convert it",
                 levels.len(),
                 self.count
             ));

@@ -147,6 +147,7 @@ impl ShapeModel {
         }
         for (at, term) in model.terms.iter_mut().enumerate() {
             term.effects = archive.tensor(&tensor_name(at), &term.sizes())?;
+            term.axes.iter_mut().for_each(|axis| axis.kind = model.record.types.of(axis.column));
         }
         Ok(model)
     }

@@ -1,13 +1,14 @@
 //! A shape model's fit of rows in memory.
 
 use oneproj::{Observer, Settings};
+use oneproj_table::Declared;
 
 use super::formulation::ShapeFormulation;
 use super::model::ShapeModel;
 use crate::data::{Chunk, Frame, Response};
 use crate::error::Result;
-use crate::fit::{Fit, InMemory};
-use crate::wire::{Layout, Scale, ShapeOptions};
+use crate::fit::{Fit, InMemory, Record};
+use crate::wire::{Axis, Layout, Scale, ShapeOptions};
 
 /// A fit of a shape-constrained model that is ready to run.
 pub struct ShapeProblem<'a> {
@@ -21,6 +22,7 @@ impl<'a> ShapeProblem<'a> {
     pub fn new(frame: Frame<'a>, response: Response<'a>, options: ShapeOptions) -> Result<Self> {
         options.validate()?;
         let (rows, record) = InMemory::new(response, frame.rows, frame.columns.clone(), options.loss)?;
+        let record = Record { types: frame.types.clone(), ..record };
         let layout = Layout::new(&frame, rows.response.weights.as_deref(), None, &options)?;
         Ok(Self { frame, rows, formulation: ShapeFormulation::new(options, record, layout)? })
     }
@@ -29,6 +31,11 @@ impl<'a> ShapeProblem<'a> {
     pub fn has_categories(&self, column: usize) -> bool {
         let axis = self.formulation.basis.layout.axes().nth(column);
         axis.is_some_and(|axis| matches!(axis.scale, Scale::Levels { .. }))
+    }
+
+    /// How the cells of held-out rows are to be read for each column.
+    pub fn declared(&self) -> impl Iterator<Item = Declared> {
+        self.formulation.basis.layout.axes().map(Axis::declared)
     }
 
     /// The same fit, which then also measures its quality on these rows. They have no effect on the model.

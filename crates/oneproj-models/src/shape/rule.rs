@@ -1,5 +1,7 @@
 //! Shapes, from the words that name them.
 
+use oneproj_table::time::date;
+
 use crate::error::{Error, Result, ensure};
 use crate::wire::{Columns, ShapeOptions};
 
@@ -104,13 +106,16 @@ fn subject(text: &str, columns: &Columns) -> Result<(usize, [f64; 2], String)> {
         (Err(_), Some(parts)) => parts,
     };
     let column = columns.find(name.trim())?;
-    let end = |text: &str, open| if text.trim().is_empty() { Some(open) } else { text.trim().parse().ok() };
+    let end = |text: &str, open| match text.trim() {
+        "" => Some(open),
+        text => text.parse().ok().or_else(|| date(text)),
+    };
     let ends = range
         .split_once(':')
         .and_then(|(from, to)| Some([end(from, EVERYWHERE[0])?, end(to, EVERYWHERE[1])?]));
     let ends = ends.filter(|[from, to]| from < to).ok_or_else(|| {
         Error::Invalid(format!(
-            "the range of \"{text}\" must be two rising numbers, as in x[0:5], x[:5] or x[0:]"
+            "the range of \"{text}\" must be two rising numbers or dates, as in x[0:5], x[:5] or x[2024-01-31:]"
         ))
     })?;
     Ok((column, ends, format!("{}[{range}]", columns.name(column))))

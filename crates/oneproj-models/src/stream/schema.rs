@@ -4,7 +4,7 @@ use oneproj::Context;
 use oneproj::stream::Scoring;
 
 use super::source::MapReduce;
-use crate::data::{Chunk, Targets};
+use crate::data::{Chunk, Targets, merge_types};
 use crate::error::{Error, Result, ensure};
 use crate::linear::check_memory;
 use crate::wire::{Classes, Columns, InferSchema, Moments, Roles, Schema, Tally};
@@ -17,6 +17,7 @@ impl MapReduce for InferSchema {
         own.closed(self.width)?;
         let (earlier, earlier_rows) = (schema.columns.clone(), schema.rows);
         schema.meet(own, &chunk.response.roles())?;
+        merge_types(&mut schema.types, &chunk.shown_types(), own)?;
         targets.check(chunk.rows())?;
         if self.loss.is_classification() {
             schema.meet_labels(Classes::of(targets, None).map_or([targets.label(0)].into(), Classes::labels));
@@ -50,6 +51,7 @@ impl MapReduce for InferSchema {
     fn merge(&self, schema: &mut Schema, later: Schema) -> Result<()> {
         let Some(columns) = &later.columns else { return Ok(()) };
         schema.meet(columns, &later.roles)?;
+        merge_types(&mut schema.types, &later.types, columns)?;
         later.classes.into_iter().try_for_each(|classes| schema.expect(classes.labels()))?;
         schema.rows += later.rows;
         schema.centre = schema.centre.take().or(later.centre);

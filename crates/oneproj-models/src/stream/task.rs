@@ -99,6 +99,8 @@ impl<'a> Task<'a> {
     ) -> Result<Box<dyn Formulation<Model> + 'a>> {
         let record =
             Record::new(schema.columns()?.closed(self.width)?, schema.roles.clone(), schema.classes.clone());
+        let record =
+            Record { types: schema.types.iter().map(|kind| kind.unwrap_or_default()).collect(), ..record };
         Ok(match self.kind.clone() {
             Kind::Linear(options, constraints) => {
                 let moments = || schema.moments.clone().unwrap_or_default();

@@ -1,6 +1,7 @@
 //! The metadata that belongs to one kind of model.
 
 use oneproj::Loss;
+use oneproj_table::Type;
 use serde::{Deserialize, Serialize};
 
 /// What a linear fit minimises.
@@ -73,6 +74,9 @@ pub struct Term {
 pub struct Axis {
     /// The column's position among the model's.
     pub column: usize,
+    /// What the column holds. A file keeps that once, among its [`Types`](super::Types).
+    #[serde(skip)]
+    pub kind: Type,
     /// Its knots or its levels.
     pub scale: Scale,
     /// Whether a training row had no value.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use oneproj::{Parameters, Phases, Status};
+use oneproj_table::Type;
 use serde::{Deserialize, Deserializer, Serialize};
 
 /// The feature columns of a data set.
@@ -20,6 +21,10 @@ pub enum Columns {
         count: usize,
     },
 }
+
+/// What each feature column holds. The list is empty if all hold plain numbers.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Types(pub(crate) Vec<Type>);
 
 /// The names of the columns that are not features.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

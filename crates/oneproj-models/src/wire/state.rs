@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use oneproj::Loss;
 use oneproj::stream::{Request, Running};
+use oneproj_table::Type;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::kinds::{ShapeOptions, Source, Term};
@@ -33,6 +34,9 @@ pub(crate) struct Schema {
     /// The rows that have any weight.
     pub rows: usize,
     pub columns: Option<Columns>,
+    /// Of each column of a table, once a cell has shown it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub types: Vec<Option<Type>>,
     pub roles: Roles,
     /// While only one label has been seen, it is both.
     pub classes: Option<Classes>,
