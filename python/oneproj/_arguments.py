@@ -103,3 +103,14 @@ def from_settings(stored: Json) -> Json:
     same = ["method", "tol", "steps", "batch", "project_every", "max_time", "radius"]
     renamed = {"random_state": stored["seed"] or None, "n_jobs": stored["threads"] or None}
     return {name: stored[name] for name in same} | renamed
+
+
+def column(key: Any, names: list[str], argument: str) -> str:
+    """The name of a column that is given by its name, or by its position among `names`."""
+    if isinstance(key, str):
+        return key
+    if isinstance(key, bool) or not isinstance(key, Integral):
+        raise TypeError(f"{argument} takes the names or positions of columns, not {key!r}")
+    if not 0 <= int(key) < len(names):
+        raise ValueError(f"{argument} names column {key}, but X has {len(names)} features")
+    return names[int(key)]

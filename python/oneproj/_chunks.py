@@ -31,6 +31,7 @@ class Task(NamedTuple):
     options: Json
     constraints: Constraints = NO_CONSTRAINTS
     prior: Rows | None = None
+    categorical: tuple[str, ...] = ()
 
 
 class About(NamedTuple):

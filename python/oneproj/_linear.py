@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-import numpy as np
+import narwhals.stable.v2 as nw
 
 from . import _core, _plot, _tables
-from ._arguments import flag, number, optional
+from ._arguments import column, flag, number, optional, several
 from ._arrays import Array, Data, Json
 from ._chunks import Outcome, Task, weight_of
 from ._constraints import Constraints, Lost, constraints
@@ -26,6 +26,7 @@ class Linear(Supervised):
 
     l2: float | None = None
     fit_intercept: bool = True
+    categorical: str | int | Sequence[str | int] | None = None
     constraints: Data = None
     lower: Data = None
     upper: Data = None
@@ -33,8 +34,13 @@ class Linear(Supervised):
 
     @property
     def coef_(self) -> Array:
-        """One weight for each feature."""
+        """One weight for each numeric feature, and for each level of a category."""
         return self._model.tensor("weights")
+
+    @property
+    def coef_names_(self) -> list[str]:
+        """What `require` calls each of `coef_`: ``"age"``, or ``"region[north]"``."""
+        return self._model.native.weight_names()
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw the weights, with matplotlib.
@@ -48,7 +54,7 @@ class Linear(Supervised):
         -------
         matplotlib.axes.Axes
         """
-        return _plot.by_feature(self._model, self.coef_, "weight", ax)
+        return _plot.by_feature(self.coef_names_, self.coef_, "weight", ax)
 
     def _options(self) -> Json:
         l2, intercept = optional(number, self.l2, "l2"), flag(self.fit_intercept, "fit_intercept")
@@ -57,19 +63,36 @@ class Linear(Supervised):
     def _constraints(self) -> Constraints:
         return constraints(self.constraints, self.lower, self.upper, self.require)
 
-    def _pose(self, X: Data) -> tuple[_tables.Features, Task]:
+    def _pose(self, X: Data) -> tuple[_tables.Features | _tables.Frame, Task]:
+        return self._inputs(X, self._progress.about.task.categorical if "_progress" in vars(self) else ())
+
+    def _inputs(self, X: Data, earlier: Sequence[str] = ()) -> tuple[_tables.Features | _tables.Frame, Task]:
+        """The columns of `earlier` categories are such again, whatever these rows hold."""
         task = Task(self._KIND, self._options(), self._constraints())
-        return _tables.features(X), task
+        keys, typed = [*several(self.categorical, "categorical"), *earlier], _text_columns(X)
+        if not (keys or typed):
+            return _tables.features(X), task
+        declared: list[str] = []
+
+        def has_categories(columns: Json) -> list[bool]:
+            names = _tables.names(columns)
+            declared.extend(column(key, names, "categorical") for key in keys)
+            folded = {name.lower() for name in declared}
+            return [name.lower() in folded for name in names]
+
+        frame = _tables.frame(X, has_categories)
+        declared.extend(_tables.names(frame.columns)[at] for at in typed)
+        return frame, task._replace(categorical=tuple(dict.fromkeys(declared)))
 
     def _solve(self, X: Data, response: Response) -> _core.Model:
-        settings, (features, task), start = self._settings(), self._pose(X), None
-        if self._earlier(features.columns) is not None:
-            start = np.append(self.coef_, [self.intercept_] if self.fit_intercept else [])
+        settings, (inputs, task) = self._settings(), self._inputs(X)
+        earlier = self._earlier(inputs.columns)
 
         def run(task: Task) -> Outcome:
+            columns = inputs, task.categorical
             return interruptible(
                 lambda stop: _core.fit_linear(
-                    stop, features, response, task.constraints, task.options, settings, start
+                    stop, columns, response, task.constraints, task.options, settings, earlier
                 )
             )
 
@@ -89,7 +112,18 @@ class Linear(Supervised):
         return conclude(model, ending, advice)
 
     def _score_rows(self, X: Data, offsets: Offsets) -> Array:
-        return self._model.native.linear_scores(self._rows(X), offsets)
+        if not (categories := _categories(self._model)):
+            return self._model.native.linear_scores(self._rows(X), offsets)
+
+        def fitted(columns: Json) -> list[bool]:
+            self._check_width(len(_tables.names(columns)))
+            return [at in categories for at in range(self.n_features_in_)]
+
+        frame = _tables.frame(self._select(X), fitted)
+        scores, warnings = self._model.native.linear_frame_scores(frame, offsets)
+        for message in warnings:
+            warn(message)
+        return scores
 
     @classmethod
     def _arguments_of(cls, model: Model) -> Json:
@@ -97,9 +131,21 @@ class Linear(Supervised):
         own = {
             "l2": None if model["settings"]["standardise"] else model["settings"]["l2"],
             "fit_intercept": model["settings"]["intercept"],
+            "categorical": [_tables.names(model["columns"])[at] for at in _categories(model)] or None,
             "constraints": lost,
         }
         return super()._arguments_of(model) | own
+
+
+def _categories(model: Model) -> list[int]:
+    return [category["column"] for category in model["categories"]]
+
+
+def _text_columns(X: Data) -> list[int]:
+    """The positions of a data frame's columns of text or of a categorical type."""
+    table = _tables.as_table(X)
+    dtypes = [] if table is None else table.schema.dtypes()
+    return [at for at, dtype in enumerate(dtypes) if dtype in (nw.String, nw.Categorical, nw.Enum)]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -123,8 +169,11 @@ class ConstrainedRegressor(Regressor, Linear):
         warns and takes one over the total weight of the rows, on standardised columns, so that their
         units do not matter. With ``l2=0`` it raises `UnboundedError`.
     fit_intercept : bool, default=True
-    constraints : array, sparse matrix or data frame of shape (n_constraints, n_features), optional
-        A frame's columns are matched to the features by name, and those that it lacks are zero.
+    categorical : column or list of columns, optional
+        Those whose numbers are codes, by name or position. Like text and categorical types, each gets one
+        weight a level, such as ``region[north]``. Beside an intercept, those of a column sum to zero.
+    constraints : array, sparse matrix or data frame of shape (n_constraints, n_weights), optional
+        A frame's columns are matched to `coef_names_`, and those that it lacks are zero.
     lower, upper : float or array of shape (n_constraints,), optional
         The one left out is infinite.
     require : str or list of str, optional
@@ -136,7 +185,8 @@ class ConstrainedRegressor(Regressor, Linear):
 
     Attributes
     ----------
-    coef_ : ndarray of shape (n_features,)
+    coef_ : ndarray of shape (n_weights,)
+    coef_names_ : list of str
     intercept_ : float
     multipliers_ : ndarray
         One for each row of `constraints`, and then for each requirement.
@@ -161,7 +211,7 @@ class ConstrainedClassifier(Classifier, Linear):
     Parameters
     ----------
     loss : {"logistic", "hinge"}, default="logistic"
-    l2, fit_intercept, constraints, lower, upper, require, warm_start
+    l2, fit_intercept, categorical, constraints, lower, upper, require, warm_start
         As for `ConstrainedRegressor`.
     method, tol, steps, batch, project_every, max_time, radius, random_state, n_jobs
         As for `minimize`. None is needed.
@@ -169,7 +219,7 @@ class ConstrainedClassifier(Classifier, Linear):
     Attributes
     ----------
     classes_ : ndarray of shape (2,)
-    coef_, intercept_, multipliers_, binding_, report_
+    coef_, coef_names_, intercept_, multipliers_, binding_, report_
         As for `ConstrainedRegressor`.
 
     Examples

@@ -103,7 +103,8 @@ class Metric(ClassNamePrefixFeaturesOutMixin, Chunked):  # type: ignore[misc]
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw the distance that one unit of each feature makes, with matplotlib, on `ax` or a new figure."""
-        return _plot.by_feature(self._model, np.linalg.norm(self.components_, axis=0), "distance a unit", ax)
+        lengths = np.linalg.norm(self.components_, axis=0)
+        return _plot.by_feature(_tables.names(self._columns), lengths, "distance a unit", ax)
 
     @property
     def _n_features_out(self) -> int:

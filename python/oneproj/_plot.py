@@ -19,14 +19,14 @@ MOST_LABELS = 40
 PANELS_ACROSS = 3
 
 
-def by_feature(model: Model, values: Array, label: str, ax: "Axes | None") -> "Axes":
+def by_feature(features: list[str], values: Array, label: str, ax: "Axes | None") -> "Axes":
     """One bar for each feature, or for many features a line over their positions."""
     axes: Axes = _pyplot().subplots(layout="constrained")[1] if ax is None else ax
     if len(values) > MOST_LABELS:
         axes.plot(values, linewidth=0.8)
         axes.set(xlabel="feature", ylabel=label)
     else:
-        axes.barh(range(len(values)), values, tick_label=[_literal(name) for name in names(model["columns"])])
+        axes.barh(range(len(values)), values, tick_label=[_literal(name) for name in features])
         axes.set(xlabel=label, ylim=(len(values) - 0.5, -0.5))
     return axes
 

@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from . import _core, _plot, _tables
-from ._arguments import count, number, optional, several, texts
+from ._arguments import column, count, number, optional, several, texts
 from ._arrays import Array, Data, Json
 from ._chunks import Outcome, Task
 from ._ending import conclude, interruptible, warn
@@ -92,17 +92,8 @@ class Shape(Supervised):
     def _options(self, names: list[str], orders: dict[int, list[str]]) -> Json:
         """For columns of these `names`, of which some have `orders` by their type."""
 
-        def name(key: Any, argument: str) -> str:
-            if isinstance(key, str):
-                return key
-            if isinstance(key, bool) or not isinstance(key, Integral):
-                raise TypeError(f"{argument} takes the names or positions of columns, not {key!r}")
-            if not 0 <= int(key) < len(names):
-                raise ValueError(f"{argument} names column {key}, but X has {len(names)} features")
-            return names[int(key)]
-
         def each(keys: Any, argument: str) -> list[str]:
-            return [name(key, argument) for key in several(keys, argument)]
+            return [column(key, names, argument) for key in several(keys, argument)]
 
         def by_term(given: Any, argument: str, convert: Callable[[Any, str], float]) -> list[Any]:
             pairs = given.items() if isinstance(given, Mapping) else [] if given is None else [(None, given)]
@@ -112,7 +103,7 @@ class Shape(Supervised):
             raise TypeError(f"order must be a dict from a column to its levels, not {self.order!r}")
         levels = {names[at]: order for at, order in orders.items()}
         for key, order in (self.order or {}).items():
-            levels[name(key, "order")] = [_tables.text(level) for level in several(order, "order")]
+            levels[column(key, names, "order")] = [_tables.text(level) for level in several(order, "order")]
         groups = several(self.interact, "interact")
         if groups and all(isinstance(key, str | Integral) for key in groups):
             groups = [groups]

@@ -176,3 +176,14 @@ def test_the_penalty_on_separable_classes_ignores_the_units(client, table):
 def test_a_fit_that_is_stopped_before_its_first_round_says_so(client, table, kind):
     with pytest.raises(TimeoutError, match="before any feasible point"):
         oneproj.dask.fit(kind(max_time=0), dd.from_pandas(table, npartitions=2), "y", client=client)
+
+
+def test_each_partition_may_have_levels_of_its_own(client, table):
+    table = table.assign(
+        band=np.repeat(["low", None, "mid", "top"], len(table) // 4), y=table.a + table.index / 5000
+    )
+    model = ConstrainedRegressor(require="band[top] <= band[mid]", tol=1e-10)
+    alone = clone(model).fit(table.drop(columns="y"), table.y)
+    oneproj.dask.fit(model, dd.from_pandas(table, npartitions=4), "y", client=client)
+    assert model.coef_names_[3:] == ["band[low]", "band[mid]", "band[top]", "band[(missing)]"]
+    assert model.coef_ == pytest.approx(alone.coef_, abs=1e-4)

@@ -19,8 +19,8 @@ METRIC = (
 )
 TUPLES = f"{METRIC} predict decision_function score"
 ESTIMATORS = {
-    oneproj.ConstrainedRegressor: f"{SUPERVISED} coef_",
-    oneproj.ConstrainedClassifier: f"{SUPERVISED} {CLASSIFIER} coef_",
+    oneproj.ConstrainedRegressor: f"{SUPERVISED} coef_ coef_names_",
+    oneproj.ConstrainedClassifier: f"{SUPERVISED} {CLASSIFIER} coef_ coef_names_",
     oneproj.ShapeRegressor: f"{SUPERVISED} terms_",
     oneproj.ShapeClassifier: f"{SUPERVISED} {CLASSIFIER} terms_",
     oneproj.MetricLearner: f"{METRIC} fit_transform set_output",

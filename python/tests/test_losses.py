@@ -40,7 +40,9 @@ def test_a_curve_of_shares_keeps_its_bounds(rng):
     shares = rng.binomial(trials, expit(2 * x[:, 0])) / trials
     model = ShapeRegressor(loss="binomial", increasing=0, bounds=(0, 0.9), smoothness=1e-3)
     fitted = model.fit(x, shares, trials).predict(x)
-    assert fitted == pytest.approx(np.minimum(expit(2 * x[:, 0]), 0.9), abs=0.04) and fitted.max() < 0.9 + 1e-9
+    assert (
+        fitted == pytest.approx(np.minimum(expit(2 * x[:, 0]), 0.9), abs=0.04) and fitted.max() < 0.9 + 1e-9
+    )
     with pytest.raises(ValueError, match="a share from 0 to 1"):
         ShapeRegressor(loss="binomial").fit(x, shares * trials, trials)
 

@@ -70,7 +70,7 @@ def test_ctrl_c_reaches_a_run_whose_thread_cannot_handle_it():
     X = np.random.default_rng(0).normal(size=(50, 3))
     estimator = oneproj.ConstrainedRegressor(**ENDLESS)
     (features, response), about = estimator._chunk(X, X[:, 0])
-    arguments = features, response, about.task.constraints, about.task.options, estimator._settings()
+    arguments = (features, ()), response, about.task.constraints, about.task.options, estimator._settings()
 
     def run():
         with stop_on_ctrl_c() as stop:

@@ -117,30 +117,50 @@ impl<'a> Constraints<'a> {
         self
     }
 
+    /// Without those that are about a weight which later rows may yet bring: one whose name `is_awaited`, or
+    /// one beyond the `columns`.
+    pub(crate) fn so_far(mut self, columns: &Columns, is_awaited: impl Fn(&str) -> bool) -> Self {
+        self.requirements.retain(|text| !require::names(text).any(|name| is_awaited(&name)));
+        self.inequalities.take_if(|rows| match &rows.column_names {
+            Some(names) => names.iter().any(|name| is_awaited(name)),
+            None => rows.matrix.cols() > columns.count(),
+        });
+        self
+    }
+
     pub(crate) fn over(self, columns: &Columns) -> Result<Stack<'a>> {
-        let mut stack = match self.inequalities {
+        let stack = match self.inequalities {
             Some(inequalities) => inequalities.over(columns)?,
             None => {
                 Inequalities::new(Matrix::dense(0, columns.count(), vec![])?, vec![], vec![]).over(columns)?
             }
         };
-        if !self.requirements.is_empty() {
-            let mut all: Vec<_> = entries(&stack.matrix).collect();
-            for text in &self.requirements {
-                for Requirement { text, terms, lower, upper } in require::parse(text, columns)? {
-                    all.extend(terms.into_iter().map(|(column, value)| (stack.lower.len(), column, value)));
-                    stack.lower.push(lower);
-                    stack.upper.push(upper);
-                    stack.requirements.push(text);
-                }
-            }
-            stack.matrix = Matrix::from_triplets(stack.lower.len(), columns.count(), all)?;
-        }
+        let each = self.requirements.iter().map(|text| require::parse(text, columns));
+        let stack = stack.and(each.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())?;
         Ok(Stack { matrix: stack.matrix.compact(), ..stack })
     }
 }
 
 impl Stack<'_> {
+    pub fn rows(&self) -> usize {
+        self.lower.len()
+    }
+
+    /// These rows, and then `more`.
+    pub fn and(mut self, more: Vec<Requirement>) -> Result<Self> {
+        if !more.is_empty() {
+            let mut all: Vec<_> = entries(&self.matrix).collect();
+            for Requirement { text, terms, lower, upper } in more {
+                all.extend(terms.into_iter().map(|(column, value)| (self.rows(), column, value)));
+                self.lower.push(lower);
+                self.upper.push(upper);
+                self.requirements.push(text);
+            }
+            self.matrix = Matrix::from_triplets(self.rows(), self.matrix.cols(), all)?.compact();
+        }
+        Ok(self)
+    }
+
     pub fn polytope(&self, columns: &Columns) -> Result<Polytope<'_>> {
         Polytope::new(self.matrix.view(), self.lower.clone(), self.upper.clone()).map_err(|error| match error
         {

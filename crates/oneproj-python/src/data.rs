@@ -54,6 +54,13 @@ impl PyFrame<'_> {
     }
 }
 
+/// Features in either form.
+#[derive(FromPyObject)]
+pub enum Inputs<'py> {
+    Numbers(PyFeatures<'py>),
+    Frame(PyFrame<'py>),
+}
+
 /// `oneproj._response.Offsets`.
 #[derive(FromPyObject)]
 pub struct PyOffsets<'py> {

@@ -7,9 +7,9 @@ use oneproj_models::shape::{ShapeOptions, ShapeProblem};
 use oneproj_models::{Fit, Model as Any};
 use pyo3::prelude::*;
 
-use crate::arrays::{Rows, Vector, slice};
+use crate::arrays::Rows;
 use crate::boundary::{Json, Stop, detached, ending};
-use crate::data::{PyConstraints, PyFeatures, PyFrame, PyResponse, PyTuples};
+use crate::data::{Inputs, PyConstraints, PyFeatures, PyFrame, PyResponse, PyTuples};
 use crate::model::Model;
 
 /// The model if there is one, and the [`ending`].
@@ -23,20 +23,30 @@ pub fn outcome(py: Python<'_>, fit: Fit<impl Into<Any>>) -> PyResult<Outcome<'_>
 #[pyfunction]
 pub fn fit_linear<'py>(
     stop: &Bound<'py, Stop>,
-    features: PyFeatures,
+    columns: (Inputs, Vec<String>),
     response: PyResponse,
     constraints: PyConstraints,
     options: Json<LinearOptions>,
     settings: Json<Settings>,
-    start: Option<Vector>,
+    earlier: Option<&Model>,
 ) -> PyResult<Outcome<'py>> {
-    let (py, mut stop, mut settings) = (stop.py(), stop.get(), settings.0);
-    let (features, response, constraints) =
-        (features.borrowed()?, response.borrowed()?, constraints.borrowed()?);
-    settings.start = slice(&start)?.map(<[f64]>::to_vec);
-    let fit = detached(py, || {
-        LinearProblem::new(features, response, options.0)?.subject_to(constraints)?.fit(&settings, &mut stop)
-    });
+    let (py, mut stop, earlier) = (stop.py(), stop.get(), earlier.map(Model::linear).transpose()?);
+    let ((inputs, categorical), response, constraints) =
+        (columns, response.borrowed()?, constraints.borrowed()?);
+    let solve = |problem: oneproj_models::Result<_>| {
+        let problem = earlier.into_iter().try_fold(problem?, LinearProblem::starting_from)?;
+        problem.subject_to(constraints)?.fit(&settings.0, &mut stop)
+    };
+    let fit = match &inputs {
+        Inputs::Numbers(features) => {
+            let features = features.borrowed()?;
+            detached(py, || solve(LinearProblem::new(features, response, options.0)))
+        }
+        Inputs::Frame(frame) => {
+            let frame = frame.borrowed()?;
+            detached(py, || solve(LinearProblem::of_frame(&frame, response, options.0, &categorical)))
+        }
+    };
     outcome(py, fit?)
 }
 

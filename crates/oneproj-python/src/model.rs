@@ -67,6 +67,24 @@ impl Model {
     }
 
     /// Also returns the warnings about what the fit never saw.
+    fn linear_frame_scores<'py>(
+        &self,
+        py: Python<'py>,
+        frame: PyFrame,
+        offsets: PyOffsets,
+    ) -> PyResult<(Values<'py>, Vec<String>)> {
+        let (model, frame, offsets) = (self.linear()?, frame.borrowed()?, offsets.borrowed()?);
+        memory::check(SCORE_COPIES, frame.rows(), "the predictions").map_err(exception)?;
+        let (scores, warnings) = detached(py, || model.frame_scores(&frame, &offsets))?;
+        Ok((PyArray1::from_vec(py, scores), warnings))
+    }
+
+    fn weight_names(&self) -> PyResult<Vec<String>> {
+        let names = self.linear()?.names();
+        Ok((0..names.count()).map(|at| names.name(at).into_owned()).collect())
+    }
+
+    /// Also returns the warnings about what the fit never saw.
     fn shape_scores<'py>(
         &self,
         py: Python<'py>,

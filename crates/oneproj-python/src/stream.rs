@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use crate::arrays::Rows;
 use crate::boundary::{Json, Stop, detached, exception};
-use crate::data::{PyConstraints, PyFeatures, PyFrame, PyResponse, PyTuples};
+use crate::data::{Inputs, PyConstraints, PyFeatures, PyResponse, PyTuples};
 use crate::fit::{Outcome, outcome};
 
 /// `oneproj._chunks.Task`.
@@ -22,6 +22,7 @@ pub struct PyTask<'py> {
     options: Bound<'py, PyAny>,
     constraints: PyConstraints<'py>,
     prior: Option<Rows<'py>>,
+    categorical: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -37,6 +38,7 @@ impl PyTask<'_> {
         Ok(match self.kind.0 {
             Kind::Linear => {
                 Task::linear(self.options.extract::<Json<LinearOptions>>()?.0, self.constraints.borrowed()?)
+                    .with_categorical(self.categorical.clone())
             }
             Kind::Metric => {
                 let prior = self.prior.as_ref().map(Rows::borrowed).transpose()?;
@@ -52,12 +54,6 @@ impl PyTask<'_> {
 pub enum PyChunk<'py> {
     Rows { inputs: Inputs<'py>, response: PyResponse<'py> },
     Tuples { inputs: PyFeatures<'py>, response: PyTuples<'py> },
-}
-
-#[derive(FromPyObject)]
-pub enum Inputs<'py> {
-    Numbers(PyFeatures<'py>),
-    Frame(PyFrame<'py>),
 }
 
 impl PyChunk<'_> {

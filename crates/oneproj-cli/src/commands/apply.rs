@@ -49,8 +49,16 @@ pub fn run(Arguments { model, data, output, reading }: &Arguments) -> Result<Exi
         }
         Model::Linear(model) => {
             let input = reading.read(data, Some(model.columns()))?;
-            let (features, offsets) = (input.features_like(model.columns())?, input.offsets(model.roles())?);
-            model.predict(&features, &offsets).map_err(|error| input.blame(error))?
+            let (columns, categories) = (model.columns(), model.categories());
+            let offsets = input.offsets(model.roles())?;
+            let scored = if categories.is_empty() {
+                model.scores(&input.features_like(columns)?, &offsets).map(|scores| (scores, Vec::new()))
+            } else {
+                model.frame_scores(&input.frame_like(columns, |at| categories.contains(&at))?, &offsets)
+            };
+            let (scores, warnings) = scored.map_err(|error| input.blame(error))?;
+            warnings.iter().for_each(|warning| output::say(format_args!("warning: {warning}")));
+            model.predict(&scores)
         }
     };
     match output {

@@ -21,6 +21,9 @@ pub struct Arguments {
     /// Add (B/2) |w|^2 to the mean loss
     #[arg(long, value_name = "B", default_value_t = 0.0, allow_hyphen_values = true)]
     l2: f64,
+    /// Columns whose numbers are codes of categories; these and text get one weight a level, named A[level]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    categorical: Vec<String>,
     /// Fit no intercept
     #[arg(long)]
     no_intercept: bool,
@@ -31,7 +34,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let data = &arguments.data;
+    let Arguments { data, categorical, .. } = arguments;
     let mut options = LinearOptions::default();
     (options.loss, options.l2, options.intercept) =
         (arguments.loss.loss()?, arguments.l2, !arguments.no_intercept);
@@ -43,28 +46,41 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     };
     if data.stream.is_on() {
         let (constraints, width) = arguments.constraints.read(&data.reading)?;
-        let task = Task::linear(options, constraints).with_width(data.width.or(width));
+        let task = Task::linear(options, constraints)
+            .with_width(data.width.or(width))
+            .with_categorical(categorical.clone());
         let mut choices = arguments.constraints.describe()?;
         (choices["loss"], choices["l2"], choices["no-intercept"]) =
             (json!(options.loss), json!(options.l2), json!(!options.intercept));
-        let files = Files::new(data, options.loss.is_classification(), None);
+        if !categorical.is_empty() {
+            choices["categorical"] = json!(categorical);
+        }
+        let files = Files::new(data, options.loss.is_classification(), None).with_categories(categorical);
         return job.run(if_unbounded, |settings, observer| files.fit(&task, &choices, settings, observer));
     }
 
     let ((training, roles), has_labels) = (data.read(None)?, options.loss.is_classification());
     let (constraints, width) = arguments.constraints.read(&data.reading)?;
     let response = training.response(&roles, has_labels)?;
-    let features = training.features(&roles, data, width)?;
-    let columns = features.columns().clone();
+    let mut columns = training.columns(&roles, data)?;
+    let categories = training.categories(&columns, categorical)?;
+    let problem = if categories.is_empty() {
+        let features = training.features(&roles, data, width)?;
+        columns = features.columns().clone();
+        LinearProblem::new(features, response, options)
+    } else {
+        let frame = training.frame_like(&columns, |column| categories.contains(&column))?;
+        LinearProblem::of_frame(&frame, response, options, categorical)
+    };
     let test = data.read_test(&columns)?;
 
-    let mut problem = LinearProblem::new(features, response, options)
+    let mut problem = problem
         .map_err(|error| training.blame(error))?
         .subject_to(constraints)
         .map_err(|error| arguments.constraints.blame(error))?;
     if let Some(test) = &test {
-        let (features, response) = (test.features_like(&columns)?, test.response(&roles, has_labels)?);
-        problem = problem.held_out(features, response).map_err(|error| test.blame(error))?;
+        let rows = test.chunk_like(&columns, &categories, test.response(&roles, has_labels)?)?;
+        problem = problem.held_out(rows).map_err(|error| test.blame(error))?;
     }
     job.run(if_unbounded, |settings, observer| problem.fit(settings, observer))
 }

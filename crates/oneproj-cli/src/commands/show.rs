@@ -64,7 +64,7 @@ pub fn run(Arguments { model, all, csv, html }: &Arguments) -> Result<ExitCode> 
 fn terms(model: &LinearModel) -> impl Iterator<Item = (Cow<'_, str>, f64)> {
     let intercept = model.options().intercept.then(|| ("(intercept)".into(), model.intercept()));
     let weights =
-        model.weights().iter().enumerate().map(|(column, &weight)| (model.columns().name(column), weight));
+        model.weights().iter().enumerate().map(|(column, &weight)| (model.names().name(column), weight));
     intercept.into_iter().chain(weights)
 }
 
@@ -88,7 +88,7 @@ pub(super) fn role_facts(roles: &Roles, classes: Option<&Classes>) -> Vec<(&'sta
 pub fn linear_facts(model: &LinearModel) -> Vec<(&'static str, String)> {
     let columns = if model.options().standardise { ", on standardised columns" } else { "" };
     let mut facts = vec![
-        ("model", format!("linear, of {}", counted(model.weights().len(), "feature"))),
+        ("model", format!("linear, of {}", counted(model.columns().count(), "feature"))),
         ("loss", describe(model.options().loss)),
         ("l2", exact(model.options().l2) + columns),
     ];

@@ -1,24 +1,62 @@
-//! The features of a data file with their categories and missing values, as `shape` takes them.
+//! The features of a data file with their categories and missing values, as `shape` and `linear` take them.
 
 use oneproj_io::{Column, Data, Table};
+use oneproj_models::linear::Features;
 use oneproj_models::shape::{Frame, ShapeOptions, Values};
-use oneproj_models::{Columns, Roles};
+use oneproj_models::stream::Chunk;
+use oneproj_models::{Columns, Response, Roles};
 
 use super::features::choose;
 use super::{DataFlags, Input};
-use crate::failure::Result;
+use crate::failure::{Failure, Result, bail};
 
 impl Input {
     /// The columns that `flags` choose, or else all that have no role.
     pub fn frame(&self, roles: &Roles, flags: &DataFlags, options: &ShapeOptions) -> Result<Frame<'_>> {
-        let columns = match &self.0 {
+        let columns = self.columns(roles, flags)?;
+        self.frame_like(&columns, |column| options.declares_categories(&columns.name(column)))
+    }
+
+    /// What those columns are called.
+    pub fn columns(&self, roles: &Roles, flags: &DataFlags) -> Result<Columns> {
+        Ok(match &self.0 {
             Data::Table(table) => {
                 let indices = choose(table, roles, &flags.features)?;
                 Columns::Named(indices.iter().map(|&index| table.names()[index].clone()).collect())
             }
             Data::Arrays(_) => self.features(roles, flags, None)?.columns().clone(),
-        };
-        self.frame_like(&columns, |column| options.declares_categories(&columns.name(column)))
+        })
+    }
+
+    /// The positions of the `columns` that hold text or are `declared` to be categories, in rising order.
+    pub fn categories(&self, columns: &Columns, declared: &[String]) -> Result<Vec<usize>> {
+        let mut found = Vec::new();
+        for name in declared {
+            found.push(columns.find(name).map_err(|cause| Failure(format!("--categorical: {cause}")))?);
+        }
+        if let Data::Table(table) = &self.0 {
+            let is_text = |at: &usize| matches!(table.column(*at), Ok(Column::Text { .. }));
+            let names = (0..table.names().len()).filter(is_text).map(|at| &table.names()[at]);
+            let is_chosen = |name: &String| columns.find(name).ok().filter(|&at| columns.name(at) == **name);
+            found.extend(names.filter_map(is_chosen));
+        } else if !found.is_empty() && self.has_open_width() {
+            bail!("--categorical: the columns of a LIBSVM file cannot be categorical");
+        }
+        found.sort_unstable();
+        Ok(found)
+    }
+
+    /// Rows for a linear model of these `columns`, of which those at the positions `categories` are such.
+    pub fn chunk_like<'a>(
+        &'a self,
+        columns: &Columns,
+        categories: &[usize],
+        response: Response<'a>,
+    ) -> Result<Chunk<'a>> {
+        Ok(match categories {
+            [] => Chunk::new(Features::new(self.features_like(columns)?, columns.clone())?, response),
+            _ => Chunk::of_frame(self.frame_like(columns, |at| categories.contains(&at))?, response),
+        })
     }
 
     /// The values of a model's `columns`. Only those that hold categories may mix numbers and words.

@@ -43,6 +43,9 @@ pub struct Files<'a> {
     has_labels: bool,
     /// Of a model that takes categories and missing values.
     shapes: Option<&'a ShapeOptions>,
+    /// Of a linear model: the columns that are declared to be categories, and the positions of all that are.
+    categorical: Option<&'a [String]>,
+    categories: Vec<usize>,
     /// The roles and the features of the first chunk, by whose names those of all others are found.
     first: Option<(Roles, Columns)>,
     /// The features of a model to start from, which take the place of the first chunk's.
@@ -59,7 +62,12 @@ impl StreamFlags {
 
 impl<'a> Files<'a> {
     pub fn new(flags: &'a DataFlags, has_labels: bool, shapes: Option<&'a ShapeOptions>) -> Self {
-        Self { flags, has_labels, shapes, first: None, known: None, wider: BTreeSet::new() }
+        let (categories, wider) = (Vec::new(), BTreeSet::new());
+        Self { flags, has_labels, shapes, categorical: None, categories, first: None, known: None, wider }
+    }
+
+    pub fn with_categories(self, declared: &'a [String]) -> Self {
+        Self { categorical: Some(declared), ..self }
     }
 
     pub fn with_features(self, known: Option<&'a Columns>) -> Self {
@@ -127,8 +135,12 @@ impl<'a> Files<'a> {
                 let columns = match (self.known, self.shapes.filter(|_| is_table)) {
                     (Some(known), _) => known.clone(),
                     (None, Some(options)) => input.frame(&roles, self.flags, options)?.columns().clone(),
+                    (None, None) if self.categorical.is_some() => input.columns(&roles, self.flags)?,
                     (None, None) => input.features(&roles, self.flags, None)?.columns().clone(),
                 };
+                if let Some(declared) = self.categorical {
+                    self.categories = input.categories(&columns, declared)?;
+                }
                 first.insert((roles, columns))
             }
         };
@@ -144,7 +156,7 @@ impl<'a> Files<'a> {
                     input.frame_like(columns, |column| options.declares_categories(&columns.name(column)));
                 Chunk::of_frame(frame?, response)
             }
-            (_, None) => Chunk::new(Features::new(input.features_like(columns)?, columns.clone())?, response),
+            (_, None) => input.chunk_like(columns, &self.categories, response)?,
         })
     }
 }

@@ -114,8 +114,8 @@ fn bars(heading: &str, what: &str, values: &[f64], columns: &Columns) -> String 
 
 fn of_linear(model: &LinearModel) -> String {
     let note = format!("The score is {} plus each feature times its weight.", rounded(model.intercept(), 6));
-    let weights = bars("Weights", "weight", model.weights(), model.columns());
-    let value = |column: usize| (model.columns().name(column), rounded(model.weights()[column], 6));
+    let weights = bars("Weights", "weight", model.weights(), model.names());
+    let value = |column: usize| (model.names().name(column), rounded(model.weights()[column], 6));
     let values = table("", "Their values", largest(model.weights()).into_iter().map(value));
     section("Weights and constraints", &note, [weights, values, strongest("", model.binding())])
 }

@@ -2,6 +2,7 @@
 
 mod apply;
 mod awkward;
+mod categories;
 mod constraints;
 mod formats;
 mod jobs;

@@ -9,6 +9,7 @@ mod response;
 mod targets;
 mod types;
 
+pub(crate) use chunk::Inputs;
 pub use chunk::{Chunk, Features};
 pub use frame::{Frame, Values};
 pub(crate) use response::Encoded;

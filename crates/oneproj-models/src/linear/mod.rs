@@ -2,7 +2,11 @@
 //!
 //! A row's score is `x . w + intercept + offset + ln exposure`. A fit minimises the weighted mean loss of
 //! the scores plus `(l2 / 2) |w|^2`. The intercept is neither penalised nor constrained.
+//!
+//! A category has one weight for each level. Beside an intercept those sum to zero, which makes them unique.
 
+mod coding;
+mod levels;
 mod model;
 mod problem;
 

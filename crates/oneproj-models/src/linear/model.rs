@@ -2,16 +2,18 @@
 
 use oneproj::{Loss, Matrix};
 
-use crate::data::{Chunk, Offsets};
-use crate::error::Result;
+use crate::data::{Chunk, Frame, Offsets};
+use crate::error::{Result, ensure};
 use crate::fit::{Binding, Predictions, Predictor, Record, Recorded, recorded, without_nan};
-use crate::wire::{Archive, LinearOptions, Multipliers, damaged};
+use crate::wire::{Archive, Coding, Columns, LinearOptions, Multipliers, damaged};
 
 /// Feasible weights, with all that is needed to use them and to explain them.
 #[derive(Clone, Debug)]
 pub struct LinearModel {
     pub(super) weights: Vec<f64>,
     pub(super) intercept: f64,
+    pub(super) coding: Coding,
+    pub(super) names: Columns,
     pub(super) multipliers: Multipliers,
     pub(super) options: LinearOptions,
     pub(super) record: Record,
@@ -22,9 +24,19 @@ recorded!(LinearModel);
 impl LinearModel {
     pub(crate) const KIND: &str = "linear";
 
-    /// One weight for each of the [`columns`](Self::columns).
+    /// For each of the [`columns`](Self::columns), its weight or those of its levels.
     pub fn weights(&self) -> &[f64] {
         &self.weights
+    }
+
+    /// What the [`weights`](Self::weights) are called: `age`, or `region[north]`.
+    pub fn names(&self) -> &Columns {
+        &self.names
+    }
+
+    /// The positions of the columns that hold categories, in rising order.
+    pub fn categories(&self) -> Vec<usize> {
+        self.coding.categories.iter().map(|category| category.column).collect()
     }
 
     /// The intercept, or 0 if the fit had none.
@@ -50,12 +62,25 @@ impl LinearModel {
     /// The score of each row. `offsets` must have the parts that the fit had, and no others.
     pub fn scores(&self, features: &Matrix, offsets: &Offsets) -> Result<Vec<f64>> {
         self.columns().check_width(features.cols())?;
+        ensure!(self.coding.is_plain(), "this model has categories, so it needs a frame");
         without_nan(self.scores_from(features, offsets.total(features.rows(), self.roles())?.as_deref()))
     }
 
-    /// What the [`scores`](Self::scores) predict.
-    pub fn predict(&self, features: &Matrix, offsets: &Offsets) -> Result<Predictions<'_>> {
-        Ok(Predictions::of(&self.scores(features, offsets)?, self.options.loss, self.classes()))
+    /// The same for rows that may hold categories, with a sentence for each column that holds what the fit never saw.
+    pub fn frame_scores(&self, frame: &Frame, offsets: &Offsets) -> Result<(Vec<f64>, Vec<String>)> {
+        let (scores, warnings) = self.frame_scores_from(frame, offsets.total(frame.rows, self.roles())?)?;
+        Ok((without_nan(scores)?, warnings))
+    }
+
+    /// What `scores` predict.
+    pub fn predict(&self, scores: &[f64]) -> Predictions<'_> {
+        Predictions::of(scores, self.options.loss, self.classes())
+    }
+
+    fn frame_scores_from(&self, frame: &Frame, offsets: Option<Vec<f64>>) -> Result<(Vec<f64>, Vec<String>)> {
+        let mut scores = offsets.unwrap_or_else(|| vec![0.0; frame.rows]);
+        scores.iter_mut().for_each(|score| *score += self.intercept);
+        self.coding.add_scores(frame, &self.weights, &mut scores).map(|warnings| (scores, warnings))
     }
 
     fn scores_from(&self, features: &Matrix, offsets: Option<&[f64]>) -> Vec<f64> {
@@ -69,6 +94,7 @@ impl LinearModel {
         let archive = self
             .record
             .to_archive(Self::KIND, &self.options)
+            .with("categories", &self.coding.categories)
             .with_tensor("weights", &[self.weights.len()], &self.weights)
             .with_tensor("intercept", &[1], &[self.intercept]);
         self.multipliers.store(archive)
@@ -78,8 +104,15 @@ impl LinearModel {
         let (record, options): (_, LinearOptions) = Record::from_archive(archive)?;
         options.validate().map_err(damaged)?;
         record.check_classes(options.loss)?;
+        let (columns, types) = (record.columns.clone(), record.types.clone());
+        let coding = Coding { columns, types, categories: archive.get_or_default("categories")? };
+        if !coding.is_sound() {
+            return Err(damaged("its categories and columns do not fit together"));
+        }
         Ok(Self {
-            weights: archive.tensor("weights", &[record.columns.count()])?,
+            weights: archive.tensor("weights", &[coding.width()])?,
+            names: coding.names(),
+            coding,
             intercept: archive.tensor("intercept", &[1])?[0],
             multipliers: Multipliers::load(archive)?,
             options,
@@ -94,6 +127,9 @@ impl Predictor for LinearModel {
     }
 
     fn assess(&self, rows: &Chunk) -> Result<(Vec<f64>, Vec<String>)> {
+        if !self.coding.is_plain() {
+            return self.frame_scores_from(&*rows.frame(self.columns())?, None);
+        }
         Ok((self.scores_from(&rows.matrix(self.columns())?, None), Vec::new()))
     }
 }

@@ -4,7 +4,7 @@
 //! requirement = sum (("<=" | ">=" | "=" | "==") sum)+
 //! sum         = product (("+" | "-") product)*
 //! product     = factor (("*" | "/") factor)*
-//! factor      = number | name | ("+" | "-") factor | "(" sum ")"
+//! factor      = number | name | name "[" level "]" | ("+" | "-") factor | "(" sum ")"
 //! ```
 
 #[cfg(test)]
@@ -42,6 +42,23 @@ pub(crate) fn parse(text: &str, columns: &Columns) -> Result<Vec<Requirement>> {
             Error::Requirement { text: text.to_owned(), cause: cause + &advice }
         },
     )
+}
+
+/// The names in `text`, if it can be read.
+pub(crate) fn names(text: &str) -> impl Iterator<Item = String> {
+    let tokens = token::tokens(text).into_iter().flatten();
+    tokens.filter_map(|(token, _)| if let Token::Name(name) = token { Some(name) } else { None })
+}
+
+/// Why `name` is no weight, if it is a category, or a level that its category lacks.
+fn level_advice(name: &str, columns: &Columns) -> Option<String> {
+    let Columns::Named(names) = columns else { return None };
+    let category = name.split('[').next()?;
+    let stem = category.to_lowercase() + "[";
+    let levels: Vec<_> =
+        names.iter().filter(|name| name.to_lowercase().starts_with(&stem)).cloned().collect();
+    let cause = Some(levels).filter(|levels| !levels.is_empty()).map(Columns::Named)?.find(name).err()?;
+    Some(format!("\"{category}\" has one weight for each level of the training rows, and {cause}"))
 }
 
 /// The likeliest reason for any failure: `text` holds a name that needs quotes and has none.
@@ -170,7 +187,7 @@ impl Parser<'_> {
     fn column(&self, name: &str) -> Result<usize, String> {
         self.columns.find(name).map_err(|error| match name.to_lowercase().as_str() {
             "intercept" => "the intercept is never constrained; fit without one, on a column of ones".into(),
-            _ => error.to_string(),
+            _ => level_advice(name, self.columns).unwrap_or_else(|| error.to_string()),
         })
     }
 

@@ -42,6 +42,23 @@ fn any_name_can_be_quoted() {
 }
 
 #[test]
+fn a_level_follows_its_category_in_brackets() {
+    let names = ["town[New York]", "town[a]b]", "age band[(0, 10]]", "town[St John's]"];
+    let columns = Columns::Named(names.map(String::from).into());
+    let text = "town[ new york ] + 2*town['a]b'] + 3*`age band`[(0, 10]] <= -town[St John's]";
+    assert_eq!(parse(text, &columns).unwrap()[0].terms, [(0, 1.0), (1, 2.0), (2, 3.0), (3, 1.0)]);
+    assert_eq!(names.map(spelt), ["town[New York]", "`town[a]b]`", "`age band[(0, 10]]`", "town[St John's]"]);
+    for (text, cause) in [
+        ("town >= 0", "they are \"town[New York]\""),
+        ("town[New Yrok] >= 0", "did you mean \"town[New York]\"?"),
+        ("town[Rome >= 0", "never closed"),
+    ] {
+        let message = parse(text, &columns).unwrap_err().to_string();
+        assert!(message.contains(cause), "{message}");
+    }
+}
+
+#[test]
 fn a_mistake_is_named() {
     let deep = "(".repeat(100_000);
     for (text, cause) in [
@@ -80,7 +97,7 @@ proptest! {
     }
 
     #[test]
-    fn any_text_gives_finite_rows_or_an_error_that_quotes_it(text in "([abé12e.+*/()` ≤−-]|<=|>=|=){0,12}") {
+    fn any_text_gives_finite_rows_or_an_error_that_quotes_it(text in "([abé12e.+*/()` ≤−-]|\\[|\\]|<=|>=|=){0,12}") {
         match parse(&text, &columns()) {
             Ok(rows) => prop_assert!(rows.iter().all(|row| row.lower <= row.upper && !row.text.is_empty())),
             Err(error) => prop_assert!(error.to_string().contains(&text)),

@@ -64,25 +64,43 @@ fn leading_token(text: &str, first: char) -> Result<(Token, usize), String> {
         ',' | ';' => {
             Err(format!("\"{first}\" is out of place; give one requirement at a time, with decimal points"))
         }
-        _ if QUOTES.contains(&first) => quoted_name(text, first),
+        _ if QUOTES.contains(&first) => quoted(text, first).and_then(|name| with_level(text, name)),
         _ if starts_name(first) => {
             let length = text.find(|letter| !continues_name(letter)).unwrap_or(text.len());
-            Ok((Token::Name(text[..length].to_owned()), length))
+            with_level(text, (text[..length].to_owned(), length))
         }
         '0'..='9' | '.' => number(text),
         _ => Err(format!("\"{first}\" is out of place")),
     }
 }
 
-/// A name between quotes. Inside it, a doubled quote stands for one.
-fn quoted_name(text: &str, quote: char) -> Result<(Token, usize), String> {
+/// The `name` that `text` starts with, and any level in brackets after it: `region[north]` or `region["a]b"]`.
+fn with_level(text: &str, (name, length): (String, usize)) -> Result<(Token, usize), String> {
+    let Some(inside) = text[length..].strip_prefix('[').map(str::trim_start) else {
+        return Ok((Token::Name(name), length));
+    };
+    let (level, length) = match inside.chars().next().filter(|first| QUOTES.contains(first)) {
+        Some(quote) => quoted(inside, quote)?,
+        None => {
+            // The last of several brackets closes, since a band such as `(0, 10]` ends in one.
+            let closes = |&(at, _): &(usize, _)| !inside[at + 1..].starts_with(']');
+            let length = inside.match_indices(']').find(closes).map_or(inside.len(), |found| found.0);
+            (inside[..length].trim_end().to_owned(), length)
+        }
+    };
+    let rest = inside[length..].trim_start().strip_prefix(']').ok_or("a [ is never closed")?;
+    Ok((Token::Name(format!("{name}[{level}]")), text.len() - rest.len()))
+}
+
+/// The text between quotes, and the bytes that spell it. Inside it, a doubled quote stands for one.
+fn quoted(text: &str, quote: char) -> Result<(String, usize), String> {
     let mut name = String::new();
     let mut rest = &text[1..];
     loop {
         let (part, after) = rest.split_once(quote).ok_or_else(|| format!("a {quote} is never closed"))?;
         name.push_str(part);
         let Some(more) = after.strip_prefix(quote) else {
-            return Ok((Token::Name(name), text.len() - after.len()));
+            return Ok((name, text.len() - after.len()));
         };
         name.push(quote);
         rest = more;
@@ -111,7 +129,7 @@ fn continues_name(letter: char) -> bool {
 
 /// `name` as a requirement must spell it.
 pub(crate) fn spelt(name: &str) -> Cow<'_, str> {
-    if name.starts_with(starts_name) && name.chars().all(continues_name) {
+    if matches!(tokens(name).as_deref(), Ok([(Token::Name(read), _)]) if read == name) {
         Cow::Borrowed(name)
     } else {
         Cow::Owned(format!("`{}`", name.replace('`', "``")))

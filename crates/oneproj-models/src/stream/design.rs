@@ -8,7 +8,7 @@ use super::source::MapReduce;
 use crate::data::{Chunk, Encoded};
 use crate::error::Result;
 use crate::fit::theta::{self, Coefficients};
-use crate::wire::{Design, Evaluate, LinearOptions, Schema, Totals, garbled};
+use crate::wire::{Coding, Design, Evaluate, LinearOptions, Schema, Totals, garbled};
 
 impl Design {
     /// `schema` need hold only the roles and the classes.
@@ -16,6 +16,7 @@ impl Design {
         let response = chunk.encoded(loss, &schema.roles, schema.classes.as_ref())?;
         let features = match self {
             Self::Linear(columns) => chunk.matrix(columns)?,
+            Self::Coded(coding) => coding.rows(chunk)?,
             Self::Shape(basis) => basis.matrix(&*chunk.frame(&basis.columns)?, chunk.weights())?,
         };
         Ok((features, response))
@@ -33,14 +34,17 @@ impl Design {
         schema: &Schema,
     ) -> Result<Scoring> {
         let columns = match self {
-            Self::Linear(columns) => columns,
+            Self::Linear(columns) | Self::Coded(Coding { columns, .. }) => columns,
             Self::Shape(basis) => return Ok(Scoring { loss, cols: basis.dim, centre: None }),
         };
         let mut centre = vec![0.0; columns.count()];
         if let Some((own, values)) = &schema.centre {
             centre[own.offset_in(columns)?..][..values.len()].copy_from_slice(values);
         }
-        Ok(Scoring { loss, cols: columns.count(), centre: intercept.then_some(centre) })
+        if let Self::Coded(coding) = self {
+            centre = coding.spread(&centre);
+        }
+        Ok(Scoring { loss, cols: centre.len(), centre: intercept.then_some(centre) })
     }
 
     /// Where each column of an `earlier` design is in this one, unless no row can have held it.
@@ -51,6 +55,7 @@ impl Design {
                     earlier.first_index().zip(now.first_index()).map_or(0, |(earlier, now)| earlier - now);
                 Ok((offset..).take(earlier.count()).map(|at| (at < now.count()).then_some(at)).collect())
             }
+            (Self::Coded(now), Self::Coded(earlier)) => Ok(now.places_of(earlier)),
             (Self::Shape(now), Self::Shape(earlier)) => Ok(now.places_of(earlier)),
             _ => Err(garbled("it is of another kind of model")),
         }

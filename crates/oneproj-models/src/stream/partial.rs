@@ -57,7 +57,7 @@ impl Partial {
         let mut schema = self.schema.clone();
         task.infer_schema(true).add(chunk, &mut schema, &mut Context::new(settings.seed, 1)?)?;
         if self.signature.is_none() {
-            task.pose(&schema, None)?;
+            task.pose_so_far(&schema, None)?;
         }
         let owned = OwnedChunk::of(chunk);
         let sizes = self.waiting.iter().chain([&owned]).map(OwnedChunk::size);
@@ -131,7 +131,7 @@ impl Partial {
         settings: &Settings,
         is_last: bool,
     ) -> Result<()> {
-        let mut formulation = task.pose(&self.schema, self.past.as_ref().map(|past| &past.design))?;
+        let mut formulation = task.pose_so_far(&self.schema, self.past.as_ref().map(|past| &past.design))?;
         let (design, chunks) =
             (formulation.design(), owned.map(OwnedChunk::chunk).collect::<Result<Vec<_>>>()?);
         let batches =

@@ -4,10 +4,10 @@ use oneproj::Context;
 use oneproj::stream::Scoring;
 
 use super::source::MapReduce;
-use crate::data::{Chunk, Targets, merge_types};
+use crate::data::{Chunk, Inputs, Targets, merge_types};
 use crate::error::{Error, Result, ensure};
 use crate::linear::check_memory;
-use crate::wire::{Classes, Columns, InferSchema, Moments, Roles, Schema, Tally};
+use crate::wire::{Classes, Columns, InferSchema, LevelCounts, Moments, Roles, Schema, Tally};
 
 impl MapReduce for InferSchema {
     type Answer = Schema;
@@ -39,18 +39,31 @@ impl MapReduce for InferSchema {
         }
         // These are as long as the weights, and are made before any problem is posed.
         check_memory(own.count())?;
+        let mut levels = LevelCounts::default();
+        let is_frame = matches!(chunk.inputs, Inputs::Frame(_));
+        let numbers = if is_frame || !self.categorical.is_empty() || !schema.levels.is_empty() {
+            ensure!(own.first_index().is_none(), "the columns of a LIBSVM file cannot be categorical");
+            let frame = chunk.frame(own)?;
+            levels = LevelCounts::of(&frame, weights, &self.categorical, &schema.levels)?;
+            levels.without_categories(&frame)?
+        } else {
+            chunk.matrix(own)?
+        };
+        schema.levels.merge(levels, earlier.is_none(), own)?;
         if schema.centre.is_none() {
-            schema.centre = Some((own.clone(), Scoring::centre_of(&chunk.matrix(own)?)?));
+            schema.centre = Some((own.clone(), Scoring::centre_of(&numbers)?));
         }
         if self.wants_moments {
-            schema.moments.get_or_insert_default().merge(Moments::of(&chunk.matrix(own)?, own, weights));
+            schema.moments.get_or_insert_default().merge(Moments::of(&numbers, own, weights));
         }
         Ok(())
     }
 
     fn merge(&self, schema: &mut Schema, later: Schema) -> Result<()> {
         let Some(columns) = &later.columns else { return Ok(()) };
+        let is_first = schema.columns.is_none();
         schema.meet(columns, &later.roles)?;
+        schema.levels.merge(later.levels, is_first, columns)?;
         merge_types(&mut schema.types, &later.types, columns)?;
         later.classes.into_iter().try_for_each(|classes| schema.expect(classes.labels()))?;
         schema.rows += later.rows;

@@ -15,6 +15,7 @@ use crate::wire::{Design, InferSchema, LinearOptions, MetricOptions, Schema, Sha
 pub struct Task<'a> {
     pub(super) kind: Kind<'a>,
     pub(super) width: Option<usize>,
+    categorical: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -27,24 +28,34 @@ pub(super) enum Kind<'a> {
 impl<'a> Task<'a> {
     /// A linear model under `constraints`.
     pub fn linear(options: LinearOptions, constraints: Constraints<'a>) -> Self {
-        Self { kind: Kind::Linear(options, constraints), width: None }
+        Self::of(Kind::Linear(options, constraints))
     }
 
     /// A shape-constrained model.
     pub fn shape(options: ShapeOptions) -> Self {
-        Self { kind: Kind::Shape(options), width: None }
+        Self::of(Kind::Shape(options))
     }
 
     /// A metric, which is pulled towards the one with the components `prior` if that is given.
     /// It reads the rows once, whether or not they can be read again.
     pub fn metric(options: MetricOptions, prior: Option<Matrix<'a>>) -> Self {
-        Self { kind: Kind::Metric(options, prior), width: None }
+        Self::of(Kind::Metric(options, prior))
     }
 
     /// The same, for LIBSVM rows of this many features. Otherwise their largest index says how many.
     #[must_use]
     pub fn with_width(self, width: Option<usize>) -> Self {
         Self { width, ..self }
+    }
+
+    /// The same linear model, in which these columns are categories too, beside those of text.
+    #[must_use]
+    pub fn with_categorical(self, categorical: Vec<String>) -> Self {
+        Self { categorical, ..self }
+    }
+
+    fn of(kind: Kind<'a>) -> Self {
+        Self { kind, width: None, categorical: Vec::new() }
     }
 
     pub(super) fn validate(&self, settings: &Settings) -> Result<()> {
@@ -88,7 +99,7 @@ impl<'a> Task<'a> {
         let (loss, _, shapes) = self.signature();
         let wants_moments =
             matches!(self.kind, Kind::Linear(it, _) if it.standardise && (it.l2 > 0.0 || are_fleeting));
-        InferSchema { loss, width: self.width, shapes, wants_moments }
+        InferSchema { loss, width: self.width, shapes, wants_moments, categorical: self.categorical.clone() }
     }
 
     /// The problem for rows of this `schema`. It keeps any knots that an `earlier` design has placed.
@@ -97,14 +108,36 @@ impl<'a> Task<'a> {
         schema: &Schema,
         earlier: Option<&Design>,
     ) -> Result<Box<dyn Formulation<Model> + 'a>> {
+        self.formulate(schema, earlier, true)
+    }
+
+    /// The same while more rows may come, and with them levels that the constraints name.
+    pub(super) fn pose_so_far(
+        &self,
+        schema: &Schema,
+        earlier: Option<&Design>,
+    ) -> Result<Box<dyn Formulation<Model> + 'a>> {
+        self.formulate(schema, earlier, false)
+    }
+
+    fn formulate(
+        &self,
+        schema: &Schema,
+        earlier: Option<&Design>,
+        is_final: bool,
+    ) -> Result<Box<dyn Formulation<Model> + 'a>> {
         let record =
             Record::new(schema.columns()?.closed(self.width)?, schema.roles.clone(), schema.classes.clone());
         let record =
             Record { types: schema.types.iter().map(|kind| kind.unwrap_or_default()).collect(), ..record };
         Ok(match self.kind.clone() {
             Kind::Linear(options, constraints) => {
-                let moments = || schema.moments.clone().unwrap_or_default();
-                Box::new(LinearFormulation::new(options, record, constraints, moments)?)
+                let moments = || Ok(schema.moments.clone().unwrap_or_default());
+                let free = LinearFormulation::new(options, record, &schema.levels, moments)?;
+                Box::new(match is_final {
+                    true => free.for_rows(schema.rows)?.subject_to(constraints)?,
+                    false => free.subject_to_those_known(constraints)?,
+                })
             }
             Kind::Shape(options) => {
                 let formulation =

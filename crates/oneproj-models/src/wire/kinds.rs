@@ -19,6 +19,18 @@ pub struct LinearOptions {
     pub intercept: bool,
 }
 
+/// A column of a linear model that has one weight for each level.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Category {
+    /// The column's position among the model's.
+    pub column: usize,
+    pub levels: Vec<String>,
+    /// Whether one more weight follows those of the levels, for missing cells.
+    pub has_missing: bool,
+    /// The share of the training rows at each weight.
+    pub shares: Vec<f64>,
+}
+
 /// The terms, shapes and loss of a fit. Columns are given by name.
 ///
 /// A shape holds on the scale of the score. `x[0:5]`, `x[:5]` or `x[0:]` in place of `x` confines it to a range.

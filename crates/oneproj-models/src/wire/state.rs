@@ -9,8 +9,8 @@ use oneproj::stream::{Request, Running};
 use oneproj_table::Type;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::kinds::{ShapeOptions, Source, Term};
-use super::record::{Classes, Columns, Roles};
+use super::kinds::{Category, ShapeOptions, Source, Term};
+use super::record::{Classes, Columns, Roles, Types};
 
 /// The key of the pass whose state is a [`Partial`].
 pub(crate) const ONE_PASS: &str = "one pass";
@@ -26,6 +26,9 @@ pub(crate) struct InferSchema {
     pub shapes: Option<ShapeOptions>,
     #[serde(default, skip_serializing_if = "Not::not")]
     pub wants_moments: bool,
+    /// Of a linear model: the columns that are categories, whatever their cells look like.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub categorical: Vec<String>,
 }
 
 /// What must be known of the rows before a problem can be posed.
@@ -45,6 +48,18 @@ pub(crate) struct Schema {
     pub tallies: Vec<Tally>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub moments: Option<Moments>,
+    #[serde(default, skip_serializing_if = "LevelCounts::is_empty")]
+    pub levels: LevelCounts,
+}
+
+/// For each category of a linear model, by its column: the weight of the rows at each level, or at none.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct LevelCounts(pub BTreeMap<usize, BTreeMap<Option<String>, f64>>);
+
+impl LevelCounts {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -80,6 +95,17 @@ pub(crate) struct Evaluate {
 pub(crate) enum Design {
     Linear(Columns),
     Shape(Basis),
+    /// Of a linear model that has categories.
+    Coded(Coding),
+}
+
+/// How the columns of a linear model become the features that have weights.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Coding {
+    pub columns: Columns,
+    pub types: Types,
+    /// In order of column.
+    pub categories: Vec<Category>,
 }
 
 /// All that turns a chunk into rows of the design.
