@@ -57,7 +57,11 @@ def distinct(*each: Labels) -> Labels:
 
 def weight_of(response: Response) -> float:
     rows = len(response.targets[1] if isinstance(response.targets, tuple) else response.targets)
-    return float(rows if response.weights is None else response.weights[1].sum())
+    weights = np.ones(rows) if response.weights is None else response.weights[1]
+    exposure = response.offsets.exposure
+    if exposure is not None and len(exposure[1]) == len(weights):
+        weights = weights[exposure[1] != 0]
+    return float(weights.sum())
 
 
 @dataclass

@@ -211,6 +211,9 @@ class ConstrainedClassifier(Classifier, Linear):
     Parameters
     ----------
     loss : {"logistic", "hinge"}, default="logistic"
+    class_order : list of two labels, optional
+        The last is the event, whose score `coef_`, the constraints and an offset speak of. By default the
+        labels are sorted. `classes_`, `predict_proba` and `decision_function` always keep the sorted order.
     l2, fit_intercept, categorical, constraints, lower, upper, require, warm_start
         As for `ConstrainedRegressor`.
     method, tol, steps, batch, project_every, max_time, radius, random_state, n_jobs

@@ -29,12 +29,14 @@ class Model:
             key: value if key in PLAIN_KEYS else json.loads(value)
             for key, value in self._header["__metadata__"].items()
         }
+        # The event is last. They are reversed if that is not their sorted order.
         self.classes: NDArray[Any] | None = None
+        self.is_reversed = False
         if self._metadata.get("classes"):
             stored = [self["classes"]["negative"], self["classes"]["positive"]]
-            if labels is None:
-                self.classes = parse_labels(stored)
-            else:
+            self.classes = parse_labels(stored)
+            self.is_reversed = bool(self.classes[0] > self.classes[1])
+            if labels is not None:
                 texts = [text(label) for label in labels.tolist()]
                 self.classes = labels[[texts.index(label) for label in stored]]
 

@@ -23,6 +23,7 @@ class Response(NamedTuple):
     name: str | None
     weights: Series
     offsets: Offsets
+    class_order: list[str] | None = None
 
 
 def series(X: Data, given: Data, role: str) -> Series:
@@ -62,13 +63,19 @@ def quantities(y: Data) -> Array:
     return floats(_flat(y), "y")
 
 
-def labels(y: Data) -> tuple[NDArray[Any], tuple[list[str], NDArray[np.uint32]]]:
-    """The distinct labels in order of appearance, and the column of all."""
+def labels(
+    y: Data, weights: Array | None = None
+) -> tuple[NDArray[Any], tuple[list[str], NDArray[np.uint32]]]:
+    """The distinct labels in order of appearance, and the column of all. A row without weight has none."""
     flat = _flat(y)
-    levels, codes = (
-        _factorise_numbers(flat) if flat.dtype.kind in "biuf" else _tables.factorise(flat.tolist())
+    counts = np.full(len(flat), True) if weights is None or len(weights) != len(flat) else weights != 0
+    own = flat[counts]
+    levels, own_codes = (
+        _factorise_numbers(own) if flat.dtype.kind in "biuf" else _tables.factorise(own.tolist())
     )
-    if (missing := codes == len(levels)).any():
+    codes = np.full(len(flat), len(levels), np.uint32)
+    codes[counts] = own_codes
+    if (missing := counts & (codes == len(levels))).any():
         raise ValueError(f"y is NaN or missing in row {missing.argmax()} (counted from 0)")
     fractions = [level for level in levels if isinstance(level, float) and not level.is_integer()]
     if fractions and (len(levels) > 2 or not np.isfinite(fractions).all()):
@@ -78,8 +85,8 @@ def labels(y: Data) -> tuple[NDArray[Any], tuple[list[str], NDArray[np.uint32]]]
 
 def parse_labels(texts: list[str]) -> NDArray[Any]:
     """A model file holds labels as text. These are what a reader of the data would have made of them."""
-    if texts == ["False", "True"]:
-        return np.array([False, True])
+    if sorted(texts) == ["False", "True"]:
+        return np.array([text == "True" for text in texts])
     for kind in () if "_" in "".join(texts) else (int, float):
         try:
             numbers = np.array([kind(text) for text in texts])

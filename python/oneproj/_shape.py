@@ -1,5 +1,6 @@
 """Additive models whose shapes hold at every input."""
 
+import datetime
 import json
 import math
 import re
@@ -45,6 +46,7 @@ class Shape(Supervised):
     categorical: Keys = None
     interact: Sequence[Key] | Sequence[Sequence[Key]] | None = None
     knots: int | Mapping[Any, int] | None = None
+    breaks: Mapping[Any, Sequence[Any]] | None = None
     smoothness: float | Mapping[Any, float] | None = None
 
     @property
@@ -101,6 +103,8 @@ class Shape(Supervised):
 
         if not isinstance(self.order, Mapping | None):
             raise TypeError(f"order must be a dict from a column to its levels, not {self.order!r}")
+        if not isinstance(self.breaks, Mapping | None):
+            raise TypeError(f"breaks must be a dict from a column to its inner knots, not {self.breaks!r}")
         levels = {names[at]: order for at, order in orders.items()}
         for key, order in (self.order or {}).items():
             levels[column(key, names, "order")] = [_tables.text(level) for level in several(order, "order")]
@@ -114,7 +118,10 @@ class Shape(Supervised):
             "bounds": _bounds(self.bounds),
             "orders": list(levels.items()),
             "interactions": [each(group, "interact") for group in groups],
-            "knots": by_term(self.knots, "knots", count),
+            "knots": by_term(self.knots, "knots", _knots),
+            "breaks": [
+                [column(key, names, "breaks"), _breaks(points)] for key, points in (self.breaks or {}).items()
+            ],
             "smoothness": by_term(self.smoothness, "smoothness", number),
         }
 
@@ -173,6 +180,7 @@ class Shape(Supervised):
             "order": dict(stored["orders"]),
             "interact": stored["interactions"],
             "knots": dict(stored["knots"]),
+            "breaks": dict(stored.get("breaks", [])),
             "smoothness": dict(stored["smoothness"]),
         }
         return super()._arguments_of(model) | {argument: value or None for argument, value in own.items()}
@@ -187,6 +195,24 @@ def _declare_flags(options: Json, flags: list[str]) -> None:
             options["orders"].append((name, ["False", "True"]))
         else:
             options["categorical"].append(name)
+
+
+def _knots(value: Any, name: str) -> int:
+    if np.ndim(value):
+        raise TypeError(
+            f"{name} takes a number of knots, not {value!r}; for their places, use breaks={{column: [...]}}"
+        )
+    return count(value, name)
+
+
+def _breaks(points: Any) -> list[float]:
+    """Dates count in days, as their columns do."""
+    return [
+        float((np.datetime64(point) - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
+        if isinstance(point, datetime.date | np.datetime64)
+        else number(point, "breaks")
+        for point in several(points, "breaks")
+    ]
 
 
 def _bounds(bounds: Any) -> list[float | None]:
@@ -224,6 +250,8 @@ class ShapeRegressor(Regressor, Shape):
         Each group gets a lattice.
     knots : int, or dict from column to int, optional
         The most knots. The key None stands for all other columns.
+    breaks : dict from column to list of numbers or dates, optional
+        The inner knots of a curve, rising, in place of chosen ones.
     smoothness : float, or dict from term to float, optional
         The strength of a penalty. Those not given are chosen from the training rows.
     warm_start : bool, default=False
@@ -261,10 +289,13 @@ class ShapeClassifier(Classifier, Shape):
     Parameters
     ----------
     loss : {"logistic", "hinge"}, default="logistic"
-    increasing, decreasing, convex, concave, slope, order, categorical, interact, knots, smoothness, warm_start
-        As for `ShapeRegressor`. Shapes are those of the score of the second class.
+    class_order : list of two labels, optional
+        The last is the event. By default the labels are sorted. `classes_`, `predict_proba` and
+        `decision_function` always keep the sorted order.
+    increasing, decreasing, convex, concave, slope, order, categorical, interact, knots, breaks, smoothness, warm_start
+        As for `ShapeRegressor`. Shapes and terms are those of the event's score.
     bounds : (float or None, float or None), optional
-        The least and greatest probability of the second class.
+        The least and greatest probability of the event.
     method, tol, steps, batch, project_every, max_time, radius, random_state, n_jobs
         As for `minimize`. None is needed.
 

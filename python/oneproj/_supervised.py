@@ -1,6 +1,7 @@
 """Regressors and classifiers, over any model that gives each row a score."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -11,8 +12,9 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.metaestimators import available_if
 
 from . import _core, _losses, _response, _tables
+from ._arguments import several
 from ._arrays import Array, Data, Json
-from ._chunks import About, Chunk, Chunked, Task, weight_of
+from ._chunks import About, Chunk, Chunked, Labels, Task, weight_of
 from ._model import Model
 from ._response import Offsets, Response
 
@@ -33,7 +35,8 @@ class Supervised(Chunked):
         y : array of shape (n_samples,)
         sample_weight, offset, exposure : array of shape (n_samples,) or str, optional
             Row weights, a fixed part of the score, and an offset of ``log(exposure)``. A string names a
-            column of `X`, which is then no feature, and which `predict` finds by itself.
+            column of `X`, which is then no feature, and which `predict` finds by itself. An exposure needs a
+            loss with a log link. A row without weight, or without both exposure and count, is left out.
 
         Returns
         -------
@@ -46,8 +49,7 @@ class Supervised(Chunked):
         UnboundedError
             If the loss has no minimum.
         """
-        labels, targets = self._targets(y)
-        X, response = _response.split(X, y, targets, sample_weight, offset, exposure)
+        X, response, labels = self._split(X, y, sample_weight, offset, exposure)
         return self._install(Model(self._solve_or_restart(X, response), labels))
 
     def partial_fit(
@@ -128,13 +130,23 @@ class Supervised(Chunked):
     def _loss(self) -> Json:
         raise NotImplementedError
 
-    def _targets(self, y: Data) -> tuple[NDArray[Any] | None, _tables.Column]:
+    def _targets(self, y: Data, weights: Array | None = None) -> tuple[Labels, _tables.Column]:
         """A classifier's distinct labels, and the column of targets."""
         raise NotImplementedError
 
+    def _class_order(self) -> list[str] | None:
+        return None
+
+    def _split(
+        self, X: Data, y: Data, sample_weight: Data = None, offset: Data = None, exposure: Data = None
+    ) -> tuple[Data, Response, Labels]:
+        """The features, the response, and a classifier's distinct labels."""
+        labels, targets = self._targets(y, _weights(X, sample_weight))
+        X, response = _response.split(X, y, targets, sample_weight, offset, exposure)
+        return X, response._replace(class_order=self._class_order()), labels
+
     def _chunk(self, X: Data, y: Data, **columns: Data) -> tuple[Chunk, About]:
-        labels, targets = self._targets(y)
-        X, response = _response.split(X, y, targets, columns.pop("sample_weight", None), **columns)
+        X, response, labels = self._split(X, y, **columns)
         inputs, task = self._pose(X)
         return Chunk(inputs, response), About(task, inputs.columns, labels, weight_of(response))
 
@@ -206,21 +218,25 @@ class Regressor(RegressorMixin, Supervised):  # type: ignore[misc]
     def _loss(self) -> Json:
         return _losses.of_estimator(self, has_classes=False)
 
-    def _targets(self, y: Data) -> tuple[None, _tables.Column]:
+    def _targets(self, y: Data, weights: Array | None = None) -> tuple[None, _tables.Column]:
         return None, _response.quantities(y)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Classifier(ClassifierMixin, Supervised):  # type: ignore[misc]
     loss: str = "logistic"
+    class_order: Sequence[Any] | None = None
 
     @property
     def classes_(self) -> NDArray[Any]:
-        """The two labels, sorted. A positive score stands for the second."""
-        return np.array(self._model.classes)
+        """The two labels, sorted, whatever the `class_order`."""
+        return np.array(self._model.classes)[:: -1 if self._model.is_reversed else 1]
 
     def decision_function(self, X: Data, *, offset: Data = None, exposure: Data = None) -> Array:
-        """The score of each row, which is what the constraints are about.
+        """The score of the second of `classes_`, for each row.
+
+        The constraints are about the event's score, which is the negative of this if `class_order` makes the
+        first of `classes_` the event.
 
         Parameters
         ----------
@@ -233,18 +249,19 @@ class Classifier(ClassifierMixin, Supervised):  # type: ignore[misc]
         -------
         ndarray of shape (n_samples,)
         """
-        return self._scores(X, offset, exposure)
+        scores = self._scores(X, offset, exposure)
+        return -scores if self._model.is_reversed else scores
 
     def predict(self, X: Data, *, offset: Data = None, exposure: Data = None) -> NDArray[Any]:
         """The label of each row. The arguments are those of `decision_function`."""
-        return self.classes_[(self._scores(X, offset, exposure) > 0).astype(np.intp)]
+        return np.array(self._model.classes)[(self._scores(X, offset, exposure) > 0).astype(np.intp)]
 
     @available_if(lambda self: _has_probabilities(self.loss))  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Data, *, offset: Data = None, exposure: Data = None) -> Array:
         """Under the logistic loss, the probability of each of `classes_`, in an array of two columns."""
         if not _has_probabilities(name := self._model["settings"]["loss"]["name"]):
             raise ValueError(f"the model was fitted with the {name} loss, which gives no probabilities")
-        scores = self._scores(X, offset, exposure)
+        scores = self.decision_function(X, offset=offset, exposure=exposure)
         return np.column_stack([self._means(-scores), self._means(scores)])
 
     def score(
@@ -265,14 +282,27 @@ class Classifier(ClassifierMixin, Supervised):  # type: ignore[misc]
     def _loss(self) -> Json:
         return _losses.of_estimator(self, has_classes=True)
 
-    def _targets(self, y: Data) -> tuple[NDArray[Any], _tables.Column]:
-        labels, column = _response.labels(y)
+    def _class_order(self) -> list[str] | None:
+        if self.class_order is None:
+            return None
+        labels = several(self.class_order, "class_order")
+        if len(labels) != 2 or isinstance(self.class_order, set | frozenset):
+            raise ValueError(f"class_order must list two labels, the event last, not {self.class_order!r}")
+        return [_tables.text(label) for label in labels]
+
+    @classmethod
+    def _arguments_of(cls, model: Model) -> Json:
+        order = np.array(model.classes).tolist() if model.is_reversed else None
+        return super()._arguments_of(model) | {"class_order": order}
+
+    def _targets(self, y: Data, weights: Array | None = None) -> tuple[NDArray[Any], _tables.Column]:
+        labels, column = _response.labels(y, weights)
         if len(labels) > 2:
             raise ValueError(
                 f"Only binary classification is supported. y has {len(labels)} classes; "
                 "for more than two, use sklearn.multiclass.OneVsRestClassifier"
             )
-        if labels.dtype.kind in "OU" and all(isinstance(label, str) for label in labels):
+        if len(labels) == 2 and labels.dtype.kind in "OU" and all(isinstance(label, str) for label in labels):
             numbers = _response.parse_labels(sorted(labels.tolist()))
             if numbers.dtype.kind in "if" and numbers[0] > numbers[-1]:
                 # The model's positive class would not be the one that scikit-learn's scorers assume.

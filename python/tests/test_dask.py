@@ -187,3 +187,12 @@ def test_each_partition_may_have_levels_of_its_own(client, table):
     oneproj.dask.fit(model, dd.from_pandas(table, npartitions=4), "y", client=client)
     assert model.coef_names_[3:] == ["band[low]", "band[mid]", "band[top]", "band[(missing)]"]
     assert model.coef_ == pytest.approx(alone.coef_, abs=1e-4)
+
+
+def test_a_cluster_keeps_the_class_order_and_leaves_idle_rows_out(client, table):
+    rows = table.assign(y=np.where(table.a + table.b > 0.3, "Bad", "Good"), w=1.0).drop(columns="b")
+    rows.loc[rows.index[::3], ["y", "w"]] = "unknown", 0.0
+    model = ConstrainedClassifier(class_order=["Good", "Bad"])
+    alone = clone(model).fit(rows.drop(columns="y"), rows.y, "w")
+    oneproj.dask.fit(model, dd.from_pandas(rows, npartitions=3), "y", client=client, sample_weight="w")
+    assert model.coef_ == pytest.approx(alone.coef_, abs=1e-2) and model.coef_[0] > 0

@@ -33,6 +33,11 @@ pub fn printable(text: &str) -> String {
     text.chars().map(shown).collect()
 }
 
+/// Splits at the commas that no backslash precedes. An argument cannot hold a NUL, so that stands in for the others.
+pub fn split_list(text: &str) -> Vec<String> {
+    text.replace("\\,", "\0").split(',').map(|item| item.replace('\0', ",")).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

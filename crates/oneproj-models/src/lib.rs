@@ -49,5 +49,6 @@ pub use error::{Error, Result};
 pub use files::{check_writable, write_atomically};
 pub use fit::{Binding, Fit, Predictions};
 pub use model::Model;
+pub use oneproj_table::time::date;
 pub use oneproj_table::{Declared, Type};
 pub use wire::{Classes, Columns, History, Quality, Roles, Step, Types};

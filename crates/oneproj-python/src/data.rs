@@ -87,6 +87,7 @@ pub struct PyResponse<'py> {
     name: Option<String>,
     weights: Option<(String, Vector<'py>)>,
     offsets: PyOffsets<'py>,
+    class_order: Option<[String; 2]>,
 }
 
 impl PyResponse<'_> {
@@ -98,6 +99,7 @@ impl PyResponse<'_> {
             }
         });
         response.target_name.clone_from(&self.name);
+        response.class_order.clone_from(&self.class_order);
         (response.weights, response.offsets) = (series(&self.weights)?, self.offsets.borrowed()?);
         Ok(response)
     }

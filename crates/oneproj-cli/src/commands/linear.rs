@@ -39,6 +39,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     (options.loss, options.l2, options.intercept) =
         (arguments.loss.loss()?, arguments.l2, !arguments.no_intercept);
     options.validate()?;
+    let class_order = arguments.loss.class_order()?;
     let job = arguments.fit.check(Settings::default(), data, arguments.constraints.paths())?;
     let if_unbounded = match options.l2 {
         0.0 => "Add a penalty, such as --l2 1e-4.",
@@ -55,13 +56,16 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         if !categorical.is_empty() {
             choices["categorical"] = json!(categorical);
         }
-        let files = Files::new(data, options.loss.is_classification(), None).with_categories(categorical);
+        let files = Files::new(data, options.loss.is_classification(), None)
+            .with_categories(categorical)
+            .with_class_order(class_order);
         return job.run(if_unbounded, |settings, observer| files.fit(&task, &choices, settings, observer));
     }
 
     let ((training, roles), has_labels) = (data.read(None)?, options.loss.is_classification());
     let (constraints, width) = arguments.constraints.read(&data.reading)?;
-    let response = training.response(&roles, has_labels)?;
+    let mut response = training.response(&roles, has_labels)?;
+    response.class_order = class_order;
     let mut columns = training.columns(&roles, data)?;
     let categories = training.categories(&columns, categorical)?;
     let problem = if categories.is_empty() {

@@ -1,15 +1,17 @@
-//! `--loss`, and the flags that belong to one loss each. All are made from the solver's list of losses.
+//! `--loss`, `--class-order`, and the flags that belong to one loss each, which are made from the solver's list of losses.
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, value_parser};
 use oneproj::{Loss, Parameter};
 
 use crate::failure::{Result, bail};
+use crate::text::split_list;
 
 pub struct LossFlags {
     loss: Loss,
     /// Each loss whose parameter was given, with that value.
     given: Vec<Loss>,
+    class_order: Option<String>,
 }
 
 /// Reads the name of any loss that `is_offered`.
@@ -36,9 +38,14 @@ impl Args for LossFlags {
             let flag = Arg::new(name).long(name).value_name("X").help(help);
             flag.value_parser(value_parser!(f64)).allow_hyphen_values(true)
         });
+        let class_order =
+            Arg::new("class-order").long("class-order").value_name("LOW,HIGH").allow_hyphen_values(true);
+        let class_order =
+            class_order.help("The two labels; the score is that of the last, the event [default: sorted]");
         command
             .arg(loss.value_parser(loss_parser(|_| true)).default_value(Loss::default().name()))
             .args(flags)
+            .arg(class_order)
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -50,7 +57,8 @@ impl FromArgMatches for LossFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let given = parameters(Loss::ALL)
             .filter_map(|(loss, own)| Some(loss.with_parameter(*matches.get_one(own.name)?)));
-        Ok(Self { loss: matches.get_one("loss").copied().unwrap_or_default(), given: given.collect() })
+        let loss = matches.get_one("loss").copied().unwrap_or_default();
+        Ok(Self { loss, given: given.collect(), class_order: matches.get_one("class-order").cloned() })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
@@ -65,5 +73,21 @@ impl LossFlags {
             bail!("--{} belongs to --loss {}, but the loss is {name}", flag.name, owner.name());
         }
         Ok(self.given.first().copied().unwrap_or(self.loss))
+    }
+
+    pub fn class_order(&self) -> Result<Option<[String; 2]>> {
+        let Some(text) = &self.class_order else { return Ok(None) };
+        if !self.loss.is_classification() {
+            bail!(
+                "--class-order is for two classes, as with --loss logistic, but the loss is {}",
+                self.loss.name()
+            );
+        }
+        match &split_list(text)[..] {
+            [low, high] => Ok(Some([low, high].map(|label| label.trim().to_owned()))),
+            _ => {
+                bail!("--class-order {text:?} is not two labels; write it like Good,Bad, with the event last")
+            }
+        }
     }
 }

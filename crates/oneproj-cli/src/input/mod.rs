@@ -134,7 +134,10 @@ impl Input {
                 if !has_labels {
                     table.column(index)?;
                 }
-                table.labels(index)?
+                match (table.labels(index), table.column(index)) {
+                    (Err(_), Ok(with_gaps)) if may_leave_rows_out(roles) => with_gaps,
+                    (whole, _) => whole?,
+                }
             }
             (Data::Table(table), None) => {
                 let last = table.names().last().map_or("COL", String::as_str);
@@ -148,28 +151,39 @@ impl Input {
         };
         let mut response = Response::new(match column {
             Column::Numbers(numbers) => Targets::Numbers(numbers.into()),
-            Column::Text { levels, codes } => {
-                Targets::Text { levels: levels.into(), codes: codes.iter().flatten().copied().collect() }
-            }
+            Column::Text { levels, codes } => Targets::Text {
+                levels: levels.into(),
+                codes: codes.iter().map(|code| code.unwrap_or(u32::MAX)).collect(),
+            },
         });
         response.target_name = roles.target.clone();
-        response.weights = self.series(&roles.weight)?;
+        response.weights = self.series(&roles.weight, false)?;
         response.offsets = self.offsets(roles)?;
         Ok(response)
     }
 
     pub fn offsets(&self, roles: &Roles) -> Result<Offsets<'_>> {
         let mut offsets = Offsets::default();
-        offsets.offset = self.series(&roles.offset)?;
-        offsets.exposure = self.series(&roles.exposure)?;
+        offsets.offset = self.series(&roles.offset, may_leave_rows_out(roles))?;
+        offsets.exposure = self.series(&roles.exposure, may_leave_rows_out(roles))?;
         Ok(offsets)
     }
 
     /// Arrays have no such columns, and the model says so if it needs one.
-    fn series(&self, name: &Option<String>) -> Result<Option<Series<'_>>> {
+    fn series(&self, name: &Option<String>, allows_gaps: bool) -> Result<Option<Series<'_>>> {
         let (Data::Table(table), Some(name)) = (&self.0, name) else { return Ok(None) };
-        Ok(Some(Series::new(name, table.numbers(table.find(name)?)?)))
+        let index = table.find(name)?;
+        let values = match table.column(index)? {
+            Column::Numbers(values) if allows_gaps && values.iter().any(|value| value.is_nan()) => values,
+            _ => table.numbers(index)?,
+        };
+        Ok(Some(Series::new(name, values)))
     }
+}
+
+/// If so, it is for the model to say whether a row may lack its target or its offsets.
+fn may_leave_rows_out(roles: &Roles) -> bool {
+    roles.weight.is_some() || roles.exposure.is_some()
 }
 
 /// The columns of `table` that have none of the `roles`.

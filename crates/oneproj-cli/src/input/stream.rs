@@ -41,6 +41,7 @@ pub struct StreamFlags {
 pub struct Files<'a> {
     flags: &'a DataFlags,
     has_labels: bool,
+    class_order: Option<[String; 2]>,
     /// Of a model that takes categories and missing values.
     shapes: Option<&'a ShapeOptions>,
     /// Of a linear model: the columns that are declared to be categories, and the positions of all that are.
@@ -63,11 +64,25 @@ impl StreamFlags {
 impl<'a> Files<'a> {
     pub fn new(flags: &'a DataFlags, has_labels: bool, shapes: Option<&'a ShapeOptions>) -> Self {
         let (categories, wider) = (Vec::new(), BTreeSet::new());
-        Self { flags, has_labels, shapes, categorical: None, categories, first: None, known: None, wider }
+        Self {
+            flags,
+            has_labels,
+            class_order: None,
+            shapes,
+            categorical: None,
+            categories,
+            first: None,
+            known: None,
+            wider,
+        }
     }
 
     pub fn with_categories(self, declared: &'a [String]) -> Self {
         Self { categorical: Some(declared), ..self }
+    }
+
+    pub fn with_class_order(self, class_order: Option<[String; 2]>) -> Self {
+        Self { class_order, ..self }
     }
 
     pub fn with_features(self, known: Option<&'a Columns>) -> Self {
@@ -113,6 +128,7 @@ impl<'a> Files<'a> {
             "target": target, "weight": weight, "offset": offset, "exposure": exposure, "features": features,
             "width": width, "decimal": reading.options().decimal, "chunk-rows": stream.chunk_rows,
             "one-pass": !self.is_repeatable(), "tol": settings.tol, "seed": settings.seed,
+            "class-order": self.class_order,
         });
         let mut identity = BTreeMap::from([("the number of data files".into(), data.len().to_string())]);
         for (flag, value) in
@@ -144,7 +160,8 @@ impl<'a> Files<'a> {
                 first.insert((roles, columns))
             }
         };
-        let response = input.response(roles, self.has_labels)?;
+        let mut response = input.response(roles, self.has_labels)?;
+        response.class_order.clone_from(&self.class_order);
         Ok(match (&input.0, self.shapes) {
             // The model lines these up, since each chunk of a LIBSVM file has a width of its own.
             (Data::Arrays(arrays), _) if self.known.is_none() => {

@@ -1,4 +1,4 @@
-//! Every loss, with weights, offset and exposure, against a search over the documented objective.
+//! Every loss, with weights, offset and any exposure, against a search over the documented objective.
 
 use crate::support::{Folder, csv};
 
@@ -34,10 +34,14 @@ fn minimum(mut low: f64, mut high: f64, function: impl Fn(f64) -> f64) -> f64 {
 }
 
 fn check(flags: &str, target: fn(f64) -> f64, loss: Loss) {
-    let rows = rows(target);
+    let mut rows = rows(target);
+    let has_exposure =
+        ["poisson", "gamma", "tweedie", "negative-binomial"].iter().any(|name| flags.contains(name));
+    let exposure = if has_exposure { "--exposure e" } else { "--features x" };
+    rows.iter_mut().filter(|_| !has_exposure).for_each(|row| (row[3], row[4]) = (row[3] + row[4].ln(), 1.0));
     let folder = Folder::with(csv("x,y,w,o,e", &rows));
     folder.succeed(&format!(
-        "linear data.csv --target y --weight w --offset o --exposure e --l2 {L2} --require 'x <= {LIMIT}' \
+        "linear data.csv --target y --weight w --offset o {exposure} --l2 {L2} --require 'x <= {LIMIT}' \
          {flags} --test data.csv -o model"
     ));
     let model = folder.saved("model");
@@ -88,6 +92,24 @@ fn hinge() {
 #[test]
 fn poisson() {
     check("--loss poisson", count, |z, y| z.exp() - y + if y > 0.0 { y * (y.ln() - z) } else { 0.0 });
+}
+
+fn relative_entropy(y: f64, mean: f64) -> f64 {
+    if y > 0.0 { y * (y / mean).ln() } else { 0.0 }
+}
+
+#[test]
+fn binomial() {
+    let loss = |z: f64, y| {
+        relative_entropy(y, 1.0 / (1.0 + (-z).exp())) + relative_entropy(1.0 - y, 1.0 / (1.0 + z.exp()))
+    };
+    check("--loss binomial", |y| (y / 4.0 + 0.5).clamp(0.0, 1.0), loss);
+}
+
+#[test]
+fn negative_binomial() {
+    let loss = |z: f64, y| relative_entropy(y, z.exp()) - relative_entropy(y + 2.0, z.exp() + 2.0);
+    check("--loss negative-binomial --theta 2", count, loss);
 }
 
 #[test]

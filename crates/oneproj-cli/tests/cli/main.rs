@@ -20,6 +20,7 @@ mod process;
 mod project;
 mod refusals;
 mod report;
+mod roles;
 mod shape;
 mod stream;
 mod support;

@@ -121,8 +121,8 @@ impl<'a> Chunk<'a> {
         }
     }
 
-    pub(crate) fn weights(&self) -> Option<&[f64]> {
-        self.response.weights.as_ref().map(|weights| &*weights.values)
+    pub(crate) fn weights(&self) -> Option<Cow<'_, [f64]>> {
+        self.response.counts()
     }
 
     /// Whether no row counts. That is an error in a whole data set, but not in a part of one.

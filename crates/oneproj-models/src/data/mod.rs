@@ -15,5 +15,5 @@ pub use frame::{Frame, Values};
 pub(crate) use response::Encoded;
 pub use response::{Offsets, Response, Series};
 pub use targets::Targets;
-pub(crate) use targets::check_codes;
+pub(crate) use targets::{check_codes, counted};
 pub(crate) use types::merge_types;

@@ -13,7 +13,7 @@ use crate::wire::{Cells, Column, OwnedChunk, Rows};
 
 impl OwnedChunk {
     pub fn of(chunk: &Chunk) -> Self {
-        let Response { targets, target_name, weights, offsets: Offsets { offset, exposure } } =
+        let Response { targets, target_name, weights, offsets: Offsets { offset, exposure }, class_order } =
             &chunk.response;
         let column = |values: &Values| match values {
             Values::Numbers(numbers) => Column::Numbers(numbers.to_vec()),
@@ -30,6 +30,7 @@ impl OwnedChunk {
                 Targets::Text { levels, codes } => Column::Text(levels.to_vec(), codes.to_vec()),
             },
             target_name: target_name.clone(),
+            class_order: class_order.clone(),
             series: [weights, offset, exposure]
                 .map(|it| it.as_ref().map(|it| (it.name.clone(), it.values.to_vec()))),
         }))
@@ -43,7 +44,8 @@ impl OwnedChunk {
         let [weights, offset, exposure] =
             self.0.series.each_ref().map(|it| it.as_ref().map(|(name, values)| Series::new(name, values)));
         let offsets = Offsets { offset, exposure };
-        let response = Response { targets, target_name: self.0.target_name.clone(), weights, offsets };
+        let (target_name, class_order) = (self.0.target_name.clone(), self.0.class_order.clone());
+        let response = Response { targets, target_name, weights, offsets, class_order };
         let (columns, cols) = (self.0.columns.clone(), self.0.columns.count());
         let matrix = match &self.0.cells {
             Cells::Dense { rows, values } => Matrix::dense(*rows, cols, values)?,

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use oneproj::Loss;
 
-use super::targets::{Targets, check_each};
+use super::targets::{Targets, check_each, check_order, counted};
 use crate::error::{Error, Result, ensure};
 use crate::wire::{Classes, Roles};
 
@@ -21,7 +21,7 @@ pub struct Series<'a> {
 pub struct Offsets<'a> {
     /// Added to the score.
     pub offset: Option<Series<'a>>,
-    /// Its logarithm is added to the score.
+    /// Its logarithm is added to the score, so it multiplies the mean of a loss with a log link.
     pub exposure: Option<Series<'a>>,
 }
 
@@ -37,6 +37,8 @@ pub struct Response<'a> {
     pub weights: Option<Series<'a>>,
     /// The given parts of each score.
     pub offsets: Offsets<'a>,
+    /// A classifier's two labels, the event last. By default they are sorted.
+    pub class_order: Option<[String; 2]>,
 }
 
 /// A [`Response`] that has been checked, in the form that the solver takes.
@@ -59,7 +61,13 @@ impl<'a> Series<'a> {
         Self { name: name.into(), values: values.into() }
     }
 
-    fn check(&self, rows: usize, role: &str, rule: &str, holds: fn(f64) -> bool) -> Result<()> {
+    fn check(
+        &self,
+        rows: (usize, Option<&[f64]>),
+        role: &str,
+        rule: &str,
+        holds: fn(f64) -> bool,
+    ) -> Result<()> {
         let role = format!("{role} \"{}\"", self.name);
         check_each(&self.values, rows, &role, rule, |value| value.is_finite() && holds(value))
     }
@@ -68,6 +76,11 @@ impl<'a> Series<'a> {
 impl Offsets<'_> {
     /// `offset + ln exposure`, which must have the very parts that a fit with these `roles` had.
     pub(crate) fn total(&self, rows: usize, roles: &Roles) -> Result<Option<Vec<f64>>> {
+        self.total_of((rows, None), roles)
+    }
+
+    /// The same, unchecked in the rows that have no weight.
+    fn total_of(&self, rows: (usize, Option<&[f64]>), roles: &Roles) -> Result<Option<Vec<f64>>> {
         for (role, fitted, given) in
             [("offset", &roles.offset, &self.offset), ("exposure", &roles.exposure, &self.exposure)]
         {
@@ -81,8 +94,8 @@ impl Offsets<'_> {
             total = Some(offset.values.to_vec());
         }
         if let Some(exposure) = &self.exposure {
-            exposure.check(rows, "exposure", "positive and finite", |value| value > 0.0)?;
-            let total = total.get_or_insert_with(|| vec![0.0; rows]);
+            exposure.check(rows, "exposure", "finite and not negative", |value| value >= 0.0)?;
+            let total = total.get_or_insert_with(|| vec![0.0; rows.0]);
             total
                 .iter_mut()
                 .zip(exposure.values.iter())
@@ -95,7 +108,7 @@ impl Offsets<'_> {
 impl<'a> Response<'a> {
     /// Targets of equal weight, with no offsets.
     pub fn new(targets: Targets<'a>) -> Self {
-        Self { targets, target_name: None, weights: None, offsets: Offsets::default() }
+        Self { targets, target_name: None, weights: None, offsets: Offsets::default(), class_order: None }
     }
 
     /// The names of its columns.
@@ -121,10 +134,60 @@ impl<'a> Response<'a> {
             }
         };
         let offsets = Offsets { offset: view(&self.offsets.offset), exposure: view(&self.offsets.exposure) };
-        Response { targets, target_name: self.target_name.clone(), weights: view(&self.weights), offsets }
+        let (target_name, class_order) = (self.target_name.clone(), self.class_order.clone());
+        Response { targets, target_name, weights: view(&self.weights), offsets, class_order }
+    }
+
+    /// How much each row counts: its weight, but nothing if it has neither an exposure nor a count.
+    pub(crate) fn counts(&self) -> Option<Cow<'_, [f64]>> {
+        let mut weights = self.weights.as_ref().map(|weights| Cow::Borrowed(&*weights.values));
+        if let (Some(exposure), Targets::Numbers(targets)) = (&self.offsets.exposure, &self.targets) {
+            for (row, (&exposure, &target)) in exposure.values.iter().zip(targets.iter()).enumerate() {
+                if exposure == 0.0 && (target == 0.0 || target.is_nan()) {
+                    let weights = weights.get_or_insert_with(|| vec![1.0; targets.len()].into());
+                    weights.to_mut().get_mut(row).into_iter().for_each(|weight| *weight = 0.0);
+                }
+            }
+        }
+        weights
+    }
+
+    /// The [`counts`](Self::counts), after a check of them, and that each row that counts has a target.
+    pub(crate) fn checked_counts(&self, rows: usize) -> Result<Option<Cow<'_, [f64]>>> {
+        ensure!(rows > 0, "there are no rows");
+        ensure!(self.targets.rows() == rows, "the target has {} values for {rows} rows", self.targets.rows());
+        if let Some(weights) = &self.weights {
+            weights.check((rows, None), "weight", "finite and not negative", |value| value >= 0.0)?;
+            ensure!(weights.values.iter().any(|&weight| weight > 0.0), "every weight is zero");
+        }
+        let counts = self.counts();
+        ensure!(counted(rows, counts.as_deref()).next().is_some(), "every exposure is zero");
+        self.targets.check(rows, counts.as_deref())?;
+        Ok(counts)
+    }
+
+    /// Fails on a part that means nothing under `loss`.
+    fn check_parts(&self, loss: Loss) -> Result<()> {
+        let name = loss.name();
+        if self.offsets.exposure.is_some() && !loss.has_log_link() {
+            let able: Vec<_> =
+                Loss::ALL.iter().filter(|loss| loss.has_log_link()).map(|loss| loss.name()).collect();
+            return Err(Error::Invalid(format!(
+                "an exposure multiplies the prediction, which needs a loss with a log link ({}), not {name}; choose \
+                 one of those, or give the column as a weight, or its logarithm as an offset",
+                able.join(", ")
+            )));
+        }
+        ensure!(
+            self.class_order.is_none() || loss.is_classification(),
+            "a class order is for a loss of two classes, such as logistic, and not for {name}"
+        );
+        Ok(())
     }
 
     /// Held-out rows bring the `roles` and `classes` of the training rows.
+    ///
+    /// A row that does not count may hold anything. It gets the target and offset of the first row that does.
     pub(crate) fn encode(
         self,
         rows: usize,
@@ -132,33 +195,47 @@ impl<'a> Response<'a> {
         roles: &Roles,
         classes: Option<&Classes>,
     ) -> Result<Encoded<'a>> {
-        ensure!(rows > 0, "there are no rows");
-        self.targets.check(rows)?;
-        if let Some(weights) = &self.weights {
-            weights.check(rows, "weight", "finite and not negative", |value| value >= 0.0)?;
-            ensure!(weights.values.iter().any(|&weight| weight > 0.0), "every weight is zero");
-        }
-        let weights = self.weights.map(|weights| weights.values);
-        let (targets, classes) = match self.targets {
+        self.check_parts(loss)?;
+        let weights = match self.checked_counts(rows)? {
+            Some(Cow::Owned(counts)) => Some(Cow::Owned(counts)),
+            _ => self.weights.map(|weights| weights.values),
+        };
+        let counts = weights.as_deref();
+        let first = counted(rows, counts).next().unwrap_or_default();
+        let (mut targets, classes) = match self.targets {
             labels if loss.is_classification() => {
+                let order = self.class_order.as_ref();
                 labels.check_labels()?;
-                let classes = classes
-                    .map_or_else(|| Classes::of(&labels, weights.as_deref()), |known| Ok(known.clone()))?;
-                (classes.encode(&labels)?.into(), Some(classes))
+                order.map_or(Ok(()), |order| check_order(order, &labels, counts))?;
+                let classes =
+                    classes.map_or_else(|| Classes::of(&labels, counts, order), |known| Ok(known.clone()))?;
+                (classes.encode(&labels, counts)?.into(), Some(classes))
             }
             Targets::Numbers(numbers) => (numbers, None),
             labels => {
-                let (loss, label) = (loss.name(), labels.label(0));
+                let (loss, label) = (loss.name(), labels.label(first));
                 let advice = "for two classes, use the logistic loss";
                 return Err(Error::Invalid(format!(
                     "the {loss} loss needs numbers, not \"{label}\"; {advice}"
                 )));
             }
         };
-        for (row, &target) in targets.iter().enumerate() {
-            loss.check(target).map_err(|cause| Error::Row { row, cause })?;
+        let mut offsets = self.offsets.total_of((rows, counts), roles)?;
+        for row in counted(rows, counts) {
+            loss.check(targets[row]).map_err(|cause| Error::Row { row, cause })?;
+            if let Some(exposure) = self.offsets.exposure.as_ref().filter(|it| it.values[row] == 0.0) {
+                let (name, target) = (&exposure.name, targets[row]);
+                let cause = format!(
+                    "the exposure \"{name}\" is 0, yet the target is {target}; it must be positive wherever the target is"
+                );
+                return Err(Error::Row { row, cause });
+            }
         }
-        let offsets = self.offsets.total(rows, roles)?;
+        for row in (0..rows).filter(|&row| counts.is_some_and(|counts| counts[row] == 0.0)) {
+            let target = targets[first];
+            targets.to_mut()[row] = target;
+            offsets.iter_mut().for_each(|offsets| offsets[row] = offsets[first]);
+        }
         Ok(Encoded { targets, weights, offsets, classes })
     }
 }

@@ -11,13 +11,13 @@ use crate::wire::Classes;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Targets<'a> {
-    /// Quantities, or labels that are numbers.
+    /// Quantities, or labels that are numbers. NaN is a missing one.
     Numbers(Cow<'a, [f64]>),
     /// Labels.
     Text {
         /// The distinct labels.
         levels: Cow<'a, [String]>,
-        /// For each row, the position of its label in `levels`.
+        /// For each row, the position of its label in `levels`. One beyond them is a missing label.
         codes: Cow<'a, [u32]>,
     },
 }
@@ -33,7 +33,7 @@ impl Targets<'_> {
     pub(crate) fn label(&self, row: usize) -> String {
         match self {
             Self::Numbers(numbers) => numbers[row].to_string(),
-            Self::Text { levels, codes } => levels[codes[row] as usize].clone(),
+            Self::Text { levels, codes } => levels.get(codes[row] as usize).cloned().unwrap_or_default(),
         }
     }
 
@@ -42,16 +42,17 @@ impl Targets<'_> {
         if let Self::Numbers(numbers) = self { check_codes(numbers, "the label") } else { Ok(()) }
     }
 
-    pub(crate) fn check(&self, rows: usize) -> Result<()> {
+    /// Fails unless each row that has any weight has a target.
+    pub(crate) fn check(&self, rows: usize, weights: Option<&[f64]>) -> Result<()> {
         match self {
-            Self::Numbers(numbers) => check_each(numbers, rows, "target", "finite", f64::is_finite),
+            Self::Numbers(numbers) => {
+                check_each(numbers, (rows, weights), "target", "finite", f64::is_finite)
+            }
             Self::Text { levels, codes } => {
                 ensure!(codes.len() == rows, "there are {} labels for {rows} rows", codes.len());
-                ensure!(
-                    codes.iter().all(|&code| (code as usize) < levels.len()),
-                    "a label's code has no level"
-                );
-                Ok(())
+                let gap = counted(rows, weights).find(|&row| codes[row] as usize >= levels.len());
+                let cause = "the label is missing; fill it in or remove the row".into();
+                gap.map_or(Ok(()), |row| Err(Error::Row { row, cause }))
             }
         }
     }
@@ -67,20 +68,23 @@ pub(crate) fn check_codes(codes: &[f64], what: &str) -> Result<()> {
     Err(Error::Row { row, cause })
 }
 
+/// The rows that have any weight.
+pub(crate) fn counted(rows: usize, weights: Option<&[f64]>) -> impl Iterator<Item = usize> {
+    (0..rows).filter(move |&row| weights.is_none_or(|weights| weights[row] > 0.0))
+}
+
+/// Checks the values of the rows that have any weight.
 pub(super) fn check_each(
     values: &[f64],
-    rows: usize,
+    (rows, weights): (usize, Option<&[f64]>),
     role: &str,
     rule: &str,
     holds: impl Fn(f64) -> bool,
 ) -> Result<()> {
     ensure!(values.len() == rows, "the {role} has {} values for {rows} rows", values.len());
-    match values.iter().position(|&value| !holds(value)) {
-        Some(row) => {
-            Err(Error::Row { row, cause: format!("the {role} is {}; it must be {rule}", values[row]) })
-        }
-        None => Ok(()),
-    }
+    let Some(row) = counted(rows, weights).find(|&row| !holds(values[row])) else { return Ok(()) };
+    let gloss = if values[row].is_nan() { " (missing)" } else { "" };
+    Err(Error::Row { row, cause: format!("the {role} is {}{gloss}; it must be {rule}", values[row]) })
 }
 
 /// A label as it is compared: `1`, `+1` and `1.0` are the same one, and so are `True` and `TRUE`.
@@ -105,10 +109,14 @@ impl<'a> Key<'a> {
 }
 
 impl Classes {
-    /// The first two labels among the rows that have any weight. There must be such a row.
-    pub(crate) fn of(targets: &Targets, weights: Option<&[f64]>) -> Result<Self> {
+    /// The first two labels among the rows that have any weight, in the `order` if there is one. There must be such a row.
+    pub(crate) fn of(
+        targets: &Targets,
+        weights: Option<&[f64]>,
+        order: Option<&[String; 2]>,
+    ) -> Result<Self> {
         let key = keys(targets);
-        let mut rows = (0..targets.rows()).filter(|&row| weights.is_none_or(|weights| weights[row] > 0.0));
+        let mut rows = counted(targets.rows(), weights);
         let first = rows.next().unwrap_or_default();
         let one = targets.label(first);
         let Some(other) = rows.find(|&row| key(row) != key(first)).map(|row| targets.label(row)) else {
@@ -116,8 +124,9 @@ impl Classes {
                 "there is one class only, \"{one}\"; a classifier needs two"
             )));
         };
-        let is_sorted = match (Key::of(&one), Key::of(&other)) {
-            (one @ Key::Number(..), other @ Key::Number(..)) => one < other,
+        let is_sorted = match (order, Key::of(&one), Key::of(&other)) {
+            (Some([low, _]), one, _) => one == Key::of(low),
+            (None, one @ Key::Number(..), other @ Key::Number(..)) => one < other,
             _ => one < other,
         };
         let (negative, positive) = if is_sorted { (one, other) } else { (other, one) };
@@ -128,8 +137,8 @@ impl Classes {
         vec![self.negative, self.positive]
     }
 
-    /// -1 or +1 for each row.
-    pub(crate) fn encode(&self, targets: &Targets) -> Result<Vec<f64>> {
+    /// -1 or +1 for each row. The label of a row without weight is not looked at.
+    pub(crate) fn encode(&self, targets: &Targets, weights: Option<&[f64]>) -> Result<Vec<f64>> {
         let (negative, positive) = (Key::of(&self.negative), Key::of(&self.positive));
         let key = keys(targets);
         let sign = |row| match key(row) {
@@ -143,7 +152,11 @@ impl Classes {
                 Err(Error::Row { row, cause })
             }
         };
-        (0..targets.rows()).map(sign).collect()
+        let mut signs = vec![1.0; targets.rows()];
+        for row in counted(targets.rows(), weights) {
+            signs[row] = sign(row)?;
+        }
+        Ok(signs)
     }
 
     /// Both labels as numbers, the negative first, if floats hold both exactly.
@@ -155,7 +168,22 @@ impl Classes {
     }
 }
 
-/// The key of any row. Each level is parsed once.
+/// Fails unless `order` names two classes, and each row that has any weight is of one of them.
+pub(super) fn check_order(order: &[String; 2], targets: &Targets, weights: Option<&[f64]>) -> Result<()> {
+    let ([low, high], key) = (order, keys(targets));
+    let named = [Key::of(low), Key::of(high)];
+    ensure!(named[0] != named[1], "the class order names \"{low}\" twice");
+    let Some(row) = counted(targets.rows(), weights).find(|&row| !named.contains(&key(row))) else {
+        return Ok(());
+    };
+    let label = targets.label(row);
+    Err(Error::Row {
+        row,
+        cause: format!("the label \"{label}\" is not in the class order, \"{low}\" and \"{high}\""),
+    })
+}
+
+/// The key of any row that has a label. Each level is parsed once.
 fn keys<'a>(targets: &'a Targets) -> impl Fn(usize) -> Key<'a> {
     let levels: Vec<Key> = match targets {
         Targets::Numbers(_) => Vec::new(),
@@ -174,7 +202,7 @@ mod tests {
     fn encode(labels: &[&str]) -> Result<Vec<f64>> {
         let levels = labels.iter().map(|&label| label.to_owned()).collect();
         let targets = Targets::Text { levels, codes: (0..labels.len() as u32).collect() };
-        Classes::of(&targets, None)?.encode(&targets)
+        Classes::of(&targets, None, None)?.encode(&targets, None)
     }
 
     #[test]

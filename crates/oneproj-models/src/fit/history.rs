@@ -18,7 +18,7 @@ impl History {
         if loss.pearson(0.0, 1.0).is_none() {
             return;
         }
-        let mut rows: Vec<usize> = (0..scores.len()).collect();
+        let mut rows: Vec<usize> = (0..scores.len()).filter(|&row| response.weight(row) > 0.0).collect();
         rows.sort_by(|&a, &b| scores[a].total_cmp(&scores[b]));
         let weight = |row| response.weight(row);
         let target = |row: usize| match response.targets[row] {

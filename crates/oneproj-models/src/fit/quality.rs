@@ -23,7 +23,7 @@ impl Quality {
             rows.iter().map(|row| row.weight * measure(row.score, row.target)).sum::<f64>() / total
         };
         let mut quality = Self {
-            rows: scores.len(),
+            rows: rows.len(),
             loss: mean(&|score, target| loss.value(score, target)),
             ..Self::default()
         };

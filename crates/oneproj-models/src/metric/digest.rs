@@ -49,7 +49,7 @@ impl Digest {
             chunk.tuples.as_ref().map_or((Source::Labels, &own), |(source, rows)| (*source, rows));
         let (features, count) = (chunk.matrix(columns)?.compact(), members.len() / source.arity());
         check(response, count)?;
-        let weights = chunk.weights().map_or_else(|| vec![1.0; count], <[f64]>::to_vec);
+        let weights = chunk.weights().map_or_else(|| vec![1.0; count], |weights| weights.to_vec());
         Labels::new(vec![0; count], Some(&weights))?;
 
         let mut labels = BTreeMap::new();

@@ -36,7 +36,7 @@ impl Codes {
 /// Fails unless `response` has one label for each of the `rows`, and nothing that a metric cannot use.
 pub(super) fn check(Response { targets, offsets, .. }: &Response, rows: usize) -> Result<()> {
     ensure!(offsets.offset.is_none() && offsets.exposure.is_none(), "a metric takes no offset or exposure");
-    targets.check(rows)?;
+    targets.check(rows, None)?;
     targets.check_labels()
 }
 

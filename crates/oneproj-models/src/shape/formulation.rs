@@ -9,7 +9,7 @@ use super::constraints::{self, Constraints};
 use super::design::Rows;
 use super::model::ShapeModel;
 use super::rule::Rule;
-use super::{effects, growth, penalty, warm};
+use super::{effects, layout, penalty, warm};
 use crate::error::{Result, ensure};
 use crate::fit::{Fit, Formulation, Objective, Record, Solved, Summing, Watch};
 use crate::wire::{Basis, Design, Layout, LinearOptions, Multipliers, ShapeOptions, Summary, Tally};
@@ -112,25 +112,28 @@ impl ShapeFormulation<'_> {
         Ok(Self { options, record, basis, constraints, warnings, earlier: None, smoothness: None })
     }
 
-    /// For so many rows, which are known by their tallies. It keeps any knots that an `earlier` design has placed.
+    /// For so many rows, which are known by their tallies. If more may come or there is an `earlier` design, its knots
+    /// are those of a single pass.
     pub fn of_tallies(
         options: ShapeOptions,
         record: Record,
         tallied: (&[Tally], usize),
         earlier: Option<&Design>,
+        is_final: bool,
     ) -> Result<Self> {
         let (columns, tallies) = (&record.columns, tallied.0);
         let frame = Tally::frame(tallies, columns)?.with_types(record.types.clone());
-        let (mut layout, rules, mut warnings) = Layout::new(&frame, None, Some(tallied), &options)?;
-        if let Some(Design::Shape(earlier)) = earlier {
+        let (mut layout, rules, warnings) = Layout::new(&frame, None, Some(tallied), &options)?;
+        let earlier = if let Some(Design::Shape(earlier)) = earlier { Some(earlier) } else { None };
+        if earlier.is_some() || !is_final {
             ensure!(
-                earlier.columns == *columns,
+                earlier.is_none_or(|earlier| earlier.columns == *columns),
                 "a feature first occurs after the knots have been placed; give --width, or read the rows more than once"
             );
-            layout.keep_knots(&earlier.layout);
-            warnings.extend(
-                layout.axes().zip(tallies).filter_map(|(axis, tally)| growth::beyond(axis, tally, columns)),
-            );
+            let breaks = layout::breaks(&options, columns)?.into_iter();
+            let mut fixed: Vec<Vec<f64>> = breaks.map(|breaks| breaks.unwrap_or_default().to_vec()).collect();
+            rules.iter().for_each(|rule| fixed[rule.column].extend(rule.range));
+            layout.follow(earlier.map(|earlier| &earlier.layout), tallies, &fixed);
         }
         Self::new(options, record, (layout, rules, warnings))
     }

@@ -1,57 +1,36 @@
-//! A basis that grows during a single pass: its knots stay, and new levels are added.
+//! A basis that changes during a single pass: its knots follow the rows, and new levels are added.
 
 use std::collections::HashMap;
 
-use super::axis::Node;
-use super::term::unravel;
-use crate::wire::{Axis, Basis, Columns, Layout, Scale, Tally};
-
-/// The share of a column's values that may lie beyond its knots without a warning.
-const MOST_BEYOND: f64 = 0.01;
-
-/// A warning, if many rows came after the knots were placed and lie beyond them.
-pub fn beyond(axis: &Axis, tally: &Tally, columns: &Columns) -> Option<String> {
-    let Scale::Knots { knots, .. } = &axis.scale else { return None };
-    let (range, runs) = (knots[0]..=knots[knots.len() - 1], tally.runs());
-    let outside: usize = runs.iter().filter(|run| !range.contains(&run.0)).map(|run| run.1).sum();
-    let share = outside as f64 / runs.iter().map(|run| run.1).sum::<usize>() as f64;
-    (share > MOST_BEYOND).then(|| {
-        format!(
-            "the first rows placed the knots of \"{}\", from {} to {}, and {:.0}% of all rows lie beyond them; shuffle the \
-             rows, or let the fit read them more than once",
-            columns.name(axis.column),
-            range.start(),
-            range.end(),
-            100.0 * share
-        )
-    })
-}
+use super::axis::{Combination, Node, Spot};
+use super::knots;
+use super::term::{product, unravel};
+use crate::wire::{Axis, Basis, Layout, Scale, Tally};
 
 impl Basis {
-    /// Where each coordinate of an `earlier` basis is in this one, which has its knots and at least its levels.
-    pub fn places_of(&self, earlier: &Self) -> Vec<Option<usize>> {
-        let mut places = Vec::new();
+    /// Each coordinate of an `earlier` basis as a combination of those of this one, which has at least its levels.
+    pub fn combinations_for(&self, earlier: &Self) -> Vec<Combination> {
+        let mut each = Vec::new();
         for ((now, old), start) in
             self.layout.terms.iter().zip(&earlier.layout.terms).zip(&self.layout.starts)
         {
             let nodes: Vec<_> = now.axes.iter().zip(&old.axes).map(|(now, old)| nodes_of(old, now)).collect();
-            let sizes = old.fitted_sizes();
-            places.extend((0..old.width()).map(|index| {
-                let mut along = unravel(index, &sizes).into_iter().zip(&nodes).zip(&now.axes);
-                along
-                    .try_fold(0, |index, ((node, nodes), axis)| Some(index * axis.fitted() + nodes[node]?))
-                    .map(|index| start + index)
+            let (old_sizes, sizes) = (old.fitted_sizes(), now.fitted_sizes());
+            each.extend((0..old.width()).map(|index| {
+                let along = unravel(index, &old_sizes).into_iter().zip(&nodes);
+                let own = product(&sizes, along.map(|(node, nodes)| nodes[node].clone()));
+                own.into_iter().map(|(index, share)| (start + index, share)).collect()
             }));
         }
         // No row holds the caps of a bound.
-        places.resize(earlier.dim - 1, None);
-        places.push(Some(self.dim - 1));
-        places
+        each.resize(earlier.dim - 1, Vec::new());
+        each.push(vec![(self.dim - 1, 1.0)]);
+        each
     }
 }
 
-/// Where each fitted node of `old` is on the axis `now`.
-fn nodes_of(old: &Axis, now: &Axis) -> Vec<Option<usize>> {
+/// Each fitted node of `old` as a combination of those of `now`.
+fn nodes_of(old: &Axis, now: &Axis) -> Vec<Combination> {
     let key = |node: Node| match node {
         Node::Level(level) => {
             level.parse::<f64>().map_or_else(|_| format!("={level}"), |number| number.to_string())
@@ -64,18 +43,39 @@ fn nodes_of(old: &Axis, now: &Axis) -> Vec<Option<usize>> {
     let exact = |node: Node| format!("{node:?}");
     let (by_spelling, by_value) = (keyed(&exact), keyed(&key));
     let find = |node| by_spelling.get(&exact(node)).or_else(|| by_value.get(&key(node))).copied();
-    (0..old.fitted()).map(|node| find(old.node(node))).collect()
+    let combination = |node| match (old.spot(node), &now.scale) {
+        (Spot::Number(knot), Scale::Knots { knots, .. }) => {
+            now.combine(&[(Spot::Number(knot.clamp(knots[0], knots[knots.len() - 1])), 1.0)])
+        }
+        _ => find(old.node(node)).map(|node| (node, 1.0)).into_iter().collect(),
+    };
+    (0..old.fitted()).map(combination).collect()
 }
 
 impl Layout {
-    /// Takes the knots of an `earlier` layout, since the sums of its rows are in terms of those.
-    pub fn keep_knots(&mut self, earlier: &Self) {
-        for (term, old) in self.terms.iter_mut().zip(&earlier.terms) {
-            for (axis, old) in term.axes.iter_mut().zip(&old.axes) {
-                if let (Scale::Knots { .. }, Scale::Knots { .. }) = (&axis.scale, &old.scale) {
-                    axis.scale = old.scale.clone();
-                    axis.shares = vec![(axis.fitted() as f64).recip(); axis.fitted()];
-                }
+    /// Trades its knots for those of a single pass, which [follow](knots::follow) any `earlier` layout's, in terms of
+    /// which the rows so far were summed. It keeps those of each column that are `fixed`.
+    pub fn follow(&mut self, earlier: Option<&Self>, tallies: &[Tally], fixed: &[Vec<f64>]) {
+        let mut in_lattices = vec![Vec::new(); tallies.len()];
+        self.is_approximate = earlier.is_some_and(|earlier| earlier.is_approximate);
+        // The lattices go first, since a curve must have all their knots.
+        for (at, term) in self.terms.iter_mut().enumerate().rev() {
+            let is_curve = term.axes.len() == 1;
+            for (along, axis) in term.axes.iter_mut().enumerate() {
+                let Scale::Knots { knots, .. } = &mut axis.scale else { continue };
+                let old = match earlier.and_then(|earlier| earlier.terms.get(at)?.axes.get(along)) {
+                    Some(Axis { scale: Scale::Knots { knots, .. }, .. }) => &knots[..],
+                    _ => &[],
+                };
+                let column = axis.column;
+                let mut kept: Vec<f64> =
+                    fixed[column].iter().copied().filter(|knot| knots.contains(knot)).collect();
+                kept.extend(in_lattices[column].iter().filter(|_| is_curve));
+                let (followed, has_split) = knots::follow(old, knots, &tallies[column], &kept);
+                in_lattices[column].clone_from(&followed);
+                *knots = followed;
+                self.is_approximate |= has_split;
+                axis.shares = vec![(axis.fitted() as f64).recip(); axis.fitted()];
             }
         }
         self.starts = super::layout::starts(&self.terms);

@@ -17,6 +17,11 @@ const FEWEST_IN_LATTICE: usize = 3;
 const MOST_IN_LATTICE: usize = 16;
 /// Knots closer than this share of the median gap differ by rounding, and a slope between them is noise.
 const DISTINCT: f64 = 1e-6;
+/// In a single pass, the range of a column weighs this much beside its rows, since more may come where few are now.
+const ROOM: f64 = 0.5;
+/// A gap between its knots is split once it holds this many even shares of the weight, or this part of it all.
+const CROWDED: f64 = 6.0;
+const MOST_IN_A_GAP: f64 = 0.75;
 
 /// For each of so many `curves`.
 pub fn of_curve(rows: usize, curves: usize) -> usize {
@@ -35,12 +40,18 @@ pub fn of_lattice(rows: usize, given: f64, open: usize) -> usize {
 /// They are quantiles in which a distinct value weighs the square root of its rows. So knots follow the
 /// data, yet a value that fills 95% of a column leaves most of them to the other 5%.
 pub fn place(values: &Tally, count: usize, wanted: impl Iterator<Item = f64>) -> Vec<f64> {
-    let runs = values.runs();
+    quantiles(&weighted(values), count, wanted)
+}
+
+fn weighted(values: &Tally) -> Vec<(f64, f64)> {
+    values.runs().into_iter().map(|(value, rows)| (value, (rows as f64).sqrt())).collect()
+}
+
+fn quantiles(runs: &[(f64, f64)], count: usize, wanted: impl Iterator<Item = f64>) -> Vec<f64> {
     let (Some(&(least, _)), Some(&(most, _))) = (runs.first(), runs.last()) else { return vec![0.0] };
-    let runs = || runs.iter().map(|&(value, rows)| (value, (rows as f64).sqrt()));
-    let (mut left, mut mass) = runs().fold((0, 0.0), |(left, mass), run| (left + 1, mass + run.1));
+    let (mut left, mut mass) = (runs.len(), runs.iter().map(|run| run.1).sum::<f64>());
     let (mut knots, mut since) = (Vec::new(), 0.0);
-    for (value, weight) in runs() {
+    for &(value, weight) in runs {
         // Each knot shares out anew what is left, so that a heavy value does not swallow several.
         let free = count - knots.len();
         (since, left) = (since + weight, left - 1);
@@ -50,9 +61,56 @@ pub fn place(values: &Tally, count: usize, wanted: impl Iterator<Item = f64>) ->
         }
     }
     knots.extend(wanted.filter(|&knot| least < knot && knot < most));
+    distinct(knots)
+}
+
+/// The knots of a single pass for all its `values` so far, after the `earlier` ones. They are as many as a whole fit has
+/// `placed`, and include the `fixed`.
+///
+/// The earlier rows are known only by their sums at the earlier knots. Those stay exact if knots are added beyond
+/// them and dropped among them. A knot is added among them only where rows have come to crowd, and the second result
+/// says so: the earlier rows there then speak only of the chord across the gap.
+pub fn follow(earlier: &[f64], placed: &[f64], values: &Tally, fixed: &[f64]) -> (Vec<f64>, bool) {
+    let (mut runs, count) = (weighted(values), placed.len());
+    // If every value is a knot, no row lies between two.
+    if runs.len() <= count {
+        return (placed.to_vec(), false);
+    }
+    let (least, most) = (placed[0], placed[count - 1]);
+    let room = ROOM * runs.iter().map(|run| run.1).sum::<f64>();
+    let mut below = vec![0.0];
+    for at in 0..runs.len() {
+        runs[at].1 += room * ((runs[at].0 - runs[at.saturating_sub(1)].0) / (most - least));
+        below.push(below[at] + runs[at].1);
+    }
+    let between = |from: f64, to: f64| {
+        below[runs.partition_point(|run| run.0 < to)] - below[runs.partition_point(|run| run.0 <= from)]
+    };
+
+    let earlier: Vec<f64> = earlier.iter().copied().filter(|knot| (least..=most).contains(knot)).collect();
+    let gap_of = |knot: f64| earlier.windows(2).find(|gap| gap[0] < knot && knot < gap[1]);
+    let crowded = below[runs.len()] * MOST_IN_A_GAP.min(CROWDED / count as f64);
+    let mut knots = quantiles(&runs, count, [].into_iter());
+    knots.retain(|&knot| gap_of(knot).is_none_or(|gap| between(gap[0], gap[1]) > crowded));
+    let mut knots = distinct([&knots[..], &earlier].concat());
+    knots.extend(fixed);
     knots.sort_unstable_by(f64::total_cmp);
     knots.dedup();
+    while knots.len() > count {
+        let free = (1..knots.len() - 1).filter(|&at| !fixed.contains(&knots[at]));
+        let merged = free.map(|at| (at, between(knots[at - 1], knots[at + 1])));
+        let Some((lightest, _)) = merged.min_by(|a, b| a.1.total_cmp(&b.1)) else { break };
+        knots.remove(lightest);
+    }
+    let has_split = knots.iter().any(|&knot| gap_of(knot).is_some());
+    (knots, has_split)
+}
 
+/// Some knots in rising order, without those that differ from a neighbour by rounding. The ends stay.
+fn distinct(mut knots: Vec<f64>) -> Vec<f64> {
+    knots.sort_unstable_by(f64::total_cmp);
+    knots.dedup();
+    let most = knots[knots.len() - 1];
     let mut gaps: Vec<f64> = knots.windows(2).map(|pair| pair[1] - pair[0]).collect();
     gaps.sort_unstable_by(f64::total_cmp);
     let least_gap = DISTINCT * gaps.get(gaps.len() / 2).unwrap_or(&0.0);
@@ -80,6 +138,37 @@ mod tests {
         let knots = place(&Tally::of(values), 11, [].into_iter());
         assert_eq!(knots, (0..=10).map(|at| f64::from(50 * at)).collect::<Vec<_>>());
         assert_eq!(thin(&knots, 3), [0.0, 250.0, 500.0]);
+    }
+
+    /// The knots after each of a hundred batches, and whether a gap was ever split.
+    fn followed(value: impl Fn(f64) -> f64, fixed: &[f64]) -> (Vec<f64>, bool) {
+        (1..=100).fold((Vec::new(), false), |(earlier, was_split), batch| {
+            let values = Tally::of((0..50 * batch).map(|row| value(f64::from(row))));
+            let ideal = place(&values, 20, fixed.iter().copied());
+            let fixed: Vec<f64> = fixed.iter().copied().filter(|knot| ideal.contains(knot)).collect();
+            let (knots, has_split) = follow(&earlier, &ideal, &values, &fixed);
+            assert_eq!(knots.len(), ideal.len());
+            (knots, was_split || has_split)
+        })
+    }
+
+    fn widest_gap(knots: &[f64]) -> f64 {
+        knots.windows(2).map(|pair| pair[1] - pair[0]).fold(0.0, f64::max)
+    }
+
+    #[test]
+    fn knots_follow_a_range_that_grows_and_lose_nothing() {
+        for sign in [1.0, -1.0] {
+            let (knots, has_split) = followed(|row| sign * row, &[sign * 77.5]);
+            assert!(!has_split && knots.contains(&(sign * 77.5)) && knots.contains(&(sign * 4999.0)));
+            assert!(widest_gap(&knots) <= 2.0 * 5000.0 / 19.0, "{knots:?}");
+        }
+    }
+
+    #[test]
+    fn a_gap_that_fills_later_is_split() {
+        let (knots, has_split) = followed(|row| if row == 0.0 { 5000.0 } else { row }, &[]);
+        assert!(has_split && widest_gap(&knots) <= CROWDED * 5000.0 / 19.0, "{knots:?}");
     }
 
     #[test]

@@ -36,6 +36,7 @@ struct Builder<'a> {
     /// The columns that hold numbers.
     curves: usize,
     knots: Vec<Option<usize>>,
+    breaks: Vec<Option<&'a [f64]>>,
     warnings: Vec<String>,
 }
 
@@ -62,6 +63,7 @@ impl Layout {
             is_bounded: bounds.iter().any(|bound| bound.is_finite()),
             curves: (0..columns.count()).filter(|&column| is_curve(frame, column, options)).count(),
             knots: each_or_all(&options.knots, columns.count(), |name| columns.find(name))?,
+            breaks: breaks(options, columns)?,
             warnings: Vec::new(),
         };
         let groups = groups(options, columns)?;
@@ -89,7 +91,8 @@ impl Layout {
         let smoothness =
             each_or_all(&options.smoothness, terms.len(), |name| find_term(name, columns, &groups))?;
         let Builder { rules, warnings, .. } = builder;
-        Ok((Self { terms, starts, smoothness, bounds, row_length: row_length as usize }, rules, warnings))
+        let row_length = row_length as usize;
+        Ok((Self { terms, starts, smoothness, bounds, row_length, is_approximate: false }, rules, warnings))
     }
 
     /// The axis of each column's own term, which has all the knots that the column has anywhere.
@@ -138,6 +141,20 @@ fn each_or_all<T: Copy>(
         if let Some(name) = name {
             each[find(name.trim())?] = Some(*value);
         }
+    }
+    Ok(each)
+}
+
+/// The inner knots of each column, if they were given.
+pub fn breaks<'a>(options: &'a ShapeOptions, columns: &Columns) -> Result<Vec<Option<&'a [f64]>>> {
+    let mut each = vec![None; columns.count()];
+    for (name, breaks) in &options.breaks {
+        let earlier = each[columns.find(name.trim())?].replace(&breaks[..]);
+        ensure!(earlier.is_none(), "\"{name}\" is given breaks twice");
+    }
+    for name in options.knots.iter().filter_map(|knots| knots.0.as_ref()) {
+        let has_breaks = each[columns.find(name.trim())?].is_some();
+        ensure!(!has_breaks, "\"{name}\" is given both breaks and a number of knots; leave one out");
     }
     Ok(each)
 }
@@ -209,13 +226,23 @@ impl Builder<'_> {
         let own = || Tally::of(self.rows.iter().map(|&row| numbers[row]));
         let present = self.tallies.map_or_else(own, |tallies| tallies[column].clone());
         let count = self.knots[column].unwrap_or(knots::of_curve(self.count, self.curves));
-        let mut knots = knots::place(&present, count, rules().flat_map(|rule| rule.range));
+        let (count, breaks) = self.breaks[column].map_or((count, &[][..]), |breaks| (2, breaks));
+        let wanted = rules().flat_map(|rule| rule.range).chain(breaks.iter().copied());
+        let mut knots = knots::place(&present, count, wanted);
         // Even a constant column must have the slope that it is given.
         if knots.len() == 1 && rules().any(|rule| rule.kind == Kind::Slope) {
             knots.push(knots[0] + knots[0].abs().max(1.0));
         }
         let (least, most, name) = (knots[0], knots[knots.len() - 1], self.frame.columns.name(column));
         ensure!((most - least).is_finite(), "\"{name}\" spans more than a number can hold; rescale it");
+        if let Some(&beyond) = breaks.iter().find(|point| !(least..=most).contains(*point)) {
+            let [least, most, beyond] =
+                [least, most, beyond].map(|value| self.frame.types.of(column).spell(value));
+            self.warnings.push(format!(
+                "\"{name}\" runs from {least} to {most} in the training rows, so breaks beyond that, such as {beyond}, \
+                 are not used"
+            ));
+        }
 
         let mut straight = [false; 2];
         for rule in rules().filter(|rule| rule.kind != Kind::Direction && knots.len() > 1) {
@@ -321,8 +348,14 @@ impl Builder<'_> {
             ensure!(!rule.has_range(), "\"{}\" has a range, but \"{name}\" holds categories", rule.text);
         }
         ensure!(
-            !self.options.knots.iter().filter_map(|knots| knots.0.as_ref()).any(|named| *named == name),
-            "\"{name}\" holds categories, so it has no knots"
+            self.breaks[axis.column].is_none()
+                && !self
+                    .options
+                    .knots
+                    .iter()
+                    .filter_map(|knots| knots.0.as_ref())
+                    .any(|named| *named == name),
+            "\"{name}\" holds categories, so it has no knots or breaks"
         );
         for (level, _) in levels.iter().zip(&axis.shares).filter(|pair| *pair.1 == 0.0) {
             self.warnings.push(format!("no training row has the level \"{level}\" of \"{name}\""));
@@ -344,6 +377,7 @@ impl Builder<'_> {
         let is_open = |&column: &usize| {
             matches!(axes[column].scale, Scale::Knots { .. })
                 && self.knots[column].is_none()
+                && self.breaks[column].is_none()
                 && axes[column].count() > 2
         };
         let mut counts = vec![usize::MAX; axes.len()];

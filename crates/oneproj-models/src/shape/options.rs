@@ -12,6 +12,12 @@ impl ShapeOptions {
         for &(_, knots) in &self.knots {
             ensure!(knots >= 2, "a curve needs at least 2 knots, not {knots}");
         }
+        for (name, breaks) in &self.breaks {
+            ensure!(
+                breaks.iter().all(|point| point.is_finite()) && breaks.is_sorted_by(|a, b| a < b),
+                "the breaks of \"{name}\" must be finite and rise, unlike {breaks:?}"
+            );
+        }
         for (_, strength) in &self.smoothness {
             ensure!(
                 (0.0..f64::INFINITY).contains(strength),

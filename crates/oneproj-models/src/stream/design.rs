@@ -17,7 +17,9 @@ impl Design {
         let features = match self {
             Self::Linear(columns) => chunk.matrix(columns)?,
             Self::Coded(coding) => coding.rows(chunk)?,
-            Self::Shape(basis) => basis.matrix(&*chunk.frame(&basis.columns)?, chunk.weights())?,
+            Self::Shape(basis) => {
+                basis.matrix(&*chunk.frame(&basis.columns)?, response.weights.as_deref())?
+            }
         };
         Ok((features, response))
     }
@@ -25,6 +27,11 @@ impl Design {
     pub fn batch<'a>(&self, chunk: &'a Chunk, loss: Loss, schema: &Schema) -> Result<Batch<'a>> {
         let (features, Encoded { targets, weights, offsets, .. }) = self.rows(chunk, loss, schema)?;
         Ok(Batch { features, targets, weights, offsets: offsets.map(Into::into) })
+    }
+
+    /// Whether the sums of earlier rows are exact in its terms.
+    pub fn is_exact(&self) -> bool {
+        !matches!(self, Self::Shape(basis) if basis.layout.is_approximate)
     }
 
     /// How points score its rows.
@@ -47,16 +54,22 @@ impl Design {
         Ok(Scoring { loss, cols: centre.len(), centre: intercept.then_some(centre) })
     }
 
-    /// Where each column of an `earlier` design is in this one, unless no row can have held it.
-    pub fn places_of(&self, earlier: &Self) -> Result<Vec<Option<usize>>> {
+    /// Each weight of an `earlier` design as a combination of this one's, which is empty if no row can have held it.
+    pub fn combinations_for(&self, earlier: &Self) -> Result<Vec<Vec<(usize, f64)>>> {
+        let moved = |place: Option<usize>| Vec::from_iter(place.map(|at| (at, 1.0)));
         match (self, earlier) {
             (Self::Linear(now), Self::Linear(earlier)) => {
                 let offset =
                     earlier.first_index().zip(now.first_index()).map_or(0, |(earlier, now)| earlier - now);
-                Ok((offset..).take(earlier.count()).map(|at| (at < now.count()).then_some(at)).collect())
+                Ok((offset..)
+                    .take(earlier.count())
+                    .map(|at| moved((at < now.count()).then_some(at)))
+                    .collect())
             }
-            (Self::Coded(now), Self::Coded(earlier)) => Ok(now.places_of(earlier)),
-            (Self::Shape(now), Self::Shape(earlier)) => Ok(now.places_of(earlier)),
+            (Self::Coded(now), Self::Coded(earlier)) => {
+                Ok(now.places_of(earlier).into_iter().map(moved).collect())
+            }
+            (Self::Shape(now), Self::Shape(earlier)) => Ok(now.combinations_for(earlier)),
             _ => Err(garbled("it is of another kind of model")),
         }
     }

@@ -16,7 +16,7 @@ use crate::data::Chunk;
 use crate::error::{Error, Result, ensure};
 use crate::fit::{Fit, Formulation, Objective, Watch};
 use crate::model::Model;
-use crate::wire::{Drift, OwnedChunk, Partial, Past, Schema, Totals, decode, encode};
+use crate::wire::{Design, Drift, OwnedChunk, Partial, Past, Schema, Totals, decode, encode};
 
 /// The numbers of a batch. It grows towards the second until it has so many rows for each feature.
 const BATCH: [usize; 2] = [1 << 19, 1 << 22];
@@ -179,28 +179,50 @@ impl Partial {
         Ok(self.past.is_none() && own.lone_label().is_none())
     }
 
-    fn project(&self, task: &Task, mut settings: Settings, watch: &mut Watch) -> Result<Fit<Model>> {
-        let Past { design, running, drift, .. } = self.past.as_ref().ok_or_else(no_rows)?;
-        let (mut formulation, scoring) = (task.pose(&self.schema, Some(design))?, running.scoring());
+    fn project(self, task: &Task, mut settings: Settings, watch: &mut Watch) -> Result<Fit<Model>> {
+        let mut past = self.past.ok_or_else(no_rows)?;
+        let mut formulation = task.pose(&self.schema, Some(&past.design))?;
+        let design = formulation.design();
+        let cols = design.scoring(formulation.options(), &self.schema)?.cols;
+        past.adopt(design, cols)?;
+        let Past { design, running, drift, .. } = &past;
+        let scoring = running.scoring();
         let mut rows = running.with(&[], Context::new(settings.seed, settings.threads)?);
         let loss =
             Objective::streamed(&mut rows, scoring.clone(), formulation.options().l2)?.ok_or_else(no_rows)?;
         settings.start = running.point().map(<[f64]>::to_vec);
         let solved = formulation.solve(loss, settings, watch)?.ok_or_else(no_rows)?;
         let mut fit = formulation.conclude(solved, &mut |_| Ok(Totals::unknown(self.schema.rows)))?;
-        fit.void_objective(scoring.is_quadratic());
+        fit.void_objective(scoring.is_quadratic() && design.is_exact());
         fit.warnings.extend((drift.is_harmful() && !scoring.is_quadratic()).then(|| SORTED.into()));
         fit.warnings.extend(scoring.is_wide().then(|| WIDE.into()));
         Ok(fit)
     }
 }
 
-const SORTED: &str = "the targets drift from chunk to chunk, as in rows that are sorted, and a single pass cannot \
-    fit such rows well; shuffle them, or let the fit read them more than once";
+const SORTED: &str = "the targets drift from chunk to chunk, as in rows that are sorted, and a single pass may fit \
+    such rows worse than shuffled ones; shuffle them, or let the fit read them more than once";
 const WIDE: &str = "with so many features, a single pass remembers each of them apart from the others, which is \
     rough where they are correlated; let the fit read the rows more than once";
 
 impl Past {
+    /// Changes to a later `design` of so many columns. Says whether a weight has changed its meaning, and by more than
+    /// a new extreme value nudges the last knot.
+    fn adopt(&mut self, design: Design, cols: usize) -> Result<bool> {
+        let weights = design.combinations_for(&self.design)?;
+        let keeps = |least: f64| {
+            let is_kept = |(old, entries): (usize, &Vec<(usize, f64)>)| {
+                entries.iter().any(|&(new, share)| new == old && share >= least)
+            };
+            weights.len() == cols && weights.iter().enumerate().all(is_kept)
+        };
+        if !keeps(1.0) {
+            self.running.substitute(&weights, cols);
+        }
+        self.design = design;
+        Ok(!keeps(0.5))
+    }
+
     /// Adds `batches`, which bring the rows to this count.
     fn absorb(
         past: &mut Option<Self>,
@@ -219,14 +241,7 @@ impl Past {
             stepped_at: 0,
         };
         let past = past.get_or_insert_with(new);
-        let places = design.places_of(&past.design)?;
-        let has_grown = !places.iter().copied().eq((0..cols).map(Some));
-        if has_grown {
-            let weights: Vec<Vec<_>> =
-                places.iter().map(|place| place.iter().map(|&at| (at, 1.0)).collect()).collect();
-            past.running.substitute(&weights, cols);
-        }
-        past.design = design;
+        let has_grown = past.adopt(design, cols)?;
 
         let has_shifted = past.drift.add(Drift::of(batches));
         let (running, context) = (&past.running, || Context::new(settings.seed, settings.threads));

@@ -4,7 +4,7 @@ use oneproj::Context;
 use oneproj::stream::Scoring;
 
 use super::source::MapReduce;
-use crate::data::{Chunk, Inputs, Targets, merge_types};
+use crate::data::{Chunk, Inputs, Targets, counted, merge_types};
 use crate::error::{Error, Result, ensure};
 use crate::linear::check_memory;
 use crate::wire::{Classes, Columns, InferSchema, LevelCounts, Moments, Roles, Schema, Tally};
@@ -18,14 +18,15 @@ impl MapReduce for InferSchema {
         let (earlier, earlier_rows) = (schema.columns.clone(), schema.rows);
         schema.meet(own, &chunk.response.roles())?;
         merge_types(&mut schema.types, &chunk.shown_types(), own)?;
-        targets.check(chunk.rows())?;
+        schema.meet_order(&chunk.response.class_order)?;
+        let counts = chunk.response.checked_counts(chunk.rows())?;
+        let weights = counts.as_deref();
         if self.loss.is_classification() {
-            schema.meet_labels(Classes::of(targets, None).map_or([targets.label(0)].into(), Classes::labels));
+            let lone = counted(chunk.rows(), weights).take(1).map(|row| targets.label(row)).collect();
+            schema.meet_labels(Classes::of(targets, weights, None).map_or(lone, Classes::labels));
         }
         chunk.encoded(self.loss, &schema.roles, schema.classes.as_ref())?;
-        let weights = chunk.weights();
-        schema.rows +=
-            weights.map_or(chunk.rows(), |weights| weights.iter().filter(|&&weight| weight > 0.0).count());
+        schema.rows += counted(chunk.rows(), weights).count();
         if let Some(options) = &self.shapes {
             // The rows so far hold zeros in any LIBSVM column that is new.
             let columns = schema.columns()?.closed(self.width)?;
@@ -65,6 +66,7 @@ impl MapReduce for InferSchema {
         schema.meet(columns, &later.roles)?;
         schema.levels.merge(later.levels, is_first, columns)?;
         merge_types(&mut schema.types, &later.types, columns)?;
+        schema.meet_order(&later.class_order)?;
         later.classes.into_iter().try_for_each(|classes| schema.expect(classes.labels()))?;
         schema.rows += later.rows;
         schema.centre = schema.centre.take().or(later.centre);
@@ -88,7 +90,8 @@ impl Schema {
 
     /// Fails unless a classifier has both its labels.
     pub fn check_classes(&self) -> Result<()> {
-        self.lone_label().map_or(Ok(()), |label| Classes::of(&targets(vec![label.clone()]), None).map(drop))
+        self.lone_label()
+            .map_or(Ok(()), |label| Classes::of(&targets(vec![label.clone()]), None, None).map(drop))
     }
 
     /// Just the rows, and what [encoding](Chunk::encoded) needs.
@@ -99,7 +102,7 @@ impl Schema {
     /// Takes note of `labels`, and fails if that makes three.
     pub fn expect(&mut self, labels: Vec<String>) -> Result<()> {
         self.meet_labels(labels.clone());
-        let encoded = self.classes.as_ref().map(|classes| classes.encode(&targets(labels)));
+        let encoded = self.classes.as_ref().map(|classes| classes.encode(&targets(labels), None));
         encoded.transpose().map(drop).map_err(Error::without_row)
     }
 
@@ -107,7 +110,17 @@ impl Schema {
     fn meet_labels(&mut self, labels: Vec<String>) {
         let all = [self.classes.take().map(Classes::labels).unwrap_or_default(), labels].concat();
         let lone = all.first().map(|label| Classes { negative: label.clone(), positive: label.clone() });
-        self.classes = lone.map(|lone| Classes::of(&targets(all), None).unwrap_or(lone));
+        self.classes =
+            lone.map(|lone| Classes::of(&targets(all), None, self.class_order.as_ref()).unwrap_or(lone));
+    }
+
+    fn meet_order(&mut self, order: &Option<[String; 2]>) -> Result<()> {
+        ensure!(
+            self.rows == 0 || self.class_order == *order,
+            "the class order cannot change once rows have been learned; start afresh"
+        );
+        self.class_order.clone_from(order);
+        Ok(())
     }
 
     fn meet(&mut self, columns: &Columns, roles: &Roles) -> Result<()> {

@@ -102,7 +102,7 @@ impl<'a> Task<'a> {
         InferSchema { loss, width: self.width, shapes, wants_moments, categorical: self.categorical.clone() }
     }
 
-    /// The problem for rows of this `schema`. It keeps any knots that an `earlier` design has placed.
+    /// The problem for rows of this `schema`. Its knots follow those of any `earlier` design.
     pub(super) fn pose(
         &self,
         schema: &Schema,
@@ -140,8 +140,13 @@ impl<'a> Task<'a> {
                 })
             }
             Kind::Shape(options) => {
-                let formulation =
-                    ShapeFormulation::of_tallies(options, record, (&schema.tallies, schema.rows), earlier);
+                let formulation = ShapeFormulation::of_tallies(
+                    options,
+                    record,
+                    (&schema.tallies, schema.rows),
+                    earlier,
+                    is_final,
+                );
                 Box::new(formulation.map_err(Error::without_row)?)
             }
             Kind::Metric(..) => return Err(Error::Invalid("a metric has no linear scores".into())),

@@ -60,6 +60,9 @@ pub struct ShapeOptions {
     pub interactions: Vec<Vec<String>>,
     /// The most knots of a column, or with no name of all other columns.
     pub knots: Vec<(Option<String>, usize)>,
+    /// The inner knots of a column, rising, in place of those that would be chosen.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub breaks: Vec<(String, Vec<f64>)>,
     /// The strength of the penalty of a [term](Term::name), or with no name of all other terms.
     /// Those that are not given are chosen from the training rows.
     pub smoothness: Vec<(Option<String>, f64)>,

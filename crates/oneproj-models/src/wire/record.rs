@@ -40,7 +40,7 @@ pub struct Roles {
     pub exposure: Option<String>,
 }
 
-/// The two labels of a classifier. The one that sorts last (as numbers, if both are) is the target +1.
+/// The two labels of a classifier. Unless they are given an order, the one that sorts last (as numbers, if both are) is +1.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Classes {
@@ -132,7 +132,7 @@ pub struct Step {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Quality {
-    /// The number of rows.
+    /// The number of rows that have any weight.
     pub rows: usize,
     /// The loss of the fit, without the penalty. For a metric, the share of labels that it gets wrong.
     #[serde(deserialize_with = "infinite_if_null")]

@@ -43,6 +43,8 @@ pub(crate) struct Schema {
     pub roles: Roles,
     /// While only one label has been seen, it is both.
     pub classes: Option<Classes>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub class_order: Option<[String; 2]>,
     /// A typical row of the first chunk, under the columns of that.
     pub centre: Option<(Columns, Vec<f64>)>,
     pub tallies: Vec<Tally>,
@@ -131,6 +133,9 @@ pub(crate) struct Layout {
     pub bounds: [f64; 2],
     /// The most entries that a row of the design has.
     pub row_length: usize,
+    /// Whether a single pass has put a knot among rows that it had summed without it.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub is_approximate: bool,
 }
 
 /// Sums over the rows that have any weight. NaN is a sum that is not known.
@@ -178,7 +183,7 @@ pub(crate) struct Drift {
     pub shifts: f64,
 }
 
-/// A copy shares the rows. A checkpoint knows a pipe by the checksum of these bytes, so they may gain no field.
+/// A copy shares the rows. A checkpoint knows a pipe by the checksum of these bytes, so a new field is left out at its default.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct OwnedChunk(#[serde(serialize_with = "write", deserialize_with = "read")] pub Arc<Rows>);
 
@@ -196,6 +201,8 @@ pub(crate) struct Rows {
     pub cells: Cells,
     pub targets: Column<u32>,
     pub target_name: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub class_order: Option<[String; 2]>,
     /// The weights, the offset and the exposure.
     pub series: [Option<(String, Vec<f64>)>; 3],
 }

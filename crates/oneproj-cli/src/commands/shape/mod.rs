@@ -7,12 +7,14 @@ use std::str::FromStr;
 
 use clap::Args;
 use oneproj::Settings;
+use oneproj_models::date;
 use oneproj_models::shape::{ShapeOptions, ShapeProblem};
 use oneproj_models::stream::Task;
 
 use crate::failure::{Failure, Result, bail};
 use crate::fitting::{FitFlags, LossFlags};
 use crate::input::{DataFlags, Files};
+use crate::text::split_list;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -57,8 +59,11 @@ struct ShapeFlags {
     #[arg(long, value_name = "A,B")]
     interact: Vec<String>,
     /// The most knots of a column, or of all [default: 10 to 64, by the rows]
-    #[arg(long, value_name = "[A=]N", value_delimiter = ',')]
+    #[arg(long, value_name = "[A=]N")]
     knots: Vec<String>,
+    /// The inner knots of a column, in place of chosen ones
+    #[arg(long, value_name = "A=X,Y")]
+    breaks: Vec<String>,
     /// The penalty of a term (A, or A:B for a lattice), or of all [default: chosen from the rows]
     #[arg(long, value_name = "[A=]S", value_delimiter = ',')]
     smoothness: Vec<String>,
@@ -69,16 +74,19 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let mut options = arguments.shapes.options()?;
     options.loss = arguments.loss.loss()?;
     options.validate()?;
+    let class_order = arguments.loss.class_order()?;
     let job = arguments.fit.check(Settings::default(), data, None)?;
     let if_unbounded = "Check the targets, and leave out any --smoothness of 0.";
     if data.stream.is_on() {
         let task = Task::shape(options.clone()).with_width(data.width);
-        let files = Files::new(data, options.loss.is_classification(), Some(&options));
+        let files =
+            Files::new(data, options.loss.is_classification(), Some(&options)).with_class_order(class_order);
         return job.run(if_unbounded, |settings, observer| files.fit(&task, &options, settings, observer));
     }
 
     let ((training, roles), has_labels) = (data.read(None)?, options.loss.is_classification());
-    let response = training.response(&roles, has_labels)?;
+    let mut response = training.response(&roles, has_labels)?;
+    response.class_order = class_order;
     let frame = training.frame(&roles, data, &options)?;
     let columns = frame.columns().clone();
     let test = data.read_test(&columns)?;
@@ -101,14 +109,15 @@ impl ShapeFlags {
         options.concave.clone_from(&self.concave);
         options.slopes.clone_from(&self.slope);
         options.categorical.clone_from(&self.categorical);
-        options.interactions = self.interact.iter().map(|group| list(group)).collect();
-        options.knots = settings("--knots", &self.knots)?;
+        options.interactions = self.interact.iter().map(|group| split_list(group)).collect();
+        options.knots = self.knots.iter().map(|text| knots(text)).collect::<Result<Vec<_>>>()?.concat();
+        options.breaks = self.breaks.iter().map(|text| breaks(text)).collect::<Result<_>>()?;
         options.smoothness = settings("--smoothness", &self.smoothness)?;
         for order in &self.order {
             let Some((name, levels)) = order.split_once('=') else {
                 bail!("--order {order:?} names no levels; write it like \"cut=Fair,Good,Ideal\"")
             };
-            options.orders.push((name.into(), list(levels)));
+            options.orders.push((name.into(), split_list(levels)));
         }
         if let Some(text) = &self.bounds {
             let bound =
@@ -124,9 +133,28 @@ impl ShapeFlags {
     }
 }
 
-/// Splits at the commas that no backslash precedes. An argument cannot hold a NUL, so that stands in for the others.
-fn list(text: &str) -> Vec<String> {
-    text.replace("\\,", "\0").split(',').map(|item| item.replace('\0', ",")).collect()
+/// A bare number after another item is most likely a break point.
+fn knots(text: &str) -> Result<Vec<(Option<String>, usize)>> {
+    let items = split_list(text);
+    match settings("--knots", &items) {
+        Ok(counts) if counts[1..].iter().all(|count| count.0.is_some()) => Ok(counts),
+        _ => bail!(
+            "--knots {text:?} is not a number of knots, such as 24 or age=24; to say where a curve bends, write \
+             --breaks age=25,30,60"
+        ),
+    }
+}
+
+fn breaks(text: &str) -> Result<(String, Vec<f64>)> {
+    let point = |text: &str| text.trim().parse().ok().or_else(|| date(text.trim()));
+    let breaks = text
+        .rsplit_once('=')
+        .and_then(|(name, points)| Some((name.into(), points.split(',').map(point).collect::<Option<_>>()?)));
+    breaks.ok_or_else(|| {
+        Failure(format!(
+            "--breaks {text:?} is not a column and its numbers or dates; write it like age=25,30,60"
+        ))
+    })
 }
 
 /// Each of `texts` is `name=value` or `value`.

@@ -18,8 +18,10 @@ fn every_loss_agrees_with_linear_under_weights_offset_and_exposure() {
             [a, b, target, (c + 0.8).max(0.0), c / 4.0, 1.0 + a * a]
         });
         let folder = Folder::with(csv("a,b,y,w,o,e", rows));
+        let exposure =
+            if ["poisson", "gamma", "tweedie"].contains(&loss) { "--exposure e" } else { "--features a,b" };
         let flags =
-            format!("data.csv --target y --weight w --offset o --exposure e --loss {loss} --test data.csv");
+            format!("data.csv --target y --weight w --offset o {exposure} --loss {loss} --test data.csv");
         let line = folder.fit(&format!("{flags} --require 'b >= 0.1'"));
         let expected = if loss == "hinge" { Vec::new() } else { predictions(&folder, "data.csv") };
         assert!(line.multipliers[0] < 0.0);
