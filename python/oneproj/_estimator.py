@@ -121,9 +121,18 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _rows(self, X: Data) -> Rows:
         """New rows for the model, as numbers."""
-        rows = _tables.features(self._select(X)).rows
+        rows = _tables.features(self._select(X), self._model["types"], self._model["missing"]).rows
         self._check_width(rows.shape[1])
         return rows
+
+    def _frame(self, X: Data) -> _tables.Frame:
+        """New rows for the model, with their categories."""
+
+        def fitted(columns: Json) -> list[str]:
+            self._check_width(len(_tables.names(columns)))
+            return self._model.native.declared()
+
+        return _tables.frame(self._select(X), fitted, self._model["missing"])
 
     @classmethod
     def _can_hold(cls, model: Model) -> bool:

@@ -74,13 +74,13 @@ class Linear(Supervised):
             return _tables.features(X), task
         declared: list[str] = []
 
-        def has_categories(columns: Json) -> list[bool]:
+        def declare(columns: Json) -> list[str | None]:
             names = _tables.names(columns)
             declared.extend(column(key, names, "categorical") for key in keys)
             folded = {name.lower() for name in declared}
-            return [name.lower() in folded for name in names]
+            return ["text" if name.lower() in folded else None for name in names]
 
-        frame = _tables.frame(X, has_categories)
+        frame = _tables.frame(X, declare)
         declared.extend(_tables.names(frame.columns)[at] for at in typed)
         return frame, task._replace(categorical=tuple(dict.fromkeys(declared)))
 
@@ -112,15 +112,9 @@ class Linear(Supervised):
         return conclude(model, ending, advice)
 
     def _score_rows(self, X: Data, offsets: Offsets) -> Array:
-        if not (categories := _categories(self._model)):
+        if not _categories(self._model):
             return self._model.native.linear_scores(self._rows(X), offsets)
-
-        def fitted(columns: Json) -> list[bool]:
-            self._check_width(len(_tables.names(columns)))
-            return [at in categories for at in range(self.n_features_in_)]
-
-        frame = _tables.frame(self._select(X), fitted)
-        scores, warnings = self._model.native.linear_frame_scores(frame, offsets)
+        scores, warnings = self._model.native.linear_frame_scores(self._frame(X), offsets)
         for message in warnings:
             warn(message)
         return scores

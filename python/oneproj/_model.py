@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._arrays import Array
+from ._arrays import Array, Json
+from ._cells import as_moments
 from ._response import parse_labels
 from ._tables import text
 
@@ -48,6 +49,12 @@ class Model:
         entry = self._header[name]
         begin, end = (self._start + offset for offset in entry["data_offsets"])
         return np.frombuffer(memoryview(self.contents)[begin:end], "<f8").reshape(entry["shape"])
+
+    def knots(self, axis: Json) -> list[Any]:
+        """Those of a shape model's axis: floats, or NumPy's dates or durations."""
+        kind = self["types"][axis["column"]] if self["types"] else "number"
+        knots: list[float] = axis["scale"]["knots"]
+        return knots if kind == "number" else list(as_moments(knots, kind))
 
     def __getstate__(self) -> tuple[bytes, NDArray[Any] | None]:
         return self.contents, self.classes

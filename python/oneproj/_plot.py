@@ -44,7 +44,7 @@ def terms(model: Model, chosen: list[int]) -> "Figure":
             ax.set(xlabel=columns[at], ylabel="effect on the score")
         else:
             vertical, horizontal = axes[:2]
-            x, y = _place(ax, "x", horizontal), _place(ax, "y", vertical)
+            x, y = _place(ax, "x", model, horizontal), _place(ax, "y", model, vertical)
             joint = model.native.surface(at).reshape(model.tensor(f"effects.{at}").shape[:2])
             figure.colorbar(ax.pcolormesh(x, y, joint[: len(y), : len(x)]), label="joint effect on the score")
             ax.set(xlabel=columns[horizontal["column"]], ylabel=columns[vertical["column"]])
@@ -53,7 +53,7 @@ def terms(model: Model, chosen: list[int]) -> "Figure":
 
 def _curve(ax: "Axes", model: Model, column: int) -> None:
     axis, effects = model["terms"][column]["axes"][0], model.tensor(f"effects.{column}")
-    places = _place(ax, "x", axis)
+    places = _place(ax, "x", model, axis)
     ax.plot(places, effects[: len(places)], ".-" if axis["scale"].get("ordered", True) else "o")
     if axis["has_missing"]:
         ax.axhline(effects[len(places)], color="grey", linestyle=":", label="missing")
@@ -72,10 +72,12 @@ def _curve(ax: "Axes", model: Model, column: int) -> None:
         ax.legend()
 
 
-def _place(ax: "Axes", direction: str, axis: Json) -> Array:
+def _place(ax: "Axes", direction: str, model: Model, axis: Json) -> Array:
     """Where the knots or levels lie. Levels are also written on the plot's axis."""
     if "knots" in axis["scale"]:
-        return np.array(axis["scale"]["knots"], dtype=float)
+        knots = np.array(model.knots(axis))
+        # Matplotlib draws dates, but no durations, which stay days.
+        return knots if knots.dtype.kind == "M" else np.array(axis["scale"]["knots"], dtype=float)
     levels = [_literal(level) for level in axis["scale"]["levels"]]
     if len(levels) <= MOST_LABELS:
         slant = {"rotation": 45, "ha": "right"} if direction == "x" else {}

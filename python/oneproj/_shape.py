@@ -59,9 +59,13 @@ class Shape(Supervised):
         """
         names, terms = _tables.names(self._model["columns"]), {}
         for at, term in enumerate(self._model["terms"]):
-            scales = [axis["scale"] for axis in term["axes"]]
             terms[":".join(names[axis["column"]] for axis in term["axes"])] = Bunch(
-                nodes=[[*s["knots"], None] if "knots" in s else [*s["levels"], None, ...] for s in scales],
+                nodes=[
+                    [*self._model.knots(axis), None]
+                    if "knots" in axis["scale"]
+                    else [*axis["scale"]["levels"], None, ...]
+                    for axis in term["axes"]
+                ],
                 effects=self._model.tensor(f"effects.{at}"),
                 smoothness=term["smoothness"],
                 freedom=term["freedom"],
@@ -129,13 +133,12 @@ class Shape(Supervised):
         """The columns of `X`, and the options for them."""
         options: Json = {}
 
-        def declared(columns: Json) -> list[bool]:
+        def declared(columns: Json) -> list[str | None]:
             names = _tables.names(columns)
             options.update(self._options(names, _tables.orders(X)))
-            _declare_flags(options, [names[at] for at in _tables.flags(X)])
-            keys = options["categorical"] + [key for key, _ in options["orders"]]
-            folded = {key.strip().lower() for key in keys}
-            return [name.lower() in folded for name in names]
+            kinds = {key.strip().lower(): "text" for key in options["categorical"]}
+            kinds |= {key.strip().lower(): "levels" for key, _ in options["orders"]}
+            return [kinds.get(name.lower()) for name in names]
 
         return _tables.frame(X, declared), options
 
@@ -155,13 +158,7 @@ class Shape(Supervised):
         return conclude(model, ending, IF_UNBOUNDED)
 
     def _score_rows(self, X: Data, offsets: Offsets) -> Array:
-        def fitted(columns: Json) -> list[bool]:
-            self._check_width(len(_tables.names(columns)))
-            return [
-                "levels" in term["axes"][0]["scale"] for term in self._model["terms"][: self.n_features_in_]
-            ]
-
-        scores, warnings = self._model.native.shape_scores(_tables.frame(self._select(X), fitted), offsets)
+        scores, warnings = self._model.native.shape_scores(self._frame(X), offsets)
         for message in warnings:
             warn(message)
         return scores
@@ -184,17 +181,6 @@ class Shape(Supervised):
             "smoothness": dict(stored["smoothness"]),
         }
         return super()._arguments_of(model) | {argument: value or None for argument, value in own.items()}
-
-
-def _declare_flags(options: Json, flags: list[str]) -> None:
-    """True and False are levels, as they are in a file. A direction puts False first."""
-    for name in flags:
-        if name in dict(options["orders"]) or name in options["categorical"]:
-            continue
-        if name.lower() in [key.lower() for key in options["increasing"] + options["decreasing"]]:
-            options["orders"].append((name, ["False", "True"]))
-        else:
-            options["categorical"].append(name)
 
 
 def _knots(value: Any, name: str) -> int:

@@ -1,36 +1,31 @@
 """From `X` to named columns: as one matrix of numbers, or one by one with their categories."""
 
-import math
-import re
 from collections.abc import Callable, Sequence
-from numbers import Real
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse
-from numpy.typing import NDArray
 from sklearn.utils import check_array
 
-from ._arrays import Array, Data, Json, Rows, floats, rows, unmasked, vector
+from ._arrays import Data, Json, Rows, rows, unmasked
+from ._cells import Column, factorise, is_missing, text, typed
 from ._ending import warn
 
-# Numbers, or distinct texts and each row's position among them. A position beyond them is a missing value.
-Column: TypeAlias = Array | tuple[list[str], NDArray[np.uint32]]
-
-
-# What the command line reads as a missing value. `Na` is sodium.
-MISSING_WORD = re.compile(r"|\?|NA|na|(?i:-?nan|null)")
+# Whoever has a table takes these from here too.
+__all__ = ["Column", "factorise", "is_missing", "text"]
 
 
 class Features(NamedTuple):
     columns: Json
     rows: Rows
+    types: Sequence[str] = ()
 
 
 class Frame(NamedTuple):
     columns: Json
     values: list[Column]
+    types: list[str]
 
 
 def as_table(X: Data) -> "nw.DataFrame[Any] | None":
@@ -79,18 +74,29 @@ def select(X: Data, wanted: Sequence[str] | None) -> Data:
     return table.select(wanted).to_native()
 
 
-def features(X: Data) -> Features:
-    """All columns as numbers."""
+def features(X: Data, fitted: Sequence[str] | None = None, missing: Sequence[str] = ()) -> Features:
+    """All columns as numbers. New rows are read by the types that a model was `fitted` to, and its `missing` marks."""
     table = as_table(X)
-    for name, dtype in [] if table is None else table.schema.items():
-        if dtype in (nw.String, nw.Categorical, nw.Enum) or dtype.is_temporal():
-            raise ValueError(f"the column {name!r} holds {dtype}, but this model needs numbers")
+    if table is not None and 0 not in table.shape:
+        are_plain = all(dtype.is_numeric() or dtype == nw.Boolean for dtype in table.schema.dtypes())
+        if fitted or missing or not are_plain:
+            width = table.shape[1]
+            declared = [None] * width if fitted is None else [*fitted, *["number"] * width][:width]
+            columns, values, types = _typed(
+                columns_of(X, width), list(table.iter_columns()), declared, missing
+            )
+            if "text" in types:
+                name = names(columns)[types.index("text")]
+                raise ValueError(
+                    f"the column {name!r} holds {table.schema.dtypes()[types.index('text')]}, but this model needs numbers"
+                )
+            return Features(columns, rows(np.column_stack(list[Any](values)), "X"), types)
     matrix = rows(X, "X")
     return Features(columns_of(X, matrix.shape[1]), matrix)
 
 
-def frame(X: Data, has_categories: Callable[[Json], Sequence[bool]]) -> Frame:
-    """Each column by itself. `has_categories` says which of these columns are known to hold some."""
+def frame(X: Data, declare: Callable[[Json], Sequence[str | None]], missing: Sequence[str] = ()) -> Frame:
+    """Each column by itself. `declare` says what each of these columns is known to hold, if anything."""
     table = as_table(X)
     if (
         table is not None
@@ -112,17 +118,7 @@ def frame(X: Data, has_categories: Callable[[Json], Sequence[bool]]) -> Frame:
     else:
         each = list(table.iter_columns())
     columns = columns_of(X, len(each))
-    return Frame(
-        columns, [_column(*one) for one in zip(each, names(columns), has_categories(columns), strict=True)]
-    )
-
-
-def flags(X: Data) -> list[int]:
-    """The positions of a data frame's columns of True and False."""
-    table = as_table(X)
-    return (
-        [] if table is None else [at for at, dtype in enumerate(table.schema.dtypes()) if dtype == nw.Boolean]
-    )
+    return _typed(columns, each, declare(columns), missing)
 
 
 def orders(X: Data) -> dict[int, list[str]]:
@@ -130,77 +126,14 @@ def orders(X: Data) -> dict[int, list[str]]:
     table = as_table(X)
     each = [] if table is None else enumerate(table.iter_columns())
     return {
-        at: _levels(series.cat.get_categories().to_list())[0]
+        at: [
+            level for level in dict.fromkeys(map(text, series.cat.get_categories())) if level not in ("", "?")
+        ]
         for at, series in each
         if series.dtype == nw.Enum
     }
 
 
-def text(label: Any) -> str:
-    """A label as a file would spell it."""
-    if isinstance(label, float | np.floating) and float(label).is_integer() and abs(float(label)) < 1e15:
-        return str(int(label))
-    return (label.decode(errors="replace") if isinstance(label, bytes) else str(label)).strip()
-
-
-def is_missing(value: Any) -> bool:
-    """None, NaN, or one of pandas' two marks, which are known by name because pandas is optional."""
-    if isinstance(value, Real):
-        return math.isnan(value)
-    return value is None or type(value).__name__ in ("NAType", "NaTType")
-
-
-def factorise(values: list[Any]) -> tuple[list[Any], NDArray[np.uint32]]:
-    """The distinct values that are not missing, in order of appearance, and each row's position among them."""
-    distinct = dict.fromkeys(values)
-    levels = [value for value in distinct if not is_missing(value)]
-    places = dict.fromkeys(distinct, len(levels)) | {value: at for at, value in enumerate(levels)}
-    return levels, np.fromiter(map(places.__getitem__, values), np.uint32, len(values))
-
-
-def _column(values: Any, name: str, has_categories: bool) -> Column:
-    is_array = isinstance(values, np.ndarray)
-    if not is_array and values.dtype in (nw.Categorical, nw.Enum):
-        return _levels(values.to_list())
-    if not is_array and values.dtype.is_temporal():
-        raise TypeError(f"the column {name!r} holds {values.dtype}; convert it to numbers or categories")
-    is_flag = values.dtype == (np.bool_ if is_array else nw.Boolean)
-    if not (is_flag and has_categories):
-        if not is_array and (is_flag or values.dtype.is_numeric()):
-            return floats(values.cast(nw.Float64).to_numpy(), name)
-        if is_array and values.dtype.kind not in "OUS":
-            return floats(values, name)
-    cells = values.tolist() if is_array else values.to_list()
-    if not has_categories and not any(isinstance(cell, str | bytes) for cell in cells):
-        numbers = [math.nan if is_missing(cell) else cell for cell in cells]
-        return vector(numbers, f"the column {name!r}", len(cells))
-    levels, codes = _levels(cells)
-    if not has_categories:
-        _refuse_spoilt_numbers(name, levels, codes)
-    return levels, codes
-
-
-def _levels(cells: list[Any]) -> tuple[list[str], NDArray[np.uint32]]:
-    levels, codes = factorise(cells)
-    words = [None if MISSING_WORD.fullmatch(word := text(level)) else word for level in levels]
-    merged, places = factorise([*words, None])
-    return merged, places[codes]
-
-
-def _refuse_spoilt_numbers(name: str, levels: list[str], codes: NDArray[np.uint32]) -> None:
-    """One stray word makes a reader take a column of numbers for text. It must not pass as categories."""
-    counts = np.bincount(codes, minlength=len(levels))[: len(levels)]
-    is_number = np.array([_is_number(level) for level in levels], dtype=bool)
-    if 2 * counts[is_number].sum() > counts.sum():
-        word = "" if is_number.all() else f" but for cells such as {levels[int(is_number.argmin())]!r}"
-        raise ValueError(
-            f"the column {name!r} is text that holds numbers{word}; "
-            "convert it to numbers, or name it in categorical"
-        )
-
-
-def _is_number(level: str) -> bool:
-    try:
-        return math.isfinite(float(level))
-    except ValueError:
-        return False
+def _typed(columns: Json, each: list[Any], declared: Sequence[str | None], missing: Sequence[str]) -> Frame:
+    read = [typed(*one, missing) for one in zip(each, names(columns), declared, strict=True)]
+    return Frame(columns, [values for values, _ in read], [kind for _, kind in read])

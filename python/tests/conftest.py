@@ -65,3 +65,17 @@ def command_line(tmp_path):
         return json.loads(done.stdout) if "--json" in words else done.stdout
 
     return run
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Moves to the test's folder. Runs `oneproj` there, which must exit with `code`, and returns its process."""
+    binary = Path(os.environ.get("ONEPROJ_BINARY", ROOT / "target/debug/oneproj")).resolve()
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words, code=0):
+        done = subprocess.run([binary, *map(str, words)], capture_output=True, text=True, check=False)
+        assert done.returncode == code, done.stderr
+        return done
+
+    return run

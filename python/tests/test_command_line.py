@@ -131,10 +131,9 @@ def test_the_manual_lists_the_flags_that_exist(command_line):
         "metric --target id --stream",
         "linear --target id --loss logistic",
         "linear --target id --loss logistic --stream",
-        "shape --target x --categorical id",
     ],
 )
-def test_long_integers_in_a_file_are_refused_as_labels_and_codes(command_line, tmp_path, words):
+def test_long_integers_in_a_file_are_refused_as_labels(command_line, tmp_path, words):
     ids = np.tile([5, 2**53, 2**53 + 1], 4)
     pd.DataFrame({"x": range(12), "id": ids}).to_csv(tmp_path / "data.csv", index=False)
     with pytest.raises(AssertionError, match="too large a number to tell from its neighbours"):

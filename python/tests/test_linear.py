@@ -136,7 +136,11 @@ def test_a_warm_start_that_overflows_is_dropped(data):
     [
         (lambda X: np.ma.masked_greater(X, 7), ValueError, "NaN"),
         (lambda X: pd.DataFrame(X, columns=[*"abcd", 2020]), TypeError, "only some"),
-        (lambda X: pd.DataFrame(X).astype({2: str}), ValueError, "text that holds numbers"),
+        (
+            lambda X: pd.DataFrame(X.cumsum(0) / 7).astype({2: str}).add_prefix("c"),
+            ValueError,
+            "text that holds numbers",
+        ),
         (lambda X: pl.DataFrame(X).lazy(), TypeError, "collect"),
     ],
 )
@@ -243,7 +247,7 @@ def test_a_bad_argument_names_its_cause(data, arguments, error, cause):
 
 def test_bad_data_names_its_place(data, policies):
     X, y = data
-    with pytest.raises(ValueError, match="'region' holds String"):
+    with pytest.raises(ValueError, match='"region": "north" is not a number'):
         ConstrainedRegressor().fit(policies.assign(region=1), policies.claims).predict(policies)
     with pytest.raises(ValueError, match="row 3.*not negative"):
         ConstrainedRegressor().fit(X, y, np.where(np.arange(200) == 3, -1, 1))

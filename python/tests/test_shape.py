@@ -83,7 +83,7 @@ def test_an_unseen_category_is_counted(data):
 def test_a_stray_word_does_not_turn_numbers_into_categories(data):
     X = data[0].astype({"power": str})
     X.loc[5, "power"] = "n/a"
-    with pytest.raises(ValueError, match="'power' is text that holds numbers.*'n/a'"):
+    with pytest.raises(ValueError, match='"power".* is text that holds numbers.*"n/a"'):
         ShapeRegressor().fit(X, data[1])
 
 

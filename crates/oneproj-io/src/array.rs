@@ -26,6 +26,14 @@ pub(crate) enum Entries {
 }
 
 impl Array {
+    /// If gaps `are_allowed`, puts zeros in place of the NaNs of a dense array, and returns where they were.
+    pub fn take_gaps(&mut self, are_allowed: bool) -> Vec<usize> {
+        let (Entries::Dense(values), true) = (&mut self.entries, are_allowed) else { return Vec::new() };
+        let gaps: Vec<usize> = (0..values.len()).filter(|&at| values[at].is_nan()).collect();
+        gaps.iter().for_each(|&at| values[at] = 0.0);
+        gaps
+    }
+
     pub fn into_matrix(self, origin: &Origin) -> Result<Matrix<'static>> {
         let Self { rows, cols, entries } = self;
         if cols == 0 {

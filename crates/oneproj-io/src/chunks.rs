@@ -5,7 +5,8 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread::{self, JoinHandle};
 
 use crate::error::{Error, Result};
-use crate::read::{Data, ReadOptions, read_into};
+use crate::options::ReadOptions;
+use crate::read::{Data, read_into};
 
 /// The cells of a chunk: enough to hide what each chunk costs, and few enough to stay near the cache.
 const CELLS: usize = 1 << 18;
@@ -60,6 +61,11 @@ pub(crate) struct Sink {
 impl Sink {
     /// Is never full, so that the last chunk is the whole file.
     pub const NONE: Self = Self { sender: None, rows: Some(usize::MAX) };
+
+    /// Whether it takes chunks.
+    pub fn is_open(&self) -> bool {
+        self.sender.is_some()
+    }
 
     /// The rows of a chunk, if each has `width` cells.
     #[inline]

@@ -2,6 +2,9 @@
 
 use std::fmt::Display;
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+pub(crate) use oneproj_table::quote;
 
 /// Input that cannot be used. It displays as the whole message for the user.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -10,6 +13,14 @@ pub struct Error {
     message: String,
     /// Whether a sound file has no rows, as one part of a data set may.
     pub(crate) is_empty: bool,
+}
+
+/// A line that is no text, as it passes through an [`io::Error`].
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}")]
+pub(crate) struct BadLine {
+    pub line: usize,
+    pub cause: &'static str,
 }
 
 /// The result of a fallible call into this crate.
@@ -32,9 +43,11 @@ impl Error {
 
     pub(crate) fn unreadable(file: &str, error: io::Error) -> Self {
         use io::ErrorKind::*;
+        if let Some(bad) = error.get_ref().and_then(|inner| inner.downcast_ref::<BadLine>()) {
+            return Self::at_line(file, bad.line, bad);
+        }
         match error.kind() {
             NotFound => Self::at(file, "there is no such file; check the path"),
-            IsADirectory => Self::at(file, "this is a folder; name a file in it"),
             UnexpectedEof => Self::at(file, "the file is cut short; copy or save it again"),
             InvalidData | InvalidInput => Self::damaged(file, error),
             _ => Self::at(file, format_args!("the file cannot be read: {error}")),
@@ -54,13 +67,8 @@ macro_rules! bail {
 }
 pub(crate) use bail;
 
-/// Text from a file as a message shows it: in quotes, short, and with no live control characters.
-pub(crate) fn quote(text: impl AsRef<[u8]>) -> String {
-    const LONGEST: usize = 60;
-    let text = crate::lines::decode(text.as_ref());
-    let mut shown: String = text.chars().take(LONGEST).collect();
-    if shown.len() < text.len() {
-        shown.push_str("...");
-    }
-    format!("{shown:?}")
+/// The libraries' decoders index by what a file says, and panic on some that are corrupt.
+pub(crate) fn without_panics<T>(file: &str, read: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(read))
+        .unwrap_or_else(|_| Err(Error::damaged(file, "a part cannot be decoded")))
 }

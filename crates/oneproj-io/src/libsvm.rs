@@ -1,13 +1,15 @@
 //! LIBSVM text: `label index:value index:value ... # comment`.
 
+use oneproj_table::Column;
+use oneproj_table::number::{leading_integer, plain};
+
 use crate::array::{Array, Entries};
 use crate::chunks::Sink;
 use crate::error::{Error, Result, quote};
 use crate::lines::Lines;
-use crate::number::{leading_integer, plain};
+use crate::options::ReadOptions;
 use crate::origin::Origin;
 use crate::read::{Arrays, Data};
-use crate::table::Column;
 
 /// The largest index that leaves the number of columns within what a matrix can have.
 const LARGEST_INDEX: usize = u32::MAX as usize - 2;
@@ -38,7 +40,18 @@ pub(crate) fn recognises(prefix: &[u8], extension: &str) -> bool {
     false
 }
 
-pub(crate) fn read(file: &str, mut lines: Lines, first_index: Option<usize>, sink: &Sink) -> Result<Arrays> {
+pub(crate) fn read(file: &str, mut lines: Lines, options: &ReadOptions, sink: &Sink) -> Result<Arrays> {
+    let stated = stated_first_index(lines.prefix().map_err(|error| Error::unreadable(file, error))?);
+    if let (None, Some(stated), Some(fitted)) = (options.first_index, stated, options.fitted_first_index)
+        && stated != fitted
+    {
+        let cause = format!(
+            "the file says that its indices count from {stated}, but those of the training data counted from {fitted}; \
+             give the index of the model's first feature in --first-index"
+        );
+        return Err(Error::at(file, cause));
+    }
+    let first_index = options.first_index.or(stated).or(options.fitted_first_index);
     let (mut rows, mut origin) = (Rows::new(first_index, None), Origin::new(file));
     while let Some((number, line)) = lines.next().map_err(|error| Error::unreadable(file, error))? {
         let line = uncommented(line).trim_ascii();
@@ -56,6 +69,15 @@ pub(crate) fn read(file: &str, mut lines: Lines, first_index: Option<usize>, sin
         rows.push(line).map_err(|cause| Error::at_line(file, number, cause))?;
     }
     rows.finish(first_index, origin)
+}
+
+/// What the comment that scikit-learn may write says of the first index.
+fn stated_first_index(prefix: &[u8]) -> Option<usize> {
+    let comments = || prefix.split(|&byte| byte == b'\n').take_while(|line| line.starts_with(b"#"));
+    let is_stated = |word: &&str| {
+        comments().any(|line| line.trim_ascii() == format!("# Column indices are {word}-based").as_bytes())
+    };
+    ["zero", "one"].iter().position(is_stated)
 }
 
 /// The rows so far, with their indices as the file gives them.
@@ -76,7 +98,8 @@ impl Rows {
 
     fn finish(self, first_index: Option<usize>, origin: Origin) -> Result<Arrays> {
         let Self { starts, mut indices, mut values, labels, .. } = self;
-        let first_index = first_index.unwrap_or_else(|| usize::from(!indices.contains(&0)));
+        let is_first_index_open = first_index.is_none() && !indices.contains(&0);
+        let first_index = first_index.unwrap_or(is_first_index_open.into());
         indices.iter_mut().for_each(|index| *index -= first_index as u32);
         indices.shrink_to_fit();
         values.shrink_to_fit();
@@ -84,7 +107,8 @@ impl Rows {
         let array =
             Array { rows: starts.len() - 1, cols, entries: Entries::Compressed { starts, indices, values } };
         let labels = (!labels.is_empty()).then_some(Column::Numbers(labels));
-        Ok(Arrays { features: array.into_matrix(&origin)?, labels, first_index: Some(first_index), origin })
+        let (features, first_index) = (array.into_matrix(&origin)?, Some(first_index));
+        Ok(Arrays { features, gaps: Vec::new(), labels, first_index, is_first_index_open, origin })
     }
 
     /// Adds a trimmed line, or says what is wrong with it.
@@ -104,7 +128,7 @@ impl Rows {
             if index < self.least_index {
                 let least = self.least_index;
                 return Err(format!(
-                    "index {index} occurs, but the training data counted from {least}; renumber this file to match"
+                    "index {index} occurs, but the features count from {least}; renumber this file, or pass --first-index 0"
                 ));
             }
             if index > LARGEST_INDEX {

@@ -1,9 +1,10 @@
 //! Matrix Market text: a banner, a line of sizes, and one entry a line.
 
+use oneproj_table::number::{integer, plain};
+
 use crate::array::{Array, Entries, interleave};
 use crate::error::{Error, Result, bail, quote};
-use crate::lines::{Lines, decode};
-use crate::number::{integer, plain};
+use crate::lines::Lines;
 
 pub(crate) fn recognises(prefix: &[u8], extension: &str) -> bool {
     // Entries that have lost their banner would pass for a dense matrix of three columns.
@@ -47,7 +48,7 @@ struct Banner {
 
 impl Banner {
     fn parse(line: &[u8]) -> Result<Self, String> {
-        let banner = decode(line).to_lowercase();
+        let banner = String::from_utf8_lossy(line).to_lowercase();
         let wrong = |what: &str| {
             format!("{what}; the banner should be like \"%%MatrixMarket matrix coordinate real general\"")
         };

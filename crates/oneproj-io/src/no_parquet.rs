@@ -1,11 +1,20 @@
-//! The answer to a Parquet file in a build without the `parquet` feature.
+//! The answer to Parquet in a build without the `parquet` feature.
+
+use std::path::Path;
 
 use crate::chunks::Sink;
 use crate::error::{Result, bail};
-use crate::number::Mark;
+use crate::options::ReadOptions;
 use crate::source::Whole;
 use crate::table::Table;
 
-pub(crate) fn read(file: &str, _: Whole, _: Option<Mark>, _: &Sink) -> Result<Table> {
-    bail!(file, "this build reads no Parquet; build with the feature `parquet`, or save the table as CSV")
+const REFUSAL: &str =
+    "this build reads no Parquet; build with the feature `parquet`, or save the table as CSV";
+
+pub(crate) fn read(file: &str, _: Whole, _: &ReadOptions, _: &Sink) -> Result<Table> {
+    bail!(file, "{REFUSAL}")
+}
+
+pub(crate) fn read_folder(name: &str, _: &Path, _: &ReadOptions, _: &Sink) -> Result<Table> {
+    bail!(name, "this is a folder, and {REFUSAL}")
 }

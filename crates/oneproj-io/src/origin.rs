@@ -6,18 +6,24 @@ pub struct Origin {
     file: String,
     /// `(row, line)` at the start of each run of rows on consecutive lines. A binary file has none.
     runs: Vec<(usize, usize)>,
+    /// What the file calls a line.
+    unit: &'static str,
     /// The rows of the file that come before these.
     earlier: usize,
 }
 
 impl Origin {
     pub(crate) fn new(file: &str) -> Self {
-        Self { file: file.into(), runs: Vec::new(), earlier: 0 }
+        Self { file: file.into(), runs: Vec::new(), unit: "line", earlier: 0 }
+    }
+
+    pub(crate) fn of_sheet(file: &str) -> Self {
+        Self { unit: "row", ..Self::new(file) }
     }
 
     /// The origin of the `rows` so far. This one goes on with those after them.
     pub(crate) fn take(&mut self, rows: usize) -> Self {
-        let next = Self { earlier: self.earlier + rows, ..Self::new(&self.file) };
+        let next = Self { earlier: self.earlier + rows, unit: self.unit, ..Self::new(&self.file) };
         std::mem::replace(self, next)
     }
 
@@ -37,7 +43,9 @@ impl Origin {
     /// `x.npz, row 3 (counted from 0)` in a file that has no lines.
     pub fn locate(&self, row: usize) -> String {
         match self.runs[..self.runs.partition_point(|run| run.0 <= row)].last() {
-            Some((first, line)) => format!("{}, line {}", self.file, line.saturating_add(row - first)),
+            Some((first, line)) => {
+                format!("{}, {} {}", self.file, self.unit, line.saturating_add(row - first))
+            }
             None => format!("{}, row {} (counted from 0)", self.file, self.earlier + row),
         }
     }

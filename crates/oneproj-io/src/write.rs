@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-use crate::number::plain;
+use oneproj_table::number::plain;
+
 use crate::numpy::MAGIC;
 
 /// Writes `values`, row after row, as a `.npy` array of `f64`.

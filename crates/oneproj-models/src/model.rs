@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use oneproj_table::Declared;
+use oneproj_table::{Declared, Type};
 
 use crate::data::Chunk;
 use crate::error::{Error, Result};
@@ -60,8 +60,21 @@ impl Model {
     pub fn declared(&self, column: usize) -> Declared {
         match self {
             Self::Shape(model) => model.terms()[column].axes[0].declared(),
-            Self::Linear(_) | Self::Metric(_) => Declared::As(self.types().of(column)),
+            Self::Linear(model) => model.declared(column),
+            Self::Metric(_) => Declared::As(Type::Number),
         }
+    }
+
+    /// The further marks of a missing value with which its training rows were read, and new rows are to be.
+    pub fn missing_marks(&self) -> &[String] {
+        &self.record().missing
+    }
+
+    /// The same, with those [marks](Self::missing_marks).
+    #[must_use]
+    pub fn with_missing_marks(mut self, marks: &[String]) -> Self {
+        self.record_mut().missing = marks.to_vec();
+        self
     }
 
     fn parse(bytes: &[u8]) -> Result<Self, String> {

@@ -5,7 +5,7 @@ use oneproj_models::linear::Features;
 use oneproj_models::metric::Tuples;
 use oneproj_models::shape::{Frame, Values};
 use oneproj_models::stream::Chunk;
-use oneproj_models::{Columns, Constraints, Inequalities, Offsets, Response, Series, Targets};
+use oneproj_models::{Columns, Constraints, Inequalities, Offsets, Response, Series, Targets, Type};
 use pyo3::prelude::*;
 
 use crate::arrays::{Rows, Vector, slice};
@@ -13,7 +13,7 @@ use crate::boundary::{Json, exception};
 
 /// Numbers, or distinct texts and each row's position among them. A position beyond them is a missing value.
 #[derive(FromPyObject)]
-enum Column<'py> {
+pub enum Column<'py> {
     Numbers(Vector<'py>),
     Text(Vec<String>, PyReadonlyArray1<'py, u32>),
 }
@@ -23,11 +23,13 @@ enum Column<'py> {
 pub struct PyFeatures<'py> {
     columns: Json<Columns>,
     rows: Rows<'py>,
+    types: Json<Vec<Type>>,
 }
 
 impl PyFeatures<'_> {
     pub fn borrowed(&self) -> PyResult<Features<'_>> {
-        Features::new(self.rows.borrowed()?, self.columns.0.clone()).map_err(exception)
+        let features = Features::new(self.rows.borrowed()?, self.columns.0.clone()).map_err(exception)?;
+        Ok(features.with_types(self.types.0.iter().copied().collect()))
     }
 }
 
@@ -36,6 +38,7 @@ impl PyFeatures<'_> {
 pub struct PyFrame<'py> {
     columns: Json<Columns>,
     values: Vec<Column<'py>>,
+    types: Json<Vec<Type>>,
 }
 
 impl PyFrame<'_> {
@@ -50,7 +53,9 @@ impl PyFrame<'_> {
                 })
             }
         });
-        Frame::new(self.columns.0.clone(), values.collect::<PyResult<_>>()?).map_err(exception)
+        let frame =
+            Frame::new(self.columns.0.clone(), values.collect::<PyResult<_>>()?).map_err(exception)?;
+        Ok(frame.with_types(self.types.0.iter().copied().collect()))
     }
 }
 

@@ -6,6 +6,7 @@
 mod arrays;
 mod boundary;
 mod callbacks;
+mod cells;
 mod data;
 mod fit;
 mod losses;
@@ -22,6 +23,8 @@ use pyo3::prelude::*;
 mod _core {
     #[pymodule_export]
     use crate::boundary::Stop;
+    #[pymodule_export]
+    use crate::cells::typed;
     #[pymodule_export]
     use crate::fit::{fit_linear, fit_metric, fit_shape};
     #[pymodule_export]

@@ -12,7 +12,7 @@ use pyo3::exceptions::{PyIndexError, PyTypeError};
 use pyo3::prelude::*;
 
 use crate::arrays::{Rows, Values, Vector, to_numpy};
-use crate::boundary::{Json, detached, exception};
+use crate::boundary::{Json, detached, exception, to_python};
 use crate::data::{PyFrame, PyOffsets};
 use crate::memory;
 
@@ -58,6 +58,14 @@ impl Model {
 
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
         detached(py, || self.0.save(&path))
+    }
+
+    /// How the cells of new rows are to be read for each column.
+    fn declared<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        to_python(
+            py,
+            &(0..self.0.columns().count()).map(|column| self.0.declared(column)).collect::<Vec<_>>(),
+        )
     }
 
     fn linear_scores<'py>(&self, py: Python<'py>, rows: Rows, offsets: PyOffsets) -> PyResult<Values<'py>> {

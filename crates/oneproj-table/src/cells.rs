@@ -1,15 +1,21 @@
 //! The cells of a column as they arrive: eight bytes each, and no spelling lost.
 //!
-//! Nothing is decided yet, so the parts of a file can be read side by side and joined. A cell is a float if that
-//! tells its spelling, or is beyond doubt and too long to be a code. Any other lies in the spare bits of a NaN: a
-//! short numeral digit for digit, or else the index of its spelling.
+//! Nothing is decided yet, so the parts of a file can be read side by side and joined.
+
+use std::ops::Range;
 
 use foldhash::HashMap;
 
+use crate::cell::Cell;
 use crate::column::{Declared, Type};
 use crate::number::{Number, plain, plain_with_comma};
-use crate::reading::{Reading, Value};
 use crate::survey::Habits;
+use crate::text::clean;
+
+/// From this length on, a number among others like it is no code, and its spelling is not kept.
+const LONG: usize = 9;
+/// A column of more short spellings than this holds identifiers, which do not come again.
+const MOST_SHORT: usize = 1 << 12;
 
 /// A column that is being read. What [one chunk](crate::finish) settles, such as a decimal mark, binds the next.
 #[derive(Default)]
@@ -17,6 +23,8 @@ pub struct Cells {
     pub(crate) cells: Vec<Cell>,
     /// Keyed by bytes, so that a cell is looked up before it is cleaned.
     spellings: HashMap<Box<[u8]>, u32>,
+    /// The first of them that fit in an integer with their length, which is quicker to hash and compare.
+    short: HashMap<u128, Cell>,
     /// Whether a spelling has shown a decimal point, and a decimal comma, so that the like of it need not be kept.
     has_shown: [bool; 2],
     pub(crate) habits: Habits,
@@ -28,15 +36,26 @@ pub struct Cells {
     pub has_days: bool,
 }
 
-impl Cells {
-    /// Numbers of a type that the format gives them. NaN is a missing one.
-    pub fn of_numbers(kind: Type, values: impl IntoIterator<Item = f64>) -> Self {
-        Self { cells: values.into_iter().map(Cell::of).collect(), stored: Some(kind), ..Self::default() }
-    }
+/// What a cell says of its row.
+#[derive(Debug, PartialEq)]
+pub enum Label {
+    /// It is empty.
+    Empty,
+    /// Text that no row above it has.
+    Lone(String),
+    /// A number, or text that others have too.
+    Other,
+}
 
+impl Cells {
     /// An empty column for other rows of this one, to be [appended](Self::append).
     pub fn sequel(&self) -> Self {
         Self { stored: self.stored, declared: self.declared, ..Self::default() }
+    }
+
+    /// The number of cells.
+    pub fn rows(&self) -> usize {
+        self.cells.len()
     }
 
     /// Adds a number that the format has typed, or NaN for a missing value.
@@ -46,25 +65,66 @@ impl Cells {
     }
 
     /// Adds a cell of UTF-8 that has no ASCII space at either end.
-    #[inline]
     pub fn push(&mut self, text: &[u8]) {
-        let quick = || Cell::of_numeral(text).or_else(|| self.long_number(text).map(Cell::of));
-        let quick = if self.is_spelt() { None } else { quick() };
-        let cell = quick.unwrap_or_else(|| self.spelling(text));
+        let cell = self.cell(text);
         self.cells.push(cell);
+    }
+
+    /// [`push`](Self::push) for the cells at these `spans` of a `text`. It is faster, as it loads the bytes after a
+    /// short cell along with it.
+    pub fn extend(&mut self, text: &[u8], spans: impl Iterator<Item = Range<usize>>) {
+        let (mut cells, is_spelt) = (std::mem::take(&mut self.cells), self.is_spelt());
+        if self.has_shown[0] && !is_spelt {
+            let long = |text: &[u8]| if text.len() >= LONG { plain(text).map(Cell::of) } else { None };
+            cells.extend(
+                spans.map(|span| long(&text[span.clone()]).unwrap_or_else(|| self.cell(&text[span]))),
+            );
+        } else {
+            cells.extend(spans.map(|span| {
+                let Some(window) = text[span.start..].first_chunk() else { return self.cell(&text[span]) };
+                let numeral = if is_spelt { None } else { Cell::of_short_numeral(window, span.len()) };
+                numeral.unwrap_or_else(|| self.known(window, &text[span]))
+            }));
+        }
+        self.cells = cells;
     }
 
     /// Adds the rows of `later`, which is left empty.
     pub fn append(&mut self, later: &mut Self) {
         let renumbered: Vec<Cell> = later.take_spellings().iter().map(|text| self.spelling(text)).collect();
-        self.cells
-            .extend(later.cells.drain(..).map(|cell| cell.spelling().map_or(cell, |at| renumbered[at])));
+        if !renumbered.is_empty() {
+            later
+                .cells
+                .iter_mut()
+                .for_each(|cell| *cell = cell.spelling().map_or(*cell, |at| renumbered[at]));
+        }
+        self.cells.append(&mut later.cells);
+        later.has_shown = self.has_shown;
+    }
+
+    /// The distinct cells that are no plain numbers.
+    pub fn spellings(&self) -> impl Iterator<Item = &[u8]> {
+        self.spellings.keys().map(|text| &**text)
+    }
+
+    /// The cell of a `row`, as a label among those above it.
+    pub fn label(&self, row: usize) -> Label {
+        let cell = self.cells[row];
+        match cell.spelling() {
+            Some(at) if !self.cells[..row].contains(&cell) => {
+                let text = self.spellings.iter().find(|entry| *entry.1 as usize == at);
+                text.map_or(Label::Other, |entry| Label::Lone(clean(entry.0).into()))
+            }
+            _ if cell == Cell::of(f64::NAN) => Label::Empty,
+            _ => Label::Other,
+        }
     }
 
     /// The spellings by their index, which are then forgotten.
     pub(crate) fn take_spellings(&mut self) -> Vec<Box<[u8]>> {
         let mut all = vec![Box::default(); self.spellings.len()];
         self.spellings.drain().for_each(|(text, at)| all[at as usize] = text);
+        self.short.clear();
         self.has_shown = [false; 2];
         all
     }
@@ -76,13 +136,31 @@ impl Cells {
             || self.stored == Some(Type::Text)
     }
 
+    fn cell(&mut self, text: &[u8]) -> Cell {
+        let number = match (text, self.has_shown) {
+            ([], _) => Some(Cell::of(f64::NAN)),
+            _ if self.is_spelt() => None,
+            (_, [true, _]) if text.len() >= LONG => plain(text).map(Cell::of),
+            (_, [_, true]) if text.len() >= LONG => plain_with_comma(text).map(Cell::of),
+            _ => Cell::of_numeral(text),
+        };
+        number.unwrap_or_else(|| self.spelling(text))
+    }
+
+    /// [`cell`](Self::cell), for a `text` that starts this `window` and may have come before.
     #[inline]
-    fn long_number(&self, text: &[u8]) -> Option<f64> {
-        match self.has_shown {
-            [true, _] => plain(text),
-            [_, true] => plain_with_comma(text),
-            _ => None,
+    fn known(&mut self, window: &[u8; 16], text: &[u8]) -> Cell {
+        if !(1..16).contains(&text.len()) {
+            return self.cell(text);
         }
+        let key = u128::from_le_bytes(*window) << (8 * (16 - text.len())) | text.len() as u128;
+        self.short.get(&key).copied().unwrap_or_else(|| {
+            let cell = self.cell(text);
+            if cell.spelling().is_some() && self.short.len() < MOST_SHORT {
+                self.short.insert(key, cell);
+            }
+            cell
+        })
     }
 
     fn spelling(&mut self, text: &[u8]) -> Cell {
@@ -90,7 +168,8 @@ impl Cells {
             return Cell::of_spelling(at);
         }
         let reads = [plain(text).is_some(), plain_with_comma(text).is_some()];
-        if reads[0] != reads[1]
+        if text.len() >= LONG
+            && reads[0] != reads[1]
             && str::from_utf8(text).ok().and_then(Number::of).is_some_and(|it| it.values.contains(&None))
         {
             self.has_shown = reads;
@@ -98,112 +177,5 @@ impl Cells {
         let at = self.spellings.len() as u32;
         self.spellings.insert(text.into(), at);
         Cell::of_spelling(at)
-    }
-}
-
-/// A float, or below the twelve bits that begin a negative NaN: a form in two bits, a sign, the number of digits and
-/// of decimals in four bits each, and forty bits for the digits or an index.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Cell(u64);
-
-const BOXED: u64 = 0xFFF8 << 48;
-const MOST_DIGITS: usize = 12;
-const POWERS: [f64; 16] =
-    [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
-
-/// The forms: the two decimal marks as [`Value`] orders them, digits alone, and a spelling.
-const POINT: u64 = 0;
-const COMMA: u64 = 1;
-const WHOLE: u64 = 2;
-const SPELLING: u64 = 3;
-
-impl Cell {
-    #[inline]
-    pub fn of(value: f64) -> Self {
-        Self(if value.is_nan() { 0x7FF8 << 48 } else { value.to_bits() })
-    }
-
-    fn of_spelling(at: u32) -> Self {
-        Self(BOXED | SPELLING << 49 | u64::from(at))
-    }
-
-    /// Of a few digits, with perhaps a minus and one decimal mark.
-    #[inline]
-    fn of_numeral(text: &[u8]) -> Option<Self> {
-        let is_negative = text.first() == Some(&b'-');
-        let text = &text[usize::from(is_negative)..];
-        if text.len() > MOST_DIGITS + 1 {
-            return None;
-        }
-        let (mut digits, mut mark) = (0_u64, None);
-        for (at, &byte) in text.iter().enumerate() {
-            match byte {
-                b'0'..=b'9' => digits = 10 * digits + u64::from(byte - b'0'),
-                b'.' | b',' if mark.is_none() => mark = Some(at),
-                _ => return None,
-            }
-        }
-        let (form, width, decimals) = match mark {
-            Some(at) => (if text[at] == b'.' { POINT } else { COMMA }, text.len() - 1, text.len() - 1 - at),
-            None if matches!(text, [b'1'..=b'9', ..] | [b'0']) => {
-                return Some(Self((digits as f64).to_bits() | u64::from(is_negative) << 63));
-            }
-            None => (WHOLE, text.len(), 0),
-        };
-        let shape = form << 9 | u64::from(is_negative) << 8 | (width << 4 | decimals) as u64;
-        (1..=MOST_DIGITS).contains(&width).then_some(Self(BOXED | shape << 40 | digits))
-    }
-
-    #[inline]
-    pub fn float(self) -> Option<f64> {
-        (self.0 < BOXED).then_some(f64::from_bits(self.0))
-    }
-
-    #[inline]
-    pub fn spelling(self) -> Option<usize> {
-        (self.0 >= BOXED | SPELLING << 49).then_some(self.0 as u32 as usize)
-    }
-
-    /// Whether this is a float, or a numeral that can be read under the decimal mark `choice` with no more thought.
-    #[inline]
-    pub fn is_plain(self, choice: usize) -> bool {
-        self.0 < BOXED || self.0 >> 49 == BOXED >> 49 | choice as u64
-    }
-
-    /// The value of a [plain](Self::is_plain) cell. Both parts of the quotient are exact, so it is rounded once.
-    #[inline]
-    pub fn value(self) -> f64 {
-        self.float().unwrap_or_else(|| {
-            let (_, sign, _, decimals, digits) = self.numeral();
-            sign * digits as f64 / POWERS[decimals]
-        })
-    }
-
-    /// Of a numeral. With three decimals, its mark may group thousands instead.
-    pub fn reading(self) -> Reading {
-        let (form, sign, width, decimals, digits) = self.numeral();
-        let may_group = decimals == 3 && (4..=6).contains(&width) && digits as f64 >= POWERS[width - 1];
-        let (own, other) = (Some(self.value()), may_group.then_some(sign * digits as f64));
-        let values = match form {
-            POINT => [own, other],
-            COMMA => [other, own],
-            _ => [own; 2],
-        };
-        Reading::Value(Value { kind: Type::Number, values, unit: None, has_sign_last: false })
-    }
-
-    /// Of a numeral.
-    pub fn spell(self) -> String {
-        let (form, sign, width, decimals, digits) = self.numeral();
-        let mut text = format!("{digits:0width$}");
-        text.insert_str(width - decimals, [".", ",", ""][form as usize]);
-        if sign < 0.0 { format!("-{text}") } else { text }
-    }
-
-    #[inline]
-    fn numeral(self) -> (u64, f64, usize, usize, i64) {
-        let bits = |from: u32, count: u32| self.0 >> from & ((1 << count) - 1);
-        let sign = f64::from_bits(1_f64.to_bits() | bits(48, 1) << 63);
-        (bits(49, 2), sign, bits(44, 4) as usize, bits(40, 4) as usize, bits(0, 40) as i64)
     }
 }

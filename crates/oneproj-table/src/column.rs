@@ -107,21 +107,24 @@ impl Column {
             Self::Text { codes, .. } => Some((codes.iter().position(Option::is_none)?, MISSING)),
         }
     }
+}
 
-    /// Categories from a `key` for each row. Each distinct key is spelt once, and those spelt alike are one level.
-    pub fn of_keys<K: Copy + Eq + std::hash::Hash>(
-        keys: impl Iterator<Item = K>,
-        mut spell: impl FnMut(K) -> Option<String>,
-    ) -> Self {
-        let (mut by_key, mut by_text) = (HashMap::default(), HashMap::default());
-        let mut code = |text| {
-            let next = by_text.len() as u32;
-            *by_text.entry(text).or_insert(next)
-        };
-        let codes = keys.map(|key| *by_key.entry(key).or_insert_with(|| spell(key).map(&mut code))).collect();
-        let mut levels = vec![String::new(); by_text.len()];
-        by_text.into_iter().for_each(|(text, code)| levels[code as usize] = text);
-        Self::Text { levels, codes }
+/// Numbers distinct texts in order of first appearance.
+#[derive(Default)]
+pub struct Coder(HashMap<String, u32>);
+
+impl Coder {
+    /// The number of this `text`.
+    pub fn code(&mut self, text: &str) -> u32 {
+        let next = self.0.len() as u32;
+        self.0.get(text).copied().unwrap_or_else(|| *self.0.entry(text.into()).or_insert(next))
+    }
+
+    /// The column of these `codes`.
+    pub fn into_column(self, codes: Vec<Option<u32>>) -> Column {
+        let mut levels = vec![String::new(); self.0.len()];
+        self.0.into_iter().for_each(|(text, code)| levels[code as usize] = text);
+        Column::Text { levels, codes }
     }
 }
 

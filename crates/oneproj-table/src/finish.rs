@@ -1,7 +1,8 @@
 //! From cells to typed columns.
 
+use crate::cell::Cell;
 use crate::cells::Cells;
-use crate::column::{Column, Declared, Flaw, Type, Typed};
+use crate::column::{Coder, Column, Declared, Flaw, Type, Typed};
 use crate::number::plain;
 use crate::reading::{Reading, is_missing};
 use crate::survey::{Survey, misfit};
@@ -84,9 +85,19 @@ impl Survey<'_> {
             Some(Type::Text) => matches!(text, "" | "?"),
             _ => is_missing(text),
         };
-        Column::of_keys(self.column.cells.iter().copied(), |cell| {
-            self.spell(cell).filter(|text| !is_absent(text))
-        })
+        let (mut coder, mut by_index) = (Coder::default(), vec![None; self.spellings.len()]);
+        let mut others = foldhash::HashMap::default();
+        let code = |&cell: &Cell| {
+            let known = match cell.spelling() {
+                Some(at) => &mut by_index[at],
+                None => others.entry(cell).or_default(),
+            };
+            *known.get_or_insert_with(|| {
+                self.spell(cell).filter(|text| !is_absent(text)).map(|text| coder.code(&text))
+            })
+        };
+        let codes = self.column.cells.iter().map(code).collect();
+        coder.into_column(codes)
     }
 
     /// Why the cells are not values of one type, if they are not.
@@ -164,8 +175,9 @@ impl Survey<'_> {
         let kinds: Vec<_> = levels.iter().map(|text| kind_among_words(text)).collect();
         let kind_at = |code: &u32| kinds[*code as usize];
         let all = self.column.habits.counts.get_or_insert_default();
-        all.cells += codes.iter().flatten().count();
-        all.words += codes.iter().flatten().filter(|code| kind_at(code).is_none()).count();
+        for code in codes.iter().flatten() {
+            (all.cells, all.words) = (all.cells + 1, all.words + usize::from(kind_at(code).is_none()));
+        }
         all.levels += levels.len();
         all.valued_levels += kinds.iter().flatten().count();
 

@@ -4,6 +4,7 @@
 //! ways, as `1` and `1.0` or `True` and `TRUE`, and those match.
 
 use foldhash::HashMap;
+use unicode_normalization::UnicodeNormalization;
 
 use crate::column::Type;
 use crate::reading::{Reading, boolean};
@@ -33,6 +34,11 @@ impl Levels {
                 }
             }
         }
+        // A float of 32 bits is printed with fewer digits than its value has.
+        for ((_, bits), known) in by_value.clone().into_iter().filter(|entry| !entry.0.0) {
+            shortened(f64::from_bits(bits))
+                .inspect(|short| _ = by_value.entry((false, short.to_bits())).or_insert(known));
+        }
         let by_text = levels.iter().map(|text| clean(text.as_bytes()).into_owned()).zip(0..).collect();
         let are_booleans = levels.iter().all(|text| boolean(text, false).is_some());
         Self { by_text, by_value, are_spelt, are_booleans }
@@ -41,7 +47,8 @@ impl Levels {
     /// The level of a number that is typed as one.
     #[inline]
     pub fn of_number(&self, value: f64) -> Option<usize> {
-        self.by_value.get(&(false, (value + 0.0).to_bits())).map(|known| known.0)
+        let find = |value: f64| self.by_value.get(&(false, (value + 0.0).to_bits())).map(|known| known.0);
+        find(value).or_else(|| find(shortened(value)?))
     }
 
     /// The level of a spelling.
@@ -52,6 +59,23 @@ impl Levels {
             (!self.are_spelt || is_level_printed && is_printed(text)).then_some(level)
         })
     }
+}
+
+/// A warning, if two `levels` of the column `name` differ as slips do: in letter case, width, spaces or a full stop.
+pub fn look_alike(name: &str, levels: &[String]) -> Option<String> {
+    let key = |level: &str| -> String {
+        level
+            .trim_end_matches('.')
+            .nfkc()
+            .filter(|c| !c.is_whitespace())
+            .flat_map(char::to_lowercase)
+            .collect()
+    };
+    let mut seen = HashMap::default();
+    let (one, other) = levels.iter().find_map(|level| Some((seen.insert(key(level), level)?, level)))?;
+    Some(format!(
+        "\"{name}\" has both \"{one}\" and \"{other}\" as levels; if they are one, spell them alike"
+    ))
 }
 
 /// One for each value that `text` may stand for.
@@ -65,6 +89,12 @@ fn keys(text: &str, declared: Option<Type>) -> impl Iterator<Item = (bool, u64)>
     };
     let exact = values.into_iter().flatten().filter(|value| value.abs() < EXACT_INTEGERS);
     exact.map(move |value| (is_temporal, (value + 0.0).to_bits()))
+}
+
+/// The number that is printed for a fraction that a float of 32 bits holds exactly.
+fn shortened(value: f64) -> Option<f64> {
+    let single = value as f32;
+    (value.fract() != 0.0 && f64::from(single) == value).then(|| single.to_string().parse().ok())?
 }
 
 /// Whether a spelling holds no more than its value: a number has no padding, sign or unit that a program would drop.

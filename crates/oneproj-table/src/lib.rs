@@ -6,6 +6,7 @@
 //! makes [`Typed`] columns of them. What is [`Declared`] wins, and only untyped text is sniffed. A model finds its
 //! levels among new cells through [`Levels`].
 
+mod cell;
 mod cells;
 mod column;
 mod finish;
@@ -16,9 +17,9 @@ mod survey;
 mod text;
 pub mod time;
 
-pub use cells::Cells;
-pub use column::{Column, Declared, Flaw, Type, Typed};
+pub use cells::{Cells, Label};
+pub use column::{Coder, Column, Declared, Flaw, Type, Typed};
 pub use finish::{Dialect, finish};
-pub use levels::{EXACT_INTEGERS, Levels};
+pub use levels::{EXACT_INTEGERS, Levels, look_alike};
 pub use reading::{Kind, is_missing};
 pub use text::{clean, quote};

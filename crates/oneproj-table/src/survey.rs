@@ -2,7 +2,8 @@
 //!
 //! `1,234` and `01/02/2024` each have two readings, until a cell such as `0.5` or `13/02/2024` rules one out.
 
-use crate::cells::{Cell, Cells};
+use crate::cell::Cell;
+use crate::cells::Cells;
 use crate::column::{Declared, Flaw, Type};
 use crate::reading::{Reading, Value};
 use crate::text::{clean, quote};
@@ -122,7 +123,7 @@ impl<'a> Survey<'a> {
                 Type::Boolean
             }
             // Days are a workbook's own unit, and pandas writes durations as such.
-            (None, Some(Declared::As(Type::Time))) if self.column.has_days => Type::Time,
+            (_, Some(Declared::As(Type::Time))) if self.column.has_days => Type::Time,
             (stored, _) => stored.filter(|&kind| kind != Type::Text).unwrap_or_default(),
         }
     }

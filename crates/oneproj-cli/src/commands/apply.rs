@@ -34,33 +34,32 @@ pub fn run(Arguments { model, data, output, reading }: &Arguments) -> Result<Exi
     };
     output::check_paths(output.as_slice(), &[model, data])?;
     let model = Model::load(model)?;
+    let input = reading.reader(0).to_predict(&model).read(data)?;
     let predictions = match &model {
         Model::Metric(model) => {
-            let input = reading.read(data, Some(model.columns()))?;
             let rows = model.transform(&input.features_like(model.columns())?, 0);
             Predictions::Rows(rows.map_err(|error| input.blame(error))?)
         }
         Model::Shape(model) => {
-            let input = reading.read(data, Some(model.columns()))?;
-            let frame = input.frame_like(model.columns(), |column| model.has_categories(column))?;
+            let frame = input.frame_like(model.columns())?;
             let warnings = model.warnings(&frame).map_err(|error| input.blame(error))?;
             warnings.iter().for_each(|warning| output::say(format_args!("warning: {warning}")));
             model.predict(&frame, &input.offsets(model.roles())?).map_err(|error| input.blame(error))?
         }
         Model::Linear(model) => {
-            let input = reading.read(data, Some(model.columns()))?;
             let (columns, categories) = (model.columns(), model.categories());
             let offsets = input.offsets(model.roles())?;
             let scored = if categories.is_empty() {
                 model.scores(&input.features_like(columns)?, &offsets).map(|scores| (scores, Vec::new()))
             } else {
-                model.frame_scores(&input.frame_like(columns, |at| categories.contains(&at))?, &offsets)
+                model.frame_scores(&input.frame_like(columns)?, &offsets)
             };
             let (scores, warnings) = scored.map_err(|error| input.blame(error))?;
             warnings.iter().for_each(|warning| output::say(format_args!("warning: {warning}")));
             model.predict(&scores)
         }
     };
+    input.empty_rows().inspect(|warning| output::say(format_args!("warning: {warning}")));
     match output {
         Some(path) => write_atomically(path, |file| write(file, &predictions))?,
         None => output::print(|out| write(out, &predictions))?,

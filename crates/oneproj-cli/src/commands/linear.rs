@@ -21,7 +21,7 @@ pub struct Arguments {
     /// Add (B/2) |w|^2 to the mean loss
     #[arg(long, value_name = "B", default_value_t = 0.0, allow_hyphen_values = true)]
     l2: f64,
-    /// Columns whose numbers are codes of categories; these and text get one weight a level, named A[level]
+    /// Columns whose cells are codes of categories; these and text get one weight a level, named A[level]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     categorical: Vec<String>,
     /// Fit no intercept
@@ -45,6 +45,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         0.0 => "Add a penalty, such as --l2 1e-4.",
         _ => "--l2 does not hold the intercept back: check the targets, or use --no-intercept.",
     };
+    let reader = job.reader().with_codes(categorical);
     if data.stream.is_on() {
         let (constraints, width) = arguments.constraints.read(&data.reading)?;
         let task = Task::linear(options, constraints)
@@ -56,13 +57,13 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         if !categorical.is_empty() {
             choices["categorical"] = json!(categorical);
         }
-        let files = Files::new(data, options.loss.is_classification(), None)
+        let files = Files::new(data, options.loss.is_classification(), reader)
             .with_categories(categorical)
             .with_class_order(class_order);
         return job.run(if_unbounded, |settings, observer| files.fit(&task, &choices, settings, observer));
     }
 
-    let ((training, roles), has_labels) = (data.read(None)?, options.loss.is_classification());
+    let ((training, roles), has_labels) = (data.read(&reader)?, options.loss.is_classification());
     let (constraints, width) = arguments.constraints.read(&data.reading)?;
     let mut response = training.response(&roles, has_labels)?;
     response.class_order = class_order;
@@ -73,15 +74,15 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         columns = features.columns().clone();
         LinearProblem::new(features, response, options)
     } else {
-        let frame = training.frame_like(&columns, |column| categories.contains(&column))?;
+        let frame = training.frame_like(&columns)?;
         LinearProblem::of_frame(&frame, response, options, categorical)
     };
-    let test = data.read_test(&columns)?;
 
     let mut problem = problem
         .map_err(|error| training.blame(error))?
         .subject_to(constraints)
         .map_err(|error| arguments.constraints.blame(error))?;
+    let test = data.read_test(&reader.expecting(&columns, |column| problem.declared(column)))?;
     if let Some(test) = &test {
         let rows = test.chunk_like(&columns, &categories, test.response(&roles, has_labels)?)?;
         problem = problem.held_out(rows).map_err(|error| test.blame(error))?;

@@ -16,7 +16,7 @@ use oneproj::{Method, Observer, Settings, Status};
 use oneproj_models::{Fit, Model};
 
 use crate::failure::{Failure, Result};
-use crate::input::DataFlags;
+use crate::input::{DataFlags, ReadFlags, Reader};
 use crate::output;
 
 /// What a shell reports of a process that Ctrl-C ended.
@@ -80,6 +80,7 @@ struct SearchFlags {
 /// A fit whose flags and output files have been checked.
 pub struct Job<'a> {
     flags: &'a FitFlags,
+    reading: &'a ReadFlags,
     settings: Settings,
     clock: Instant,
 }
@@ -87,11 +88,11 @@ pub struct Job<'a> {
 impl FitFlags {
     /// Finds what can be found wrong before `data` and any `others` are read. `settings` are the command's defaults.
     pub fn check<'a>(
-        &self,
+        &'a self,
         mut settings: Settings,
         data: &'a DataFlags,
         others: impl IntoIterator<Item = &'a Path>,
-    ) -> Result<Job<'_>> {
+    ) -> Result<Job<'a>> {
         let SearchFlags { method, project_every, tol, steps, batch, max_time, radius, seed, threads } =
             self.search;
         settings.method = method;
@@ -110,11 +111,16 @@ impl FitFlags {
                 .flatten()
                 .collect();
         output::check_paths(&outputs, &data.paths().chain(others).collect::<Vec<_>>())?;
-        Ok(Job { flags: self, settings, clock: Instant::now() })
+        Ok(Job { flags: self, reading: &data.reading, settings, clock: Instant::now() })
     }
 }
 
 impl Job<'_> {
+    /// The reader of its rows, which keeps to its threads.
+    pub fn reader(&self) -> Reader {
+        self.reading.reader(self.settings.threads)
+    }
+
     /// Runs `fit`, saves its model if it has one, and reports. `if_unbounded` is the way out of that status.
     pub fn run<M: Into<Model>, E>(
         self,
@@ -132,7 +138,7 @@ impl Job<'_> {
         // The report counts all the work but reading.
         let read_seconds = (self.clock.elapsed().as_secs_f64() - fit.report.seconds).max(0.0);
 
-        let model: Option<Model> = fit.model.take().map(Into::into);
+        let model = fit.model.take().map(|model| model.into().with_missing_marks(&self.reading.missing));
         if let Some(model) = &model {
             model.save(output)?;
         }

@@ -3,15 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use oneproj_models::{Columns, Roles};
+use oneproj_models::Roles;
 
 use super::stream::StreamFlags;
-use super::{Input, ReadFlags, RoleFlags};
+use super::{Input, ReadFlags, Reader, RoleFlags};
 use crate::failure::{Result, bail};
 
 #[derive(Args)]
 pub struct DataFlags {
-    /// The rows to fit: CSV, TSV, Parquet, LIBSVM or .npz; - is standard input; with --stream, several
+    /// The rows to fit: CSV, TSV, .xlsx, Parquet (a file or a folder), LIBSVM or .npz; - is standard input; with --stream, several
     #[arg(required = true)]
     pub(super) data: Vec<PathBuf>,
     #[command(flatten)]
@@ -36,10 +36,10 @@ impl DataFlags {
         self.data.iter().chain(&self.test).map(PathBuf::as_path)
     }
 
-    /// The rows to fit, and the roles of their columns. A model to start from has `known` features.
-    pub fn read(&self, known: Option<&Columns>) -> Result<(Input, Roles)> {
+    /// The rows to fit, and the roles of their columns.
+    pub fn read(&self, reader: &Reader) -> Result<(Input, Roles)> {
         let [path] = &self.data[..] else { bail!("to read several data files as one, add --stream") };
-        let training = self.reading.read(path, known)?;
+        let training = reader.read(path)?;
         let roles = self.roles_in(&training)?;
         Ok((training, roles))
     }
@@ -51,8 +51,8 @@ impl DataFlags {
         self.roles.find(input)
     }
 
-    /// The held-out rows, for a model of these `columns`.
-    pub fn read_test(&self, columns: &Columns) -> Result<Option<Input>> {
-        self.test.as_ref().map(|path| self.reading.read(path, Some(columns))).transpose()
+    /// The held-out rows.
+    pub fn read_test(&self, reader: &Reader) -> Result<Option<Input>> {
+        self.test.as_ref().map(|path| reader.read(path)).transpose()
     }
 }

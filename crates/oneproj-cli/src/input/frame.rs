@@ -1,29 +1,19 @@
 //! The features of a data file with their categories and missing values, as `shape` and `linear` take them.
 
-use oneproj_io::{Column, Data, Table};
-use oneproj_models::linear::Features;
-use oneproj_models::shape::{Frame, ShapeOptions, Values};
+use oneproj_io::{Column, Data};
+use oneproj_models::shape::{Frame, Values};
 use oneproj_models::stream::Chunk;
 use oneproj_models::{Columns, Response, Roles};
 
-use super::features::choose;
+use super::features::{choose, locate, names, types};
 use super::{DataFlags, Input};
 use crate::failure::{Failure, Result, bail};
 
 impl Input {
     /// The columns that `flags` choose, or else all that have no role.
-    pub fn frame(&self, roles: &Roles, flags: &DataFlags, options: &ShapeOptions) -> Result<Frame<'_>> {
-        let columns = self.columns(roles, flags)?;
-        self.frame_like(&columns, |column| options.declares_categories(&columns.name(column)))
-    }
-
-    /// What those columns are called.
     pub fn columns(&self, roles: &Roles, flags: &DataFlags) -> Result<Columns> {
         Ok(match &self.0 {
-            Data::Table(table) => {
-                let indices = choose(table, roles, &flags.features)?;
-                Columns::Named(indices.iter().map(|&index| table.names()[index].clone()).collect())
-            }
+            Data::Table(table) => names(table, &choose(table, roles, &flags.features)?),
             Data::Arrays(_) => self.features(roles, flags, None)?.columns().clone(),
         })
     }
@@ -54,30 +44,30 @@ impl Input {
         response: Response<'a>,
     ) -> Result<Chunk<'a>> {
         Ok(match categories {
-            [] => Chunk::new(Features::new(self.features_like(columns)?, columns.clone())?, response),
-            _ => Chunk::of_frame(self.frame_like(columns, |at| categories.contains(&at))?, response),
+            [] => Chunk::new(self.features_as(columns)?, response),
+            _ => Chunk::of_frame(self.frame_like(columns)?, response),
         })
     }
 
-    /// The values of a model's `columns`. Only those that hold categories may mix numbers and words.
-    pub fn frame_like(&self, columns: &Columns, has_categories: impl Fn(usize) -> bool) -> Result<Frame<'_>> {
-        let frame = match (&self.0, columns) {
-            (Data::Table(table), Columns::Named(names)) => {
-                let each = names.iter().enumerate().map(|(at, name)| values(table, name, has_categories(at)));
-                Frame::new(columns.clone(), each.collect::<Result<_>>()?)
+    /// The values of a model's `columns`.
+    pub fn frame_like(&self, columns: &Columns) -> Result<Frame<'_>> {
+        let frame = match &self.0 {
+            Data::Table(table) => {
+                let indices = locate(table, columns)?;
+                let each = indices.iter().map(|&index| table.column(index).map(values));
+                let (each, types) = (each.collect::<Result<_, _>>()?, types(table, &indices)?);
+                Frame::new(columns.clone(), each).map(|frame| frame.with_types(types))
             }
-            _ => Frame::from_matrix(columns.clone(), &self.features_like(columns)?),
+            Data::Arrays(arrays) => Frame::from_matrix(columns.clone(), &self.features_like(columns)?)
+                .map(|frame| frame.with_gaps(&arrays.gaps)),
         };
         frame.map_err(|error| self.blame(error))
     }
 }
 
-fn values<'a>(table: &'a Table, name: &str, has_categories: bool) -> Result<Values<'a>> {
-    let index = table.find(name)?;
-    let column =
-        table.column(index).or_else(|error| if has_categories { table.labels(index) } else { Err(error) });
-    Ok(match column? {
+fn values(column: &Column) -> Values<'_> {
+    match column {
         Column::Numbers(numbers) => Values::Numbers(numbers.into()),
         Column::Text { levels, codes } => Values::Text { levels: levels.into(), codes: codes.into() },
-    })
+    }
 }

@@ -4,37 +4,23 @@ mod constraints;
 mod data;
 mod features;
 mod frame;
+mod reading;
 mod stream;
 mod tuples;
 
 use std::collections::HashSet;
-use std::path::Path;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 pub use constraints::ConstraintFlags;
 pub use data::DataFlags;
-use oneproj_io::{Column, Data, Origin, ReadOptions, Table};
-use oneproj_models::{Columns, Error, Offsets, Response, Roles, Series, Targets};
+use oneproj_io::{Column, Data, Origin, Table, Type};
+use oneproj_models::{Error, Offsets, Response, Roles, Series, Targets};
+pub use reading::{ReadFlags, Reader};
 pub use stream::Files;
 pub use tuples::TupleFlags;
 
 use crate::failure::{Failure, Result, bail};
 use crate::output::say;
-
-#[derive(Args)]
-pub struct ReadFlags {
-    /// The decimal mark, for a file that leaves it open whether 1,234 is over a thousand
-    #[arg(long, value_name = "MARK")]
-    decimal: Option<Mark>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Mark {
-    #[value(alias = ".")]
-    Point,
-    #[value(alias = ",")]
-    Comma,
-}
 
 #[derive(Args)]
 struct RoleFlags {
@@ -54,26 +40,6 @@ struct RoleFlags {
 
 /// A data file that has been read.
 pub struct Input(Data);
-
-impl ReadFlags {
-    pub fn options(&self) -> ReadOptions {
-        let mut options = ReadOptions::default();
-        options.decimal = self.decimal.map(|mark| match mark {
-            Mark::Point => '.',
-            Mark::Comma => ',',
-        });
-        options
-    }
-
-    /// Reads rows to fit, or rows for a model that already has these `columns`.
-    pub fn read(&self, path: &Path, columns: Option<&Columns>) -> Result<Input> {
-        let mut options = self.options();
-        if let Some(&Columns::Numbered { first, .. }) = columns {
-            options.first_index = first;
-        }
-        Ok(Input(oneproj_io::read_data(path, &options)?))
-    }
-}
 
 impl RoleFlags {
     /// The columns that the flags name, as the file spells them.
@@ -117,6 +83,14 @@ impl Input {
         }
     }
 
+    /// A warning about the empty rows that were kept, if there are any.
+    pub fn empty_rows(&self) -> Option<String> {
+        let Data::Table(table) = &self.0 else { return None };
+        let (place, count) = (table.origin().locate(*table.empty_rows().first()?), table.empty_rows().len());
+        let others = if count > 1 { format!(" (as are {} more)", count - 1) } else { String::new() };
+        Some(format!("{place}: the row is empty{others}, and is predicted as a row of missing values"))
+    }
+
     /// Words an error about these rows with their file, and the line if it is about one of them.
     pub fn blame(&self, error: Error) -> Failure {
         Failure(match error {
@@ -128,34 +102,31 @@ impl Input {
     /// Targets, weights and offsets. Only labels may mix numbers and words.
     pub fn response(&self, roles: &Roles, has_labels: bool) -> Result<Response<'_>> {
         let file = self.origin().file();
-        let column = match (&self.0, &roles.target) {
+        let targets = match (&self.0, &roles.target) {
             (Data::Table(table), Some(name)) => {
                 let index = table.find(name)?;
-                if !has_labels {
-                    table.column(index)?;
-                }
-                match (table.labels(index), table.column(index)) {
-                    (Err(_), Ok(with_gaps)) if may_leave_rows_out(roles) => with_gaps,
-                    (whole, _) => whole?,
+                let allows_gaps = may_leave_rows_out(roles);
+                match (!has_labels).then(|| numbers(table, index, allows_gaps)) {
+                    Some(Ok(numbers)) => Targets::Numbers(numbers.into()),
+                    // Of text, the model says which loss it needs.
+                    Some(Err(error)) if table.kind(index)? != Type::Text => return Err(error),
+                    _ => targets_of(match (table.labels(index), table.column(index)) {
+                        (Err(_), Ok(with_gaps)) if allows_gaps => with_gaps,
+                        (whole, _) => whole?,
+                    }),
                 }
             }
             (Data::Table(table), None) => {
                 let last = table.names().last().map_or("COL", String::as_str);
                 bail!("{file}: say which column to predict, for instance with --target {last:?}")
             }
-            (Data::Arrays(arrays), _) => arrays.labels.as_ref().ok_or_else(|| {
+            (Data::Arrays(arrays), _) => arrays.labels.as_ref().map(targets_of).ok_or_else(|| {
                 Failure(format!(
                     "{file}: there are no targets; use a table, LIBSVM, or an .npz file of X and y"
                 ))
             })?,
         };
-        let mut response = Response::new(match column {
-            Column::Numbers(numbers) => Targets::Numbers(numbers.into()),
-            Column::Text { levels, codes } => Targets::Text {
-                levels: levels.into(),
-                codes: codes.iter().map(|code| code.unwrap_or(u32::MAX)).collect(),
-            },
-        });
+        let mut response = Response::new(targets);
         response.target_name = roles.target.clone();
         response.weights = self.series(&roles.weight, false)?;
         response.offsets = self.offsets(roles)?;
@@ -172,18 +143,27 @@ impl Input {
     /// Arrays have no such columns, and the model says so if it needs one.
     fn series(&self, name: &Option<String>, allows_gaps: bool) -> Result<Option<Series<'_>>> {
         let (Data::Table(table), Some(name)) = (&self.0, name) else { return Ok(None) };
-        let index = table.find(name)?;
-        let values = match table.column(index)? {
-            Column::Numbers(values) if allows_gaps && values.iter().any(|value| value.is_nan()) => values,
-            _ => table.numbers(index)?,
-        };
-        Ok(Some(Series::new(name, values)))
+        Ok(Some(Series::new(name, numbers(table, table.find(name)?, allows_gaps)?)))
     }
 }
 
 /// If so, it is for the model to say whether a row may lack its target or its offsets.
 fn may_leave_rows_out(roles: &Roles) -> bool {
     roles.weight.is_some() || roles.exposure.is_some()
+}
+
+fn numbers(table: &Table, index: usize, allows_gaps: bool) -> Result<&[f64]> {
+    Ok(if allows_gaps { table.numbers_with_gaps(index)? } else { table.numbers(index)? })
+}
+
+fn targets_of(column: &Column) -> Targets<'_> {
+    match column {
+        Column::Numbers(numbers) => Targets::Numbers(numbers.into()),
+        Column::Text { levels, codes } => Targets::Text {
+            levels: levels.into(),
+            codes: codes.iter().map(|code| code.unwrap_or(u32::MAX)).collect(),
+        },
+    }
 }
 
 /// The columns of `table` that have none of the `roles`.

@@ -8,13 +8,13 @@ use clap::Args;
 use oneproj::{Observer, Settings};
 use oneproj_io::Data;
 use oneproj_models::linear::Features;
-use oneproj_models::shape::ShapeOptions;
 use oneproj_models::stream::{Checkpoint, Chunk, Chunks, Stream, Take, Task};
 use oneproj_models::{Columns, Error, Fit, Model, Roles};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{DataFlags, Input, RoleFlags};
+use super::features::open_first_index;
+use super::{DataFlags, Input, Reader, RoleFlags};
 use crate::failure::{Failure, Result, bail};
 
 #[derive(Args)]
@@ -42,8 +42,7 @@ pub struct Files<'a> {
     flags: &'a DataFlags,
     has_labels: bool,
     class_order: Option<[String; 2]>,
-    /// Of a model that takes categories and missing values.
-    shapes: Option<&'a ShapeOptions>,
+    reader: Reader,
     /// Of a linear model: the columns that are declared to be categories, and the positions of all that are.
     categorical: Option<&'a [String]>,
     categories: Vec<usize>,
@@ -53,6 +52,8 @@ pub struct Files<'a> {
     known: Option<&'a Columns>,
     /// The files that have columns which the first lacks.
     wider: BTreeSet<String>,
+    /// The most columns of a chunk, while all are LIBSVM of an open first index.
+    open_width: Option<usize>,
 }
 
 impl StreamFlags {
@@ -62,18 +63,18 @@ impl StreamFlags {
 }
 
 impl<'a> Files<'a> {
-    pub fn new(flags: &'a DataFlags, has_labels: bool, shapes: Option<&'a ShapeOptions>) -> Self {
-        let (categories, wider) = (Vec::new(), BTreeSet::new());
+    pub fn new(flags: &'a DataFlags, has_labels: bool, reader: Reader) -> Self {
         Self {
             flags,
             has_labels,
             class_order: None,
-            shapes,
+            reader,
             categorical: None,
-            categories,
+            categories: Vec::new(),
             first: None,
             known: None,
-            wider,
+            wider: BTreeSet::new(),
+            open_width: Some(0),
         }
     }
 
@@ -98,23 +99,35 @@ impl<'a> Files<'a> {
         observer: &mut dyn Observer,
     ) -> Result<Fit<Model>> {
         // A test file that cannot be read should fail now, and nothing about it should cost the model later.
-        let test = self.flags.test.as_ref().map(|path| self.flags.reading.read(path, None)).transpose()?;
+        let test = self.flags.read_test(&self.reader)?;
         let checkpoint = self.checkpoint(choices, settings)?;
         let stream = Stream::of_chunks(&mut self, settings, observer)?;
         let mut fit = task.fit(checkpoint.into_iter().fold(stream, Stream::with_checkpoint))?;
         let unused = |file| format!("{file} has columns that the first file lacks, and they are not used");
         fit.warnings.extend(self.wider.iter().map(unused));
+        if let Some((model, width @ 1..)) = fit.model.as_ref().zip(self.open_width)
+            && self.flags.width.is_none()
+            && width < model.columns().count()
+        {
+            fit.warnings.push(open_first_index("the data"));
+        }
         if let Some(test) = test
-            && let Err(failure) = self.judge(&test, &mut fit)
+            && let Err(failure) = self.judge(test, &mut fit)
         {
             fit.warnings.push(format!("the held-out rows cannot be used: {failure}"));
         }
         Ok(fit)
     }
 
-    fn judge(&mut self, test: &Input, fit: &mut Fit<Model>) -> Result<()> {
+    fn judge(&mut self, mut test: Input, fit: &mut Fit<Model>) -> Result<()> {
+        // Only now is it known what each column holds.
+        if let Some((model, path)) =
+            fit.model.as_ref().zip(self.flags.test.as_ref().filter(|path| !is_pipe(path)))
+        {
+            test = self.reader.clone().like(model).read(path)?;
+        }
         self.first = fit.model.as_ref().map(|model| (model.roles().clone(), model.columns().clone()));
-        fit.judge(&self.chunk(test)?).map_err(|error| test.blame(error))
+        fit.judge(&self.chunk(&test)?).map_err(|error| test.blame(error))
     }
 
     fn checkpoint(&self, choices: &impl Serialize, settings: &Settings) -> Result<Option<Checkpoint>> {
@@ -126,13 +139,15 @@ impl<'a> Files<'a> {
         let RoleFlags { target, weight, offset, exposure } = roles;
         let own = json!({
             "target": target, "weight": weight, "offset": offset, "exposure": exposure, "features": features,
-            "width": width, "decimal": reading.options().decimal, "chunk-rows": stream.chunk_rows,
+            "width": width, "chunk-rows": stream.chunk_rows,
             "one-pass": !self.is_repeatable(), "tol": settings.tol, "seed": settings.seed,
             "class-order": self.class_order,
         });
         let mut identity = BTreeMap::from([("the number of data files".into(), data.len().to_string())]);
-        for (flag, value) in
-            [own, serde_json::to_value(choices)?].iter().filter_map(Value::as_object).flatten()
+        for (flag, value) in [own, reading.describe(), serde_json::to_value(choices)?]
+            .iter()
+            .filter_map(Value::as_object)
+            .flatten()
         {
             identity.insert(format!("--{flag}"), value.to_string());
         }
@@ -143,17 +158,13 @@ impl<'a> Files<'a> {
     }
 
     fn chunk<'i>(&mut self, input: &'i Input) -> Result<Chunk<'i>> {
-        let is_table = matches!(input.0, Data::Table(_));
+        // Only a model that takes missing values allows gaps, and it takes categories too.
+        let takes_frames = self.reader.0.allows_gaps;
         let (roles, columns) = match &mut self.first {
             Some(first) => first,
             first => {
                 let roles = self.flags.roles_in(input)?;
-                let columns = match (self.known, self.shapes.filter(|_| is_table)) {
-                    (Some(known), _) => known.clone(),
-                    (None, Some(options)) => input.frame(&roles, self.flags, options)?.columns().clone(),
-                    (None, None) if self.categorical.is_some() => input.columns(&roles, self.flags)?,
-                    (None, None) => input.features(&roles, self.flags, None)?.columns().clone(),
-                };
+                let columns = self.known.cloned().map_or_else(|| input.columns(&roles, self.flags), Ok)?;
                 if let Some(declared) = self.categorical {
                     self.categories = input.categories(&columns, declared)?;
                 }
@@ -162,25 +173,21 @@ impl<'a> Files<'a> {
         };
         let mut response = input.response(roles, self.has_labels)?;
         response.class_order.clone_from(&self.class_order);
-        Ok(match (&input.0, self.shapes) {
+        Ok(match &input.0 {
             // The model lines these up, since each chunk of a LIBSVM file has a width of its own.
-            (Data::Arrays(arrays), _) if self.known.is_none() => {
+            Data::Arrays(arrays) if self.known.is_none() && arrays.gaps.is_empty() => {
                 let columns = Columns::Numbered { first: arrays.first_index, count: arrays.features.cols() };
                 Chunk::new(Features::new(arrays.features.view(), columns)?, response)
             }
-            (_, Some(options)) => {
-                let frame =
-                    input.frame_like(columns, |column| options.declares_categories(&columns.name(column)));
-                Chunk::of_frame(frame?, response)
-            }
-            (_, None) => input.chunk_like(columns, &self.categories, response)?,
+            _ if takes_frames => Chunk::of_frame(input.frame_like(columns)?, response),
+            _ => input.chunk_like(columns, &self.categories, response)?,
         })
     }
 }
 
 impl Chunks for Files<'_> {
     fn read(&mut self, take: &mut Take) -> oneproj_models::Result<()> {
-        let mut options = self.flags.reading.options();
+        let mut options = self.reader.0.clone();
         options.chunk_rows = self.flags.stream.chunk_rows.map(|rows| rows as usize);
         let mut width = None;
         let mut read = || {
@@ -192,6 +199,12 @@ impl Chunks for Files<'_> {
                 {
                     self.wider.insert(table.origin().file().into());
                 }
+                self.open_width = match &input.0 {
+                    Data::Arrays(it) if it.is_first_index_open => {
+                        self.open_width.map(|most| most.max(it.features.cols()))
+                    }
+                    _ => None,
+                };
                 if take(&self.chunk(&input)?).map_err(|error| input.blame(error))?.is_break() {
                     break;
                 }
@@ -209,10 +222,18 @@ impl Chunks for Files<'_> {
 fn is_pipe(path: &Path) -> bool {
     // Opening /dev/stdin again need not start from the top, even where it leads to a file.
     let is_handle = path.starts_with("/dev/stdin") || path.starts_with("/dev/fd");
-    path.as_os_str() == "-" || is_handle || fs::metadata(path).is_ok_and(|about| !about.is_file())
+    path.as_os_str() == "-"
+        || is_handle
+        || fs::metadata(path).is_ok_and(|about| !about.is_file() && !about.is_dir())
 }
 
 /// What a checkpoint remembers of an input.
 pub fn describe(path: &Path) -> Result<String> {
+    if path.as_os_str() != "-" && path.is_dir() {
+        let part = |part: &PathBuf| {
+            Ok(format!("{:?} of {}", part.strip_prefix(path).unwrap_or(part), describe(part)?))
+        };
+        return Ok(oneproj_io::parts(path)?.iter().map(part).collect::<Result<Vec<_>>>()?.join(", "));
+    }
     Ok(if is_pipe(path) { "a pipe".into() } else { Checkpoint::fingerprint(path)? })
 }

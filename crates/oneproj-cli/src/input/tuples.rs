@@ -6,7 +6,7 @@ use clap::Args;
 use oneproj_io::{Data, Table};
 use oneproj_models::metric::Tuples;
 
-use super::{Input, ReadFlags};
+use super::{Input, ReadFlags, Reader};
 use crate::failure::{Result, bail};
 use crate::text::exact;
 
@@ -32,7 +32,7 @@ impl TupleFlags {
     pub fn read(&self, reading: &ReadFlags, rows: usize) -> Result<Option<Tuples>> {
         let Some(path) = self.path() else { return Ok(None) };
         let names = if self.triplets.is_some() { TRIPLET } else { PAIR };
-        let input = reading.read(path, None)?;
+        let input = Reader(reading.options()).read(path)?;
         let Data::Table(table) = &input.0 else {
             bail!(
                 "{}: tuples come in a table, such as CSV, with the columns {}",

@@ -1,5 +1,7 @@
 //! The scale of one axis of a plot.
 
+use oneproj_models::Type;
+
 use crate::text::rounded;
 
 /// The range that an axis shows, its labelled ticks, and its title.
@@ -34,6 +36,18 @@ impl Ruler {
         let mut ruler = Self::over(counts.chain([0.0]));
         ruler.ticks.retain(|tick| tick.0.fract() == 0.0);
         ruler
+    }
+
+    /// Covers dates or times. Their labels are long, so there are few, at whole days, hours, minutes or seconds.
+    pub fn of_days(days: impl IntoIterator<Item = f64>, kind: Type) -> Self {
+        let range = Self::over(days).range;
+        let rough = (range[1] - range[0]) / 3.0;
+        let per_day =
+            [1.0, 24.0, 1440.0].into_iter().find(|per_day| rough * per_day >= 1.0).unwrap_or(86_400.0);
+        let step = (rough * per_day).ceil();
+        let ticks = (0..4).map(|at| ((range[0] * per_day / step).ceil() + f64::from(at)) * step / per_day);
+        let ticks = ticks.filter(|&tick| tick <= range[1]).map(|tick| (tick, kind.spell(tick)));
+        Self { range, ticks: ticks.collect(), title: String::new() }
     }
 
     /// Covers natural `logarithms`, and labels its ticks with the numbers that those stand for.

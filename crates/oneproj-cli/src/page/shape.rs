@@ -72,7 +72,11 @@ fn curve(model: &ShapeModel, term: &Term, knots: &[f64]) -> (Plot, String) {
     let is_even = narrowest < CROWDED * (knots[last] - knots[0]);
     let point = |node: usize| [if is_even { node as f64 } else { knots[node] }, term.effects[node]];
     let across = match is_even {
+        true if axis.kind.is_temporal() => {
+            Ruler::of_labels((0..=last).map(|node| brief(axis.node(node))).collect())
+        }
         true => Ruler::of_labels(knots.iter().map(|&knot| rounded(knot, 3)).collect()),
+        false if axis.kind.is_temporal() => Ruler::of_days(knots.iter().copied(), axis.kind),
         false => Ruler::over(knots.iter().copied()),
     };
     let (ends, mut up) = (across.range, ruler(model, (0..=last).map(|node| point(node)[1])));

@@ -13,10 +13,19 @@ fn clean_weights() -> Vec<f64> {
 }
 
 #[test]
+fn another_encoding_needs_its_name() {
+    let folder = Folder::with(CLEAN.chars().map(|letter| letter as u8).collect::<Vec<_>>());
+    folder.refuse("linear data.csv --target y -o model", &["line 1", "--encoding"]);
+    assert_eq!(
+        folder.fit("data.csv --target y --require 'b >= größe' --encoding windows-1252").weights,
+        clean_weights()
+    );
+}
+
+#[test]
 fn tables_as_people_save_them() {
     let utf16 =
         format!("\u{feff}{}", CLEAN.replace(',', "\t")).encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let windows_1252 = CLEAN.chars().map(|letter| letter as u8).collect();
     let indexed =
         |(row, line)| if row == 0 { format!("\"\",{line}\n") } else { format!("\"{row}\",{line}\n") };
     let texts = [
@@ -42,7 +51,7 @@ fn tables_as_people_save_them() {
         })
     };
     let expected = results(CLEAN.as_bytes());
-    for bytes in texts.map(String::into_bytes).into_iter().chain([utf16, windows_1252]) {
+    for bytes in texts.map(String::into_bytes).into_iter().chain([utf16]) {
         assert_eq!(results(&bytes), expected, "{}", String::from_utf8_lossy(&bytes));
     }
 }

@@ -100,7 +100,8 @@ fn a_bad_entry_of_an_array_is_located() {
     for (entry, word) in [(f64::NAN, "NaN"), (f64::INFINITY, "inf")] {
         let features = npy("(3, 2)", &[0.0, 1.0, 2.0, 3.0, 4.0, entry]);
         folder.write_npz("data.npz", &[("X", features), ("y", npy("(3,)", &[0.0, 0.0, 1.0]))]);
-        for job in JOBS {
+        // To a shape model NaN is a missing value.
+        for job in JOBS.into_iter().filter(|&job| job != "shape" || !entry.is_nan()) {
             folder.refuse(&format!("{job} data.npz -o model"), &["data.npz", "row 2", "column 1", word]);
         }
     }
@@ -112,7 +113,7 @@ fn apply_finds_columns_by_name_and_keeps_the_rows() {
     let order = [5, 0, 0, 3, 1];
     folder.write("new.csv", csv("B,other,a", order.map(|row| [ROWS[row][1], 7.0, ROWS[row][0]])));
     folder.write("short.csv", "a,y\n1,0\n");
-    folder.write("spoilt.csv", "a,b\n1,1\n2,2\n3,n/a\n4,4\n");
+    folder.write("spoilt.csv", "a,b\n1,1\n2,2\n3,n.a.\n4,4\n");
     for job in JOBS {
         folder.succeed(&format!("{job} data.csv --target y -o model"));
         let all = folder.succeed("apply model data.csv");
@@ -120,7 +121,7 @@ fn apply_finds_columns_by_name_and_keeps_the_rows() {
         assert_ne!(all[0], all[5], "{job}");
         assert!(folder.succeed("apply model new.csv").lines().skip(1).eq(order.map(|row| all[row])), "{job}");
         folder.refuse("apply model short.csv -o out.csv", &["short.csv", "\"b\""]);
-        folder.refuse("apply model spoilt.csv -o out.csv", &["spoilt.csv", "line 4", "\"n/a\""]);
+        folder.refuse("apply model spoilt.csv -o out.csv", &["spoilt.csv", "line 4", "\"n.a.\""]);
     }
 }
 

@@ -151,7 +151,7 @@ fn a_metric_of_more_components_than_features_is_refused_before_they_are_squared(
 
 #[test]
 fn a_message_shows_the_control_characters_of_a_file_and_sends_none() {
-    let folder = Folder::with("1:1\n");
+    let folder = Folder::with("0:1\n");
     for bytes in [with_key("kind", "\u{1b}[2J"), with_key("roles", r#"{"offset": "\u001b[2J"}"#)] {
         folder.write("model", bytes);
         assert!(!folder.fail("apply model data.csv", 2, &[r"\u{1b}[2J"]).stderr.contains('\u{1b}'));

@@ -293,7 +293,7 @@ fn bad_input_is_refused_and_harms_no_file() {
     }
     for (arguments, words) in [
         ("correlation wide.csv", &["wide.csv", "square"][..]),
-        ("correlation gap.csv", &["gap.csv", "line 2", "column 1"]),
+        ("psd gap.csv", &["gap.csv", "line 2", "column 1"]),
         ("psd endless.csv", &["endless.csv", "line 1", "column 2"]),
         ("spectral-ball spoilt.csv", &["spoilt.csv", "line 3", "column 2", "\"O\""]),
         ("polytope wide.csv --constraints gap.csv --upper 0", &["gap.csv", "line 2", "column 1"]),

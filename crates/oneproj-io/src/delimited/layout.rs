@@ -4,44 +4,83 @@
 
 use std::collections::HashSet;
 
-use super::Purpose;
+use oneproj_table::number::integer;
+use oneproj_table::{Kind, clean};
+
 use super::record::Delimiter;
-use super::sample::{Kind, Row, Sample};
+use super::sample::{Row, Sample};
 use crate::error::{Error, Result};
-use crate::lines::clean;
-use crate::number::{Mark, Readings, integer};
+use crate::options::ReadOptions;
+use crate::table::{Heading, Purpose};
+
+/// The whole numbers that are taken for years.
+const YEARS: std::ops::RangeInclusive<usize> = 1900..=2100;
 
 /// All that is needed to parse the rows.
-pub(super) struct Layout {
-    pub delimiter: Delimiter,
+pub(crate) struct Layout {
+    pub(super) delimiter: Delimiter,
     /// The columns' names. An unnamed one is empty.
     pub header: Option<Vec<String>>,
     /// The header's line, or else the first row's. What is above it is titles.
     pub first_line: usize,
     /// The cells that a row must have. It may have more if they are empty.
     pub width: usize,
+    /// Whether the first column names the rows of a matrix, whatever it holds.
+    has_key: bool,
+    margin: usize,
 }
 
 impl Layout {
-    /// `None` if the file has no rows.
-    pub fn sniff(file: &str, prefix: &[u8], purpose: Purpose, asked: Option<Mark>) -> Result<Option<Self>> {
+    /// Of the `prefix` that follows so many lines `above`. `None` if it has no rows.
+    pub(super) fn sniff(
+        file: &str,
+        prefix: &[u8],
+        above: usize,
+        purpose: Purpose,
+        options: &ReadOptions,
+    ) -> Result<Option<Self>> {
         let mut sample = Sample::best(prefix);
         if purpose != Purpose::Matrix && matches!(sample.delimiter, Delimiter::Byte(b',') | Delimiter::Spaces)
         {
             let whole_lines = Sample::new(prefix, Delimiter::None);
-            if is_one_column(&sample, &whole_lines, asked) {
+            if is_one_column(&sample, &whole_lines, options.decimal) {
                 sample = whole_lines;
             }
         }
-        let top = Top::new(&sample, purpose);
-        let Some(at) = top.first_row() else { return Ok(None) };
-        let first = &sample.rows[at];
-        if purpose != Purpose::Table && counts_from_zero(first) && at + 1 < sample.rows.len() {
-            let cause = "0, 1, 2, ... may be a row of numbers or the column names that pandas writes; \
-                         delete the line if it is names, or else write its first number as 0.0";
-            return Err(Error::at_line(file, first.record.line, cause));
+        Self::of(file, &sample, above, purpose, options.header)
+    }
+
+    /// The same for the top of a sheet, given as CSV.
+    pub fn of_sheet(
+        file: &str,
+        top: &[u8],
+        above: usize,
+        purpose: Purpose,
+        options: &ReadOptions,
+    ) -> Result<Option<Self>> {
+        Self::of(file, &Sample::new(top, Delimiter::Byte(b',')), above, purpose, options.header)
+    }
+
+    /// A `header` that is asked for is the first row of the `sample`.
+    fn of(
+        file: &str,
+        sample: &Sample,
+        above: usize,
+        purpose: Purpose,
+        header: Option<usize>,
+    ) -> Result<Option<Self>> {
+        let top = Top::new(sample, purpose);
+        let at = match header {
+            None => top.first_row(),
+            Some(0) => sample.rows.iter().position(|row| !row.is_comment()),
+            Some(_) => sample.rows.first().map(|_| 0),
+        };
+        let Some(at) = at else { return Ok(None) };
+        let (first, first_line) = (&sample.rows[at], above + sample.rows[at].record.line);
+        if let Some(cause) = top.doubt(at).filter(|_| header.is_none()) {
+            return Err(Error::at_line(file, first_line, cause));
         }
-        let mut header = top.is_header(at).then(|| names(first));
+        let mut header = header.map_or_else(|| top.is_header(at), |line| line > 0).then(|| names(first));
         let mut width = first.kinds.len();
         if let Some(names) = &mut header {
             if top.lacks_corner(at) {
@@ -53,13 +92,26 @@ impl Layout {
                 names.truncate(width);
             }
         }
-        Ok(Some(Self { delimiter: sample.delimiter, header, first_line: first.record.line, width }))
+        let margin = top.used.first().copied().unwrap_or(0);
+        let has_key = purpose == Purpose::Matrix
+            && width > 1
+            && header.as_ref().is_some_and(|names| names[0].is_empty() || top.lists_codes_of_rows(at));
+        Ok(Some(Self { delimiter: sample.delimiter, header, first_line, width, has_key, margin }))
+    }
+
+    pub fn heading(&self) -> Heading {
+        Heading {
+            names: self.header.clone().unwrap_or_else(|| vec![String::new(); self.width]),
+            has_header: self.header.is_some(),
+            keys: self.has_key.into(),
+            margin: self.margin,
+        }
     }
 }
 
 /// Whether lines such as `1,5` or `1 234` are each one number. They could be two, so something else
 /// must say so: one name above them, a line that does not split, or the user.
-fn is_one_column(split: &Sample, whole_lines: &Sample, asked: Option<Mark>) -> bool {
+fn is_one_column(split: &Sample, whole_lines: &Sample, asked: Option<char>) -> bool {
     let names = whole_lines.rows.iter().take_while(|row| row.has(Kind::Word)).count();
     let body = &whole_lines.rows[names..];
     if body.is_empty() || body.iter().any(|row| row.has(Kind::Word)) {
@@ -68,7 +120,7 @@ fn is_one_column(split: &Sample, whole_lines: &Sample, asked: Option<Mark>) -> b
     let is_whole = |row: &Row| row.kinds.len() == 1 && !row.is_comment();
     match names.checked_sub(1) {
         Some(last_name) => split.rows.get(last_name).is_some_and(is_whole),
-        None => asked == Some(Mark::Comma) || split.rows.iter().any(is_whole),
+        None => asked == Some(',') || split.rows.iter().any(is_whole),
     }
 }
 
@@ -138,6 +190,42 @@ impl<'a> Top<'a> {
         self.used.iter().any(heads)
     }
 
+    /// Why a row of a matrix or a list could as well be its header.
+    fn doubt(&self, at: usize) -> Option<&'static str> {
+        if self.purpose == Purpose::Table || at + 1 == self.sample.rows.len() {
+            None
+        } else if counts_from_zero(&self.sample.rows[at]) {
+            Some(
+                "0, 1, 2, ... may be a row of numbers or the column names that pandas writes; \
+                 delete the line if it is names, or else write its first number as 0.0",
+            )
+        } else {
+            (self.lists_years(at) && !self.lists_codes_of_rows(at)).then_some(
+                "a word and then years such as 2019 may be a row of numbers or the column names; \
+                 delete the word if they are names, or else write the first as 2019.0",
+            )
+        }
+    }
+
+    /// Whether a row is a word and then years in order, above columns that do not hold years.
+    fn lists_years(&self, at: usize) -> bool {
+        let row = &self.sample.rows[at];
+        let years = |row: &Row, count| -> Option<Vec<usize>> {
+            row.record
+                .cells()
+                .take(count)
+                .skip(1)
+                .map(|cell| integer(cell).filter(|it| YEARS.contains(it)))
+                .collect()
+        };
+        let are_in_order =
+            |years: Vec<usize>| years.is_sorted_by(|a, b| a < b) || years.is_sorted_by(|a, b| a > b);
+        row.kind(0) == Kind::Word
+            && row.extent() > 2
+            && years(row, row.extent()).is_some_and(are_in_order)
+            && self.sample.rows.get(at + 1).is_some_and(|next| years(next, row.extent()).is_none())
+    }
+
     fn is_header(&self, at: usize) -> bool {
         let row = &self.sample.rows[at];
         if !row.has(Kind::Number) {
@@ -149,9 +237,13 @@ impl<'a> Top<'a> {
         let is_indexed = row.kind(0) == Kind::Empty
             && self.used.first() == Some(&0)
             && self.sample.rows[at + 1..].iter().all(|row| row.kind(0) != Kind::Empty)
-            && (after_corner.try_fold(None, |last, name| (name > last).then_some(name)).is_some()
-                || self.purpose == Purpose::Matrix && self.lists_codes_of_rows(at));
-        is_indexed || self.purpose == Purpose::Table && (self.heads_numbers(at) || counts_from_zero(row))
+            && after_corner.try_fold(None, |last, name| (name > last).then_some(name)).is_some();
+        is_indexed
+            || match self.purpose {
+                Purpose::Table => self.heads_numbers(at) || counts_from_zero(row) || self.lists_years(at),
+                Purpose::Matrix => row.kind(0) != Kind::Number && self.lists_codes_of_rows(at),
+                Purpose::Vector => false,
+            }
     }
 
     /// Whether a row lists the codes that start the rows below it, as tickers label a correlation matrix.
@@ -161,6 +253,7 @@ impl<'a> Top<'a> {
         let are_distinct = codes.iter().flatten().collect::<HashSet<_>>().len() == codes.len();
         let mut pairs = below.iter().zip(&codes);
         codes.len() > 2
+            && !below.is_empty()
             && are_distinct
             && pairs.all(|(row, &code)| row.record.cells().next().and_then(integer) == code)
     }
@@ -189,7 +282,7 @@ fn is_name(cell: &[u8]) -> bool {
     text.starts_with(char::is_alphabetic)
         && !text.eq_ignore_ascii_case("n/a")
         && !text.eq_ignore_ascii_case("none")
-        && text.split([' ', '=']).all(|word| Readings::of(word).is_none())
+        && text.split([' ', '=']).all(|word| Kind::of(word.as_bytes()) != Kind::Number)
 }
 
 fn names(row: &Row) -> Vec<String> {

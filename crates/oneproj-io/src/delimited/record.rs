@@ -9,6 +9,8 @@ use std::ops::Range;
 use crate::error::{Error, Result};
 use crate::lines::Lines;
 
+pub(super) const LONGEST_CELL: usize = 1 << 24;
+
 /// What separates cells.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Delimiter {
@@ -20,6 +22,16 @@ pub(super) enum Delimiter {
 }
 
 impl Delimiter {
+    /// The byte that ends a cell of an ordinary row.
+    #[inline]
+    pub fn byte(self) -> u8 {
+        match self {
+            Self::Byte(byte) => byte,
+            Self::Spaces => b' ',
+            Self::None => 0,
+        }
+    }
+
     /// The text up to the next delimiter, and the text after it.
     #[inline]
     fn split(self, text: &[u8]) -> (&[u8], Option<&[u8]>) {
@@ -57,20 +69,23 @@ impl Record {
         self.spans.iter().map(|span| self.bytes[span.clone()].trim_ascii())
     }
 
+    /// A lone "" is not blank: it is how a file of one column writes a missing value.
+    pub fn is_blank(&self, delimiter: Delimiter) -> bool {
+        self.cells().all(<[u8]>::is_empty) && !(self.opens_with_quote && delimiter == Delimiter::None)
+    }
+
     /// Reads the next row that is not blank, and says whether there was one.
     pub fn read(&mut self, file: &str, lines: &mut Lines, delimiter: Delimiter) -> Result<bool> {
         while self.read_any(file, lines, delimiter)? {
-            // A lone "" is how a file of one column writes a missing value.
-            if self.cells().any(|cell| !cell.is_empty())
-                || self.opens_with_quote && delimiter == Delimiter::None
-            {
+            if !self.is_blank(delimiter) {
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
-    fn read_any(&mut self, file: &str, lines: &mut Lines, delimiter: Delimiter) -> Result<bool> {
+    /// Reads the next row, and says whether there was one.
+    pub fn read_any(&mut self, file: &str, lines: &mut Lines, delimiter: Delimiter) -> Result<bool> {
         let unreadable = |error| Error::unreadable(file, error);
         let Some((mut number, mut rest)) = lines.next().map_err(unreadable)? else { return Ok(false) };
         self.bytes.clear();
@@ -94,6 +109,9 @@ impl Record {
                     if let Some(after) = self.push_quoted(rest) {
                         break after;
                     }
+                    if self.bytes.len() - start > LONGEST_CELL {
+                        return Err(unclosed());
+                    }
                     self.bytes.push(b'\n');
                     (number, rest) = lines.next().map_err(unreadable)?.ok_or_else(unclosed)?;
                 };
@@ -108,6 +126,9 @@ impl Record {
                 self.bytes.push(b'"');
             }
             self.bytes.extend_from_slice(bare);
+            if self.bytes.len() - start > LONGEST_CELL {
+                return Err(Error::at_line(file, opened, "a cell is longer than 16 MB; check the delimiter"));
+            }
             self.spans.push(start..self.bytes.len());
             let Some(after) = after else { return Ok(true) };
             rest = after;

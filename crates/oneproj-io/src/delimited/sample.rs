@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use oneproj_table::Kind;
+
 use super::record::{Delimiter, Record};
-use crate::lines::{Lines, clean};
-use crate::number::{Readings, is_missing, plain};
+use crate::lines::Lines;
 
 /// Rows looked at: enough to outnumber any titles.
 const MOST_ROWS: usize = 100;
@@ -16,28 +17,6 @@ const CANDIDATES: [Delimiter; 5] = [
     Delimiter::Byte(b','),
     Delimiter::Spaces,
 ];
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
-    Empty,
-    Missing,
-    Number,
-    Word,
-}
-
-impl Kind {
-    fn of(cell: &[u8]) -> Self {
-        if plain(cell).is_some() {
-            return Self::Number;
-        }
-        match &*clean(cell) {
-            "" => Self::Empty,
-            text if is_missing(text) => Self::Missing,
-            text if Readings::of(text).is_some() => Self::Number,
-            _ => Self::Word,
-        }
-    }
-}
 
 pub(super) struct Row {
     pub record: Record,

@@ -3,13 +3,12 @@
 use std::io::Read;
 
 use half::f16;
+use oneproj_table::number::integer;
+use oneproj_table::{Coder, Column};
 
 use crate::array::{Array, Entries, interleave};
 use crate::error::{Error, Result, bail, quote};
-use crate::lines::decode;
-use crate::number::integer;
 use crate::origin::Origin;
-use crate::table::{Column, Levels};
 
 pub(crate) const MAGIC: &[u8] = b"\x93NUMPY";
 /// Bytes converted at a time: few enough to stay in the cache.
@@ -46,7 +45,8 @@ impl<R: Read> Npy<R> {
             _ => bail!(place, "this is no known version of .npy; save it again with numpy.save"),
         };
         let size = take(width)?.iter().rev().fold(0, |size, &byte| size << 8 | usize::from(byte));
-        let header = Header::parse(&decode(&take(size)?)).map_err(|cause| Error::at(place, cause))?;
+        let header =
+            Header::parse(&String::from_utf8_lossy(&take(size)?)).map_err(|cause| Error::at(place, cause))?;
         let count = header.shape.iter().fold(1_usize, |count, &side| count.saturating_mul(side));
         let held =
             length.unwrap_or(isize::MAX as u64).saturating_sub((MAGIC.len() + 2 + width + size) as u64);
@@ -85,6 +85,20 @@ impl<R: Read> Npy<R> {
         self.array()
     }
 
+    /// A stack of matrices: its three sides, and its elements with the last side running fastest.
+    pub fn stack(self) -> Result<([usize; 3], Vec<f64>)> {
+        let [count, rows, cols] = self.header.shape[..] else {
+            return Err(Error::damaged(&self.place, "the blocks do not have three dimensions"));
+        };
+        let is_column_major = self.header.is_column_major;
+        let mut values = self.numbers()?;
+        if is_column_major {
+            let place = |at: usize| at / (rows * cols) + count * (at / cols % rows + rows * (at % cols));
+            values = (0..values.len()).map(|at| values[place(at)]).collect();
+        }
+        Ok(([count, rows, cols], values))
+    }
+
     /// One label an element: finite numbers, or text.
     pub fn labels(self) -> Result<Column> {
         if self.header.shape.iter().filter(|&&side| side != 1).count() > 1 {
@@ -92,9 +106,9 @@ impl<R: Read> Npy<R> {
         }
         let origin = Origin::new(&self.place);
         let column = if matches!(self.header.element.0, b'S' | b'U') {
-            let mut levels = Levels::default();
-            self.texts(|text| levels.push(Some(text).filter(|text| !text.is_empty())))?;
-            levels.into_column()
+            let (mut coder, mut codes) = (Coder::default(), Vec::new());
+            self.texts(|text| codes.push((!text.is_empty()).then(|| coder.code(text))))?;
+            coder.into_column(codes)
         } else {
             Column::Numbers(self.numbers()?)
         };
@@ -142,7 +156,7 @@ impl<R: Read> Npy<R> {
                 let text = if kind == b'U' {
                     bytes.as_chunks().0.iter().map(letter).collect()
                 } else {
-                    decode(bytes)
+                    String::from_utf8_lossy(bytes)
                 };
                 visit(text.trim_end_matches('\0').trim());
             }

@@ -1,17 +1,17 @@
 //! An archive of NumPy arrays: `X` and `y`, a lone array, or what `scipy.sparse.save_npz` writes.
 
-use std::io::{BufReader, Cursor, Read, Seek, SeekFrom};
+use std::io::{Read, SeekFrom};
 
+use oneproj_table::Column;
 use zip::ZipArchive;
 
 use super::Npy;
 use crate::array::{Array, Entries};
 use crate::error::{Error, Result, bail, quote};
-use crate::source::Whole;
-use crate::table::Column;
+use crate::source::Seekable;
 
-trait Seekable: Read + Seek {}
-impl<T: Read + Seek> Seekable for T {}
+/// Rows, columns and values.
+type Triplets = Vec<(usize, usize, f64)>;
 
 pub(crate) struct Npz<'a> {
     file: &'a str,
@@ -22,11 +22,7 @@ pub(crate) struct Npz<'a> {
 }
 
 impl<'a> Npz<'a> {
-    pub fn open(file: &'a str, whole: Whole) -> Result<Self> {
-        let mut reader: Box<dyn Seekable> = match whole {
-            Whole::File(handle) => Box::new(BufReader::with_capacity(1 << 16, handle)),
-            Whole::Memory(bytes) => Box::new(Cursor::new(bytes)),
-        };
+    pub fn open(file: &'a str, mut reader: Box<dyn Seekable>) -> Result<Self> {
         let on_disk = reader.seek(SeekFrom::End(0)).map_err(|error| Error::unreadable(file, error))?;
         let mut archive = ZipArchive::new(reader).map_err(|error| Error::damaged(file, error))?;
         let mut members = Vec::new();
@@ -34,7 +30,7 @@ impl<'a> Npz<'a> {
             let member = archive.by_index_raw(index).map_err(|error| Error::damaged(file, error))?;
             let name = String::from_utf8_lossy(member.name_raw());
             if name.starts_with("xl/") || name == "content.xml" {
-                bail!(file, "this is a spreadsheet workbook, which cannot be read; save the sheet as CSV");
+                bail!(file, "this kind of workbook cannot be read; save it as .xlsx or CSV");
             }
             members.extend(name.strip_suffix(".npy").map(|name| (name.to_owned(), index)));
         }
@@ -113,11 +109,21 @@ impl<'a> Npz<'a> {
         let file = self.file;
         let mut format = String::new();
         self.member("format")?.texts(|text| format = text.into())?;
-        let [rows, cols] = self.indices("shape")?[..] else {
-            bail!(file, "the sparse array does not have two dimensions; reshape it")
+        let (rows, cols, is_flat) = match self.indices("shape")?[..] {
+            [cols] => (1, cols, true),
+            [rows, cols] => (rows, cols, false),
+            _ => bail!(file, "the sparse array does not have two dimensions; reshape it"),
         };
+        match format.as_str() {
+            "dia" => return self.diagonals(rows, cols).and_then(|entries| self.within(rows, cols, entries)),
+            "bsr" => return self.blocks(rows).and_then(|entries| self.within(rows, cols, entries)),
+            _ => {}
+        }
         let values = self.member("data")?.numbers()?;
         let (in_rows, in_cols) = match format.as_str() {
+            "coo" if is_flat && self.find("coords").is_some() => {
+                (vec![0; values.len()], self.indices("coords")?)
+            }
             "coo" if self.find("coords").is_some() => {
                 let mut both = self.indices("coords")?;
                 let in_cols = both.split_off(both.len() / 2);
@@ -151,9 +157,49 @@ impl<'a> Npz<'a> {
             .zip(values)
             .map(|((row, col), value)| (row, col, value))
             .collect();
+        self.within(rows, cols, entries)
+    }
+
+    /// Each row of the data is a diagonal, whose entries are in their own columns. Those beyond the matrix are padding.
+    fn diagonals(&mut self, rows: usize, cols: usize) -> Result<Triplets> {
+        let offsets = self.member("offsets")?.numbers()?;
+        let (count, length, values) = match self.member("data")?.matrix()? {
+            Array { rows, cols, entries: Entries::Dense(values) } => (rows, cols, values),
+            _ => unreachable!("an array of NumPy is dense"),
+        };
+        if count != offsets.len() || offsets.iter().any(|offset| offset.fract() != 0.0) {
+            return Err(Error::damaged(self.file, "the offsets do not match the diagonals"));
+        }
+        let entry = |(at, value): (usize, f64)| {
+            let (col, offset) = (at % length, offsets[at / length] as i128);
+            let row = usize::try_from((col as i128).saturating_sub(offset)).ok()?;
+            (row < rows && col < cols).then_some((row, col, value))
+        };
+        Ok(values.into_iter().enumerate().filter_map(entry).collect())
+    }
+
+    /// Compressed rows of dense blocks.
+    fn blocks(&mut self, rows: usize) -> Result<Triplets> {
+        let ([count, height, width], values) = self.member("data")?.stack()?;
+        if height == 0 || width == 0 {
+            return Err(Error::damaged(self.file, "the blocks are empty"));
+        }
+        let (in_rows, in_cols) = (expand(&self.starts(rows / height, count)?), self.indices("indices")?);
+        if in_cols.len() != count {
+            return Err(Error::damaged(self.file, "the indices and the blocks differ in number"));
+        }
+        let entry = |(at, value): (usize, f64)| {
+            let block = at / (height * width);
+            let col = in_cols[block].saturating_mul(width).saturating_add(at % width);
+            (in_rows[block] * height + at / width % height, col, value)
+        };
+        Ok(values.into_iter().enumerate().map(entry).collect())
+    }
+
+    fn within(&self, rows: usize, cols: usize, entries: Triplets) -> Result<Array> {
         if let Some((row, col, _)) = entries.iter().find(|entry| entry.0 >= rows || entry.1 >= cols) {
             return Err(Error::damaged(
-                file,
+                self.file,
                 format_args!("entry ({row}, {col}) lies outside the {rows} x {cols} matrix"),
             ));
         }

@@ -1,291 +1,216 @@
-//! Turns cells of text into typed columns in one pass, keeping no string for a cell.
-//!
-//! A column is numeric until a cell says otherwise. `1,234` and `1.234` each have two readings, so
-//! both are kept until a cell such as `0.5` or `1.234,5` settles the column's decimal mark. If none
-//! does, the other columns may, and then the caller.
+//! From the cells that any format brings to tables: one for a whole file, or one for each chunk.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
+use oneproj_table::{Cells, Declared, Dialect, Flaw, Type, Typed, finish};
 
-use super::{Column, Flaw, Levels, Slot};
-use crate::error::quote;
-use crate::lines::clean;
-use crate::number::{Mark, Readings, is_missing, plain, plain_with_comma};
+use super::totals::Totals;
+use super::{Purpose, Table, fold};
+use crate::chunks::Sink;
+use crate::error::{Result, bail};
+use crate::options::{EmptyRows, ReadOptions};
+use crate::origin::Origin;
+use crate::read::Data;
 
-/// Bytes kept of the first cells, so that `01` stays `01` if the column turns out to be text.
-const SPELLING_BYTES: usize = 1 << 12;
-/// With more distinct numbers than this, and fewer words, a column is no set of class labels.
-const MOST_NUMERIC_LEVELS: usize = 1 << 12;
-/// Below this share of the cells, words among numeric labels are slips rather than classes.
-const FEW_WORDS: f64 = 0.02;
-
-pub(crate) enum ColumnBuilder {
-    Numbers(Numbers),
-    Text(Text),
-    Failed(Flaw),
-}
-
-impl Default for ColumnBuilder {
-    fn default() -> Self {
-        Self::Numbers(Numbers::default())
-    }
-}
-
-impl ColumnBuilder {
-    /// Adds a cell that has no ASCII space at either end.
-    #[inline]
-    pub fn push(&mut self, cell: &[u8]) {
-        match self {
-            Self::Numbers(numbers) => {
-                if let Err(cause) = numbers.push(cell) {
-                    *self = std::mem::take(numbers).into_text(cause);
-                    self.push(cell);
-                }
-            }
-            Self::Text(text) => {
-                if text.levels.push_known(cell) {
-                    return;
-                }
-                text.push(&clean(cell));
-                if text.numeric_levels > MOST_NUMERIC_LEVELS && text.has_more_numeric_levels() {
-                    *self = Self::Failed(text.flaw.clone());
-                }
-            }
-            Self::Failed(_) => {}
-        }
-    }
-
-    /// Ends the columns of one chunk. What that has settled, such as a decimal mark, binds the next.
-    ///
-    /// `asked` is the user's decimal mark. `points_are_decimal` holds in the formats that only those who
-    /// write decimal points use.
-    pub fn finish_all(builders: &mut [Self], asked: Option<Mark>, points_are_decimal: bool) -> Vec<Slot> {
-        let shows = |mark| {
-            builders.iter().any(|it| matches!(it, Self::Numbers(numbers) if numbers.mark == Some(mark)))
-        };
-        let (shows_point, shows_comma) = (shows(Mark::Point), shows(Mark::Comma));
-        let mark_for = |cell: &str| {
-            let by_format = points_are_decimal && cell.contains('.');
-            match (shows_point, shows_comma) {
-                (true, false) => Some(Mark::Point),
-                (false, true) if !by_format => Some(Mark::Comma),
-                (false, false) if by_format => asked.or(Some(Mark::Point)),
-                _ => asked,
-            }
-        };
-        let finish = |builder: &mut Self| match builder {
-            Self::Numbers(numbers) => numbers.finish(mark_for),
-            Self::Text(text) => text.finish(),
-            Self::Failed(flaw) => Slot::Unusable(flaw.clone()),
-        };
-        builders.iter_mut().map(finish).collect()
-    }
-}
-
+/// What a file says of its columns above its rows.
 #[derive(Default)]
-pub(crate) struct Numbers {
-    values: Vec<f64>,
-    mark: Option<Mark>,
-    doubt: Option<Doubt>,
-    /// The percent or currency sign, or the lack of one, once a nonzero cell has shown it.
-    unit: Option<Option<char>>,
-    /// The first cells, each followed by a NUL.
-    spellings: Vec<u8>,
+pub(crate) struct Heading {
+    /// An unnamed column has an empty one.
+    pub names: Vec<String>,
+    pub has_header: bool,
+    /// How many of the first columns are known to name the rows.
+    pub keys: usize,
+    /// How many of the first columns are empty near the top.
+    pub margin: usize,
 }
 
-/// The first cell with two readings. While there is one, `Numbers::values` assumes a decimal point.
-struct Doubt {
-    row: usize,
-    cell: String,
-    /// The values from `row` on under a decimal comma.
-    with_comma: Vec<f64>,
+/// A reader [makes room](Self::make_room), adds cells to all the `columns`, and [counts](Self::count) the rows.
+pub(crate) struct Builder<'a> {
+    pub columns: Vec<Cells>,
+    /// Why a column cannot be read, if so. It gets no cells.
+    pub refusals: Vec<Option<&'static str>>,
+    heading: Heading,
+    dialect: Dialect,
+    sink: &'a Sink,
+    origin: Origin,
+    /// Of this chunk.
+    rows: usize,
+    empty_rows: EmptyRows,
+    /// The lines of the empty rows that no other row has followed yet, and the empty rows that have been added.
+    waiting: Vec<usize>,
+    added: Vec<usize>,
+    totals: Option<Totals>,
+    /// Whether each column was empty in the first chunk.
+    blank: Option<Vec<bool>>,
 }
 
-impl Numbers {
-    /// Adds a cell, or says why it does not belong.
-    #[inline]
-    fn push(&mut self, cell: &[u8]) -> Result<(), String> {
-        let quick = match self.mark {
-            _ if matches!(self.unit, Some(Some(_))) => None,
-            Some(Mark::Point) => plain(cell),
-            Some(Mark::Comma) => plain_with_comma(cell),
-            None if cell.contains(&b'.') => None,
-            None => plain(cell),
-        };
-        let (value, with_comma) = match quick {
-            Some(value) => {
-                if value != 0.0 {
-                    self.unit = Some(None);
-                }
-                (value, value)
-            }
-            None => self.read(cell)?,
-        };
-        self.values.push(value);
-        if let Some(doubt) = &mut self.doubt {
-            doubt.with_comma.push(with_comma);
+impl<'a> Builder<'a> {
+    pub fn new(
+        origin: Origin,
+        heading: Heading,
+        dialect: Dialect,
+        options: &ReadOptions,
+        sink: &'a Sink,
+    ) -> Self {
+        let mut columns: Vec<Cells> = heading.names.iter().map(|_| Cells::default()).collect();
+        columns
+            .iter_mut()
+            .zip(heading.declared(options))
+            .for_each(|(column, declared)| column.declared = declared);
+        Self {
+            refusals: vec![None; columns.len()],
+            columns,
+            heading,
+            dialect,
+            sink,
+            origin,
+            rows: 0,
+            empty_rows: options.empty_rows,
+            waiting: Vec::new(),
+            added: Vec::new(),
+            totals: None,
+            blank: None,
         }
-        if self.spellings.len() < SPELLING_BYTES {
-            self.spellings.extend_from_slice(cell);
-            self.spellings.push(0);
+    }
+
+    /// For text and workbooks, which may end in a row of totals, and whose row names are spellings.
+    pub fn typed_by_hand(mut self, purpose: Purpose) -> Self {
+        self.totals = Some(Totals::new(self.columns.len(), purpose));
+        self.columns[..self.heading.keys]
+            .iter_mut()
+            .for_each(|key| key.declared = Some(Declared::As(Type::Text)));
+        self
+    }
+
+    /// The rows that can be added as things stand.
+    pub fn room(&self) -> usize {
+        if self.waiting.is_empty() { self.sink.rows(self.columns.len()) - self.rows } else { 0 }
+    }
+
+    /// The rows that can be added, which is at least one. That one must come.
+    pub fn make_room(&mut self) -> Result<usize> {
+        self.add_waiting()?;
+        self.send_if_full()?;
+        Ok(self.room())
+    }
+
+    /// Takes note of `rows` that have been added, from consecutive lines if the file has any.
+    pub fn count(&mut self, rows: usize, first_line: Option<usize>) {
+        if let Some(line) = first_line.filter(|_| rows > 0) {
+            self.origin.note(self.rows, line);
+        }
+        self.rows += rows;
+    }
+
+    /// Takes note of a row whose cells are all empty.
+    pub fn push_empty(&mut self, line: usize) {
+        if self.empty_rows != EmptyRows::Skipped {
+            self.waiting.push(line);
+        }
+    }
+
+    /// The last chunk, unless there were no rows.
+    pub fn finish(mut self) -> Result<Option<Table>> {
+        if self.empty_rows == EmptyRows::Kept {
+            self.add_waiting()?;
+        }
+        (self.rows > 0).then(|| self.take(true)).transpose()
+    }
+
+    fn add_waiting(&mut self) -> Result<()> {
+        for line in std::mem::take(&mut self.waiting) {
+            self.send_if_full()?;
+            self.columns.iter_mut().for_each(|column| column.push_number(f64::NAN));
+            self.added.push(self.rows);
+            self.count(1, Some(line));
         }
         Ok(())
     }
 
-    /// Any cell's value, and its value under a decimal comma while the mark is in doubt.
-    fn read(&mut self, cell: &[u8]) -> Result<(f64, f64), String> {
-        // A column that is printed with three decimals may stay in doubt to its end, so this is quick.
-        if self.doubt.is_some()
-            && self.unit == Some(None)
-            && let [b'1'..=b'9', .., b'.', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9'] =
-                cell.strip_prefix(b"-").unwrap_or(cell)
-            && let Some(value) = plain(cell).filter(|value| value.abs() < 1e3)
-        {
-            return Ok((value, (value * 1e3).round()));
+    fn send_if_full(&mut self) -> Result<()> {
+        if self.room() > 0 { Ok(()) } else { self.sink.send(Data::Table(self.take(false)?)) }
+    }
+
+    fn take(&mut self, is_last: bool) -> Result<Table> {
+        let (rows, empty_rows) = (std::mem::take(&mut self.rows), std::mem::take(&mut self.added));
+        let origin = self.origin.take(rows);
+        // Empty rows at the end would hide the totals.
+        let last =
+            rows - 1 - empty_rows.iter().rev().zip((1..rows).rev()).take_while(|(a, b)| *a == b).count();
+        let last = is_last.then_some(last);
+        self.totals.iter_mut().for_each(|totals| totals.meet_cells(&self.columns, last));
+        let mut columns = finish(&mut self.columns, &self.dialect);
+        if let Some(cause) = self.totals.as_mut().and_then(|totals| totals.meet_values(&columns, last)) {
+            bail!(origin.locate(last.unwrap_or_default()), "{cause}");
         }
-        let text = &*clean(cell);
-        if is_missing(text) {
-            return Ok((f64::NAN, f64::NAN));
+        for (column, cause) in columns.iter_mut().zip(&self.refusals).filter_map(|(a, b)| Some((a, (*b)?))) {
+            column.values = Err(Flaw { row: 0, cause: cause.into() });
         }
-        let Some(Readings { point, comma, unit }) = Readings::of(text) else {
-            return Err(format!(
-                "{} is not a number, though other cells of the column are; correct it, or empty the cell if the value is missing",
-                quote(text)
-            ));
-        };
-        if point.or(comma) != Some(0.0) && *self.unit.get_or_insert(unit) != unit {
-            return Err(format!(
-                "{} is not in the unit of the cells above; write them all alike",
-                quote(text)
-            ));
-        }
-        let (mark, value) = match (self.mark, point, comma) {
-            (None, Some(point), Some(comma)) => {
-                if point != comma && self.doubt.is_none() {
-                    self.doubt =
-                        Some(Doubt { row: self.values.len(), cell: text.into(), with_comma: Vec::new() });
+        let has_header = self.heading.has_header;
+        let (names, index) = (Vec::new(), None);
+        let table =
+            Table { rows, names, columns: Vec::new(), keys: 0, index, has_header, empty_rows, origin };
+        self.name(table, columns)
+    }
+
+    /// Drops unnamed columns that are empty, sets an index aside, and names the other unnamed ones.
+    fn name(&mut self, mut table: Table, columns: Vec<Typed>) -> Result<Table> {
+        let Heading { ref names, has_header, keys, .. } = self.heading;
+        let has_room_for_index = has_header && columns.len() > 1;
+        let is_blank = |column: &Typed| column.filled_row().is_none();
+        let blank = self.blank.get_or_insert_with(|| columns.iter().map(is_blank).collect());
+        // Without a header, an empty column between others is data that is missing, and no margin.
+        let inner = blank.iter().position(|blank| !blank).unwrap_or(0)
+            ..blank.iter().rposition(|blank| !blank).unwrap_or(columns.len());
+        for (at, (name, column)) in names.iter().zip(columns).enumerate() {
+            let may_be_index = has_room_for_index && (table.columns.is_empty() || at < keys);
+            if name.is_empty() && blank[at] && (has_header || !inner.contains(&at)) {
+                if let Some(row) = column.filled_row().filter(|_| !may_be_index) {
+                    bail!(
+                        format_args!("{}, column {}", table.origin.locate(row), at + 1),
+                        "the column has a value here, but was left out for having no name and none in the first chunk; \
+                         name it in a header, or read larger chunks"
+                    );
                 }
-                return Ok((point, comma));
+                continue;
             }
-            (None | Some(Mark::Point), Some(value), _) => (Mark::Point, value),
-            (None | Some(Mark::Comma), _, Some(value)) => (Mark::Comma, value),
-            _ => {
-                return Err(format!(
-                    "{} has another decimal mark than the cells above; use one throughout",
-                    quote(text)
-                ));
+            // "Unnamed: 0" is what becomes of an index that pandas has read and written again.
+            if may_be_index && matches!(name.as_str(), "" | "Unnamed: 0") {
+                table.index = Some(column);
+                continue;
             }
+            table.keys += usize::from(at < keys);
+            table.names.push(if name.is_empty() { unnamed(table.columns.len()) } else { name.clone() });
+            table.columns.push(column);
+        }
+        Ok(table)
+    }
+}
+
+impl Heading {
+    /// What `options` declare of each column, whose name is matched as [`Table::find`] does.
+    fn declared(&self, options: &ReadOptions) -> Vec<Option<Declared>> {
+        if options.declared.is_empty() {
+            return Vec::new();
+        }
+        let is_left_out = |name: &&String| self.has_header && name.is_empty();
+        let left_out = self.margin.max(self.names.iter().take_while(is_left_out).count());
+        let name = |(at, name): (usize, &String)| match at.checked_sub(left_out) {
+            Some(place) if name.is_empty() => unnamed(place),
+            _ => name.clone(),
         };
-        self.settle(mark);
-        Ok((value, value))
-    }
-
-    fn settle(&mut self, mark: Mark) {
-        self.mark = Some(mark);
-        if let Some(doubt) = self.doubt.take().filter(|_| mark == Mark::Comma) {
-            self.values[doubt.row..].copy_from_slice(&doubt.with_comma);
-        }
-    }
-
-    fn finish(&mut self, mark_for: impl Fn(&str) -> Option<Mark>) -> Slot {
-        if let Some(Doubt { row, cell, with_comma }) = &self.doubt {
-            let Some(mark) = mark_for(cell) else {
-                let (cell, point, comma) = (quote(cell), self.values[*row], with_comma[0]);
-                let cause = format!(
-                    "{cell} is ambiguous, and the file does not settle it; pass --decimal . to read it as {point}, or --decimal , to read it as {comma}"
-                );
-                return Slot::Unusable(Flaw { row: *row, cause });
-            };
-            self.settle(mark);
-        }
-        self.values.shrink_to_fit();
-        self.spellings.clear();
-        Slot::Sound(Column::Numbers(std::mem::take(&mut self.values)))
-    }
-
-    /// The same cells as text. Beyond those whose spelling was kept, equal numbers are spelt alike.
-    fn into_text(self, cause: String) -> ColumnBuilder {
-        let mut text = Text::new(Flaw { row: self.values.len(), cause });
-        let mut kept = self.spellings.split(|&byte| byte == 0);
-        kept.next_back();
-        let mut spelling_of = HashMap::new();
-        for value in self.values {
-            match kept.next().map(|cell| clean(cell).into_owned()) {
-                Some(cell) => {
-                    text.push(&cell);
-                    spelling_of.insert(value.to_bits(), cell);
-                }
-                None => text.push(spelling_of.entry(value.to_bits()).or_insert_with(|| value.to_string())),
-            }
-            if text.numeric_levels > MOST_NUMERIC_LEVELS {
-                return ColumnBuilder::Failed(text.flaw);
-            }
-        }
-        ColumnBuilder::Text(text)
+        let names: Vec<String> = self.names.iter().enumerate().map(name).collect();
+        let present: foldhash::HashSet<&String> = names.iter().collect();
+        let (exact, others): (HashMap<_, _>, HashMap<_, _>) = options
+            .declared
+            .iter()
+            .map(|(name, declared)| (name, *declared))
+            .partition(|it| present.contains(it.0));
+        let folded: HashMap<_, _> =
+            others.into_iter().map(|(name, declared)| (fold(name), declared)).collect();
+        names.iter().map(|name| exact.get(name).or_else(|| folded.get(&fold(name))).copied()).collect()
     }
 }
 
-pub(crate) struct Text {
-    levels: Levels,
-    /// Whether each level is a number, and how many are.
-    is_number: Vec<bool>,
-    numeric_levels: usize,
-    /// The first cell that did not fit a numeric column.
-    flaw: Flaw,
-    /// Of the earlier chunks.
-    earlier: Counts,
-}
-
-/// What decides whether a column is text. A level counts once for each chunk that has it.
-#[derive(Clone, Copy, Default)]
-struct Counts {
-    cells: usize,
-    words: usize,
-    levels: usize,
-    numeric_levels: usize,
-}
-
-impl Text {
-    fn new(flaw: Flaw) -> Self {
-        Self {
-            levels: Levels::default(),
-            is_number: Vec::new(),
-            numeric_levels: 0,
-            flaw,
-            earlier: Counts::default(),
-        }
-    }
-
-    fn push(&mut self, cell: &str) {
-        self.levels.push(Some(cell).filter(|cell| !is_missing(cell)));
-        if self.levels.codes.last() == Some(&Some(self.is_number.len() as u32)) {
-            let is_number = Readings::of(cell).is_some();
-            self.is_number.push(is_number);
-            self.numeric_levels += usize::from(is_number);
-        }
-    }
-
-    fn has_more_numeric_levels(&self) -> bool {
-        2 * self.numeric_levels > self.is_number.len()
-    }
-
-    fn finish(&mut self) -> Slot {
-        let present = self.levels.codes.iter().flatten();
-        let mut all = self.earlier;
-        all.cells += present.clone().count();
-        all.words += present.filter(|&&code| !self.is_number[code as usize]).count();
-        all.levels += self.is_number.len();
-        all.numeric_levels += self.numeric_levels;
-
-        let cause = "the cells from here on are mostly numbers, though earlier ones are text; correct those, \
-                     or empty them if the values are missing";
-        let next = Self { earlier: all, ..Self::new(Flaw { row: 0, cause: cause.into() }) };
-        let Self { levels, flaw, .. } = std::mem::replace(self, next);
-        if 2 * all.words > all.cells && 2 * all.numeric_levels <= all.levels {
-            Slot::Sound(levels.into_column())
-        } else if all.words > 1 && all.words as f64 >= FEW_WORDS * all.cells as f64 {
-            Slot::LabelsOnly(levels.into_column(), flaw)
-        } else {
-            Slot::Unusable(flaw)
-        }
-    }
+fn unnamed(place: usize) -> String {
+    format!("column{}", place + 1)
 }

@@ -1,105 +1,37 @@
 //! Named, typed columns.
 
 mod builder;
-mod column;
+mod totals;
 
+pub(crate) use builder::{Builder, Heading};
 use oneproj::Matrix;
-
-pub(crate) use builder::ColumnBuilder;
-pub use column::Column;
-pub(crate) use column::Levels;
+use oneproj_table::{Column, Flaw, Kind, Type, Typed, clean};
 
 use crate::array::{Array, Entries, check_vector, interleave};
 use crate::error::{Error, Result, bail, quote};
-use crate::lines::clean;
-use crate::number::Readings;
 use crate::origin::Origin;
 use crate::read::NamedMatrix;
+
+/// What the caller expects, which decides some doubtful first and last rows.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    Table,
+    Matrix,
+    Vector,
+}
 
 /// Named columns of equal length. A fault in a column is raised only when that column is asked for.
 #[derive(Clone, Debug)]
 pub struct Table {
     rows: usize,
     names: Vec<String>,
-    slots: Vec<Slot>,
+    columns: Vec<Typed>,
+    keys: usize,
     /// The unnamed first column that R and pandas write.
-    index: Option<Slot>,
+    index: Option<Typed>,
     has_header: bool,
+    empty_rows: Vec<usize>,
     origin: Origin,
-}
-
-/// A column and what it is good for.
-#[derive(Clone, Debug)]
-pub(crate) enum Slot {
-    Sound(Column),
-    /// Numbers among words, such as `1`, `2` and `other`: class labels, but no feature.
-    LabelsOnly(Column, Flaw),
-    Unusable(Flaw),
-}
-
-impl Slot {
-    /// A row whose cell is not missing, if there is one.
-    fn filled_row(&self) -> Option<usize> {
-        match self {
-            Self::Sound(Column::Numbers(values)) => values.iter().position(|value| !value.is_nan()),
-            Self::Sound(Column::Text { codes, .. }) => codes.iter().position(Option::is_some),
-            Self::LabelsOnly(_, flaw) | Self::Unusable(flaw) => Some(flaw.row),
-        }
-    }
-}
-
-/// The cell that spoils a column.
-#[derive(Clone, Debug)]
-pub(crate) struct Flaw {
-    pub row: usize,
-    pub cause: String,
-}
-
-/// Makes tables of the chunks of one file, all with the columns that the first has.
-pub(crate) struct Header {
-    names: Option<Vec<String>>,
-    /// Whether each column was empty in the first chunk.
-    blank: Option<Vec<bool>>,
-}
-
-impl Header {
-    pub fn new(names: Option<Vec<String>>) -> Self {
-        Self { names, blank: None }
-    }
-
-    /// Drops unnamed columns that are empty, sets an index aside, and names the other unnamed ones.
-    pub fn table(&mut self, origin: Origin, rows: usize, slots: Vec<Slot>) -> Result<Table> {
-        let has_header = self.names.is_some();
-        let mut table = Table { rows, names: Vec::new(), slots: Vec::new(), index: None, has_header, origin };
-        let has_room_for_index = has_header && slots.len() > 1;
-        let is_blank = |slot: &Slot| slot.filled_row().is_none();
-        let blank = self.blank.get_or_insert_with(|| slots.iter().map(is_blank).collect());
-        // Without a header, an empty column between others is data that is missing, and no margin.
-        let inner = blank.iter().position(|blank| !blank).unwrap_or(0)
-            ..blank.iter().rposition(|blank| !blank).unwrap_or(slots.len());
-        let names = self.names.clone().unwrap_or_else(|| vec![String::new(); slots.len()]);
-        for (at, (name, slot)) in names.into_iter().zip(slots).enumerate() {
-            let may_be_index = has_room_for_index && table.slots.is_empty();
-            if name.is_empty() && blank[at] && (has_header || !inner.contains(&at)) {
-                if let Some(row) = slot.filled_row().filter(|_| !may_be_index) {
-                    bail!(
-                        format_args!("{}, column {}", table.origin.locate(row), at + 1),
-                        "the column has a value here, but was left out for having no name and none in the first chunk; \
-                         name it in a header, or read larger chunks"
-                    );
-                }
-                continue;
-            }
-            // "Unnamed: 0" is what becomes of an index that pandas has read and written again.
-            if may_be_index && matches!(name.as_str(), "" | "Unnamed: 0") {
-                table.index = Some(slot);
-                continue;
-            }
-            table.names.push(if name.is_empty() { format!("column{}", table.slots.len() + 1) } else { name });
-            table.slots.push(slot);
-        }
-        Ok(table)
-    }
 }
 
 impl Table {
@@ -111,6 +43,16 @@ impl Table {
     /// The columns' names. Without a header they are `column1`, `column2` and so on.
     pub fn names(&self) -> &[String] {
         &self.names
+    }
+
+    /// How many of the first columns name the rows, as the index of pandas does. They are no features unless chosen.
+    pub fn keys(&self) -> usize {
+        self.keys
+    }
+
+    /// The rows whose cells are all empty, if [any are kept](crate::EmptyRows).
+    pub fn empty_rows(&self) -> &[usize] {
+        &self.empty_rows
     }
 
     /// Where the rows came from.
@@ -142,44 +84,66 @@ impl Table {
         Ok(first)
     }
 
+    /// What a column holds.
+    pub fn kind(&self, index: usize) -> Result<Type> {
+        Ok(self.typed(index)?.kind)
+    }
+
     /// A column, with any missing and infinite values. One that is numeric but for a few cells is an error.
     pub fn column(&self, index: usize) -> Result<&Column> {
-        match self.slot(index)? {
-            Slot::Sound(column) => Ok(column),
-            Slot::LabelsOnly(_, flaw) | Slot::Unusable(flaw) => Err(self.fault(flaw.row, index, &flaw.cause)),
-        }
+        self.sound(index, self.typed(index)?.values.as_ref())
     }
 
     /// A column as class labels: none is missing, and classes such as `1`, `2` and `other` are text.
     pub fn labels(&self, index: usize) -> Result<&Column> {
-        let column = match self.slot(index)? {
-            Slot::LabelsOnly(column, _) => column,
-            _ => self.column(index)?,
-        };
-        column.first_gap().map_or(Ok(column), |(row, cause)| Err(self.fault(row, index, cause)))
+        self.whole(index, self.sound(index, self.typed(index)?.labels())?)
     }
 
-    /// A column of finite numbers.
+    /// A column of finite numbers, which are no dates or times.
     pub fn numbers(&self, index: usize) -> Result<&[f64]> {
-        let values = self.numeric(index)?;
-        self.labels(index).map(|_| values)
+        self.refuse_dates(index)?;
+        self.quantities(index)
     }
 
-    /// Columns of finite numbers, side by side in the order given.
+    /// The same, but they may be missing or infinite.
+    pub fn numbers_with_gaps(&self, index: usize) -> Result<&[f64]> {
+        self.refuse_dates(index)?;
+        self.numeric(index)
+    }
+
+    /// Columns of finite numbers, dates or times, side by side in the order given.
     pub fn matrix(&self, indices: &[usize]) -> Result<Matrix<'static>> {
-        let columns = indices.iter().map(|&index| self.numbers(index)).collect::<Result<Vec<_>>>()?;
+        let columns = indices.iter().map(|&index| self.quantities(index)).collect::<Result<Vec<_>>>()?;
         let matrix = Matrix::dense(self.rows, columns.len(), interleave(self.rows, &columns));
         matrix.map(Matrix::compact).map_err(|error| Error::at(self.origin.file(), error))
     }
 
-    pub(crate) fn into_matrix(mut self) -> Result<NamedMatrix> {
+    pub(crate) fn into_matrix(mut self, allows_gaps: bool) -> Result<NamedMatrix> {
         let (is_headed, first) = (self.has_header && self.index.is_none(), self.names.first().cloned());
         let row_names = self.take_row_names();
         let corner = first.filter(|_| is_headed && row_names.is_some()).unwrap_or_default();
-        let columns = (0..self.slots.len()).map(|index| self.numbers(index)).collect::<Result<Vec<_>>>()?;
+        let column = |index| match allows_gaps {
+            true => self.numbers_with_gaps(index).and_then(|values| {
+                match values.iter().position(|it| it.is_infinite()) {
+                    Some(row) => {
+                        Err(self.fault(row, index, "the value is infinite; correct it, or leave it missing"))
+                    }
+                    None => Ok(values),
+                }
+            }),
+            false => self.numbers(index),
+        };
+        let columns = (0..self.columns.len()).map(column).collect::<Result<Vec<_>>>()?;
         let entries = Entries::Dense(interleave(self.rows, &columns));
-        let matrix = Array { rows: self.rows, cols: columns.len(), entries }.into_matrix(&self.origin)?;
-        Ok(NamedMatrix { matrix, row_names, column_names: self.has_header.then_some(self.names), corner })
+        let mut array = Array { rows: self.rows, cols: columns.len(), entries };
+        let (gaps, matrix) = (array.take_gaps(allows_gaps), array.into_matrix(&self.origin)?);
+        Ok(NamedMatrix {
+            matrix,
+            gaps,
+            row_names,
+            column_names: self.has_header.then_some(self.names),
+            corner,
+        })
     }
 
     pub(crate) fn into_vector(mut self) -> Result<Vec<f64>> {
@@ -187,10 +151,10 @@ impl Table {
         if self.rows > 1 {
             self.take_row_names();
         }
-        check_vector(self.origin.file(), self.rows, self.slots.len())?;
+        check_vector(self.origin.file(), self.rows, self.columns.len())?;
         let mut vector = Vec::new();
-        for index in 0..self.slots.len() {
-            let values = self.numeric(index)?;
+        for index in 0..self.columns.len() {
+            let values = self.numbers_with_gaps(index)?;
             if let Some(row) = values.iter().position(|value| value.is_nan()) {
                 return Err(self.fault(row, index, "the value is missing; give a number, inf or -inf"));
             }
@@ -199,15 +163,19 @@ impl Table {
         Ok(vector)
     }
 
-    /// The index, or else a first column of text, which then leaves the table.
+    /// The index, or else a first column of text or dates, which then leaves the table.
     fn take_row_names(&mut self) -> Option<Vec<String>> {
-        if self.index.is_none() && matches!(self.slots[..], [Slot::Sound(Column::Text { .. }), _, ..]) {
-            self.names.remove(0);
-            self.index = Some(self.slots.remove(0));
-        }
-        let (Slot::Sound(column) | Slot::LabelsOnly(column, _)) = self.index.take()? else { return None };
-        Some(match column {
-            Column::Numbers(values) => values.iter().map(f64::to_string).collect(),
+        let names_rows = |first: &Typed| match first.kind {
+            Type::Text => first.values.is_ok(),
+            kind => kind.is_temporal(),
+        };
+        let is_first =
+            self.index.is_none() && matches!(&self.columns[..], [first, _, ..] if names_rows(first));
+        let keys = self.keys.max(is_first.into());
+        self.names.drain(..keys);
+        let index = self.columns.drain(..keys).next_back().or(self.index.take())?;
+        Some(match index.labels().ok()? {
+            Column::Numbers(values) => values.iter().map(|&value| index.kind.spell(value)).collect(),
             Column::Text { levels, codes } => codes
                 .iter()
                 .map(|code| code.map_or_else(String::new, |code| levels[code as usize].clone()))
@@ -215,16 +183,21 @@ impl Table {
         })
     }
 
+    fn quantities(&self, index: usize) -> Result<&[f64]> {
+        let values = self.numeric(index)?;
+        self.whole(index, self.sound(index, self.typed(index)?.quantities())?).map(|_| values)
+    }
+
     fn numeric(&self, index: usize) -> Result<&[f64]> {
-        match self.column(index)? {
+        match self.sound(index, self.typed(index)?.quantities())? {
             Column::Numbers(values) => Ok(values),
             Column::Text { levels, codes } => {
-                let is_word = |text: &str| Readings::of(text).is_none();
-                let mut cells = codes
+                let cells = codes
                     .iter()
                     .enumerate()
-                    .filter_map(|(row, code)| Some((row, levels[(*code)? as usize].as_str())));
-                let (row, text) = cells.find(|cell| is_word(cell.1)).unwrap_or_default();
+                    .filter_map(|(row, code)| Some((row, &*levels[(*code)? as usize])));
+                let word = cells.clone().find(|cell| Kind::of(cell.1.as_bytes()) != Kind::Number);
+                let (row, text) = word.or(cells.clone().next()).unwrap_or_default();
                 let cause = format!(
                     "{} is text, where a number is needed; give numbers or leave the column out",
                     quote(text)
@@ -234,9 +207,32 @@ impl Table {
         }
     }
 
-    fn slot(&self, index: usize) -> Result<&Slot> {
-        let beyond = || format!("there are {} columns, so none has index {index}", self.slots.len());
-        self.slots.get(index).ok_or_else(|| Error::at(self.origin.file(), beyond()))
+    /// Fails if a column holds dates or times.
+    pub fn refuse_dates(&self, index: usize) -> Result<()> {
+        let column = self.typed(index)?;
+        match column.filled_row().filter(|_| column.kind.is_temporal()) {
+            Some(row) => {
+                let cause = format!(
+                    "this is {}, where a number is needed; convert it to the unit you mean",
+                    column.kind.noun()
+                );
+                Err(self.fault(row, index, &cause))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn sound<'a>(&self, index: usize, column: Result<&'a Column, &Flaw>) -> Result<&'a Column> {
+        column.map_err(|flaw| self.fault(flaw.row, index, &flaw.cause))
+    }
+
+    fn whole<'a>(&self, index: usize, column: &'a Column) -> Result<&'a Column> {
+        column.first_gap().map_or(Ok(column), |(row, cause)| Err(self.fault(row, index, cause)))
+    }
+
+    fn typed(&self, index: usize) -> Result<&Typed> {
+        let beyond = || format!("there are {} columns, so none has index {index}", self.columns.len());
+        self.columns.get(index).ok_or_else(|| Error::at(self.origin.file(), beyond()))
     }
 
     fn fault(&self, row: usize, index: usize, cause: &str) -> Error {
@@ -252,7 +248,7 @@ impl Table {
         const ALIKE: f64 = 0.5;
         if !self.has_header {
             return format!(
-                "the file has no header, so add one or use the names column1 to column{}",
+                "the file has no header, so add one, name its line in --header, or use the names column1 to column{}",
                 self.names.len()
             );
         }

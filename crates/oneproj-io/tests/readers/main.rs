@@ -8,6 +8,7 @@ mod parquet;
 mod properties;
 mod sparse_text;
 mod tables;
+mod types;
 mod writers;
 
 use std::fmt::Debug;
@@ -54,6 +55,16 @@ fn table(bytes: impl AsRef<[u8]>) -> Table {
 fn arrays(bytes: impl AsRef<[u8]>) -> Arrays {
     let Data::Arrays(arrays) = data(bytes).unwrap() else { panic!("not arrays") };
     arrays
+}
+
+/// A table, read with options that `set` has changed.
+fn table_with(bytes: impl AsRef<[u8]>, set: impl FnOnce(&mut ReadOptions)) -> Result<Table, String> {
+    let mut options = ReadOptions::default();
+    set(&mut options);
+    let Data::Table(table) = read_as(oneproj_io::read_data, "file", bytes, &options)? else {
+        panic!("not a table")
+    };
+    Ok(table)
 }
 
 fn with_decimal(mark: char) -> ReadOptions {

@@ -17,6 +17,7 @@ fn names_are_optional_on_either_side() {
         (",a,b\nr,1,0.5\ns,-2,4", "r s", "a b"),
         ("asset,a,b\nr,1,0.5\ns,-2,4", "r s", "a b"),
         (",0,1\n0,1,0.5\n1,-2,4", "0 1", "0 1"),
+        ("day,a,b\n2024-01-31,1,0.5\n2024-02-29,-2,4", "2024-01-31 2024-02-29", "a b"),
         ("\"a\",\"b\"\n\"r\",1,0.5\n\"s\",-2,4", "r s", "a b"),
     ] {
         let read = matrix(text).unwrap();
@@ -31,6 +32,7 @@ fn no_row_or_column_of_a_matrix_is_lost() {
     assert_eq!(rows(&matrix("0.0,1,2\n1,0,1").unwrap().matrix), [[0.0, 1.0, 2.0], [1.0, 0.0, 1.0]]);
     for (text, expected) in [
         ("0,1,2\n1,0,1", "file, line 1: 0, 1, 2, ... may be a row of numbers or the column names"),
+        ("name,2019,2020\nfirst,1,-1", "file, line 1: a word and then years"),
         ("1,x,3\n4,5,6\n7,8,9", "file, line 1, column 2: \"x\" is not a number"),
         ("#DIV/0!,2\n4,5\n7,8", "file, line 1, column 1: \"#DIV/0!\" is not a number"),
         (",0.5\n0.5,1", "file, line 1, column 1: the value is missing"),
@@ -39,6 +41,16 @@ fn no_row_or_column_of_a_matrix_is_lost() {
         ("1 1:2", "this is LIBSVM data"),
     ] {
         assert_fails(matrix(text), expected);
+    }
+}
+
+#[test]
+fn codes_name_the_rows_and_columns_of_a_matrix() {
+    for corner in ["", "ticker"] {
+        let read = matrix(format!("{corner},7203,0700,9984\n7203,1,0,0\n0700,0,1,0\n9984,0,0,1")).unwrap();
+        assert_eq!(rows(&read.matrix), [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]]);
+        assert_eq!(read.row_names.unwrap(), ["7203", "0700", "9984"]);
+        assert_eq!((read.column_names.unwrap().len(), &*read.corner), (3, corner));
     }
 }
 
@@ -72,7 +84,7 @@ fn a_vector_is_a_column_or_a_row() {
 fn a_vector_has_no_gaps() {
     for (text, expected) in [
         ("1\nNaN\n2", "file, line 2, column 1: the value is missing"),
-        ("n/a\n1\n2", "\"n/a\" is not a number"),
+        ("n/a\n1\n2", "line 1, column 1: the value is missing"),
         ("about 5\n1\n2", "\"about 5\" is not a number"),
         ("#REF!\n1\n2", "\"#REF!\" is not a number"),
         ("x,1,2", "\"x\" is text"),

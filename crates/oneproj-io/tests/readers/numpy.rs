@@ -61,7 +61,7 @@ fn shape_and_order_place_the_elements() {
 #[test]
 fn archives_from_numpy_and_scipy_hold_the_same_matrix() {
     let expected = [[1.5, 0.0, -2.0], [0.0, 0.0, 4.0]];
-    for name in ["lone.npz", "csr.npz", "csc.npz", "coo.npz"] {
+    for name in ["lone.npz", "csr.npz", "csc.npz", "coo.npz", "dia.npz", "bsr.npz"] {
         assert_eq!(rows(&matrix(fixture(name)).unwrap().matrix), expected, "{name}");
         let read = arrays(gzip(fixture(name)));
         assert_eq!((rows(&read.features), read.labels), (expected.map(Vec::from).into(), None), "{name}");
@@ -109,14 +109,13 @@ fn unusable_arrays_are_refused() {
         ([list(&[1.0]), list(&[2.0])].concat(), "more data follows the array"),
         (list(&[1.0, f64::NAN]), "file, row 1 (counted from 0): column 0 is NaN"),
         (fixture("objects.npz"), "file, array \"y\": this is an object array, which is never unpickled"),
-        (fixture("dia.npz"), "convert it with .tocsr()"),
         (npz(&[("a", list(&[1.0])), ("b", list(&[1.0]))]), "(\"a\", \"b\"); name the features X"),
         (npz(&[("X", list(&[1.0])), ("y", list(&[1.0, 2.0]))]), "1 rows of features but 2 labels"),
         (
             npz(&[("X", list(&[1.0])), ("y", list(&[f64::NAN]))]),
             "array \"y\", row 0 (counted from 0): the value is missing",
         ),
-        (npz(&[("xl/workbook", Vec::new())]), "save the sheet as CSV"),
+        (npz(&[("xl/workbook", Vec::new())]), "save it as .xlsx or CSV"),
     ] {
         assert_fails(data(bytes), expected);
     }

@@ -4,14 +4,13 @@ use crate::*;
 
 #[test]
 fn every_writer_and_codec_gives_the_same_table() {
-    for name in ["pandas", "polars", "gzip", "lz4"] {
+    for name in ["pandas", "polars", "gzip", "lz4", "brotli"] {
         let bytes = fixture(&format!("{name}.parquet"));
         for read in [table(&bytes), table(gzip(&bytes))] {
             assert_eq!(contents(&read), "price: 1.5 - -2.25; doors: 2 4 4; body: 'van' - 'coupé'", "{name}");
             assert_fails(read.numbers(0), "row 1 (counted from 0), column \"price\": the value is missing");
         }
     }
-    assert_fails(data(fixture("brotli.parquet")), "save the table with snappy or zstd");
     assert_fails(data(&fixture("gzip.parquet")[..200]), "the file is damaged");
 }
 
@@ -39,5 +38,6 @@ fn types_become_numbers_or_fail_when_asked_for() {
     }
     assert_fails(numbers("list"), "lists or records");
     assert_fails(numbers("record"), "lists or records");
-    assert_fails(numbers("day"), "dates or times");
+    assert_fails(numbers("day"), "this is a date");
+    assert_eq!(cells(read.column(read.find("day").unwrap()).unwrap()), ["18262", "18262"]);
 }

@@ -32,8 +32,18 @@ fn originals() -> Vec<Vec<u8>> {
     ];
     let mut array = Vec::new();
     write_npy(&mut array, &[2, 2], &[1.0, 2.0, 3.0, 4.0]).unwrap();
-    let utf16 = texts[1].encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let files = ["labelled.npz", "lone.npz", "csr.npz", "coo.npz", "polars.parquet", "types.parquet"];
+    let utf16 = format!("\u{FEFF}{}", texts[1]).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let files = [
+        "labelled.npz",
+        "lone.npz",
+        "csr.npz",
+        "coo.npz",
+        "bsr.npz",
+        "dia.npz",
+        "polars.parquet",
+        "types.parquet",
+        "cars.xlsx",
+    ];
     texts.map(Vec::from).into_iter().chain([array, utf16, gzip(texts[0])]).chain(files.map(fixture)).collect()
 }
 
@@ -80,6 +90,17 @@ proptest! {
         prop_assert_eq!(read.names(), ["x", "note"]);
         prop_assert_eq!(read.numbers(0).unwrap(), values);
         prop_assert_eq!(cells(read.column(1).unwrap()), notes);
+    }
+
+    #[test]
+    fn a_numeral_keeps_its_value_and_its_spelling(numerals in vec("-?[0-9]{1,14}(\\.[0-9]{0,9})?", 1..12)) {
+        let text = |more: &str| format!("x,y\n{}{more}", numerals.iter().map(|it| format!("{it},0.5\n")).collect::<String>());
+        let expected: Vec<f64> = numerals.iter().map(|it| it.parse().unwrap()).collect();
+        prop_assert_eq!(table(text("")).numbers(0).unwrap().to_vec(), expected);
+        let among_words = table(text(&(0..20).map(|at| format!("w{at},1\n")).collect::<String>()));
+        for (read, numeral) in cells(among_words.column(0).unwrap()).iter().zip(&numerals).filter(|it| it.1.len() < 9) {
+            prop_assert_eq!(read.trim_matches('\''), numeral);
+        }
     }
 
     #[test]

@@ -29,10 +29,17 @@ fn libsvm_counts_from_zero_if_the_file_or_the_model_does() {
     assert_eq!((rows(&read.features), read.first_index), (vec![vec![0.0, 5.0], vec![6.0, 0.0]], Some(0)));
     let Ok(Data::Arrays(read)) = counting_from(0, "1 1:5") else { panic!() };
     assert_eq!(rows(&read.features), [[0.0, 5.0]]);
-    assert_fails(
-        counting_from(1, "1 1:5\n1 0:6"),
-        "line 2: index 0 occurs, but the training data counted from 1",
-    );
+    assert_fails(counting_from(1, "1 1:5\n1 0:6"), "line 2: index 0 occurs, but the features count from 1");
+}
+
+#[test]
+fn libsvm_says_whether_its_first_index_is_known() {
+    let stated = "# Column indices are zero-based\n1 1:5";
+    assert_eq!(rows(&arrays(stated).features), [[0.0, 5.0]]);
+    assert_eq!([stated, "1 0:5", "1 1:5"].map(|text| arrays(text).is_first_index_open), [false, false, true]);
+    let mut options = ReadOptions::default();
+    options.fitted_first_index = Some(1);
+    assert_fails(read_as(read_data, "file", stated, &options), "--first-index");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use oneproj_io::{Data, ReadOptions, read_data};
+use oneproj_io::{Data, EmptyRows, ReadOptions, read_data};
 
 use crate::*;
 
@@ -46,15 +46,20 @@ fn every_way_of_saving_gives_the_clean_table() {
     let encoded = [
         gzip(CLEAN),
         [gzip(&CLEAN[..20]), gzip(&CLEAN[20..])].concat(),
-        CLEAN.chars().map(|letter| letter as u8).collect(),
         utf16("\u{FEFF}", u16::to_le_bytes),
         utf16("\u{FEFF}", u16::to_be_bytes),
-        utf16("", u16::to_le_bytes),
     ];
     for bytes in texts.map(Vec::from).into_iter().chain(encoded) {
         let expected = "price: 1250.5 -0.25 3; doors: 2 4 4; body: 'coupé' 'van' 'van'";
         assert_eq!(contents(&table(&bytes)), expected, "{}", String::from_utf8_lossy(&bytes));
     }
+}
+
+#[test]
+fn a_workbook_gives_the_table_of_its_csv() {
+    let read = table(fixture("cars.xlsx"));
+    assert_eq!(contents(&read), "price: 1.5 - -2.25; doors: 2 4 4; body: 'van' - 'coupé'");
+    assert_fails(read.numbers(0), "file, row 3, column \"price\": the value is missing");
 }
 
 #[test]
@@ -72,7 +77,8 @@ fn cells_keep_their_meaning() {
         ("0,1,2\n5,6,7", "0: 5; 1: 6; 2: 7"),
         ("a,,c\n1,2,3", "a: 1; column2: 2; c: 3"),
         ("PAR1,b\n1,2", "PAR1: 1; b: 2"),
-        ("id\ttime\n1\t12:30", "id: 1; time: '12:30'"),
+        ("id\ttime\n1\t12:00", "id: 1; time: 0.5"),
+        ("land,2019,2020\nat,5,6", "land: 'at'; 2019: 5; 2020: 6"),
     ] {
         assert_eq!(contents(&table(text)), expected, "{text}");
     }
@@ -122,10 +128,10 @@ fn an_ambiguous_number_waits_for_the_user() {
 
 #[test]
 fn a_spoilt_column_fails_only_when_it_is_asked_for() {
-    let spoilt = table("Title\r\nx,y,t\r\n\r\n1,1,\"a\r\nb\"\r\n2,n/a,c\r\n3,3,d\r\n");
+    let spoilt = table("Title\r\nx,y,t\r\n\r\n1,1,\"a\r\nb\"\r\n2,n.a.,c\r\n3,3,d\r\n");
     assert_eq!(spoilt.numbers(0).unwrap(), [1.0, 2.0, 3.0]);
-    assert_fails(spoilt.column(1), "line 6, column \"y\": \"n/a\" is not a number");
-    assert_fails(spoilt.labels(1), "\"n/a\" is not a number");
+    assert_fails(spoilt.column(1), "line 6, column \"y\": \"n.a.\" is not a number");
+    assert_fails(spoilt.labels(1), "\"n.a.\" is not a number");
     assert_fails(spoilt.matrix(&[0, 2]), "line 4, column \"t\": \"a\\nb\" is text");
     assert_fails(spoilt.column(3), "there are 3 columns");
     assert!(spoilt.origin().locate(2).ends_with("file, line 7"));
@@ -172,7 +178,7 @@ fn a_broken_file_says_where_and_why() {
         (b"x,t\n1,a\n2,\"b\n3,c", "file, line 3: a quote opens a cell and is not closed"),
         (b"x,t\n1,\"a\n2,\"b\"\n3,c", "file, line 2: a quote opens a cell and is not closed"),
         (b"t,x\na,1\nb,2\nTotal,3", "file, line 4: the last row starts with \"Total\""),
-        (b"\xD0\xCF\x11\xE0\xA1\xB1", "save the sheet as CSV"),
+        (b"\xD0\xCF\x11\xE0\xA1\xB1", "save it as a plain .xlsx or CSV"),
         (b"\x7FELF\x02\0\0\0", "no text"),
         (&whole[..whole.len() - 9], "file: the file is cut short"),
     ] {
@@ -192,4 +198,83 @@ fn lines_may_cross_and_outgrow_the_buffer() {
     let names: Vec<_> = (0..30_000).map(|col| format!("c{col}")).collect();
     let wide = table(format!("{}\n{}9\n", names.join(","), "0,".repeat(29_999)));
     assert_eq!(wide.numbers(wide.find("c29999").unwrap()).unwrap(), [9.0]);
+}
+
+#[test]
+fn another_encoding_is_named_and_never_guessed() {
+    let latin: Vec<u8> = CLEAN.replace('\n', "\r\n").chars().map(|letter| letter as u8).collect();
+    let wide: Vec<u8> = CLEAN.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let read = |bytes: &[u8], name: &str| table_with(bytes, |options| options.encoding = Some(name.into()));
+    assert_fails(data(&latin), "file, line 2: the text is not UTF-8; name its encoding, as in --encoding");
+    assert_fails(data(&wide), "--encoding");
+    let marked = format!("\u{FEFF}{CLEAN}");
+    for (bytes, name) in [(&*latin, "latin1"), (&wide, "UTF-16LE"), (marked.as_bytes(), "windows-1250")] {
+        assert_eq!(contents(&read(bytes, name).unwrap()), contents(&table(CLEAN)), "{name}");
+    }
+    assert_fails(read(&latin, "shift_jis"), "line 2: the text is not in the encoding");
+    assert_fails(read(&latin, "klingon"), "--encoding: \"klingon\" is no known encoding");
+    // Some letter lies across each border between two blocks.
+    let long = format!("x,t\n{}", "1,éé\n".repeat(60_000));
+    assert_eq!(table(&long).rows(), 60_000);
+    assert_fails(data([long.as_bytes(), b"1,\xC3"].concat()), "line 60002: the text is not UTF-8");
+}
+
+#[test]
+fn the_user_can_say_where_the_header_is() {
+    let read = |text: &str, line| table_with(text, |options| options.header = Some(line));
+    assert_eq!(contents(&read("a;b;c\n\"\n7,5\n1,2", 3).unwrap()), "7: 1; 5: 2");
+    assert_eq!(contents(&read("a,b\nc,d", 0).unwrap()), "column1: 'a' 'c'; column2: 'b' 'd'");
+    assert_fails(read("title\nx,y\n1,2\n3", 2), "line 4: the row has 1 cell, but line 2 has 2");
+    assert_fails(read("x\n1", 9), "there are no rows from the line that --header names");
+}
+
+#[test]
+fn empty_rows_can_be_kept() {
+    for (text, rule, expected) in [
+        ("x,t\n,\n1,a\n\n\"\", \n2,b\n,\n", EmptyRows::Kept, "x: - 1 - 2 -; t: - 'a' - 'b' -"),
+        ("x,t\n,\n1,a\n\n,\n2,b\n,\n", EmptyRows::Inner, "x: - 1 - 2; t: - 'a' - 'b'"),
+        ("x\n1\n\n2\n\n", EmptyRows::Kept, "x: 1 - 2 -"),
+        ("x,t\n,\n", EmptyRows::Kept, "x: -; t: -"),
+    ] {
+        assert_eq!(
+            contents(&table_with(text, |options| options.empty_rows = rule).unwrap()),
+            expected,
+            "{text}"
+        );
+    }
+    let hidden = table_with("t,x\na,1\nb,2\nTotal,3\n,\n", |options| options.empty_rows = EmptyRows::Kept);
+    assert_fails(hidden, "line 4: the last row starts with");
+}
+
+#[test]
+fn a_last_row_of_sums_is_known_in_any_language() {
+    let above = "town,x,y\na,1,2\nb,2,3.5\na,3,5\n";
+    for last in ["Summe,6,10.5", "合計,6,10.5", ",6,10.5"] {
+        assert_fails(data(format!("{above}{last}")), "line 5: the last row holds the sums of the others");
+    }
+    for last in ["b,6,10.5", "c,6,4", ",5,10"] {
+        assert_eq!(table(format!("{above}{last}")).rows(), 4);
+    }
+    assert_eq!(matrix(format!("{above}c,6,10.5")).unwrap().matrix.rows(), 4);
+}
+
+#[test]
+fn threads_change_nothing() {
+    let row = |row: usize| {
+        let note = if row % 50_000 == 7 { "\"1,2,a\n3,4,\"\"b\n\"".into() } else { format!("n{}", row % 9) };
+        format!("{},{},{note}\n", row as f64 / 7.0, row % 1000)
+    };
+    let text = format!("x,k,note\n{}", (0..300_000).map(row).collect::<String>());
+    let [one, three] = [1, 3].map(|threads| table_with(&text, |options| options.threads = threads).unwrap());
+    assert!(one.numbers(0).unwrap().iter().copied().eq((0..300_000).map(|row| f64::from(row) / 7.0)));
+    assert!((0..3).all(|index| one.column(index).unwrap() == three.column(index).unwrap()));
+    assert!(three.origin().locate(299_999).ends_with("line 300013"));
+}
+
+#[test]
+fn a_cell_has_a_limit() {
+    assert_fails(
+        data(format!("x,t\n{}2,{}\n", "1,a\n".repeat(50), "a".repeat(1 << 25))),
+        "line 52: a cell is longer",
+    );
 }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use oneproj::{Loss, Matrix};
+use oneproj_table::Type;
 
 use super::frame::Frame;
 use super::response::{Encoded, Response, Series};
@@ -25,10 +26,11 @@ impl<'a> Features<'a> {
         Ok(Self { values, columns, types: Types::default() })
     }
 
-    /// The same, where some columns hold dates, times or booleans.
+    /// The same, where some columns hold dates or times. In a matrix, booleans are plain numbers.
     #[must_use]
     pub fn with_types(self, types: Types) -> Self {
-        Self { types, ..self }
+        let plain = |&kind: &Type| if kind.is_temporal() { kind } else { Type::Number };
+        Self { types: types.0.iter().map(plain).collect(), ..self }
     }
 
     /// What the columns hold.

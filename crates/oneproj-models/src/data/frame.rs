@@ -75,6 +75,18 @@ impl<'a> Frame<'a> {
         Self::new(columns, values.into_iter().map(|numbers| Values::Numbers(numbers.into())).collect())
     }
 
+    /// The same, where the numbers at these places, row after row, are missing.
+    #[must_use]
+    pub fn with_gaps(mut self, gaps: &[usize]) -> Self {
+        let cols = self.values.len();
+        for at in gaps {
+            if let Values::Numbers(numbers) = &mut self.values[at % cols] {
+                numbers.to_mut()[at / cols] = f64::NAN;
+            }
+        }
+        self
+    }
+
     /// What the columns are called.
     pub fn columns(&self) -> &Columns {
         &self.columns

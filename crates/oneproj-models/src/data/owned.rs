@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use oneproj::Matrix;
+use oneproj_table::Type;
 
 use super::chunk::{Chunk, Features, Inputs};
 use super::frame::{Frame, Values};
 use super::response::{Offsets, Response, Series};
 use super::targets::Targets;
 use crate::error::Result;
-use crate::wire::{Cells, Column, OwnedChunk, Rows};
+use crate::wire::{Cells, Column, OwnedChunk, Rows, encode};
 
 impl OwnedChunk {
     pub fn of(chunk: &Chunk) -> Self {
@@ -19,7 +20,10 @@ impl OwnedChunk {
             Values::Numbers(numbers) => Column::Numbers(numbers.to_vec()),
             Values::Text { levels, codes } => Column::Text(levels.to_vec(), codes.to_vec()),
         };
+        let (Inputs::Numbers(Features { types, .. }) | Inputs::Frame(Frame { types, .. })) = &chunk.inputs;
+        let are_evident = types.0.iter().all(|kind| matches!(kind, Type::Number | Type::Text));
         Self(Arc::new(Rows {
+            types: (!are_evident).then(|| types.clone()),
             columns: chunk.columns().clone(),
             cells: match &chunk.inputs {
                 Inputs::Numbers(features) => Cells::of(&features.values),
@@ -34,6 +38,23 @@ impl OwnedChunk {
             series: [weights, offset, exposure]
                 .map(|it| it.as_ref().map(|it| (it.name.clone(), it.values.to_vec()))),
         }))
+    }
+
+    /// The bytes by which a checkpoint knows these rows again. Codes that are all numbers count by their values.
+    pub fn fingerprint(chunk: &Chunk) -> Result<Vec<u8>> {
+        let mut owned = Self::of(chunk);
+        if let Some(Rows { cells: Cells::Frame(each), .. }) = Arc::get_mut(&mut owned.0) {
+            for column in each {
+                if let Column::Text(levels, codes) = column
+                    && let Ok(values @ [_, ..]) =
+                        levels.iter().map(|it| it.parse()).collect::<Result<Vec<f64>, _>>().as_deref()
+                {
+                    let value = |code: &Option<u32>| code.map_or(f64::NAN, |code| values[code as usize]);
+                    *column = Column::Numbers(codes.iter().map(value).collect());
+                }
+            }
+        }
+        encode(&owned)
     }
 
     pub fn chunk(&self) -> Result<Chunk<'_>> {
@@ -57,10 +78,17 @@ impl OwnedChunk {
                         Values::Text { levels: levels.into(), codes: codes.into() }
                     }
                 });
-                return Ok(Chunk::of_frame(Frame::new(columns, values.collect())?, response));
+                let frame = Frame::new(columns, values.collect())?;
+                return Ok(Chunk::of_frame(
+                    self.0.types.clone().into_iter().fold(frame, Frame::with_types),
+                    response,
+                ));
             }
         };
-        Ok(Chunk::new(Features::new(matrix, columns)?, response))
+        Ok(Chunk::new(
+            Features::new(matrix, columns)?.with_types(self.0.types.clone().unwrap_or_default()),
+            response,
+        ))
     }
 
     /// The rows, and about how many numbers they hold.

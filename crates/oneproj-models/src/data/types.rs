@@ -2,7 +2,7 @@
 
 use oneproj_table::Type;
 
-use super::chunk::{Chunk, Inputs};
+use super::chunk::{Chunk, Features, Inputs};
 use super::frame::Values;
 use crate::error::{Error, Result};
 use crate::wire::{Columns, Types};
@@ -26,10 +26,28 @@ impl FromIterator<Type> for Types {
     }
 }
 
+impl Features<'_> {
+    /// Fails on dates and times, for a model that does not record them.
+    pub(crate) fn check_undated(&self) -> Result<()> {
+        let Some(column) = self.types.0.iter().position(|kind| kind.is_temporal()) else { return Ok(()) };
+        let (name, noun) = (self.columns.name(column), self.types.of(column).noun());
+        Err(Error::Invalid(format!(
+            "\"{name}\" is {noun}, but a metric needs numbers; convert it, or leave it out"
+        )))
+    }
+}
+
 impl Chunk<'_> {
-    /// The type of each column of a table, unless all its cells are missing.
+    pub(crate) fn check_undated(&self) -> Result<()> {
+        if let Inputs::Numbers(features) = &self.inputs { features.check_undated() } else { Ok(()) }
+    }
+
+    /// The type of each column, unless all its cells are missing. A plain array, which may be very wide, gives none.
     pub(crate) fn shown_types(&self) -> Vec<Option<Type>> {
-        let Columns::Named(names) = self.columns() else { return Vec::new() };
+        if matches!(&self.inputs, Inputs::Numbers(Features { columns: Columns::Numbered { .. }, types, .. }) if types.are_plain())
+        {
+            return Vec::new();
+        }
         let shown = |column| match &self.inputs {
             Inputs::Numbers(features) => Some(features.types.of(column)),
             Inputs::Frame(frame) => match &frame.values[column] {
@@ -38,7 +56,7 @@ impl Chunk<'_> {
                 _ => Some(frame.types.of(column)),
             },
         };
-        (0..names.len()).map(shown).collect()
+        (0..self.columns().count()).map(shown).collect()
     }
 }
 

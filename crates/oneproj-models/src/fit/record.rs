@@ -12,6 +12,8 @@ use crate::wire::{self, Archive, Choices, Classes, Columns, History, Roles, Type
 pub(crate) struct Record {
     pub columns: Columns,
     pub types: Types,
+    /// The user's own marks of a missing value.
+    pub missing: Vec<String>,
     pub roles: Roles,
     pub classes: Option<Classes>,
     pub settings: Settings,
@@ -26,6 +28,7 @@ impl Record {
         Self {
             columns,
             types: Types::default(),
+            missing: Vec::new(),
             roles,
             classes,
             settings,
@@ -39,6 +42,7 @@ impl Record {
         Archive::new(kind)
             .with("columns", &self.columns)
             .with("types", &self.types)
+            .with("missing", &self.missing)
             .with("roles", &self.roles)
             .with("classes", &self.classes)
             .with("settings", &Choices { options, settings: &self.settings })
@@ -52,6 +56,7 @@ impl Record {
         let record = Self {
             columns: archive.get("columns")?,
             types: archive.get_or_default("types")?,
+            missing: archive.get_or_default("missing")?,
             roles: archive.get("roles")?,
             classes: archive.get("classes")?,
             settings,

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use oneproj::Matrix;
-use oneproj_table::{Levels, Type, is_missing};
+use oneproj_table::{Declared, Levels, Type, is_missing, look_alike};
 
 use crate::data::{Chunk, Frame, Values, check_codes};
 use crate::error::{Error, Result, ensure};
@@ -55,6 +55,17 @@ impl Category {
 }
 
 impl Coding {
+    /// How the cells of new rows are to be read for the column at this position. A boolean's weight takes any number.
+    pub fn declared(&self, column: usize) -> Declared {
+        match self.types.of(column) {
+            _ if self.categories.binary_search_by_key(&column, |category| category.column).is_ok() => {
+                Declared::Levels
+            }
+            Type::Boolean => Declared::As(Type::Number),
+            kind => Declared::As(kind),
+        }
+    }
+
     pub fn is_plain(&self) -> bool {
         self.categories.is_empty()
     }
@@ -131,6 +142,7 @@ impl Coding {
                  itself; convert it to numbers, or leave it out (--features chooses the columns)",
                 Columns::Named(category.levels.clone()).excerpt()
             );
+            warnings.extend(look_alike(&name, &category.levels));
             if count > MANY_LEVELS.max(rows / 2) {
                 warnings.push(format!(
                     "\"{name}\" has {count} categories in {rows} rows; if it is an identifier, leave it out"

@@ -1,6 +1,7 @@
 //! A fitted linear model: its predictions and its file.
 
 use oneproj::{Loss, Matrix};
+use oneproj_table::Declared;
 
 use crate::data::{Chunk, Frame, Offsets};
 use crate::error::{Result, ensure};
@@ -37,6 +38,10 @@ impl LinearModel {
     /// The positions of the columns that hold categories, in rising order.
     pub fn categories(&self) -> Vec<usize> {
         self.coding.categories.iter().map(|category| category.column).collect()
+    }
+
+    pub(crate) fn declared(&self, column: usize) -> Declared {
+        self.coding.declared(column)
     }
 
     /// The intercept, or 0 if the fit had none.

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use oneproj::{Loss, Matrix, Observer, Polytope, Settings, Solution};
+use oneproj_table::Declared;
 
 use super::model::LinearModel;
 use crate::constraints::{Constraints, Stack};
@@ -211,6 +212,11 @@ impl<'a> LinearProblem<'a> {
         }
         start.extend(options.intercept.then_some(earlier.intercept));
         Ok(Self { start: Some(start), ..self })
+    }
+
+    /// How the cells of held-out rows are to be read for the column at this position.
+    pub fn declared(&self, column: usize) -> Declared {
+        self.formulation.coding.declared(column)
     }
 
     /// The same fit, which then also measures its quality on these `rows`. They have no effect on the model.

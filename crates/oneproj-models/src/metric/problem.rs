@@ -52,6 +52,7 @@ impl<'a> MetricProblem<'a> {
     pub fn new(features: Features<'a>, options: MetricOptions) -> Result<Self> {
         let started = Instant::now();
         options.validate()?;
+        features.check_undated()?;
         let Features { values, columns, .. } = features;
         let (rows, cols, dim) = (values.rows(), values.cols(), options.dim.unwrap_or(0));
         ensure!(rows > 0, "there are no rows");

@@ -10,8 +10,8 @@ use crate::wire::{Axis, Scale};
 /// What one effect of an axis belongs to.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Node<'a> {
-    /// A value of a numeric column.
-    Knot(f64),
+    /// A value of a numeric column, and what it stands for.
+    Knot(f64, Type),
     /// A category.
     Level(&'a str),
     /// No value.
@@ -49,7 +49,7 @@ impl Axis {
     /// The node at `index`, which is below the [size](Self::size).
     pub fn node(&self, index: usize) -> Node<'_> {
         match &self.scale {
-            Scale::Knots { knots, .. } if index < knots.len() => Node::Knot(knots[index]),
+            Scale::Knots { knots, .. } if index < knots.len() => Node::Knot(knots[index], self.kind),
             Scale::Levels { levels, .. } if index < levels.len() => Node::Level(&levels[index]),
             _ if index == self.count() => Node::Missing,
             _ => Node::Unseen,
@@ -76,7 +76,7 @@ impl Axis {
 
     pub(super) fn spot(&self, index: usize) -> Spot {
         match self.node(index) {
-            Node::Knot(knot) => Spot::Number(knot),
+            Node::Knot(knot, _) => Spot::Number(knot),
             Node::Level(_) => Spot::Level(index),
             Node::Missing => Spot::Missing,
             Node::Unseen => Spot::Unseen,
@@ -85,7 +85,7 @@ impl Axis {
 
     /// Where a knot or an ordered level lies on the line that slopes are measured along.
     pub(super) fn position(&self, index: usize) -> f64 {
-        if let Node::Knot(knot) = self.node(index) { knot } else { index as f64 }
+        if let Node::Knot(knot, _) = self.node(index) { knot } else { index as f64 }
     }
 
     pub(super) fn straight(&self) -> [bool; 2] {
@@ -154,8 +154,11 @@ impl Axis {
 impl std::fmt::Display for Node<'_> {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match *self {
-            Self::Knot(knot) if knot != 0.0 && !(1e-5..1e16).contains(&knot.abs()) => write!(out, "{knot:e}"),
-            Self::Knot(knot) => write!(out, "{knot}"),
+            Self::Knot(knot, kind) if kind.is_temporal() => out.write_str(&kind.spell(knot)),
+            Self::Knot(knot, _) if knot != 0.0 && !(1e-5..1e16).contains(&knot.abs()) => {
+                write!(out, "{knot:e}")
+            }
+            Self::Knot(knot, _) => write!(out, "{knot}"),
             Self::Level(level) => out.write_str(level),
             Self::Missing => out.write_str("(missing)"),
             Self::Unseen => out.write_str("(unseen)"),

@@ -107,7 +107,10 @@ impl Constraints {
     pub fn shapes(&self, bounds: [Option<f64>; 2], multipliers: &[f64]) -> Vec<Shape> {
         let rules = self.rules.iter().map(|rule| Shape::new(rule.text.clone(), Some(rule.column)));
         let bounds = bounds.iter().zip([">=", "<="]).map(|(bound, sign)| {
-            Shape::new(format!("prediction {sign} {}", Node::Knot(bound.unwrap_or_default())), None)
+            Shape::new(
+                format!("prediction {sign} {}", Node::Knot(bound.unwrap_or_default(), Default::default())),
+                None,
+            )
         });
         let mut shapes: Vec<Shape> = rules.chain(bounds).collect();
         for (row, Source { shape, span, .. }) in self.sources.iter().enumerate() {

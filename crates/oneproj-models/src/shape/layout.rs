@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use oneproj_table::Type;
+use oneproj_table::{Type, look_alike};
 
 use super::axis::Spot;
 use super::cells::Cells;
@@ -360,6 +360,7 @@ impl Builder<'_> {
         for (level, _) in levels.iter().zip(&axis.shares).filter(|pair| *pair.1 == 0.0) {
             self.warnings.push(format!("no training row has the level \"{level}\" of \"{name}\""));
         }
+        self.warnings.extend(look_alike(&name, levels));
         if levels.len() > MANY_LEVELS.max(self.count / 2) {
             self.warnings.push(format!(
                 "\"{name}\" has {} categories in {} rows; if it is an identifier, leave it out, and if it is \

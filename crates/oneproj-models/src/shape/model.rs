@@ -57,11 +57,6 @@ impl ShapeModel {
         &self.options
     }
 
-    /// Whether the column at this position holds categories.
-    pub fn has_categories(&self, column: usize) -> bool {
-        own_axes(&self.terms).nth(column).is_some_and(|axis| matches!(axis.scale, Scale::Levels { .. }))
-    }
-
     /// The score of each row. `frame` must have the model's columns in their order, and `offsets` the
     /// parts that the fit had.
     pub fn scores(&self, frame: &Frame, offsets: &Offsets) -> Result<Vec<f64>> {

@@ -8,7 +8,7 @@ use super::model::ShapeModel;
 use crate::data::{Chunk, Frame, Response};
 use crate::error::Result;
 use crate::fit::{Fit, InMemory, Record};
-use crate::wire::{Axis, Layout, Scale, ShapeOptions};
+use crate::wire::{Layout, ShapeOptions};
 
 /// A fit of a shape-constrained model that is ready to run.
 pub struct ShapeProblem<'a> {
@@ -27,15 +27,9 @@ impl<'a> ShapeProblem<'a> {
         Ok(Self { frame, rows, formulation: ShapeFormulation::new(options, record, layout)? })
     }
 
-    /// Whether the column at this position holds categories.
-    pub fn has_categories(&self, column: usize) -> bool {
-        let axis = self.formulation.basis.layout.axes().nth(column);
-        axis.is_some_and(|axis| matches!(axis.scale, Scale::Levels { .. }))
-    }
-
-    /// How the cells of held-out rows are to be read for each column.
-    pub fn declared(&self) -> impl Iterator<Item = Declared> {
-        self.formulation.basis.layout.axes().map(Axis::declared)
+    /// How the cells of held-out rows are to be read for the column at this position.
+    pub fn declared(&self, column: usize) -> Declared {
+        self.formulation.basis.layout.terms[column].axes[0].declared()
     }
 
     /// The same fit, which then also measures its quality on these rows. They have no effect on the model.

@@ -32,7 +32,7 @@ fn spots(new: &Axis, old: &Axis) -> Vec<Spot> {
         Scale::Knots { .. } => HashMap::new(),
     };
     let spot = |node| match (new.node(node), &old.scale) {
-        (Node::Knot(knot), Scale::Knots { .. }) => Spot::Number(knot),
+        (Node::Knot(knot, _), Scale::Knots { .. }) => Spot::Number(knot),
         (Node::Level(level), _) => levels.get(level).map_or(Spot::Unseen, |&at| Spot::Level(at)),
         _ => Spot::Missing,
     };

@@ -19,6 +19,7 @@ impl MapReduce for Summarise {
 
     fn add(&self, chunk: &Chunk, digest: &mut Option<Digest>, context: &mut Context) -> Result<()> {
         chunk.columns().closed(self.width)?;
+        chunk.check_undated()?;
         self.merge(digest, Some(Digest::of(chunk, context)?))
     }
 

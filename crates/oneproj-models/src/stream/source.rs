@@ -168,7 +168,7 @@ impl<'a> Stream<'a> {
                 if is_repeatable {
                     place.note(&(chunk.rows() as u64).to_le_bytes());
                 } else if checkpoint.is_some() {
-                    place.note(&encode(&OwnedChunk::of(chunk))?);
+                    place.note(&OwnedChunk::fingerprint(chunk)?);
                 }
                 if place.chunks > saved.chunks && !chunk.is_weightless() {
                     step(&mut state, chunk, context)?;

@@ -199,6 +199,9 @@ fn read<'de, D: Deserializer<'de>>(input: D) -> Result<Arc<Rows>, D::Error> {
 pub(crate) struct Rows {
     pub columns: Columns,
     pub cells: Cells,
+    /// Only if some column holds dates, times or booleans, which its cells do not tell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub types: Option<Types>,
     pub targets: Column<u32>,
     pub target_name: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

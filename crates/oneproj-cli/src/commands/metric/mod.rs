@@ -8,7 +8,6 @@ use std::process::ExitCode;
 
 use clap::Args;
 use oneproj::Loss;
-use oneproj_models::linear::Features;
 use oneproj_models::metric::{MetricModel, MetricOptions, MetricProblem, default_settings};
 use oneproj_models::stream::{Checkpoint, Task};
 use oneproj_models::{Columns, Model};
@@ -16,7 +15,7 @@ use serde_json::json;
 
 use crate::failure::{Result, bail};
 use crate::fitting::{FitFlags, loss_parser};
-use crate::input::{DataFlags, Files, TupleFlags};
+use crate::input::{DataFlags, Files, Reader, TupleFlags};
 
 #[derive(Args)]
 #[command(
@@ -77,13 +76,14 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         bail!("--prior brings its own features, so leave out --features and --width");
     }
     let to_save = |model: MetricModel| model.sharing_sample(arguments.sample);
+    let reader = known.into_iter().fold(job.reader(), Reader::expecting_numbers);
     if data.stream.is_on() {
         let task = Task::metric(options, prior.as_ref().map(|prior| prior.components().view()))
             .with_width(data.width);
         // No option but the prior's columns bears on what a checkpoint holds.
         let choices =
             json!({ "prior": arguments.prior.as_deref().map(Checkpoint::fingerprint).transpose()? });
-        let files = Files::new(data, true, None).with_features(known);
+        let files = Files::new(data, true, reader).with_features(known);
         return job.run("Raise --l2.", |settings, observer| {
             let mut fit = files.fit(&task, &choices, settings, observer)?;
             if let Some(Model::Metric(model)) = fit.model.take() {
@@ -93,7 +93,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         });
     }
 
-    let (training, roles) = data.read(known)?;
+    let (training, roles) = data.read(&reader)?;
     if roles.offset.is_some() || roles.exposure.is_some() {
         bail!("a metric takes no --offset or --exposure");
     }
@@ -101,11 +101,11 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         bail!("--weight weighs labelled rows; to weigh tuples, give their file a column named weight");
     }
     let features = match known {
-        Some(columns) => Features::new(training.features_like(columns)?, columns.clone())?,
+        Some(columns) => training.features_as(columns)?,
         None => training.features(&roles, data, None)?,
     };
     let columns: Columns = features.columns().clone();
-    let test = data.read_test(&columns)?;
+    let test = data.read_test(&reader.expecting_numbers(&columns))?;
     let tuples = tuples.read(&data.reading, training.rows())?;
 
     let blame = |error| training.blame(error);

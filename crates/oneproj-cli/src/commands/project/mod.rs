@@ -16,7 +16,7 @@ use serde::Serialize;
 
 use crate::failure::Result;
 use crate::fitting::{Monitor, exit_code, report};
-use crate::input::{ConstraintFlags, ReadFlags};
+use crate::input::{ConstraintFlags, ReadFlags, Reader};
 use crate::output::{self, Format};
 use crate::text::{rounded, write_pairs};
 
@@ -109,19 +109,22 @@ struct Json<'a> {
 
 pub fn run(set: &Set) -> Result<ExitCode> {
     match set {
-        &Set::Psd { ref job, floor, ceiling, max_trace, exact_trace } => job.run([], |input, settings| {
-            let mut options = PsdOptions::default();
-            (options.floor, options.ceiling) = (floor, ceiling);
-            (options.max_trace, options.exact_trace) = (max_trace, exact_trace);
-            matrices::variables(&job.file, input)?;
-            Ok(nearest::psd(&input.matrix, options, &settings)?)
-        }),
+        &Set::Psd { ref job, floor, ceiling, max_trace, exact_trace } => {
+            job.run([], false, |input, settings| {
+                let mut options = PsdOptions::default();
+                (options.floor, options.ceiling) = (floor, ceiling);
+                (options.max_trace, options.exact_trace) = (max_trace, exact_trace);
+                matrices::variables(&job.file, input)?;
+                Ok(nearest::psd(&input.matrix, options, &settings)?)
+            })
+        }
         Set::Correlation { job, floor, fixed, weights, steps, max_time } => {
-            job.run(fixed.iter().chain(weights).map(PathBuf::as_path), |input, mut settings| {
+            job.run(fixed.iter().chain(weights).map(PathBuf::as_path), true, |input, mut settings| {
                 let mut options = CorrelationOptions::default();
                 let names = matrices::variables(&job.file, input)?;
                 let read = |path: &PathBuf| matrices::read_beside(path, names, &job.reading);
                 (options.floor, options.names) = (*floor, names.cloned());
+                options.missing.clone_from(&input.gaps);
                 options.fixed = fixed.as_ref().map(read).transpose()?;
                 options.weights = weights.as_ref().map(read).transpose()?;
                 (settings.steps, settings.max_time) = (*steps, *max_time);
@@ -131,10 +134,9 @@ pub fn run(set: &Set) -> Result<ExitCode> {
                 Ok(fit?)
             })
         }
-        Set::SpectralBall { job, radius } => {
-            job.run([], |input, settings| Ok(nearest::spectral_ball(&input.matrix, *radius, &settings)?))
-        }
-        Set::Polytope { job, constraints: flags } => job.run(flags.paths(), |input, settings| {
+        Set::SpectralBall { job, radius } => job
+            .run([], false, |input, settings| Ok(nearest::spectral_ball(&input.matrix, *radius, &settings)?)),
+        Set::Polytope { job, constraints: flags } => job.run(flags.paths(), false, |input, settings| {
             flags.demand_some()?;
             let (constraints, width) = flags.read(&job.reading)?;
             let NamedMatrix { matrix, row_names, column_names, .. } = input;
@@ -153,6 +155,7 @@ impl Job {
     fn run<'a>(
         &'a self,
         other_inputs: impl IntoIterator<Item = &'a Path>,
+        allows_gaps: bool,
         project: impl FnOnce(&NamedMatrix, Settings) -> Result<Fit<Nearest>>,
     ) -> Result<ExitCode> {
         let mut settings = Settings::default();
@@ -163,7 +166,9 @@ impl Job {
         let format = Format::of(&self.output)?;
 
         let clock = Instant::now();
-        let input = oneproj_io::read_matrix(&self.file, &self.reading.options())?;
+        let Reader(mut options) = self.reading.reader(settings.threads);
+        options.allows_gaps = allows_gaps;
+        let input = oneproj_io::read_matrix(&self.file, &options)?;
         let fit = project(&input, settings)?;
         let read_seconds = (clock.elapsed().as_secs_f64() - fit.report.seconds).max(0.0);
         if let Some(nearest) = &fit.model {

@@ -52,7 +52,7 @@ struct ShapeFlags {
     /// All the levels of a category, in order; \, is a comma within a level
     #[arg(long, value_name = "A=LOW,HIGH")]
     order: Vec<String>,
-    /// Columns whose numbers are codes of categories
+    /// Columns whose cells are codes of categories, kept as they are spelt
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     categorical: Vec<String>,
     /// Add a lattice over these columns
@@ -77,23 +77,23 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let class_order = arguments.loss.class_order()?;
     let job = arguments.fit.check(Settings::default(), data, None)?;
     let if_unbounded = "Check the targets, and leave out any --smoothness of 0.";
+    let reader = job.reader().for_shapes(&options);
     if data.stream.is_on() {
         let task = Task::shape(options.clone()).with_width(data.width);
-        let files =
-            Files::new(data, options.loss.is_classification(), Some(&options)).with_class_order(class_order);
+        let files = Files::new(data, options.loss.is_classification(), reader).with_class_order(class_order);
         return job.run(if_unbounded, |settings, observer| files.fit(&task, &options, settings, observer));
     }
 
-    let ((training, roles), has_labels) = (data.read(None)?, options.loss.is_classification());
+    let ((training, roles), has_labels) = (data.read(&reader)?, options.loss.is_classification());
     let mut response = training.response(&roles, has_labels)?;
     response.class_order = class_order;
-    let frame = training.frame(&roles, data, &options)?;
-    let columns = frame.columns().clone();
-    let test = data.read_test(&columns)?;
+    let columns = training.columns(&roles, data)?;
+    let frame = training.frame_like(&columns)?;
 
     let mut problem = ShapeProblem::new(frame, response, options).map_err(|error| training.blame(error))?;
+    let test = data.read_test(&reader.expecting(&columns, |column| problem.declared(column)))?;
     if let Some(test) = &test {
-        let frame = test.frame_like(&columns, |column| problem.has_categories(column))?;
+        let frame = test.frame_like(&columns)?;
         problem =
             problem.held_out(frame, test.response(&roles, has_labels)?).map_err(|error| test.blame(error))?;
     }

@@ -60,7 +60,9 @@ pub fn describe_shape(shape: &Shape, model: &ShapeModel) -> String {
 
 pub fn brief(node: Node) -> String {
     match node {
-        Node::Knot(knot) => rounded(knot, 6.max(knot.abs().log10() as usize + 1)),
+        Node::Knot(knot, kind) if !kind.is_temporal() => {
+            rounded(knot, 6.max(knot.abs().log10() as usize + 1))
+        }
         other => other.to_string(),
     }
 }
@@ -101,7 +103,7 @@ pub fn write_tariff(out: &mut dyn Write, model: &ShapeModel) -> io::Result<()> {
         let is_straight = matches!(axis.scale, Scale::Knots { straight: [below, above], .. }
             if (below && node == 0) || (above && node + 1 == axis.count()));
         let (kind, at) = match axis.node(node) {
-            Node::Knot(knot) => (if is_straight { "straight" } else { "knot" }, exact(knot)),
+            knot @ Node::Knot(..) => (if is_straight { "straight" } else { "knot" }, knot.to_string()),
             Node::Level(level) => ("level", csv_text(level).into_owned()),
             Node::Missing => ("missing", String::new()),
             Node::Unseen => ("unseen", String::new()),

@@ -150,7 +150,7 @@ fn bad_rows_are_located() {
         ("x,y,w\n1,1,1\n2,1,-2\n", "--weight w", &["line 3", "weight"]),
         ("x,y\n1,1\ninf,2\n", "", &["line 3", "inf"]),
         ("x,y\n1,1\n2,\n", "", &["line 3", "missing"]),
-        ("x,y\n1,1\nn/a,2\n3,3\n4,4\n", "", &["line 3", "\"n/a\"", "empty the cell"]),
+        ("x,y\n1,1\nn.a.,2\n3,3\n4,4\n", "", &["line 3", "\"n.a.\"", "--missing"]),
     ] {
         Folder::with(table).refuse(&format!("shape data.csv --target y {flags} -o model"), words);
     }

@@ -17,12 +17,13 @@ matrix = np.array([[1.5, 0, -2], [0, 0, 4]])
 np.savez_compressed(here / "labelled.npz", X=matrix.astype("f4"), y=np.array(["café", "tea"]))
 np.savez(here / "lone.npz", A=np.asfortranarray(matrix))
 np.savez(here / "objects.npz", X=matrix, y=np.array(["a", None]))
-for form in ["csr", "csc", "coo", "dia"]:
+for form in ["csr", "csc", "coo", "dia", "bsr"]:
     sparse.save_npz(here / f"{form}.npz", sparse.coo_array(matrix).asformat(form))
 
 cars = {"price": [1.5, None, -2.25], "doors": [2, 4, 4], "body": ["van", None, "coupé"]}
 frame = pd.DataFrame(cars, index=[7, 3, 9]).astype({"body": "category"})
 frame.to_parquet(here / "pandas.parquet")
+pd.DataFrame(cars).to_excel(here / "cars.xlsx", index=False)
 pl.DataFrame(cars).write_parquet(here / "polars.parquet")
 for codec in ["gzip", "lz4", "brotli"]:
     pq.write_table(pa.table(cars), here / f"{codec}.parquet", compression=codec, row_group_size=2)
