@@ -1,6 +1,7 @@
 """Rows that carry no information, exposures, and the order of two classes."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -122,3 +123,26 @@ def test_a_class_order_must_name_the_labels(policies):
     model = ShapeClassifier(class_order=["Good", "Bad"]).partial_fit(X, y)
     with pytest.raises(ValueError, match="cannot change"):
         model.set_params(class_order=None).partial_fit(X, y)
+
+
+@pytest.mark.parametrize("fit", [at_once, in_chunks])
+def test_a_shape_against_the_data_names_the_event(policies, fit):
+    X, y = policies[FEATURES], (policies.claims > 1).map({True: "Bad", False: "Good"})
+    with pytest.warns(UserWarning, match='"power increasing".*other way.*chance of "Good".*class_order'):
+        fit(ShapeClassifier(increasing="power"), X, y).predict(X)
+    with warnings.catch_warnings(action="error"):
+        fit(ShapeClassifier(increasing="power", class_order=["Good", "Bad"]), X, y).predict(X)
+
+
+@pytest.mark.parametrize("loss", ["squared", "quantile", "gamma"])
+@pytest.mark.parametrize("shape", [{"decreasing": 0}, {"convex": 0}, {"decreasing": 0, "interact": [0, 1]}])
+def test_only_data_that_run_against_a_shape_are_said_to(rng, loss, shape):
+    def is_warned(effect):
+        X = rng.random((400, 2))
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            ShapeRegressor(loss=loss, **shape).fit(X, 1e3 * rng.gamma(9, np.exp(effect(X[:, 0]))))
+        return any("other way" in str(warning.message) for warning in caught)
+
+    assert is_warned(lambda x: x**0.3 * 3 - x)
+    assert not is_warned(lambda x: -2 * x)
+    assert sum(is_warned(np.zeros_like) for _ in range(20)) <= 1

@@ -123,6 +123,16 @@ impl Constraints {
         shapes
     }
 
+    /// The rows of one rule.
+    pub fn rows_of(&self, rule: usize) -> impl Iterator<Item = usize> {
+        (0..self.sources.len()).filter(move |&row| self.sources[row].shape == rule)
+    }
+
+    /// The value of a row at `point`.
+    pub fn value(&self, row: usize, point: &[f64]) -> f64 {
+        self.rows.row(row).dot(point)
+    }
+
     /// A row in words, given the [`shapes`](Self::shapes).
     pub fn describe(&self, row: usize, layout: &Layout, columns: &Columns, shapes: &[Shape]) -> String {
         let Source { shape, span, ref place } = self.sources[row];

@@ -9,7 +9,7 @@ use super::constraints::{self, Constraints};
 use super::design::Rows;
 use super::model::ShapeModel;
 use super::rule::Rule;
-use super::{effects, layout, penalty, warm};
+use super::{contrary, effects, layout, penalty, warm};
 use crate::error::{Result, ensure};
 use crate::fit::{Fit, Formulation, Objective, Record, Solved, Summing, Watch};
 use crate::wire::{Basis, Design, Layout, LinearOptions, Multipliers, ShapeOptions, Summary, Tally};
@@ -81,11 +81,24 @@ impl<M: From<ShapeModel>> Formulation<M> for ShapeFormulation<'_> {
         let describe = |row| constraints.describe(row, layout, columns, &shapes);
         let mut conflict: Vec<String> = solution.conflict.iter().copied().map(describe).collect();
         conflict.dedup();
+        let found = self.smoothness.as_ref().filter(|_| coefficients.is_some());
+        let contrary = found.map_or(Vec::new(), |found| {
+            contrary::warnings(
+                (layout, constraints),
+                (&shapes, &solution),
+                found,
+                self.record.classes.as_ref(),
+            )
+        });
         let multipliers = Multipliers::new(solution.multipliers, describe);
         shapes.retain(|shape| shape.column.is_some() || shape.constraints > 0);
 
-        let mut fit =
-            Fit::new(None, solution.report, conflict, [self.warnings.clone(), solution.warnings].concat());
+        let mut fit = Fit::new(
+            None,
+            solution.report,
+            conflict,
+            [self.warnings.clone(), solution.warnings, contrary].concat(),
+        );
         if let Some(((mut point, _), smoothness)) = coefficients.zip(self.smoothness.as_ref()) {
             constraints.confine(layout.bounds, &mut point);
             let (mut terms, intercept) = effects::of(layout, &constraints.rules, &point);

@@ -26,6 +26,7 @@
 mod axis;
 mod cells;
 mod constraints;
+mod contrary;
 mod design;
 mod effects;
 mod formulation;

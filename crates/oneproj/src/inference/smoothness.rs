@@ -55,6 +55,8 @@ pub struct Smoothness {
     pub point: Vec<f64>,
     /// The mean second derivative of the rows' losses at the start: the scale of a strength.
     pub curvature: f64,
+    /// The variance of the rows' mean slope over their mean curvature, as last estimated.
+    pub noise: f64,
 }
 
 impl Linear<'_> {
@@ -94,7 +96,7 @@ impl<S: Source> Glm<S> {
             }
         }
         let (strengths, freedom) = (vec![1.0; penalties.len()], vec![0.0; penalties.len()]);
-        let mut found = Smoothness { strengths, freedom, point: start, curvature: 1.0 };
+        let mut found = Smoothness { strengths, freedom, point: start, curvature: 1.0, noise: f64::INFINITY };
         self.source.keep_moments(true);
         self.search(penalties, &mut found, context, proceed).ok();
         self.source.keep_moments(false);
@@ -112,7 +114,8 @@ impl<S: Source> Glm<S> {
         context: &mut Context,
         proceed: &mut dyn FnMut() -> ControlFlow<()>,
     ) -> Result<(), Stopped> {
-        let (Smoothness { strengths, freedom, point, curvature }, loss) = (found, self.source.loss());
+        let (Smoothness { strengths, freedom, point, curvature, noise: last_noise }, loss) =
+            (found, self.source.loss());
         let (profile, dim) = (self.profile(context), point.len());
         // A Hessian may cost about two passes. A sample would miss the rows near a kink, though, and they are all of it.
         let cheap = if profile.is_kinked {
@@ -143,6 +146,7 @@ impl<S: Source> Glm<S> {
         for step in 0..MOST_STEPS {
             let (moments, before) = (self.source.moments(), freedom.clone());
             let noise = moments.noise(loss, freedom.iter().sum());
+            *last_noise = noise;
             let mut solve = |strengths: &[f64], freedom: &mut Vec<f64>, is_stale: bool| {
                 if is_stale || inverse.is_none() {
                     *freedom =
