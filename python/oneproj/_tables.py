@@ -77,22 +77,22 @@ def select(X: Data, wanted: Sequence[str] | None) -> Data:
 def features(X: Data, fitted: Sequence[str] | None = None, missing: Sequence[str] = ()) -> Features:
     """All columns as numbers. New rows are read by the types that a model was `fitted` to, and its `missing` marks."""
     table = as_table(X)
-    if table is not None and 0 not in table.shape:
+    if table is None:
+        needs_types = isinstance(X, np.ndarray) and X.dtype.kind in "mM"
+    else:
         are_plain = all(dtype.is_numeric() or dtype == nw.Boolean for dtype in table.schema.dtypes())
-        if fitted or missing or not are_plain:
-            width = table.shape[1]
-            declared = [None] * width if fitted is None else [*fitted, *["number"] * width][:width]
-            columns, values, types = _typed(
-                columns_of(X, width), list(table.iter_columns()), declared, missing
-            )
-            if "text" in types:
-                name = names(columns)[types.index("text")]
-                raise ValueError(
-                    f"the column {name!r} holds {table.schema.dtypes()[types.index('text')]}, but this model needs numbers"
-                )
-            return Features(columns, rows(np.column_stack(list[Any](values)), "X"), types)
-    matrix = rows(X, "X")
-    return Features(columns_of(X, matrix.shape[1]), matrix)
+        needs_types = bool(fitted or missing or not are_plain)
+    if not needs_types or 0 in X.shape:
+        matrix = rows(X, "X")
+        return Features(columns_of(X, matrix.shape[1]), matrix)
+    each = list(check_array(X, dtype=None).T if table is None else table.iter_columns())
+    declared = [None] * len(each) if fitted is None else [*fitted, *["number"] * len(each)][: len(each)]
+    columns, values, types = _typed(columns_of(X, len(each)), each, declared, missing)
+    if "text" in types:
+        raise ValueError(
+            f"the column {names(columns)[types.index('text')]!r} holds text, but this model needs numbers"
+        )
+    return Features(columns, rows(np.column_stack(list[Any](values)), "X"), types)
 
 
 def frame(X: Data, declare: Callable[[Json], Sequence[str | None]], missing: Sequence[str] = ()) -> Frame:

@@ -59,6 +59,7 @@ def test_a_weight_on_a_date_is_per_day(run):
     table = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=9), "y": 2 * np.arange(9.0)})
     model = oneproj.ConstrainedRegressor().fit(table[["day"]], table.y)
     assert model.coef_ == pytest.approx([2])
+    assert oneproj.ConstrainedRegressor().fit(table[["day"]].to_numpy(), table.y).coef_ == pytest.approx([2])
     assert model.predict(pd.DataFrame({"day": ["2024-01-31"]})) == pytest.approx([60])
     with pytest.raises(ValueError, match="is not a date"):
         model.predict(pd.DataFrame({"day": [20240131]}))

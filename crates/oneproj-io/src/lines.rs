@@ -112,7 +112,8 @@ impl<'a> Lines<'a> {
 
     /// At least doubles what is unread, so that a long line costs time in proportion to its length.
     fn grow(&mut self) -> io::Result<()> {
-        self.fill(BLOCK.max(self.unread().len()))
+        let held = self.unread().len();
+        self.fill(held.min(LONGEST_LINE.saturating_sub(held)).max(BLOCK))
     }
 
     fn fill(&mut self, bytes: usize) -> io::Result<()> {

@@ -70,6 +70,13 @@ impl Survey<'_> {
             (_, Some(Type::Text)) => Typed { kind: Type::Text, values: Ok(self.spelt()), other: None },
             (Some(Type::Text), None) => self.typed_text(),
             (None, None) if self.misfit.is_some() || self.column.habits.counts.is_some() => self.mixed(),
+            // With no value beside it so far, `None` may as well be a level of the chunks to come.
+            (None, None)
+                if self.column.habits.kind.is_none()
+                    && self.spellings.iter().flatten().any(|it| !is_missing(it)) =>
+            {
+                Typed { kind: Type::Text, values: Ok(self.spelt()), other: None }
+            }
             _ => self.quantities(),
         };
         self.column.cells.clear();

@@ -34,7 +34,7 @@ pub fn run(Arguments { model, data, output, reading }: &Arguments) -> Result<Exi
     };
     output::check_paths(output.as_slice(), &[model, data])?;
     let model = Model::load(model)?;
-    let input = reading.reader(0).to_predict(&model).read(data)?;
+    let input = reading.reader(0).predicting(&model).read(data)?;
     let predictions = match &model {
         Model::Metric(model) => {
             let rows = model.transform(&input.features_like(model.columns())?, 0);

@@ -129,7 +129,7 @@ impl Reader {
 
     /// For rows that each get a prediction. A model that takes no missing values has none for an empty row, but
     /// those at the end shift nothing.
-    pub fn to_predict(mut self, model: &Model) -> Self {
+    pub fn predicting(mut self, model: &Model) -> Self {
         self.0.empty_rows = if matches!(model, Model::Shape(_)) { EmptyRows::Kept } else { EmptyRows::Inner };
         self.like(model)
     }

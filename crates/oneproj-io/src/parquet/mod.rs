@@ -36,7 +36,7 @@ struct Part {
 }
 
 enum Filling {
-    Stored(Leaf),
+    Stored(Box<Leaf>),
     /// The value in the name of a folder, as in `year=2024`.
     Constant(String),
     Refused(&'static str),
@@ -111,7 +111,9 @@ impl Part {
         for leaf in (0..schema.num_columns()).filter(is_first) {
             let name = schema.get_column_root(leaf).name();
             let filling = match Meaning::of(&schema.column(leaf), notes.ticks_per_day(name)) {
-                Ok(meaning) => Filling::Stored(Leaf::new(leaf, meaning, notes.is_categorical(name))),
+                Ok(meaning) => {
+                    Filling::Stored(Box::new(Leaf::new(leaf, meaning, notes.is_categorical(name))))
+                }
                 Err(cause) => Filling::Refused(cause),
             };
             // pandas stores its index last, where a CSV has it first.

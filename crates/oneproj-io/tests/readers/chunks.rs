@@ -38,6 +38,15 @@ fn words_at_the_top_do_not_turn_numbers_into_categories() {
 }
 
 #[test]
+fn a_mark_is_missing_only_beside_values() {
+    let each = |text| {
+        tables(text, 1).iter().map(|table| cells(table.column(0).unwrap()).concat()).collect::<Vec<_>>()
+    };
+    assert_eq!(each("x,y\nNone,1\nLow,2\nNone,3"), ["'None'", "'Low'", "'None'"]);
+    assert_eq!(each("x,y\n5,1\nNone,2"), ["5", "-"]);
+}
+
+#[test]
 fn a_column_that_is_empty_in_a_late_chunk_keeps_its_place() {
     assert_eq!(contents(&tables("1,2\n3,4\n,5\n", 2)[1]), "column1: -; column2: 5");
 }
