@@ -57,7 +57,7 @@ def distinct(*each: Labels) -> Labels:
 
 def weight_of(response: Response) -> float:
     rows = len(response.targets[1] if isinstance(response.targets, tuple) else response.targets)
-    weights = np.ones(rows) if response.weights is None else response.weights[1]
+    weights = np.broadcast_to(1.0, rows) if response.weights is None else response.weights[1]
     exposure = response.offsets.exposure
     if exposure is not None and len(exposure[1]) == len(weights):
         weights = weights[exposure[1] != 0]
