@@ -154,3 +154,30 @@ def test_training_rows_leave_the_process_only_if_asked(blobs, tmp_path):
     assert b"alice" not in path.read_bytes() + pickle.dumps(learner)
     with pytest.warns(UserWarning, match="no sample"):
         oneproj.load(path).save(path, sample=True)
+
+
+def test_a_stray_class_does_not_flatten_the_direction_that_parts_the_others(rng):
+    y = np.arange(60) % 2
+    X = rng.normal(size=(60, 3)) + np.outer(y, [6, 0, 0])
+    stray = np.r_[8, 8, y[2:]]
+
+    def stretch(labels):
+        lengths = np.linalg.norm(MetricLearner().fit(X, labels).components_, axis=0)
+        return lengths[0] / np.linalg.norm(lengths)
+
+    assert stretch(stray) > 0.8 * stretch(y)
+
+
+def test_hard_negatives_keep_the_strongest_penalty(rng):
+    y = np.arange(600) % 30
+    X = rng.normal(size=(30, 20))[y] + rng.normal(size=(600, 20))
+    squares = np.where(y[:, None] == y, np.inf, ((X[:, None] - X) ** 2).sum(2))
+    anchors = np.arange(6000) % 600
+    positives = (anchors + 30 * rng.integers(1, 20, 6000)) % 600
+    hard = np.argsort(squares)[anchors, rng.integers(10, size=6000)]
+    easy = (anchors + rng.integers(1, 30, 6000)) % 600
+    penalties = [
+        TripletsMetricLearner(preprocessor=X).fit(np.c_[anchors, positives, negatives]).l2_
+        for negatives in (hard, easy)
+    ]
+    assert penalties[0] == pytest.approx(64 / 600) and penalties[1] < penalties[0]

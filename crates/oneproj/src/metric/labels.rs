@@ -2,6 +2,7 @@
 
 use super::Tuples;
 use super::cells::{CANDIDATES, Cells};
+use super::distance::squared_length;
 use super::neighbours::{Nearest, search};
 use crate::context::Context;
 use crate::error::{Error, Result, ensure};
@@ -11,6 +12,10 @@ use crate::linalg::vector::max_abs;
 /// The neighbours of its own class that a row is drawn to, and the impostors that each must beat.
 const TARGETS: usize = 3;
 const IMPOSTORS: usize = 10;
+/// A target whose squared distance is over this many times the furthest impostor's is likely to be mislabelled, or
+/// its anchor is. Its pull would grow with that distance, so its weight falls with the square.
+const STRAY: f64 = 1.5;
+const LEAST_TRUST: f64 = 1e-6;
 /// The penalty times the number of rows. The prior then weighs as much as a fixed number of them.
 const PRIOR_WEIGHT: f64 = 20.0;
 /// The classes, and the rows of each, that are left when there is no time to search them all.
@@ -81,7 +86,7 @@ impl Labels {
     }
 
     /// Each row with its 3 nearest rows of the same class and its 10 nearest of others, or as many as
-    /// there are. A row's triplets share its weight. Beyond a few thousand rows the search is approximate.
+    /// there are. A row's triplets share its weight, less for a stray target. Beyond a few thousand rows the search is approximate.
     /// Also returns the penalty that suits them in a calibrated frame.
     ///
     /// Once `has_time` returns false, the triplets are those of a few rows, and the penalty keeps the prior.
@@ -98,12 +103,16 @@ impl Labels {
         let Some((targets, impostors)) = targets.zip(impostors) else {
             return self.few().triplets(points, context, &mut || true);
         };
-        let (mut triplets, mut weights) = (Vec::new(), Vec::new());
+        let (mut triplets, mut weights, mut zeros) = (Vec::new(), Vec::new(), vec![0.0; points.cols()]);
         for (anchor, (targets, impostors)) in targets.iter().zip(&impostors).enumerate() {
+            let mut distance = |row: usize| squared_length([anchor as u32, row as u32], points, &mut zeros);
+            let reach = STRAY * max_abs(impostors.iter().map(|&impostor| distance(impostor)));
+            let share = self.weights[anchor] / (targets.len() * impostors.len()) as f64;
             for &target in targets {
+                let trust = (reach / distance(target)).min(1.0).powi(2).max(LEAST_TRUST);
                 triplets.extend(impostors.iter().map(|&impostor| [anchor, target, impostor]));
+                weights.resize(triplets.len(), share * trust);
             }
-            weights.resize(triplets.len(), self.weights[anchor] / (targets.len() * impostors.len()) as f64);
         }
         Ok((Tuples::triplets(points.rows(), &triplets, Some(&weights))?, self.l2()))
     }

@@ -10,6 +10,7 @@ mod hinge;
 mod pass;
 mod tuples;
 
+pub(super) use self::tuples::squared_length;
 use faer::Mat;
 pub use tuples::Tuples;
 

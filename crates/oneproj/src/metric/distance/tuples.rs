@@ -196,7 +196,7 @@ impl Tuples {
 }
 
 /// `zeros` has one for each column, and is left so.
-fn squared_length(edge: Edge, points: &Matrix, zeros: &mut [f64]) -> f64 {
+pub(crate) fn squared_length(edge: [u32; 2], points: &Matrix, zeros: &mut [f64]) -> f64 {
     let [first, second] = edge.map(|row| points.row(row as usize));
     first.add_to(1.0, zeros);
     second.add_to(-1.0, zeros);
