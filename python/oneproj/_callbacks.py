@@ -33,17 +33,24 @@ class Function:
     fun: Callable[[Array], float] | None
     shape: Shape
     latest: Array
+    # Whether a callback reads `latest`. If not, a single draw is given the point itself.
+    is_watched: bool
     draws: int = 0
     values: int = 0
 
     def gradient(self, point: Array, draws: int) -> Array:
-        """The mean of so many draws. Each gets its own copy of the point, which it may keep or change."""
-        total = np.zeros(point.size)
-        for _ in range(draws):
-            total += _flat(self.draw(point.reshape(self.shape).copy()), self.shape, "the gradient")
+        """The mean of so many draws. Each gets a point of its own, which it may keep or change."""
+        shaped = point.reshape(self.shape)
+        if draws == 1 and not self.is_watched:
+            mean = _flat(self.draw(shaped), self.shape, "the gradient")
+        else:
+            mean = np.zeros(point.size)
+            for _ in range(draws):
+                mean += _flat(self.draw(shaped.copy()), self.shape, "the gradient")
+            mean /= draws
         self.draws += draws
         self.latest = point
-        return total / draws
+        return mean
 
     def value(self, point: Array) -> float | None:
         if self.fun is None:

@@ -11,7 +11,7 @@ from . import _arguments, _core
 from ._arguments import Seed, choice, flag, number, optional
 from ._arrays import Array, Data, Json, floats
 from ._callbacks import Function, Objective
-from ._ending import check_feasible, stop_on_ctrl_c, warn
+from ._ending import InfeasibleError, check_feasible, interruptible, stop_on_ctrl_c, warn
 from ._set import Set, recipe
 
 # A gradient that repeats itself this often at the start is taken to be exact.
@@ -75,10 +75,11 @@ def minimize(
         noise is rare there. Only an exact gradient can end as converged. Kinks are found out, and
         need no setting.
     strong_convexity : float, default=0
-        A modulus that is known to hold. It gives the report a lower bound.
+        A modulus that is known to hold. It gives the report a lower bound, and saves steps.
     method : {"block", "primal-dual", "smoothed", "epoch", "projected"}, default="block"
         ``"primal-dual"`` and ``"smoothed"`` are the paper's two algorithms. They and ``"epoch"`` take
         exactly `steps` steps and ignore `tol`. The last two of the three need strong convexity.
+        ``"projected"`` projects every step, and so calls `gradient` and `fun` only within the set.
     tol : float, default=1e-6
         The relative gap to aim for.
     steps : int, optional
@@ -147,7 +148,13 @@ def minimize(
         raise ValueError("x0 must hold at least one number, and only finite ones")
     native, flat = recipe(set, start.shape), start.ravel()
 
-    function = Function(gradient, fun, start.shape, flat)
+    function = Function(gradient, fun, start.shape, flat, callback is not None)
+    # The solver projects such a start itself, but the probes come before it.
+    is_moved = stochastic is None and method == "projected" and native.violation(flat) > 0
+    if is_moved:
+        flat, (_, conflict) = interruptible(lambda _: native.project(flat, settings["threads"]))
+        if conflict is not None:
+            raise InfeasibleError(conflict)
     is_exact = _repeats(function, flat) if stochastic is None else not flag(stochastic, "stochastic")
     objective = Objective(function, start.size, is_exact, float(strong_convexity))
     with stop_on_ctrl_c() as stop:
@@ -155,6 +162,7 @@ def minimize(
 
     check_feasible(ending)
     report = Bunch(**ending["report"])
+    report.projections += is_moved
     for message in ending["warnings"]:
         warn(message)
     return OptimizeResult(
@@ -172,8 +180,10 @@ def minimize(
 
 
 def _repeats(function: Function, point: Array) -> bool:
-    first = function.gradient(point, 1)
-    return all(np.array_equal(first, function.gradient(point, 1)) for _ in range(PROBES - 1))
+    """Whether the gradient has the same bits each time."""
+    first = function.gradient(point.copy(), 1).view(np.uint64).copy()
+    others = (function.gradient(point.copy(), 1).view(np.uint64) for _ in range(PROBES - 1))
+    return all(np.array_equal(first, other) for other in others)
 
 
 def _observer(

@@ -19,6 +19,7 @@ __all__ = [
     "Ellipsoid",
     "Intersection",
     "MatrixInequality",
+    "NuclearBall",
     "Polytope",
     "Set",
     "SpectralBall",
@@ -142,9 +143,28 @@ class SpectralBall(BuiltIn):
     radius: float = 1.0
 
     def _recipe(self, shape: Shape) -> Recipe:
-        if len(shape) != 2:
-            raise ValueError(f"SpectralBall is a set of matrices, but the point has the shape {shape}")
-        return Recipe.spectral_ball(shape[0], shape[1], number(self.radius, "radius"))
+        return Recipe.spectral_ball(*_sides(shape, self), number(self.radius, "radius"))
+
+
+@dataclass(frozen=True, eq=False)
+class NuclearBall(BuiltIn):
+    """The matrices, square or not, whose singular values sum to at most `radius`.
+
+    Parameters
+    ----------
+    radius : float, default=1
+
+    Examples
+    --------
+    >>> from oneproj import sets
+    >>> sets.NuclearBall(2).project([[3, 0], [0, 2]]).round(9).tolist()
+    [[1.5, 0.0], [0.0, 0.5]]
+    """
+
+    radius: float = 1.0
+
+    def _recipe(self, shape: Shape) -> Recipe:
+        return Recipe.nuclear_ball(*_sides(shape, self), number(self.radius, "radius"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -234,6 +254,12 @@ class Intersection(BuiltIn):
 
     def _recipe(self, shape: Shape) -> Recipe:
         return Recipe.intersection([recipe(member, shape) for member in self._members])
+
+
+def _sides(shape: Shape, owner: Set) -> tuple[int, int]:
+    if len(shape) != 2:
+        raise ValueError(f"{type(owner).__name__} is a set of matrices, but the point has the shape {shape}")
+    return shape[0], shape[1]
 
 
 def _fitting(matrix: Rows, shape: Shape) -> Rows:

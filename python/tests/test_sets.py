@@ -60,6 +60,11 @@ def spectral_ball(rng):
     return sets.SpectralBall(radius=1.5), [cp.sigma_max(x) <= 1.5], x
 
 
+def nuclear_ball(rng):
+    x = cp.Variable((3, N))
+    return sets.NuclearBall(1.5), [cp.normNuc(x) <= 1.5], x
+
+
 def ellipsoid(rng):
     A, b, x = rng.normal(size=(3, N)), rng.normal(size=3), cp.Variable(N)
     return sets.Ellipsoid(A, b, radius=0.5), [cp.norm(A @ x - b) <= 0.5], x
@@ -89,6 +94,7 @@ CASES = [
     exact_trace,
     correlation,
     spectral_ball,
+    nuclear_ball,
     ellipsoid,
     inequality,
     intersection,

@@ -2,8 +2,8 @@
 
 use numpy::PyArray1;
 use oneproj::{
-    Context, Correlation, Ellipsoid, Intersection, MatrixInequality, Polytope, Projection, Psd, Result, Set,
-    SpectralBall,
+    Context, Correlation, Ellipsoid, Intersection, MatrixInequality, NuclearBall, Polytope, Projection, Psd,
+    Result, Set, SpectralBall,
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -76,6 +76,11 @@ impl Recipe {
     #[staticmethod]
     fn spectral_ball(rows: usize, cols: usize, radius: f64) -> Self {
         Self::of(move || SpectralBall::new(rows, cols, radius))
+    }
+
+    #[staticmethod]
+    fn nuclear_ball(rows: usize, cols: usize, radius: f64) -> Self {
+        Self::of(move || NuclearBall::new(rows, cols, radius))
     }
 
     #[staticmethod]

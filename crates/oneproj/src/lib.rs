@@ -37,7 +37,7 @@
 //! | [`Polytope`] | `lower <= A x <= upper` |
 //! | [`Psd`] | Symmetry, and limits on the eigenvalues and the trace |
 //! | [`Correlation`] | A unit diagonal, no eigenvalue below a floor, and perhaps fixed entries |
-//! | [`SpectralBall`] | No singular value above a radius |
+//! | [`SpectralBall`], [`NuclearBall`] | A limit on the largest singular value, or on their sum |
 //! | [`Ellipsoid`] | `norm(A x - b) <= radius` |
 //! | [`MatrixInequality`] | `sum x_i F_i - F_0` positive semidefinite |
 //! | [`Intersection`] | A place in each of several sets |
@@ -132,8 +132,8 @@ pub use report::{Observer, Phases, Progress, Report, Solution, Status};
 #[doc(hidden)]
 pub use set::Geometry;
 pub use set::{
-    Correlation, CustomSet, Cut, Ellipsoid, Intersection, MatrixInequality, Polytope, Projection, Psd, Set,
-    SpectralBall,
+    Correlation, CustomSet, Cut, Ellipsoid, Intersection, MatrixInequality, NuclearBall, Polytope,
+    Projection, Psd, Set, SpectralBall,
 };
 pub use settings::{Method, Settings};
 pub use solve::solve;

@@ -90,8 +90,13 @@ impl<O: Objective + ?Sized> Problem<'_, O> {
 
     /// [`sample_gradient`](Self::sample_gradient), written out in full.
     pub fn gradient(&mut self, point: &[f64], batch: usize, out: &mut [f64], run: &mut Run) -> Result<()> {
-        out.fill(0.0);
-        self.sample_gradient(point, batch, run)?.add_to(1.0, out);
+        match self.sample_gradient(point, batch, run)? {
+            Direction::Dense(values) => out.copy_from_slice(values),
+            direction => {
+                out.fill(0.0);
+                direction.add_to(1.0, out);
+            }
+        }
         Ok(())
     }
 
@@ -109,6 +114,10 @@ impl<O: Objective + ?Sized> Problem<'_, O> {
         timed(&mut run.phases.repair, || self.set.repair(point, &mut run.context))?;
         run.exact_repairs += u64::from(self.set.was_repair_exact());
         Ok(())
+    }
+
+    pub fn track(&mut self, point: &mut [f64], is_noisy: bool, run: &mut Run) -> Result<bool> {
+        timed(&mut run.phases.repair, || self.set.track(point, is_noisy, &mut run.context))
     }
 
     pub fn violation(&mut self, point: &[f64], run: &mut Run) -> Result<f64> {

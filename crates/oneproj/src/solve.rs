@@ -57,7 +57,7 @@ pub fn solve(
         (_, Structure::Matrix(objective), _) if settings.batch.is_none() => {
             Box::new(MatrixSolver::new(Problem { objective, set }, settings, start, &mut run))
         }
-        _ => Box::new(Descent::new(Problem { objective, set }, settings, start, &mut run)?),
+        _ => Box::new(Descent::new(Problem { objective, set }, settings, start)),
     };
     run.drive(&mut *solver, settings.steps, observer)
 }

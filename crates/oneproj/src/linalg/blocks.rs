@@ -26,6 +26,12 @@ pub fn product<T: Real>(left: MatRef<T>, right: MatRef<T>, threads: &Threads) ->
     out
 }
 
+/// `sum += left * right'`.
+pub fn add_product(sum: MatMut<f64>, left: MatRef<f64>, right: MatRef<f64>, threads: &Threads) {
+    let work = sum.nrows() as f64 * sum.ncols() as f64 * left.ncols() as f64;
+    threads.faer(work, |par| matmul(sum, Accum::Add, left, right.transpose(), 1.0, par));
+}
+
 /// Adds the lower triangle of `factor * left * right'` to `sum`.
 pub fn add_lower<T: Real>(
     sum: &mut Mat<T>,

@@ -13,6 +13,7 @@ pub(crate) mod ldl;
 mod matrix;
 mod preconditioner;
 mod singular;
+pub(crate) mod tracker;
 pub(crate) mod vector;
 
 pub(crate) use augmented::Augmented;

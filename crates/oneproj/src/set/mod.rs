@@ -7,7 +7,7 @@ mod inequality;
 mod intersection;
 mod polytope;
 mod psd;
-mod spectral_ball;
+mod singular;
 
 pub use correlation::Correlation;
 pub use custom::CustomSet;
@@ -16,7 +16,7 @@ pub use inequality::MatrixInequality;
 pub use intersection::Intersection;
 pub use polytope::Polytope;
 pub use psd::Psd;
-pub use spectral_ball::SpectralBall;
+pub use singular::{NuclearBall, SpectralBall};
 
 use crate::context::Context;
 use crate::error::{Result, ensure};
@@ -57,6 +57,20 @@ pub trait Set {
         Ok(())
     }
 
+    /// Replaces `point` with an estimate of its projection, whose error is a small share of the change since the
+    /// last call. Returns false if only a projection will do, and `point` then still has the same one.
+    /// A change that `is_noisy` need not be followed closely.
+    #[doc(hidden)]
+    fn track(&mut self, _point: &mut [f64], _is_noisy: bool, _context: &mut Context) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Whether [`track`](Self::track) is implemented.
+    #[doc(hidden)]
+    fn can_track(&self) -> bool {
+        false
+    }
+
     /// How far `point` is from feasible. By default, the positive part of `g`.
     fn violation(&mut self, point: &[f64], context: &mut Context) -> Result<f64> {
         let value = self.oracle(point, context)?.value;
@@ -64,6 +78,7 @@ pub trait Set {
     }
 
     /// Whether a projection costs no more than a repair. If so, `block` projects at every step, and counts each.
+    /// The answer may change in the course of a run.
     fn is_cheap_to_project(&self) -> bool {
         false
     }
@@ -83,6 +98,11 @@ pub trait Set {
     #[doc(hidden)]
     fn repair_slack(&mut self, _point: &[f64]) -> f64 {
         0.0
+    }
+
+    /// A bound on the distance between two points of the set. A finite one turns a residual into a proof.
+    fn diameter(&self) -> f64 {
+        f64::INFINITY
     }
 
     /// Whether the set is known to run on for ever along `direction`.
@@ -116,6 +136,14 @@ impl Geometry<'_> {
             Self::Cones(cones) => Some(cones),
         }
     }
+}
+
+/// The repair of a set that can track its projection.
+fn track_or_project(set: &mut dyn Set, point: &mut [f64], context: &mut Context) -> Result<()> {
+    if !set.track(point, false, context)? && is_finite(point) {
+        set.project(point, context)?;
+    }
+    Ok(())
 }
 
 fn check_finite(point: &[f64]) -> Result<()> {

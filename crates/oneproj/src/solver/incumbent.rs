@@ -59,8 +59,9 @@ impl Incumbent {
         Ok(reached.outcome())
     }
 
-    /// The answer of a run that stopped with `status`. Unless a point is known to be optimal, this is the best of
-    /// those offered, the projected start, and the projection of `iterate`, whose value `evaluate` gives.
+    /// The answer of a run that stopped with `status`. It is never worse than a feasible start. Unless a point
+    /// is known to be optimal, it is the best of those offered, the projected start, and the projection of `iterate`,
+    /// whose value `evaluate` gives.
     pub fn finish<O: Objective + ?Sized>(
         &mut self,
         problem: &mut Problem<O>,
@@ -72,10 +73,16 @@ impl Incumbent {
         if !status.has_solution() || !is_finite(&iterate) {
             return problem.conclude(status, iterate, run);
         }
-        if !self.is_optimal {
-            let (start, latest) = (take(&mut self.start), take(&mut self.latest));
-            let at_start =
-                if self.at_start.is_some() { self.at_start } else { problem.value(&start, run)? };
+        let (start, latest) = (take(&mut self.start), take(&mut self.latest));
+        let at_start = if self.at_start.is_some() { self.at_start } else { problem.value(&start, run)? };
+        if self.is_optimal {
+            if self.loses_to(at_start)
+                && problem.oracle(&start, run)?.value <= 0.0
+                && problem.violation(&start, run)? == 0.0
+            {
+                (self.point, self.value, self.projections) = (start, at_start, 0);
+            }
+        } else {
             let is_outside = at_start.is_some() && problem.oracle(&start, run)?.value > 0.0;
             // The likely winner is projected last, unless the time may not suffice for both.
             let is_start_first = is_outside && run.context.reason_to_stop().is_none();
@@ -93,8 +100,7 @@ impl Incumbent {
             if run.context.check().is_err() && !latest.is_empty() && self.projections != run.projections {
                 self.offer(&latest, problem.value(&latest, run)?, false, run);
             }
-            let may_win = self.point.is_empty()
-                || at_start.zip(self.value).is_some_and(|(start, best)| start + self.rounding < best);
+            let may_win = self.point.is_empty() || self.loses_to(at_start);
             if may_win && !is_outside && problem.violation(&start, run)? == 0.0 {
                 (self.point, self.value, self.projections) = (start, at_start, 0);
             } else if (may_win || is_outside) && !is_start_first {
@@ -114,6 +120,10 @@ impl Incumbent {
             problem.project(&mut self.point.clone(), run)?;
         }
         problem.answer(status, take(&mut self.point), self.value, run)
+    }
+
+    fn loses_to(&self, value: Option<f64>) -> bool {
+        value.zip(self.value).is_some_and(|(value, best)| value + self.rounding < best || best.is_nan())
     }
 
     fn offer_projection<O: Objective + ?Sized>(

@@ -15,7 +15,7 @@ pub const PROGRESS: f64 = 0.5;
 
 pub struct Termination {
     pub tol: f64,
-    value_at_zero: f64,
+    pub value_at_zero: f64,
     pub steps: u64,
     most_steps: u64,
     /// The predicted gap when it last made progress, and that step.

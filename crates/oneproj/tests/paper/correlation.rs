@@ -6,7 +6,7 @@ use oneproj::{Context, Correlation, Progress, Psd, Set, Settings, Solution, Stat
 
 use crate::contract::{check, distance};
 use crate::psd::largest_difference;
-use crate::spectral::assert_repairs_lead_to_the_projection;
+use crate::spectral::projections_to_converge;
 
 type Fixed = [(usize, usize, f64)];
 
@@ -209,7 +209,12 @@ fn fixed_entries_on_the_edge_of_the_cone_never_claim_too_much() {
 
 #[test]
 fn a_large_set_is_solved_by_repairs() {
-    assert_repairs_lead_to_the_projection(&mut set(130, 0.0, &[(0, 1, 0.5)]), &invalid(130, 0.12, 9), 2e-3);
+    projections_to_converge(&mut set(130, 0.0, &[(0, 1, 0.5)]), &invalid(130, 0.12, 9), 130);
+    // Two factors, less a push on all other directions, leave an optimum of rank two.
+    let cosine = |row: usize, col: usize| (std::f64::consts::TAU * (row - col) as f64 / 130.0).cos();
+    let target = symmetric(130, |row, col| 1.02 * cosine(row, col));
+    let projections = projections_to_converge(&mut set(130, 0.01, &[]), &target, 130);
+    assert!(projections <= 8, "{projections}");
 }
 
 #[test]

@@ -34,13 +34,15 @@ fn on_a_polytope() {
         assert!(count(Method::Epoch, steps, None) <= steps.ilog2().into());
     }
     assert!(count(Method::Epoch, 50_000, None) > 1);
-    assert_eq!([count(Method::Projected, 100, None), count(Method::Projected, 100, Some(30))], [101, 4]);
+    // Two trials find the first step.
+    assert_eq!([count(Method::Projected, 100, None), count(Method::Projected, 100, Some(30))], [103, 4]);
 }
 
 #[test]
 fn on_a_large_cone() {
-    let target = with_eigenvalues(&(0..128).map(|at| f64::from(at - 40)).collect::<Vec<_>>());
-    let mut objective = CustomObjective::exact(target.len(), |point, gradient| {
+    let target =
+        with_eigenvalues(&(0..128).map(|at| if at < 4 { 50.0 } else { -f64::from(at) }).collect::<Vec<_>>());
+    let mut objective = CustomObjective::sampled(target.len(), |point, gradient, _| {
         (0..point.len()).for_each(|at| gradient[at] = point[at] - target[at]);
     });
     let mut count = |method| count(&mut objective, &mut Psd::new(128).unwrap(), method, 40, None);

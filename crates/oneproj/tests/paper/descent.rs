@@ -85,25 +85,18 @@ fn exact_projections_converge_and_prove_it_where_they_can() {
                 Bowl::on_cone(12, 4).solve(&mut Psd::new(12).unwrap(), modulus, &settings(method, None));
             assert_eq!((report.status, report.lower_bound.is_some()), (Status::Converged, modulus > 0.0));
             assert!(report.steps < 100 && report.gap.is_none_or(|proven| proven <= 1e-6));
-            assert_eq!(report.algorithm, "accelerated-gradient");
+            assert_eq!(report.algorithm, "barzilai-borwein");
         }
     }
 }
 
 #[test]
-fn on_a_large_cone_repairs_beat_ignoring_it_and_gain_with_the_steps() {
-    let (bowl, cone) = (Bowl::on_cone(128, 40), &mut Psd::new(128).unwrap());
-    let [ignoring, short, long] =
-        [(Method::Projected, Some(1000), 400), (Method::Block, None, 400), (Method::Block, None, 1600)].map(
-            |(method, every, steps)| {
-                let mut settings = settings(method, every);
-                settings.steps = Some(steps);
-                let report = bowl.solve(cone, 0.1, &settings);
-                assert_eq!(report.projections, 1);
-                gap(&report)
-            },
-        );
-    assert!(short < ignoring / 100.0 && long < 0.75 * short, "{ignoring}, {short}, {long}");
+fn a_large_cone_takes_few_projections_if_either_side_of_the_optimum_is_small() {
+    for rank in [3, 125] {
+        let report =
+            Bowl::on_cone(128, rank).solve(&mut Psd::new(128).unwrap(), 0.1, &settings(Method::Block, None));
+        assert!(report.status == Status::Converged && report.projections <= 2, "{report:?}");
+    }
 }
 
 #[test]
@@ -184,7 +177,7 @@ fn kinks_are_found_out_and_averaged_over() {
         .with_value(|point| (0..4).map(|at| (point[at] - target[at]).abs()).sum());
         let report = solve(&mut objective, &mut cube(4), &settings(method, None), &mut ()).unwrap().report;
         assert!(report.status == Status::StepLimit && gap(&report) < 1e-4, "{report:?}");
-        assert_eq!((&report.algorithm[..], report.gap), ("accelerated-gradient,averaged-gradient", None));
+        assert!(report.algorithm.ends_with("accelerated-gradient,averaged-gradient") && report.gap.is_none());
     }
 }
 
@@ -233,13 +226,13 @@ fn projected_agrees_with_the_newton_steps_of_block() {
 }
 
 #[test]
-fn an_objective_with_no_minimum_never_converges() {
+fn an_objective_with_no_minimum_is_unbounded() {
     let mut objective =
         CustomObjective::exact(2, |_, gradient| gradient[1] = 1.0).with_value(|point| point[1]);
     let mut set = Polytope::new(Matrix::dense(1, 2, vec![1.0, 0.0]).unwrap(), vec![-1.0], vec![1.0]).unwrap();
     for method in [Method::Block, Method::Projected] {
         let solution = solve(&mut objective, &mut set, &settings(method, None), &mut ()).unwrap();
-        assert_eq!(solution.report.status, Status::Diverged, "{solution:?}");
+        assert_eq!(solution.report.status, Status::Unbounded, "{solution:?}");
     }
 }
 

@@ -21,6 +21,11 @@ fn bowl(point: &[f64], gradient: &mut [f64]) {
     gradient.copy_from_slice(&[point[0] - 1.0, 0.01 * (point[1] - 2.0)]);
 }
 
+/// A minimum that takes many steps.
+fn flat(point: &[f64], gradient: &mut [f64]) {
+    gradient.copy_from_slice(&[point[0] - 1.0, (point[1] - 2.3).powi(3)]);
+}
+
 fn wall(point: &[f64], subgradient: &mut [f64]) -> f64 {
     subgradient[0] = 1.0;
     point[0]
@@ -51,7 +56,7 @@ fn an_oracle_that_stops_being_finite() {
                 *value = if calls.replace(calls.get() + 1) < sound_calls { *value } else { bad };
             };
             let gradient = |point: &[f64], gradient: &mut [f64]| {
-                bowl(point, gradient);
+                flat(point, gradient);
                 spoil(&mut gradient[1]);
             };
             let sampled = CustomObjective::sampled(2, |point, out, _| gradient(point, out));
@@ -67,7 +72,7 @@ fn an_oracle_that_stops_being_finite() {
                     value
                 };
                 let mut set = CustomSet::new(2, constraint, |point| point[0] = point[0].min(0.0));
-                assert_fails(run(&mut CustomObjective::exact(2, bowl), &mut set, method), "not finite");
+                assert_fails(run(&mut CustomObjective::exact(2, flat), &mut set, method), "not finite");
             }
         }
     }

@@ -65,14 +65,18 @@ fn a_negative_definite_matrix_projects_to_zero() {
 }
 
 #[test]
-fn one_repair_removes_many_negative_eigenvalues() {
+fn repairs_of_one_matrix_converge_to_its_projection() {
     let values: Vec<_> = (0..256)
         .map(|at| if at < 12 { -1.0 - f64::from(at) / 12.0 } else { f64::from(at) / 256.0 })
         .collect();
     let (mut cone, context) = (Psd::new(256).unwrap(), &mut Context::new(0, 1).unwrap());
-    let mut matrix = with_eigenvalues(&values);
-    cone.repair(&mut matrix, context).unwrap();
-    assert!(cone.violation(&matrix, context).unwrap() < 1e-3);
+    let nearest = with_eigenvalues(&values.iter().map(|value| value.max(0.0)).collect::<Vec<_>>());
+    let errors = [(); 12].map(|()| {
+        let mut matrix = with_eigenvalues(&values);
+        cone.repair(&mut matrix, context).unwrap();
+        largest_difference(&matrix, &nearest)
+    });
+    assert!(errors[0] < 0.05 && errors[11] < 1e-12 && !cone.is_cheap_to_project(), "{errors:?}");
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! Limits on eigenvalues and singular values, on matrices that were built from them.
 
 use oneproj::{
-    Context, CustomObjective, Projection, Psd, Set, Settings, SpectralBall, Status, project, solve,
+    Context, CustomObjective, NuclearBall, Projection, Psd, Set, Settings, SpectralBall, Status, project,
+    solve,
 };
 
 use crate::contract::{check, distance};
@@ -20,9 +21,10 @@ fn limited_spectra_keep_the_contract() {
 }
 
 #[test]
-fn spectral_balls_keep_the_contract() {
+fn balls_keep_the_contract() {
     for (rows, cols) in [(1, 1), (1, 7), (5, 5), (30, 4), (9, 40), (140, 130)] {
         check(|scale| SpectralBall::new(rows, cols, scale).unwrap());
+        check(|scale| NuclearBall::new(rows, cols, scale).unwrap());
     }
 }
 
@@ -49,10 +51,11 @@ fn eigenvalues_are_shifted_alike_and_clipped() {
 fn a_huge_matrix_still_ends_feasible_at_the_scale_of_the_set() {
     for size in [1e9, 1e20, 1e200] {
         let matrix = with_eigenvalues(&[-size, 0.5 * size, size, size]);
-        let sets: [Box<dyn Set>; 3] = [
+        let sets: [Box<dyn Set>; 4] = [
             Box::new(Psd::new(4).unwrap().with_exact_trace(1.0).unwrap()),
             Box::new(Psd::new(4).unwrap().with_ceiling(1.0).unwrap()),
             Box::new(SpectralBall::new(4, 4, 1.0).unwrap()),
+            Box::new(NuclearBall::new(4, 4, 2.0).unwrap()),
         ];
         for mut set in sets {
             let nearest = project(&mut *set, &matrix, &Settings::default()).unwrap();
@@ -88,27 +91,91 @@ fn small_singular_values_survive_beside_huge_ones() {
     assert_eq!(project(&mut ball, &inside, &Settings::default()).unwrap().point, inside);
 }
 
-/// Solves for the point of `set` nearest to `target`, which its projection gives another way.
-pub fn assert_repairs_lead_to_the_projection(set: &mut dyn Set, target: &[f64], gap: f64) {
-    let mut objective = CustomObjective::exact(target.len(), |point, gradient| {
-        gradient.iter_mut().zip(point).zip(target).for_each(|((slope, at), to)| *slope = at - to);
-    })
-    .with_value(|point| 0.5 * distance(point, target).powi(2));
+#[test]
+fn the_nuclear_ball_lowers_singular_values_of_every_size_alike() {
+    let tall = |values: &[f64]| [with_eigenvalues(values), vec![0.0; 4]].concat();
+    let mut ball = NuclearBall::new(5, 4, 1.0).unwrap();
+    let mut nearest = |point: &[f64]| project(&mut ball, point, &Settings::default()).unwrap().point;
+    assert!(
+        largest_difference(&nearest(&tall(&[1.0, -0.5, 0.1, 0.0])), &tall(&[0.75, -0.25, 0.0, 0.0])) < 1e-14
+    );
+    let graded = nearest(&tall(&[1.0 - 2e-9, -4e-9, 1e-9 + 1e-10, 0.0]));
+    let lowered = 3.1e-9 / 3.0;
+    let expected = tall(&[1.0 - 2e-9 - lowered, lowered - 4e-9, 1.1e-9 - lowered, 0.0]);
+    assert!(largest_difference(&graded, &expected) < 1e-14);
+    let inside = tall(&[0.3, -0.7, 0.0, 0.0]);
+    assert_eq!(nearest(&inside), inside);
+}
+
+/// Solves for a planted optimum, the projection of `target`, under curvatures from 0.1 to 1. Returns the projections.
+#[track_caller]
+pub fn projections_to_converge(set: &mut dyn Set, target: &[f64], cols: usize) -> u64 {
     let mut settings = Settings::default();
-    (settings.tol, settings.steps, settings.threads) = (1e-3, Some(300), 1);
+    (settings.steps, settings.threads) = (Some(300), 1);
+    let optimum = project(set, target, &settings).unwrap().point;
+    let terms = |at: usize, x: f64| {
+        (x - optimum[at], optimum[at] - target[at], 0.1 + ((at / cols) * (at % cols) % 10) as f64 / 10.0)
+    };
+    let mut objective = CustomObjective::exact(target.len(), |point, gradient| {
+        for (at, &x) in point.iter().enumerate() {
+            let (miss, slope, bend) = terms(at, x);
+            gradient[at] = slope + bend * miss;
+        }
+    })
+    .with_value(|point| {
+        let parts = point.iter().enumerate().map(|(at, &x)| terms(at, x));
+        1.0 + parts.map(|(miss, slope, bend)| miss * (slope + bend * miss / 2.0)).sum::<f64>()
+    });
     let report = solve(&mut objective, set, &settings, &mut ()).unwrap().report;
-    let optimum = project(set, target, &settings).unwrap().report.objective.unwrap();
-    assert!(matches!(report.status, Status::Converged | Status::StepLimit), "{report:?}");
-    assert!(report.projections <= 4 && report.violation.unwrap() < 1e-9, "{report:?}");
-    assert!((report.objective.unwrap() / optimum - 1.0).abs() < gap, "{optimum}: {report:?}");
+    assert!(report.status == Status::Converged && report.violation.unwrap() < 1e-9, "{report:?}");
+    assert!((report.objective.unwrap() - 1.0).abs() < 1e-6, "{report:?}");
+    assert!(report.lower_bound.is_none_or(|bound| bound <= 1.0 + 1e-8), "{report:?}");
+    assert_eq!(report.gap.is_some(), set.diameter().is_finite());
+    report.projections
+}
+
+/// So many eigenvalues from each of these levels up to a fifth above it, on axes that no reflection or weight favours.
+fn clusters(levels: &[(usize, f64)]) -> Vec<f64> {
+    let spread =
+        |&(count, level): &(usize, f64)| (0..count).map(move |at| level + 0.2 * at as f64 / count as f64);
+    with_eigenvalues(&levels.iter().flat_map(spread).collect::<Vec<_>>())
 }
 
 #[test]
-fn large_sets_are_solved_by_repairs() {
-    let values: Vec<_> = (0..130).map(|at| 1.2 * (f64::from(at) / 65.0 - 1.0).powi(3)).collect();
-    let target = with_eigenvalues(&values);
-    assert_repairs_lead_to_the_projection(&mut SpectralBall::new(130, 130, 0.8).unwrap(), &target, 1e-3);
-    let mut set = Psd::new(130).unwrap().with_ceiling(1.5).unwrap().with_max_trace(85.0).unwrap();
-    let raised: Vec<_> = values.iter().map(|value| value + 0.7).collect();
-    assert_repairs_lead_to_the_projection(&mut set, &with_eigenvalues(&raised), 1e-3);
+fn a_small_side_of_the_spectrum_is_tracked_under_every_limit() {
+    let cone = || Psd::new(130).unwrap();
+    let cases: [(Box<dyn Set>, Vec<f64>); 8] = [
+        (Box::new(cone()), clusters(&[(126, -1.0), (4, 1.0)])),
+        (Box::new(cone().with_floor(0.1).unwrap()), clusters(&[(4, -1.0), (126, 1.0)])),
+        (Box::new(cone().with_exact_trace(1.0).unwrap()), clusters(&[(126, -1.0), (4, 1.0)])),
+        (Box::new(cone().with_max_trace(100.0).unwrap()), clusters(&[(4, -1.0), (126, 1.0)])),
+        (Box::new(cone().with_ceiling(2.0).unwrap()), clusters(&[(2, -1.0), (126, 1.0), (2, 3.0)])),
+        (Box::new(cone().with_ceiling(0.5).unwrap()), clusters(&[(2, -1.0), (2, 0.1), (126, 2.0)])),
+        (Box::new(SpectralBall::new(130, 130, 1.0).unwrap()), clusters(&[(126, 0.1), (4, 2.0)])),
+        (Box::new(NuclearBall::new(130, 130, 4.0).unwrap()), clusters(&[(126, 0.1), (4, 2.0)])),
+    ];
+    let counts = cases.map(|(mut set, target)| projections_to_converge(&mut *set, &target, 130));
+    assert!(counts.iter().all(|&count| count <= 8), "{counts:?}");
+}
+
+#[test]
+fn every_rank_converges_at_every_size() {
+    for side in [47, 48, 128] {
+        for rank in [0, 1, side / 6, side / 2, side - 5, side] {
+            let target = clusters(&[(side - rank, -1.0), (rank, 1.0)]);
+            projections_to_converge(&mut Psd::new(side).unwrap(), &target, side);
+        }
+    }
+}
+
+#[test]
+fn balls_of_any_shape_converge_whatever_is_clipped() {
+    let mut random = Context::new(3, 1).unwrap();
+    for (rows, cols) in [(60, 90), (90, 60)] {
+        let target: Vec<_> = (0..rows * cols).map(|_| random.normal() / 10.0).collect();
+        for (spectral, nuclear) in [(1.6, 0.2), (0.8, 20.0)] {
+            projections_to_converge(&mut SpectralBall::new(rows, cols, spectral).unwrap(), &target, cols);
+            projections_to_converge(&mut NuclearBall::new(rows, cols, nuclear).unwrap(), &target, cols);
+        }
+    }
 }

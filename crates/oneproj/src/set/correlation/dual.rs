@@ -8,7 +8,6 @@ use faer::Mat;
 
 use super::effort::{Effort, Ending};
 use super::newton::{Iterate, Kind, Potential, Shortcut};
-use super::pattern::Pattern;
 use super::{Correlation, conflict};
 use crate::context::Context;
 use crate::gap;
@@ -34,11 +33,13 @@ pub struct Outcome {
     /// The norm of what writing the fixed entries changed, which bounds the loss in an eigenvalue.
     pub miss: f64,
     pub multipliers: Vec<f64>,
+    /// The eigenvalues above the floor.
+    pub rank: usize,
 }
 
 impl Outcome {
     fn without_answer(ending: Ending) -> Self {
-        Self { ending, miss: f64::INFINITY, multipliers: Vec::new() }
+        Self { ending, miss: f64::INFINITY, multipliers: Vec::new(), rank: 0 }
     }
 }
 
@@ -54,9 +55,7 @@ impl Correlation {
         context: &Context,
     ) -> Outcome {
         let (side, threads) = (self.side, &context.threads);
-        let entries =
-            (0..side).map(|at| (at, at)).chain(self.fixed.iter().map(|fixed| (fixed.row, fixed.col)));
-        let pattern = Pattern { side, entries: entries.collect() };
+        let pattern = self.pattern();
         let roots: Vec<_> = weights.iter().map(|weight| weight.sqrt()).collect();
         let entry = |row: usize, col: usize| {
             roots[row] * roots[col] * (matrix[col * side + row] - if row == col { self.floor } else { 0.0 })
@@ -110,7 +109,8 @@ impl Correlation {
         drop(potential);
         let is_blurred = ending == Ending::Converged && last.noise() > WORST_NOISE * lightest;
         let ending = if is_blurred { Ending::Stalled } else { ending };
-        Outcome { ending, miss: self.write_answer(&last, matrix, threads), multipliers: last.point }
+        let rank = last.eigen.values.iter().filter(|&&value| value > 0.0).count();
+        Outcome { ending, rank, miss: self.write_answer(&last, matrix, threads), multipliers: last.point }
     }
 
     /// Takes Newton's steps until the held entries are within `goal`, or within rounding.

@@ -11,12 +11,12 @@ mod jacobian;
 mod nearest;
 mod newton;
 mod pattern;
-mod repair;
+mod tracking;
 mod weighted;
 
 pub(crate) use self::effort::{DEFAULT_STEPS, Effort, Ending};
-use self::repair::Repairs;
-use super::{Cut, Projection, Psd, Set};
+use self::pattern::Pattern;
+use super::{Cut, Geometry, Projection, Psd, Set, track_or_project};
 use crate::context::Context;
 use crate::error::{Result, ensure};
 use crate::linalg::Direction;
@@ -48,7 +48,9 @@ pub struct Correlation {
     furthest: [u32; 1],
     /// The last point to be projected, and its multipliers: a warm start for one nearby.
     last: (Vec<f64>, Vec<f64>),
-    repairs: Repairs,
+    /// What that point became, if there is another to come, and the length of the last step on the dual.
+    answer: Vec<f64>,
+    dual_step: f64,
 }
 
 struct Fixed {
@@ -70,7 +72,8 @@ impl Correlation {
             fixed: Vec::new(),
             furthest: [0],
             last: Default::default(),
-            repairs: Repairs::default(),
+            answer: Vec::new(),
+            dual_step: 1.0,
         })
     }
 
@@ -109,7 +112,7 @@ impl Correlation {
                 next.value
             );
         }
-        Ok(Self { fixed, last: Default::default(), repairs: Repairs::default(), ..self })
+        Ok(Self { fixed, last: Default::default(), ..self })
     }
 
     fn fixed_at(&self, row: usize, col: usize) -> Option<&Fixed> {
@@ -125,6 +128,11 @@ impl Correlation {
             [(row * side + col, value), (col * side + row, value)]
         });
         (0..side).map(move |at| (at * (side + 1), 1.0)).chain(pairs)
+    }
+
+    fn pattern(&self) -> Pattern {
+        let fixed = self.fixed.iter().map(|fixed| (fixed.row, fixed.col));
+        Pattern { side: self.side, entries: (0..self.side).map(|at| (at, at)).chain(fixed).collect() }
     }
 
     fn hold(&self, point: &mut [f64]) {
@@ -156,22 +164,37 @@ impl Set for Correlation {
     /// The diagonal and the fixed entries end exact. A point that is already feasible comes back bit for bit.
     fn project(&mut self, point: &mut [f64], context: &mut Context) -> Result<Projection> {
         let effort = &mut Effort { tol: TOLERANCE, steps_left: DEFAULT_STEPS, watch: &mut |_| true };
-        Ok(match self.nearest(point, None, effort, context)? {
+        self.cone.check(point)?;
+        self.rescale_last(point);
+        let ending = self.nearest(point, None, effort, context)?;
+        point.clone_into(&mut self.answer);
+        Ok(match ending {
             Ending::Converged => Projection::Exact,
             Ending::Empty(conflict) => Projection::Empty { conflict },
             _ => Projection::Inexact,
         })
     }
 
-    /// The cone's repair, on the matrices that have the diagonal and the fixed entries.
     fn repair(&mut self, point: &mut [f64], context: &mut Context) -> Result<()> {
+        track_or_project(self, point, context)
+    }
+
+    fn track(&mut self, point: &mut [f64], _: bool, context: &mut Context) -> Result<bool> {
         self.cone.check(point)?;
-        self.repair_with_memory(point, context)
+        Ok(!self.cone.is_cheap_to_project() && self.follow(point, context)?)
+    }
+
+    fn can_track(&self) -> bool {
+        true
     }
 
     /// The largest miss of an eigenvalue or an entry.
     fn violation(&mut self, point: &[f64], context: &mut Context) -> Result<f64> {
         Ok(self.cone.violation(point, context)?.max(self.furthest(point).1.abs()))
+    }
+
+    fn diameter(&self) -> f64 {
+        std::f64::consts::SQRT_2 * self.side as f64
     }
 
     fn projection_algorithm(&self) -> &'static str {
@@ -180,5 +203,10 @@ impl Set for Correlation {
 
     fn is_cheap_to_project(&self) -> bool {
         self.cone.is_cheap_to_project()
+    }
+
+    fn geometry(&mut self) -> Geometry<'_> {
+        (self.last, self.answer, self.dual_step) = (Default::default(), Vec::new(), 1.0);
+        self.cone.geometry()
     }
 }

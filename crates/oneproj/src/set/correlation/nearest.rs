@@ -37,6 +37,8 @@ impl Correlation {
         symmetrise(matrix, side);
         self.hold(matrix);
         if clears(MatRef::from_column_major_slice(matrix, side, side), 1.0, self.floor, context) {
+            self.last = Default::default();
+            self.cone.expect_rank(side);
             return Ok(Ending::Converged);
         }
 
@@ -50,6 +52,7 @@ impl Correlation {
                 let outcome = self.solve_dual(matrix, &vec![1.0; side], warm_start, effort, context);
                 if outcome.ending == Ending::Converged {
                     self.last.1 = outcome.multipliers;
+                    self.cone.expect_rank(outcome.rank);
                 }
                 (outcome.ending, outcome.miss)
             }

@@ -8,19 +8,23 @@
 mod search;
 mod spectrum;
 mod square;
+mod tracking;
+
+use std::f64::consts::SQRT_2;
 
 use faer::{Mat, MatRef};
 
-pub(super) use self::search::{
-    DEPTH, SMALL_SIDE, clears, decompose, push_orthonormal, repair_search, rounding,
-};
+use self::search::repair_search;
+pub(super) use self::search::{DEPTH, SMALL_SIDE, clears, decompose, push_orthonormal, rounding};
 pub(super) use self::spectrum::Spectrum;
 pub(super) use self::square::{add_gram, symmetrise};
 use self::square::{for_each_pair, multiply_symmetric};
-use super::{Cut, Projection, Set};
+use self::tracking::Bulk;
+use super::{Cut, Geometry, Projection, Set, track_or_project};
 use crate::context::Context;
 use crate::error::{Result, ensure};
 use crate::linalg::eigen::{Krylov, Lanczos};
+use crate::linalg::tracker::Tracker;
 use crate::linalg::vector::{max_abs, scale};
 use crate::linalg::{Direction, Matrix};
 
@@ -42,14 +46,14 @@ use crate::linalg::{Direction, Matrix};
 pub struct Psd {
     side: usize,
     spectrum: Spectrum,
-    lanczos: Lanczos,
-    /// Its width and depth set what a repair costs.
-    pub(crate) krylov: Krylov<f32>,
-    /// The same two searches at the top of the spectrum, for a ceiling.
-    top: (Lanczos, Krylov<f32>),
+    /// For the oracle, at the bottom of the spectrum and at its top.
+    lanczos: [Lanczos; 2],
+    tracker: Tracker,
+    bulk: Bulk,
+    krylov: Krylov<f32>,
     /// The places of the diagonal and the subgradient on them, for a limit on the trace.
     diagonal: (Vec<u32>, Vec<f64>),
-    /// The point under repair, less the limit and scaled to entries of at most one.
+    /// The point under repair, less the floor and scaled to entries of at most one.
     single: Vec<f32>,
     factor: Option<Matrix<'static>>,
 }
@@ -61,9 +65,10 @@ impl Psd {
         Ok(Self {
             side,
             spectrum: Spectrum::CONE,
-            lanczos: Lanczos::default(),
+            lanczos: Default::default(),
+            tracker: Tracker::new(side),
+            bulk: Bulk::Between,
             krylov: repair_search(side),
-            top: (Lanczos::default(), repair_search(side)),
             diagonal: ((0..side).map(|at| (at * (side + 1)) as u32).collect(), vec![0.0; side]),
             single: Vec::new(),
             factor: None,
@@ -110,29 +115,47 @@ impl Psd {
         point.iter().step_by(self.side + 1).sum()
     }
 
-    /// Removes the negative part of `sign * (point - limit I)` that a block Krylov basis finds, in
-    /// single precision.
-    fn repair_limit(&mut self, point: &mut [f64], sign: f64, limit: f64, context: &mut Context) {
-        let (side, scale) = (self.side, max_abs(&*point).max(limit));
+    /// Notes that a projection made elsewhere left so many eigenvalues above the floor.
+    pub(super) fn expect_rank(&mut self, rank: usize) {
+        let values: Vec<_> =
+            (0..self.side).map(|at| self.spectrum.floor + f64::from(at + rank >= self.side)).collect();
+        self.resume(&values, None);
+    }
+
+    fn resume(&mut self, projected: &[f64], eigenvectors: Option<MatRef<f64>>) {
+        let (bulk, ends) = self.spectrum.bulk(projected);
+        self.bulk = bulk;
+        self.tracker.resume(ends, eigenvectors);
+    }
+
+    pub(super) fn give_up_tracking(&mut self) {
+        self.tracker.give_up();
+    }
+
+    /// Removes what a block Krylov basis finds below the floor, in single precision. That is good for three digits
+    /// at a small share of a projection's cost, wherever the eigenvalues lie.
+    fn cut(&mut self, point: &mut [f64], context: &mut Context) {
+        let (side, floor) = (self.side, self.spectrum.floor);
+        let scale = max_abs(&*point).max(floor);
         if !scale.is_normal() {
             return;
         }
         self.single.resize(point.len(), 0.0);
-        let (single, inverse) = (&mut self.single[..], sign / scale);
+        let (single, inverse) = (&mut self.single[..], scale.recip());
         for_each_pair(side, |lower, upper| {
             let mean = 0.5 * point[lower] + 0.5 * point[upper];
             (point[lower], point[upper]) = (mean, mean);
             (single[lower], single[upper]) = ((inverse * mean) as f32, (inverse * mean) as f32);
         });
         for at in (0..point.len()).step_by(side + 1) {
-            single[at] = (inverse * (point[at] - limit)) as f32;
+            single[at] = (inverse * (point[at] - floor)) as f32;
         }
-        let krylov = if sign > 0.0 { &mut self.krylov } else { &mut self.top.1 };
-        let factor = krylov.negative_factor(MatRef::from_column_major_slice(single, side, side), context);
+        let factor =
+            self.krylov.negative_factor(MatRef::from_column_major_slice(single, side, side), context);
         if factor.ncols() > 0 {
             let root = scale.sqrt();
             let factor = Mat::from_fn(side, factor.ncols(), |row, col| root * f64::from(factor[(row, col)]));
-            add_gram(point, sign, factor.as_ref(), &context.threads);
+            add_gram(point, 1.0, factor.as_ref(), &context.threads);
         }
     }
 }
@@ -152,16 +175,17 @@ impl Set for Psd {
         let (side, Spectrum { floor, ceiling, least_sum, most_sum }) = (self.side, self.spectrum);
         let (trace, unit) = (self.trace(point), (side as f64).sqrt().recip());
         let multiply = |vector: &[f64], product: &mut [f64]| multiply_symmetric(point, vector, product);
-        let value = floor - self.lanczos.lowest(side, multiply, context);
-        let vector = self.lanczos.vector();
+        let [bottom, top] = &mut self.lanczos;
+        let value = floor - bottom.lowest(side, multiply, context);
+        let vector = bottom.vector();
         let mut cut = Cut::new(value, Direction::Outer { scale: -1.0, left: vector, right: vector });
         if ceiling.is_finite() {
             let negated = |vector: &[f64], product: &mut [f64]| {
                 multiply(vector, product);
                 scale(product, -1.0);
             };
-            let value = -self.top.0.lowest(side, negated, context) - ceiling;
-            let vector = self.top.0.vector();
+            let value = -top.lowest(side, negated, context) - ceiling;
+            let vector = top.vector();
             if value > cut.value {
                 cut = Cut::new(value, Direction::Outer { scale: 1.0, left: vector, right: vector });
             }
@@ -186,6 +210,7 @@ impl Set for Psd {
         let eigen = decompose(MatRef::from_column_major_slice(point, side, side), context)?;
         let mut values = eigen.values.clone();
         self.spectrum.project(&mut values);
+        self.resume(&values, Some(eigen.vectors.as_ref()));
         // Under a ceiling or a trace, the answer may be far smaller than the point.
         let noise = rounding(side, eigen.spectral_norm().min(self.spectrum.ceiling));
         let noise = noise.min(rounding(1, self.spectrum.most_sum));
@@ -207,17 +232,25 @@ impl Set for Psd {
         Ok(Projection::Exact)
     }
 
-    /// Sets the trace right, then removes what a block Krylov basis finds past the ceiling and the floor.
+    /// Follows the smaller side of the spectrum. If neither is small, a floor alone gets a rough cut, and any
+    /// other limit a projection.
     fn repair(&mut self, point: &mut [f64], context: &mut Context) -> Result<()> {
-        self.check(point)?;
-        let Spectrum { floor, ceiling, .. } = self.spectrum;
-        let shift = self.spectrum.shortfall(self.trace(point)) / self.side as f64;
-        point.iter_mut().step_by(self.side + 1).for_each(|entry| *entry += shift);
-        if ceiling.is_finite() {
-            self.repair_limit(point, -1.0, ceiling, context);
+        if self.spectrum.ceiling.is_finite() || self.spectrum.most_sum.is_finite() {
+            return track_or_project(self, point, context);
         }
-        self.repair_limit(point, 1.0, floor, context);
+        if !self.track(point, false, context)? {
+            self.cut(point, context);
+        }
         Ok(())
+    }
+
+    fn track(&mut self, point: &mut [f64], is_noisy: bool, context: &mut Context) -> Result<bool> {
+        self.check(point)?;
+        Ok(!self.tracker.is_crowded() && self.follow(point, is_noisy, context).is_some())
+    }
+
+    fn can_track(&self) -> bool {
+        true
     }
 
     /// The largest of how far an eigenvalue or the trace is past its limit, and an entry from symmetry.
@@ -238,11 +271,22 @@ impl Set for Psd {
         Ok(miss.max(floor - values[0]).max(values[side - 1] - ceiling))
     }
 
+    fn diameter(&self) -> f64 {
+        let (side, Spectrum { floor, ceiling, most_sum, .. }) = (self.side as f64, self.spectrum);
+        (SQRT_2 * (most_sum - side * floor)).min(side.sqrt() * (ceiling - floor)).max(0.0)
+    }
+
     fn projection_algorithm(&self) -> &'static str {
         "eigendecomposition"
     }
 
     fn is_cheap_to_project(&self) -> bool {
-        self.side < SMALL_SIDE
+        self.tracker.is_crowded()
+    }
+
+    fn geometry(&mut self) -> Geometry<'_> {
+        // A run must not depend on what the set was asked before.
+        self.tracker = Tracker::new(self.side);
+        Geometry::Oracles
     }
 }

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::linalg::eigen::{Eigen, Krylov, is_positive_definite};
 use crate::linalg::vector::{add_scaled, dot, norm};
 
-/// Under this side, a whole decomposition costs no more than a repair.
+/// Under this side, a whole decomposition costs no more than a Krylov basis from a random start.
 pub const SMALL_SIDE: usize = 128;
 /// The blocks of a repair's basis. For a given cost, twice the depth leaves less than half the error.
 pub const DEPTH: usize = 12;

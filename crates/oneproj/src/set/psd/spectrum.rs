@@ -27,15 +27,18 @@ impl Spectrum {
         if sum.is_finite() { sum.clamp(self.least_sum, self.most_sum) - sum } else { 0.0 }
     }
 
-    fn clip(&self, value: f64) -> f64 {
+    pub fn clip(&self, value: f64) -> f64 {
         value.clamp(self.floor, self.ceiling)
     }
 
     /// Replaces `values` with the nearest that obey: all are shifted alike, then clipped.
     pub fn project(&self, values: &mut [f64]) {
         // Beside huge values the first shift is coarse. The second is found at the scale of the limits.
-        for _ in 0..2 {
-            let shift = self.shift(values);
+        let sum: f64 = values.iter().map(|&value| self.clip(value)).sum();
+        let goal = sum.clamp(self.least_sum, self.most_sum);
+        let rounds = if self.shortfall(sum) == 0.0 { 0 } else { 2 };
+        for _ in 0..rounds {
+            let shift = Self { least_sum: goal, most_sum: goal, ..*self }.shift(values);
             values.iter_mut().for_each(|value| *value += shift);
         }
         values.iter_mut().for_each(|value| *value = self.clip(*value));

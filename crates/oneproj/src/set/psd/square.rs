@@ -15,8 +15,11 @@ pub fn for_each_pair(side: usize, mut visit: impl FnMut(usize, usize)) {
 /// Replaces a matrix with its symmetric part.
 pub fn symmetrise(matrix: &mut [f64], side: usize) {
     for_each_pair(side, |lower, upper| {
-        matrix[lower] = matrix[lower].midpoint(matrix[upper]);
-        matrix[upper] = matrix[lower];
+        // Most matrices are symmetric already, and reading costs less than writing.
+        if matrix[lower] != matrix[upper] {
+            matrix[lower] = matrix[lower].midpoint(matrix[upper]);
+            matrix[upper] = matrix[lower];
+        }
     });
 }
 

@@ -1,17 +1,12 @@
-//! [`Fista`] on the exact gradients of a smooth objective, and what its residual `r` says of the gap.
-//!
-//! With a modulus `beta` of strong convexity, the gap is at most `|r|^2 / (2 beta)`, which is a proof. Without one,
-//! it is at most `|r| |x - x*|`, and the size of the point stands in for that distance. A nearly flat direction
-//! could hide a long way to go behind a tiny slope. So that estimate counts only if the proof would also hold for
-//! `beta = eps L`, the least curvature that double precision can show beside `L`, or if `r` is only noise.
+//! [`Fista`] on the exact gradients of a smooth objective.
 //!
 //! Momentum piles up errors, so these steps hand over to averaged ones when they stall at a kink,
 //! or once the repair's errors rival the residual and have stopped falling.
 
+use super::evidence::Evidence;
 use super::oracles::Oracles;
 use crate::error::Result;
-use crate::gap;
-use crate::linalg::vector::{add_scaled, difference, distance, max_abs, norm, scale};
+use crate::linalg::vector::{add_scaled, difference, distance, norm, scale};
 use crate::problem::{Reached, or_one};
 use crate::report::{Progress, Status};
 use crate::run::{Outcome, Run};
@@ -19,7 +14,7 @@ use crate::solver::fista::{Fista, ROUNDING};
 use crate::solver::termination::{PROGRESS, Termination};
 
 /// The steps between two looks at the gap, each of which costs a value, an oracle and a repair.
-const STEPS_PER_LOOK: u64 = 8;
+pub const STEPS_PER_LOOK: u64 = 8;
 /// The projections that may refute a prediction before the run gives up.
 const MOST_TESTS: i32 = 3;
 /// A jump of the gradient under this share of its largest is rounding, not a kink.
@@ -33,18 +28,17 @@ pub enum Turn {
     Rough {
         reach: f64,
     },
+    /// The objective is not defined where a repair left the point.
+    Undefined,
 }
 
 pub struct Accelerated {
     pub fista: Fista,
     pub progress: Progress,
-    strong_convexity: f64,
     steps: u64,
     /// The length of the first step, and the `L` under which steps have proved too long to project accurately.
     reach: f64,
     least_curvature: f64,
-    /// The largest magnitude that each coordinate of the gradient has had.
-    slopes: Vec<f64>,
     /// The error of the repair when it was last unbearable.
     rough_error: f64,
     /// The point when the steps were last a power of two, and the shortest move that a look has seen since.
@@ -56,36 +50,9 @@ pub struct Accelerated {
     held: f64,
 }
 
-/// What a residual says of the gap, before that is divided by its scale.
-struct Gaps {
-    scale: f64,
-    /// Infinite without a modulus.
-    proven: f64,
-    estimated: f64,
-    /// What a nearly flat direction could hide.
-    hidden: f64,
-    /// Whether every coordinate has lost most of its slope. One in tiny units can be flatter than any direction.
-    is_even: bool,
-}
-
-impl Gaps {
-    /// The relative gap that there is proof or evidence of.
-    fn supported(&self, hides_nothing: bool) -> f64 {
-        let evident = if hides_nothing { self.estimated } else { self.estimated.max(self.hidden) };
-        let gap = if self.is_even { self.proven.min(evident) } else { self.proven };
-        if gap == 0.0 { 0.0 } else { gap / self.scale }
-    }
-}
-
 impl Accelerated {
     /// The first step from `point` is `reach` long.
-    pub fn new(
-        oracles: &mut Oracles,
-        point: Vec<f64>,
-        reach: f64,
-        strong_convexity: f64,
-        run: &mut Run,
-    ) -> Result<Self> {
+    pub fn new(oracles: &mut Oracles, point: Vec<f64>, reach: f64, run: &mut Run) -> Result<Self> {
         let mut fista = Fista::new(point.clone(), 1.0);
         oracles.gradient(&point, &mut fista.next_gradient, run)?;
         fista.settle();
@@ -93,11 +60,9 @@ impl Accelerated {
         Ok(Self {
             fista,
             progress: Progress::default(),
-            strong_convexity,
             steps: 0,
             reach,
             least_curvature: 0.0,
-            slopes: vec![0.0; point.len()],
             rough_error: f64::INFINITY,
             landmark: point,
             shortest: f64::INFINITY,
@@ -109,6 +74,7 @@ impl Accelerated {
     pub fn step(
         &mut self,
         oracles: &mut Oracles,
+        evidence: &mut Evidence,
         termination: &mut Termination,
         run: &mut Run,
     ) -> Result<Turn> {
@@ -116,15 +82,16 @@ impl Accelerated {
         if self.steps > 0 {
             oracles.gradient(&fista.next, &mut fista.next_gradient, run)?;
             // A gradient that is not finite counts as an overflow for as long as the step can be shortened.
-            if fista.advance().is_none()
-                && !norm(&fista.next_gradient).is_finite()
-                && distance(&fista.next, &fista.base) <= ROUNDING * norm(&fista.base)
-            {
-                return Ok(Turn::Done(run.give_up(Status::Diverged, "a gradient was not finite")));
+            if fista.advance().is_none() && !norm(&fista.next_gradient).is_finite() {
+                if oracles.is_undefined_outside(&fista.next, run)? {
+                    return Ok(Turn::Undefined);
+                } else if distance(&fista.next, &fista.base) <= ROUNDING * norm(&fista.base) {
+                    return Ok(Turn::Done(run.give_up(Status::Diverged, "a gradient was not finite")));
+                }
             }
         }
         self.steps += 1;
-        self.slopes.iter_mut().zip(&fista.gradient).for_each(|(most, slope)| *most = most.max(slope.abs()));
+        evidence.note(&fista.gradient);
         if fista.curvature > before {
             self.peak = self.peak.max(fista.curvature);
         }
@@ -134,9 +101,16 @@ impl Accelerated {
         if outcome != Outcome::Continue {
             return Ok(Turn::Done(outcome));
         }
-        fista.extrapolate(1.0);
+        let is_outside = fista.extrapolate(1.0) > 0.0;
         let is_due = self.steps.is_multiple_of(STEPS_PER_LOOK) && norm(&fista.next_gradient).is_finite();
-        if is_due { self.look(oracles, termination, run) } else { Ok(Turn::Done(outcome)) }
+        let turn = if is_due { self.look(oracles, evidence, termination, run)? } else { Turn::Done(outcome) };
+        Ok(match turn {
+            // Momentum may have carried the point out of the set.
+            Turn::Done(Outcome::Continue) if is_outside && oracles.projects() => {
+                Turn::Done(oracles.project(&mut self.fista.next, run)?)
+            }
+            turn => turn,
+        })
     }
 
     /// The end of the gradient step from `y` for this `curvature`.
@@ -144,24 +118,6 @@ impl Accelerated {
         let mut target = self.fista.base.clone();
         add_scaled(&mut target, -curvature.recip(), &self.fista.gradient);
         target
-    }
-
-    fn gaps(&self, size: f64, value: Option<f64>, residual: &[f64], termination: &Termination) -> Gaps {
-        let length = norm(residual);
-        let bound =
-            |modulus: f64| if modulus > 0.0 { length * length / (2.0 * modulus) } else { f64::INFINITY };
-        let (share, rounding) = (termination.tol.sqrt(), ROUNDING * max_abs(&self.slopes));
-        let is_even =
-            residual.iter().zip(&self.slopes).all(|(left, most)| left.abs() <= share * most + rounding);
-        // Without values the optimum may as well be zero, where the gap is at its strictest.
-        let strictest = gap::scale(0.0, norm(&self.slopes) * size);
-        Gaps {
-            scale: value.map_or(strictest, |value| termination.scale(value)),
-            proven: bound(self.strong_convexity),
-            estimated: length * size,
-            hidden: bound(f64::EPSILON * self.fista.curvature),
-            is_even,
-        }
     }
 
     /// How far the last repair was from a projection: the larger of how far outside it left the point, and how
@@ -176,13 +132,13 @@ impl Accelerated {
 
     /// Whether the gradient jumps between the landmark and the point. Bisection shrinks a smooth change
     /// with the length of the way, and a kink's stays far above that.
-    fn has_crossed_kink(&self, oracles: &mut Oracles, run: &mut Run) -> Result<bool> {
+    fn has_crossed_kink(&self, oracles: &mut Oracles, evidence: &Evidence, run: &mut Run) -> Result<bool> {
         let mut evaluate = |point: Vec<f64>| {
             let mut gradient = vec![0.0; point.len()];
             oracles.gradient(&point, &mut gradient, run).map(|()| (point, gradient))
         };
         let mut ends = [evaluate(self.landmark.clone())?, evaluate(self.fista.point.clone())?];
-        let least = (KINKED.sqrt() * distance(&ends[0].1, &ends[1].1)).max(KINKED * norm(&self.slopes));
+        let least = (KINKED.sqrt() * distance(&ends[0].1, &ends[1].1)).max(KINKED * evidence.steepest);
         for _ in 0..-KINKED.log2() as usize {
             let middle =
                 evaluate(ends[0].0.iter().zip(&ends[1].0).map(|(from, to)| from.midpoint(*to)).collect())?;
@@ -196,9 +152,18 @@ impl Accelerated {
     }
 
     /// Predicts the gap, and decides how to go on.
-    fn look(&mut self, oracles: &mut Oracles, termination: &mut Termination, run: &mut Run) -> Result<Turn> {
-        let error = if oracles.project_every.is_none() { self.repair_error(oracles, run)? } else { 0.0 };
+    fn look(
+        &mut self,
+        oracles: &mut Oracles,
+        evidence: &Evidence,
+        termination: &mut Termination,
+        run: &mut Run,
+    ) -> Result<Turn> {
+        let error = if oracles.is_rough() { self.repair_error(oracles, run)? } else { 0.0 };
         let Fista { point, base, gradient, curvature, .. } = &self.fista;
+        if self.steps.is_power_of_two() && oracles.escapes(point, base) {
+            return Ok(Turn::Done(Outcome::Stop(Status::Unbounded)));
+        }
         let Oracles { problem, incumbent, .. } = oracles;
         let value = problem.value(point, run)?;
         if incumbent.is_latest(point) {
@@ -208,23 +173,14 @@ impl Accelerated {
             (difference(base, point), norm(point).max(distance(point, &incumbent.start)));
         let (moved, stride) = (norm(&residual), norm(gradient) / curvature);
         scale(&mut residual, *curvature);
-        let gaps = self.gaps(size, value, &residual, termination);
-        self.progress = Progress {
-            objective: value,
-            gap: Some(gaps.proven.min(gaps.estimated) / gaps.scale),
-            ..Progress::default()
-        };
+        let gaps = evidence.gaps(&residual, (size, value), *curvature, termination);
+        self.progress = Progress { objective: value, gap: Some(gaps.predicted()), ..Progress::default() };
         termination.record(gaps.estimated);
 
         let rounding = ROUNDING * norm(point).max(stride);
         let (mut is_noise, mut is_idle) = (moved <= rounding, false);
         self.shortest = self.shortest.min(moved);
         if self.steps.is_power_of_two() {
-            let ways = [&incumbent.start, base].map(|from| difference(point, from));
-            if ways.iter().any(|way| problem.set.runs_for_ever(way) && problem.objective.falls_for_ever(way))
-            {
-                return Ok(Turn::Done(Outcome::Stop(Status::Unbounded)));
-            }
             // A slope, however slight, adds its moves up. Noise and kinks send them back and forth.
             is_idle = termination.idle_steps() >= self.steps / 2;
             let looks = (self.steps / STEPS_PER_LOOK) as f64;
@@ -233,15 +189,15 @@ impl Accelerated {
 
         let is_rough = error > (BEARABLE * moved).max(rounding);
         let blur = if is_rough { curvature * error * size / gaps.scale } else { 0.0 };
-        let is_jammed = is_noise && curvature * moved.max(f64::EPSILON * size) > KINKED * norm(&self.slopes);
+        let is_jammed = is_noise && curvature * moved.max(f64::EPSILON * size) > KINKED * evidence.steepest;
         // A repair that learns from step to step is worth waiting for.
         let is_unbearable = is_rough && error >= PROGRESS * std::mem::replace(&mut self.rough_error, error);
         // A residual can vanish because a kink has made the steps too short to add. One projection tells.
         let is_credible = !is_jammed || termination.tests == 0;
         let turn = if is_credible && gaps.supported(is_noise) + blur <= termination.aim() {
-            Turn::Done(self.test(oracles, termination, size, run)?)
+            Turn::Done(self.test(oracles, evidence, termination, size, run)?)
         } else if (is_jammed && !is_rough)
-            || ((is_idle || is_unbearable) && self.has_crossed_kink(oracles, run)?)
+            || ((is_idle || is_unbearable) && self.has_crossed_kink(oracles, evidence, run)?)
         {
             // A kink has cut the steps short, so their length says nothing of the way left.
             Turn::Rough { reach: size }
@@ -267,6 +223,7 @@ impl Accelerated {
     fn test(
         &mut self,
         oracles: &mut Oracles,
+        evidence: &Evidence,
         termination: &mut Termination,
         size: f64,
         run: &mut Run,
@@ -284,10 +241,8 @@ impl Accelerated {
         let value = oracles.problem.value(&point, run)?;
         oracles.gradient(&point, &mut residual, run)?;
         add_scaled(&mut residual, curvature, &difference(&target, &point));
-        let gaps = self.gaps(size, value, &residual, termination);
-        let bound = value.map(|value| value - gaps.proven - ROUNDING * value.abs());
-        // The steps have ruled out a flat direction, which the projection's own noise would bring back in doubt.
-        let is_optimal = termination.test(value, bound) || gaps.supported(true) <= termination.tol;
+        let gaps = evidence.gaps(&residual, (size, value), self.fista.curvature, termination);
+        let is_optimal = gaps.test(value, termination);
         oracles.incumbent.offer(&point, value, is_optimal, run);
         Ok(match termination.tests {
             _ if is_optimal => Outcome::Stop(Status::Converged),

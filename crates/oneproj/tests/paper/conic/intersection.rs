@@ -145,7 +145,7 @@ fn steps_that_project_onto_every_member_are_counted() {
     let planted = Planted { point: vec![0.5, 0.75f64.sqrt()], normal: vec![0.0, 1.0] };
     let (solution, optimum) = planted.run_oracle(&mut set);
     planted.check_solution(&solution, optimum);
-    assert!(solution.report.projections > solution.report.steps);
+    assert!(solution.report.projections >= solution.report.steps);
 }
 
 #[test]
