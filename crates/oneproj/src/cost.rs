@@ -42,6 +42,8 @@ pub const BULKY: f64 = 1e6;
 
 /// The most coordinates of a dense Hessian. With its factor and an active set it takes 2 GB.
 pub const MOST_DENSE: usize = 8192;
+/// The most for which a stalled run starts over on one. On a singular problem it may fail too, after minutes if it is larger.
+pub const MOST_RESORTED: usize = 512;
 /// The most coordinates for which an active set starts in extended precision, and for which it ever turns to that.
 pub const MOST_EXTENDED: [usize; 2] = [128, 1024];
 

@@ -31,6 +31,7 @@ impl Solver for Newton<'_> {
             Err(Halt::Overflow) if self.incumbent.is_none() && self.restored.is_none() => {
                 run.give_up(Status::Diverged, OVERFLOW)
             }
+            Err(Halt::Stalled) if self.start_over(run) => Outcome::Continue,
             Err(Halt::Overflow | Halt::Stalled) => run.give_up(Status::StepLimit, STALLED),
         })
     }

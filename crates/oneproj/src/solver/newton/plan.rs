@@ -118,6 +118,16 @@ impl Plan {
         self.tier != Tier::Diagonal
     }
 
+    /// Takes up dense factors after other means have failed, if it has not yet and they are cheap.
+    pub fn resort_to_dense(&mut self) -> bool {
+        let can =
+            self.tier != Tier::Dense && self.dim <= cost::MOST_RESORTED && self.dense_cost().is_finite();
+        if can {
+            (self.tier, self.rows) = (Tier::Dense, self.rows_for_dense());
+        }
+        can
+    }
+
     /// Answers a failed certificate by factoring the Hessian as it is, if that has been earned. Its conjugate gradients
     /// need many more digits than the steps do, and this near the optimum one factor ends the run.
     pub fn factor_for_proof(&mut self) -> bool {

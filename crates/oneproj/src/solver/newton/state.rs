@@ -157,9 +157,14 @@ impl<'a> Newton<'a> {
             }
         }
         self.certifier = Certifier::new(self.objective.moduli());
-        (self.refresh, self.units, self.accelerated) = (Refresh::new(), Vec::new(), None);
-        (self.estimate, self.bound, self.landmark) = (None, None, Landmark::NONE);
+        self.bound = None;
+        self.return_to_origin(run)
+    }
 
+    /// Forgets the steps so far, but not what they have found and proven.
+    pub(super) fn return_to_origin(&mut self, run: &mut Run) -> Result<(), Stopped> {
+        (self.refresh, self.units, self.accelerated) = (Refresh::new(), Vec::new(), None);
+        (self.estimate, self.landmark, self.has_entered) = (None, Landmark::NONE, false);
         self.iterate = self.evaluate(self.origin.clone(), 0.0, run)?;
         self.start.1 = self.iterate.evaluation.value;
         if self.plan.profile.is_kinked {

@@ -9,7 +9,7 @@ use super::state::{Incumbent, Landmark, Newton};
 use crate::context::Stopped;
 use crate::cost;
 use crate::linalg::vector::{difference, dot};
-use crate::objective::Evaluation;
+use crate::objective::{Evaluation, Profile};
 use crate::report::Status;
 use crate::run::{Run, timed};
 use crate::subproblem::{Projection, Support, interior};
@@ -27,6 +27,8 @@ const PENALTY: f64 = 10.0;
 const NARROWING: f64 = 0.1;
 /// The steps that may pass without the gap halving. A quarter of them are allowed before more precision is tried.
 const MOST_IDLE: u32 = 60;
+/// Diagonal steps that have raised a loss so many times above its start follow multipliers that mean nothing.
+const RUNAWAY: f64 = 1e30;
 
 /// Why the steps end.
 pub enum Halt {
@@ -358,6 +360,11 @@ impl Newton<'_> {
     fn adjust(&mut self, before: Estimate, run: &mut Run) -> Result<(), Halt> {
         let (estimate, Evaluation { value, slack, .. }) =
             (self.estimate.unwrap_or(before), self.iterate.evaluation);
+        let Profile { rows, is_quadratic, value_at_zero, .. } = self.plan.profile;
+        let is_modelled = self.plan.tier == Tier::Diagonal && rows > 0 && !is_quadratic;
+        if is_modelled && value > RUNAWAY * self.start.1.max(value_at_zero).max(1.0) {
+            return Err(Halt::Stalled);
+        }
         // An iterate far outside the set can fit as well as it likes.
         let (gap, distance) =
             (estimate.total().min(value - self.plan.profile.floor), self.repair.distance.powi(2));
@@ -394,6 +401,14 @@ impl Newton<'_> {
             return Err(Halt::Stalled);
         }
         Ok(())
+    }
+
+    /// Begins anew on dense factors, if the steps were on others and those are cheap. An active set keeps its digits
+    /// where an interior point loses them.
+    pub(super) fn start_over(&mut self, run: &mut Run) -> bool {
+        let can = self.may_project && self.region.projector().is_some() && self.plan.resort_to_dense();
+        self.failed_proofs = 0;
+        can && self.return_to_origin(run).is_ok()
     }
 
     /// Lets the active set work in extended precision from now on, if it does not yet and can afford to.
