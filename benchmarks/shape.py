@@ -77,15 +77,19 @@ def adult(scratch: Path, stride: int) -> None:
         )
 
 
-def penalty(axis: dict[str, Any]) -> Any:
+def penalty(term: dict[str, Any]) -> Any:
     """The rows of the penalty of a column without missing values, as docs/shape.md defines them."""
+    axis, root = term["axes"][0], np.sqrt(term["smoothness"])
     unit = np.eye(len(axis["shares"]))
     steps, pin = np.diff(unit, axis=0), unit[np.argmax(axis["shares"])]
     if "knots" not in axis["scale"]:
-        return np.vstack([pin, steps]) if axis["scale"]["ordered"] else unit
-    gaps = np.diff(axis["scale"]["knots"])[:, None]
+        return root * (np.vstack([pin, steps]) if axis["scale"]["ordered"] else unit)
+    gaps, below = np.diff(axis["scale"]["knots"])[:, None], np.cumsum(axis["shares"])[:-1, None]
     bends = np.diff(steps / gaps, axis=0) * 2 * gaps[1:] * gaps[:-1] / (gaps[1:] + gaps[:-1])
-    return np.vstack([pin, 0.3 / len(unit) * steps, bends])
+    thinness = np.maximum(1, 1 / (2 * len(unit) * np.minimum(below, 1 - below)))
+    smooth = np.vstack([pin, np.minimum(1, 0.3 / len(unit) * thinness) * steps, bends])
+    tense = np.minimum(1, np.sort(gaps, axis=0)[len(gaps) // 2] / gaps) * steps
+    return np.vstack([root * smooth, np.sqrt(term["tension"]) * tense])
 
 
 def tariff(scratch: Path, stride: int) -> None:
@@ -113,9 +117,7 @@ def tariff(scratch: Path, stride: int) -> None:
                 basis = cells[name].to_numpy()[:, None] == np.array(axis["scale"]["levels"], dtype=object)
             effects = cp.Variable(basis.shape[1])
             score += sp.csr_array(basis.astype(float)) @ effects
-            roughness += cp.sum_squares(
-                np.sqrt(term["smoothness"] * len(table) / 2) * penalty(axis) @ effects
-            )
+            roughness += cp.sum_squares(np.sqrt(len(table) / 2) * penalty(term) @ effects)
         loss = cells.Exposure.to_numpy() @ cp.exp(score) - cells.ClaimNb.to_numpy() @ score
         problem = cp.Problem(cp.Minimize(loss + roughness), [sign * cp.diff(effects) >= 0])
         start = time.perf_counter()

@@ -14,7 +14,7 @@ from typing import TypeVar
 from sklearn.exceptions import ConvergenceWarning
 
 from . import _core
-from ._arrays import Json
+from ._arrays import Array, Json
 
 T = TypeVar("T")
 
@@ -150,3 +150,9 @@ def conclude(model: T | None, ending: Json, if_unbounded: str) -> T:
             ConvergenceWarning,
         )
     return model
+
+
+def warned(values: Array, messages: list[str]) -> Array:
+    for message in messages:
+        warn(message)
+    return values

@@ -11,7 +11,7 @@ from ._arguments import column, flag, number, optional, several
 from ._arrays import Array, Data, Json
 from ._chunks import Outcome, Task, weight_of
 from ._constraints import Constraints, Lost, constraints
-from ._ending import conclude, interruptible, warn
+from ._ending import conclude, interruptible, warn, warned
 from ._model import Model
 from ._response import Offsets, Response
 from ._supervised import Classifier, Regressor, Supervised
@@ -41,6 +41,19 @@ class Linear(Supervised):
     def coef_names_(self) -> list[str]:
         """What `require` calls each of `coef_`: ``"age"``, or ``"region[north]"``."""
         return self._model.native.weight_names()
+
+    @property
+    def standard_errors_(self) -> Array:
+        """One for each of `coef_`. Infinite for a weight that the training rows do not determine.
+
+        They heed equalities, but not inequalities: one that binds in these rows need not bind in the truth.
+        """
+        return self._model.native.standard_errors()[: len(self.coef_)]
+
+    @property
+    def intercept_standard_error_(self) -> float:
+        """That of `intercept_`, or zero without one."""
+        return float(self._model.native.standard_errors()[len(self.coef_) :].sum())
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw the weights, with matplotlib.
@@ -114,10 +127,12 @@ class Linear(Supervised):
     def _score_rows(self, X: Data, offsets: Offsets) -> Array:
         if not _categories(self._model):
             return self._model.native.linear_scores(self._rows(X), offsets)
-        scores, warnings = self._model.native.linear_frame_scores(self._frame(X), offsets)
-        for message in warnings:
-            warn(message)
-        return scores
+        return warned(*self._model.native.frame_scores(self._frame(X), offsets))
+
+    def _limit_rows(self, X: Data, offsets: Offsets, level: float) -> Array:
+        if not _categories(self._model):
+            return self._model.native.linear_intervals(self._rows(X), offsets, level)
+        return warned(*self._model.native.frame_intervals(self._frame(X), offsets, level))
 
     @classmethod
     def _arguments_of(cls, model: Model) -> Json:
@@ -181,7 +196,8 @@ class ConstrainedRegressor(Regressor, Linear):
     ----------
     coef_ : ndarray of shape (n_weights,)
     coef_names_ : list of str
-    intercept_ : float
+    standard_errors_ : ndarray of shape (n_weights,)
+    intercept_, intercept_standard_error_, aic_ : float
     multipliers_ : ndarray
         One for each row of `constraints`, and then for each requirement.
     binding_ : list of (str, float)

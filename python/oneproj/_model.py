@@ -44,6 +44,10 @@ class Model:
     def __getitem__(self, key: str) -> Any:
         return self._metadata[key]
 
+    def get(self, key: str) -> Any:
+        """None if the file has no such entry."""
+        return self._metadata.get(key)
+
     def tensor(self, name: str) -> Array:
         """A view that cannot be written to, since predictions would not follow."""
         entry = self._header[name]
@@ -55,6 +59,13 @@ class Model:
         kind = self["types"][axis["column"]] if self["types"] else "number"
         knots: list[float] = axis["scale"]["knots"]
         return knots if kind == "number" else list(as_moments(knots, kind))
+
+    def band(self, term: int) -> tuple[Array, Array] | None:
+        """The lower and the upper 95% limits of a term's effects, if the model has a covariance."""
+        if (limits := self.native.band(term)) is None:
+            return None
+        shape = self.tensor(f"effects.{term}").shape
+        return limits[0::2].reshape(shape), limits[1::2].reshape(shape)
 
     def __getstate__(self) -> tuple[bytes, NDArray[Any] | None]:
         return self.contents, self.classes

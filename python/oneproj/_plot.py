@@ -55,6 +55,12 @@ def _curve(ax: "Axes", model: Model, column: int) -> None:
     axis, effects = model["terms"][column]["axes"][0], model.tensor(f"effects.{column}")
     places = _place(ax, "x", model, axis)
     ax.plot(places, effects[: len(places)], ".-" if axis["scale"].get("ordered", True) else "o")
+    if (band := model.band(column)) is not None:
+        lower, upper = (edge[: len(places)] for edge in band)
+        if "knots" in axis["scale"]:
+            ax.fill_between(places, lower, upper, alpha=0.2, linewidth=0)
+        else:
+            ax.vlines(places, lower, upper, alpha=0.3, linewidth=3)
     if axis["has_missing"]:
         ax.axhline(effects[len(places)], color="grey", linestyle=":", label="missing")
     shapes = [shape for shape in model["summary"]["shapes"] if shape["column"] == column]

@@ -16,7 +16,7 @@ from . import _core, _plot, _tables
 from ._arguments import column, count, number, optional, several, texts
 from ._arrays import Array, Data, Json
 from ._chunks import Outcome, Task
-from ._ending import conclude, interruptible, warn
+from ._ending import conclude, interruptible, warned
 from ._model import Model
 from ._response import Offsets, Response
 from ._supervised import Classifier, Regressor, Supervised
@@ -54,11 +54,13 @@ class Shape(Supervised):
         """Each column's term, and each lattice's under a name such as ``"a:b"``.
 
         A term has `effects`, with one dimension for each list in `nodes`: a column's knots or levels, then
-        None for a missing value, then for categories Ellipsis for unseen ones. It also has its `smoothness`,
-        and its degrees of `freedom`.
+        None for a missing value, then for categories Ellipsis for unseen ones. `lower` and `upper` are their 95%
+        confidence band, and `p_value` tests that the term has no effect; all three are None in a model without a
+        covariance. It also has its `smoothness` and `tension`, and its degrees of `freedom`.
         """
         names, terms = _tables.names(self._model["columns"]), {}
         for at, term in enumerate(self._model["terms"]):
+            lower, upper = self._model.band(at) or (None, None)
             terms[":".join(names[axis["column"]] for axis in term["axes"])] = Bunch(
                 nodes=[
                     [*self._model.knots(axis), None]
@@ -67,13 +69,17 @@ class Shape(Supervised):
                     for axis in term["axes"]
                 ],
                 effects=self._model.tensor(f"effects.{at}"),
+                lower=lower,
+                upper=upper,
+                p_value=term.get("p_value"),
                 smoothness=term["smoothness"],
+                tension=term.get("tension", 0.0),
                 freedom=term["freedom"],
             )
         return terms
 
     def plot(self, terms: str | Sequence[str] | None = None) -> "Figure":
-        """Draw each curve, each column's levels and each lattice, with matplotlib.
+        """Draw each curve and each column's levels with their 95% bands, and each lattice, with matplotlib.
 
         Parameters
         ----------
@@ -158,10 +164,10 @@ class Shape(Supervised):
         return conclude(model, ending, IF_UNBOUNDED)
 
     def _score_rows(self, X: Data, offsets: Offsets) -> Array:
-        scores, warnings = self._model.native.shape_scores(self._frame(X), offsets)
-        for message in warnings:
-            warn(message)
-        return scores
+        return warned(*self._model.native.frame_scores(self._frame(X), offsets))
+
+    def _limit_rows(self, X: Data, offsets: Offsets, level: float) -> Array:
+        return warned(*self._model.native.frame_intervals(self._frame(X), offsets, level))
 
     @classmethod
     def _arguments_of(cls, model: Model) -> Json:
@@ -248,7 +254,7 @@ class ShapeRegressor(Regressor, Shape):
     Attributes
     ----------
     terms_ : dict
-    intercept_ : float
+    intercept_, aic_ : float
     multipliers_ : ndarray
         One for each linear constraint that the shapes make.
     binding_ : list of (str, float)

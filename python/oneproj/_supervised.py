@@ -12,15 +12,22 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.metaestimators import available_if
 
 from . import _core, _losses, _response, _tables
-from ._arguments import several
+from ._arguments import number, several
 from ._arrays import Array, Data, Json
 from ._chunks import About, Chunk, Chunked, Labels, Task, weight_of
 from ._model import Model
 from ._response import Offsets, Response
 
 
+class Text(str):
+    """Shows as it prints, also as the last value of a notebook's cell."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
 class Supervised(Chunked):
-    """A kind of model supplies `_solve`, `_pose` and `_score_rows`, and a task `_loss` and `_targets`."""
+    """A kind of model supplies `_solve`, `_pose`, `_score_rows` and `_limit_rows`, and a task `_loss` and `_targets`."""
 
     _KIND: ClassVar[str]
 
@@ -99,7 +106,39 @@ class Supervised(Chunked):
         binding = [(text, float(multipliers[int(row)])) for row, text in words.items()]
         return sorted(binding, key=lambda pair: -abs(pair[1]))
 
+    @property
+    def aic_(self) -> float | None:
+        """Akaike's criterion, with effective degrees of freedom. None if the loss is no likelihood."""
+        return (self._model.get("summary") or {}).get("aic")
+
+    def summary(self) -> str:
+        """What ``oneproj show`` prints of the fit: deviance and AIC, and each weight or term with its test."""
+        return Text(self._model.native.summary())
+
+    def predict_interval(
+        self, X: Data, level: float = 0.95, *, offset: Data = None, exposure: Data = None
+    ) -> Array:
+        """A confidence interval of each row's prediction.
+
+        It is about the model's mean or quantile, not about where a single target may fall.
+
+        Parameters
+        ----------
+        X, offset, exposure
+            As for `predict`.
+        level : float, default=0.95
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
+            The lower and the upper limit.
+        """
+        return self._limit_rows(X, self._offsets(X, offset, exposure), number(level, "level")).reshape(-1, 2)
+
     def _scores(self, X: Data, offset: Data, exposure: Data) -> Array:
+        return self._score_rows(X, self._offsets(X, offset, exposure))
+
+    def _offsets(self, X: Data, offset: Data, exposure: Data) -> Offsets:
         def series(given: Data, role: str) -> _response.Series:
             name = self._model["roles"][role]
             if given is None and name is not None:
@@ -111,7 +150,7 @@ class Supervised(Chunked):
                 given = name
             return _response.series(X, given, role)
 
-        return self._score_rows(X, Offsets(series(offset, "offset"), series(exposure, "exposure")))
+        return Offsets(series(offset, "offset"), series(exposure, "exposure"))
 
     def _solve_or_restart(self, X: Data, response: Response) -> _core.Model:
         """A model of other units or another loss can be so bad a start that its scores overflow."""
@@ -157,6 +196,9 @@ class Supervised(Chunked):
         raise NotImplementedError
 
     def _score_rows(self, X: Data, offsets: Offsets) -> Array:
+        raise NotImplementedError
+
+    def _limit_rows(self, X: Data, offsets: Offsets, level: float) -> Array:
         raise NotImplementedError
 
     @classmethod
@@ -263,6 +305,13 @@ class Classifier(ClassifierMixin, Supervised):  # type: ignore[misc]
             raise ValueError(f"the model was fitted with the {name} loss, which gives no probabilities")
         scores = self.decision_function(X, offset=offset, exposure=exposure)
         return np.column_stack([self._means(-scores), self._means(scores)])
+
+    def predict_interval(
+        self, X: Data, level: float = 0.95, *, offset: Data = None, exposure: Data = None
+    ) -> Array:
+        """A confidence interval of the probability of the second of `classes_`, as two limits for each row."""
+        limits = super().predict_interval(X, level, offset=offset, exposure=exposure)
+        return 1 - limits[:, ::-1] if self._model.is_reversed else limits
 
     def score(
         self, X: Data, y: Data, sample_weight: Data = None, *, offset: Data = None, exposure: Data = None

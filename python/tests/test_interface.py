@@ -11,7 +11,7 @@ from oneproj import sets
 from oneproj._losses import LOSSES
 
 FITTED = "fit partial_fit save load plot report_ n_iter_ n_features_in_"
-SUPERVISED = f"{FITTED} predict score intercept_ multipliers_ binding_"
+SUPERVISED = f"{FITTED} predict score intercept_ multipliers_ aic_ summary predict_interval binding_"
 CLASSIFIER = "classes_ decision_function predict_proba"
 METRIC = (
     f"{FITTED} transform components_ l2_ pair_distance pair_score "
@@ -19,8 +19,8 @@ METRIC = (
 )
 TUPLES = f"{METRIC} predict decision_function score"
 ESTIMATORS = {
-    oneproj.ConstrainedRegressor: f"{SUPERVISED} coef_ coef_names_",
-    oneproj.ConstrainedClassifier: f"{SUPERVISED} {CLASSIFIER} coef_ coef_names_",
+    oneproj.ConstrainedRegressor: f"{SUPERVISED} coef_ coef_names_ standard_errors_ intercept_standard_error_",
+    oneproj.ConstrainedClassifier: f"{SUPERVISED} {CLASSIFIER} coef_ coef_names_ standard_errors_ intercept_standard_error_",
     oneproj.ShapeRegressor: f"{SUPERVISED} terms_",
     oneproj.ShapeClassifier: f"{SUPERVISED} {CLASSIFIER} terms_",
     oneproj.MetricLearner: f"{METRIC} fit_transform set_output",

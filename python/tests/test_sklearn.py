@@ -25,7 +25,7 @@ SUPERVISED = [
 # The checks of weights against repeated rows fit 9 distinct rows of 30 features.
 WEIGHTS_ARE_NOT_REPEATS = {
     "ConstrainedRegressor()": "without a penalty many weights fit exactly; with one, the checks pass",
-    "ShapeClassifier()": "the smoothness is chosen by the number of rows, and weights are proportions",
+    "ShapeClassifier()": "the smoothness is chosen by the number of rows, and weights on distinct rows are proportions",
     "MetricLearner()": "a repeated row is its own nearest neighbour, and a heavy one is not",
 }
 

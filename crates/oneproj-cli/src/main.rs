@@ -7,11 +7,11 @@ mod input;
 mod memory;
 mod output;
 mod page;
-mod text;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use oneproj_models::report::text;
 
 use crate::commands::{apply, demo, linear, metric, project, shape, show};
 

@@ -5,7 +5,7 @@
 //! version. The Rust interface is the crate [`oneproj`].
 //!
 //! Front ends bring arrays and present results. Everything between, which they must all do alike, is here.
-//! Imports run one way: `stream -> model -> {linear, shape, metric} -> fit -> data -> wire`.
+//! Imports run one way: `{stream, report} -> model -> {linear, shape, metric} -> fit -> data -> wire`.
 //!
 //! ```
 //! use std::ops::ControlFlow;
@@ -38,6 +38,7 @@ pub mod memory;
 pub mod metric;
 mod model;
 pub mod nearest;
+pub mod report;
 mod require;
 pub mod shape;
 pub mod stream;
@@ -47,7 +48,7 @@ pub use constraints::{Constraints, Inequalities};
 pub use data::{Offsets, Response, Series, Targets};
 pub use error::{Error, Result};
 pub use files::{check_writable, write_atomically};
-pub use fit::{Binding, Fit, Predictions};
+pub use fit::{Binding, Fit, Predictions, USUAL_LEVEL};
 pub use model::Model;
 pub use oneproj_table::time::date;
 pub use oneproj_table::{Declared, Type};

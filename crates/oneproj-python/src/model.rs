@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use numpy::{PyArray1, PyArray2};
 use oneproj::Loss;
-use oneproj_models::Model as Any;
-use oneproj_models::linear::LinearModel;
+use oneproj_models::linear::{IF_ABSENT, LinearModel};
 use oneproj_models::metric::MetricModel;
 use oneproj_models::shape::ShapeModel;
-use pyo3::exceptions::{PyIndexError, PyTypeError};
+use oneproj_models::{Model as Any, USUAL_LEVEL, report};
+use pyo3::exceptions::{PyAttributeError, PyIndexError, PyTypeError};
 use pyo3::prelude::*;
 
 use crate::arrays::{Rows, Values, Vector, to_numpy};
@@ -74,36 +74,79 @@ impl Model {
         Ok(PyArray1::from_vec(py, detached(py, || model.scores(&rows, &offsets))?))
     }
 
-    /// Also returns the warnings about what the fit never saw.
-    fn linear_frame_scores<'py>(
-        &self,
-        py: Python<'py>,
-        frame: PyFrame,
-        offsets: PyOffsets,
-    ) -> PyResult<(Values<'py>, Vec<String>)> {
-        let (model, frame, offsets) = (self.linear()?, frame.borrowed()?, offsets.borrowed()?);
-        memory::check(SCORE_COPIES, frame.rows(), "the predictions").map_err(exception)?;
-        let (scores, warnings) = detached(py, || model.frame_scores(&frame, &offsets))?;
-        Ok((PyArray1::from_vec(py, scores), warnings))
-    }
-
     fn weight_names(&self) -> PyResult<Vec<String>> {
         let names = self.linear()?.names();
         Ok((0..names.count()).map(|at| names.name(at).into_owned()).collect())
     }
 
     /// Also returns the warnings about what the fit never saw.
-    fn shape_scores<'py>(
+    fn frame_scores<'py>(
         &self,
         py: Python<'py>,
         frame: PyFrame,
         offsets: PyOffsets,
     ) -> PyResult<(Values<'py>, Vec<String>)> {
-        let (model, frame, offsets) = (self.shape()?, frame.borrowed()?, offsets.borrowed()?);
+        let (frame, offsets) = (frame.borrowed()?, offsets.borrowed()?);
         memory::check(SCORE_COPIES, frame.rows(), "the predictions").map_err(exception)?;
-        let (scores, warnings) =
-            detached(py, || Ok((model.scores(&frame, &offsets)?, model.warnings(&frame)?)))?;
+        let (scores, warnings) = if let Any::Linear(model) = &self.0 {
+            detached(py, || model.frame_scores(&frame, &offsets))?
+        } else {
+            let model = self.shape()?;
+            detached(py, || Ok((model.scores(&frame, &offsets)?, model.warnings(&frame)?)))?
+        };
         Ok((PyArray1::from_vec(py, scores), warnings))
+    }
+
+    fn linear_intervals<'py>(
+        &self,
+        py: Python<'py>,
+        rows: Rows,
+        offsets: PyOffsets,
+        level: f64,
+    ) -> PyResult<Values<'py>> {
+        let (model, rows, offsets) = (self.linear()?, rows.borrowed()?, offsets.borrowed()?);
+        Ok(PyArray1::from_vec(py, detached(py, || model.intervals(&rows, &offsets, level))?.into_flattened()))
+    }
+
+    fn frame_intervals<'py>(
+        &self,
+        py: Python<'py>,
+        frame: PyFrame,
+        offsets: PyOffsets,
+        level: f64,
+    ) -> PyResult<(Values<'py>, Vec<String>)> {
+        let (frame, offsets) = (frame.borrowed()?, offsets.borrowed()?);
+        let (limits, warnings) = if let Any::Linear(model) = &self.0 {
+            detached(py, || {
+                Ok((model.frame_intervals(&frame, &offsets, level)?, model.frame_scores(&frame, &offsets)?.1))
+            })?
+        } else {
+            let model = self.shape()?;
+            detached(py, || Ok((model.intervals(&frame, &offsets, level)?, model.warnings(&frame)?)))?
+        };
+        Ok((PyArray1::from_vec(py, limits.into_flattened()), warnings))
+    }
+
+    /// Of the weights, and then of any intercept.
+    fn standard_errors<'py>(&self, py: Python<'py>) -> PyResult<Values<'py>> {
+        let absent = || PyAttributeError::new_err(format!("the model has no standard errors: {IF_ABSENT}"));
+        Ok(PyArray1::from_vec(py, self.linear()?.standard_errors().ok_or_else(absent)?))
+    }
+
+    /// The lower and the upper limit of each effect of a term, in turn.
+    fn band<'py>(&self, py: Python<'py>, term: usize) -> PyResult<Option<Values<'py>>> {
+        let model = self.shape()?;
+        if term >= model.terms().len() {
+            return Err(PyIndexError::new_err(format!("there is no term {term}")));
+        }
+        let band = detached(py, || model.band(term, USUAL_LEVEL))?;
+        Ok(band.map(|band| PyArray1::from_vec(py, band.into_flattened())))
+    }
+
+    fn summary(&self) -> PyResult<String> {
+        let mut text = Vec::new();
+        report::write_summary(&mut text, &self.0, usize::MAX)?;
+        Ok(String::from_utf8(text)?)
     }
 
     #[staticmethod]

@@ -122,7 +122,10 @@ pub use glm::family::Loss;
 #[doc(hidden)]
 pub use glm::{family::Parameter, link::Link};
 #[doc(hidden)]
-pub use inference::{Roughness, Smoothness};
+pub use inference::{
+    Covariance, Errors, Goodness, Loading, Posterior, Roughness, Smooth, Smoothness, Transfer, Uncertainty,
+    Wald,
+};
 pub use linalg::{Direction, Matrix, Row};
 #[doc(hidden)]
 pub use objective::Structure;

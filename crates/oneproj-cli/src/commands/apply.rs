@@ -6,9 +6,9 @@ use std::process::ExitCode;
 
 use clap::Args;
 use oneproj_io::{csv_text, write_npy};
-use oneproj_models::{Model, Predictions, write_atomically};
+use oneproj_models::{Classes, Model, Predictions, write_atomically};
 
-use crate::failure::Result;
+use crate::failure::{Result, bail};
 use crate::input::ReadFlags;
 use crate::output::{self, Format};
 use crate::text::exact;
@@ -22,11 +22,14 @@ pub struct Arguments {
     /// A .csv or .npy file to write [default: CSV on standard output]
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
+    /// Add the columns lower and upper: a confidence interval of the prediction or probability, such as 0.95
+    #[arg(long, value_name = "LEVEL")]
+    interval: Option<f64>,
     #[command(flatten)]
     reading: ReadFlags,
 }
 
-pub fn run(Arguments { model, data, output, reading }: &Arguments) -> Result<ExitCode> {
+pub fn run(Arguments { model, data, output, interval, reading }: &Arguments) -> Result<ExitCode> {
     let output = output.as_deref().filter(|path| path.as_os_str() != "-");
     let write = match output.map(Format::of).transpose()? {
         Some(Format::Npy) => write_array,
@@ -35,7 +38,11 @@ pub fn run(Arguments { model, data, output, reading }: &Arguments) -> Result<Exi
     output::check_paths(output.as_slice(), &[model, data])?;
     let model = Model::load(model)?;
     let input = reading.reader(0).predicting(&model).read(data)?;
+    let mut limits = None;
     let predictions = match &model {
+        Model::Metric(_) if interval.is_some() => {
+            bail!("a metric has no intervals; leave out --interval")
+        }
         Model::Metric(model) => {
             let rows = model.transform(&input.features_like(model.columns())?, 0);
             Predictions::Rows(rows.map_err(|error| input.blame(error))?)
@@ -44,15 +51,30 @@ pub fn run(Arguments { model, data, output, reading }: &Arguments) -> Result<Exi
             let frame = input.frame_like(model.columns())?;
             let warnings = model.warnings(&frame).map_err(|error| input.blame(error))?;
             warnings.iter().for_each(|warning| output::say(format_args!("warning: {warning}")));
-            model.predict(&frame, &input.offsets(model.roles())?).map_err(|error| input.blame(error))?
+            let offsets = input.offsets(model.roles())?;
+            limits = interval
+                .map(|level| model.intervals(&frame, &offsets, level))
+                .transpose()
+                .map_err(|error| input.blame(error))?;
+            model.predict(&frame, &offsets).map_err(|error| input.blame(error))?
         }
         Model::Linear(model) => {
             let (columns, categories) = (model.columns(), model.categories());
             let offsets = input.offsets(model.roles())?;
             let scored = if categories.is_empty() {
-                model.scores(&input.features_like(columns)?, &offsets).map(|scores| (scores, Vec::new()))
+                let features = input.features_like(columns)?;
+                limits = interval
+                    .map(|level| model.intervals(&features, &offsets, level))
+                    .transpose()
+                    .map_err(|error| input.blame(error))?;
+                model.scores(&features, &offsets).map(|scores| (scores, Vec::new()))
             } else {
-                model.frame_scores(&input.frame_like(columns)?, &offsets)
+                let frame = input.frame_like(columns)?;
+                limits = interval
+                    .map(|level| model.frame_intervals(&frame, &offsets, level))
+                    .transpose()
+                    .map_err(|error| input.blame(error))?;
+                model.frame_scores(&frame, &offsets)
             };
             let (scores, warnings) = scored.map_err(|error| input.blame(error))?;
             warnings.iter().for_each(|warning| output::say(format_args!("warning: {warning}")));
@@ -61,58 +83,77 @@ pub fn run(Arguments { model, data, output, reading }: &Arguments) -> Result<Exi
     };
     input.empty_rows().inspect(|warning| output::say(format_args!("warning: {warning}")));
     match output {
-        Some(path) => write_atomically(path, |file| write(file, &predictions))?,
-        None => output::print(|out| write(out, &predictions))?,
+        Some(path) => write_atomically(path, |file| write(file, &Table::new(&predictions, limits)))?,
+        None => output::print(|out| write(out, &Table::new(&predictions, limits)))?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn write_table(out: &mut dyn Write, predictions: &Predictions) -> io::Result<()> {
-    match predictions {
-        Predictions::Rows(rows) => {
-            let names: Vec<_> = (1..=rows.cols()).map(|number| format!("component{number}")).collect();
-            writeln!(out, "{}", names.join(","))?;
-            (0..rows.rows()).try_for_each(|row| {
-                let cells: Vec<_> = rows.row(row).entries().map(|entry| exact(entry.1)).collect();
-                writeln!(out, "{}", cells.join(","))
-            })
+/// Any labels, and then columns of numbers.
+struct Table<'a> {
+    labels: Option<(&'a Classes, &'a [bool])>,
+    names: Vec<String>,
+    rows: usize,
+    /// Row after row.
+    numbers: Vec<f64>,
+}
+
+impl<'a> Table<'a> {
+    fn new(predictions: &'a Predictions, limits: Option<Vec<[f64; 2]>>) -> Self {
+        let (labels, name, values) = match predictions {
+            Predictions::Rows(rows) => {
+                let names = (1..=rows.cols()).map(|number| format!("component{number}")).collect();
+                let numbers = (0..rows.rows()).flat_map(|row| rows.row(row).entries()).map(|entry| entry.1);
+                return Self { labels: None, names, rows: rows.rows(), numbers: numbers.collect() };
+            }
+            Predictions::Values(values) => (None, "prediction", Some(values)),
+            Predictions::Labels { classes, is_positive, probabilities } => {
+                (Some((*classes, &is_positive[..])), "probability", probabilities.as_ref())
+            }
+        };
+        let names = values.map(|_| name).into_iter().chain(limits.iter().flat_map(|_| ["lower", "upper"]));
+        let rows = values.map_or(labels.map_or(0, |labels| labels.1.len()), Vec::len);
+        let row = |row: usize| {
+            values.map(|values| values[row]).into_iter().chain(limits.iter().flat_map(move |it| it[row]))
+        };
+        Self {
+            labels,
+            names: names.map(String::from).collect(),
+            rows,
+            numbers: (0..rows).flat_map(row).collect(),
         }
-        Predictions::Values(values) => {
-            writeln!(out, "prediction")?;
-            values.iter().try_for_each(|&value| writeln!(out, "{}", exact(value)))
-        }
-        Predictions::Labels { classes, is_positive, probabilities } => {
-            let labels = [csv_text(&classes.negative), csv_text(&classes.positive)];
-            let mut labels = is_positive.iter().map(|&is_positive| &labels[usize::from(is_positive)]);
-            let Some(probabilities) = probabilities else {
-                writeln!(out, "prediction")?;
-                return labels.try_for_each(|label| writeln!(out, "{label}"));
-            };
-            writeln!(out, "prediction,probability")?;
-            labels
-                .zip(probabilities)
-                .try_for_each(|(label, &chance)| writeln!(out, "{label},{}", exact(chance)))
-        }
+    }
+
+    fn numbers(&self, row: usize) -> impl Iterator<Item = f64> {
+        self.numbers[row * self.names.len()..][..self.names.len()].iter().copied()
     }
 }
 
-/// The table's columns as numbers. Labels that are words become 0 and 1.
-fn write_array(out: &mut dyn Write, predictions: &Predictions) -> io::Result<()> {
-    match predictions {
-        Predictions::Rows(rows) => {
-            let entries = (0..rows.rows()).flat_map(|row| rows.row(row).entries());
-            write_npy(out, &[rows.rows(), rows.cols()], &entries.map(|entry| entry.1).collect::<Vec<_>>())
-        }
-        Predictions::Values(values) => write_npy(out, &[values.len()], values),
-        Predictions::Labels { classes, is_positive, probabilities } => {
-            let labels = classes.as_numbers().unwrap_or([0.0, 1.0]);
-            let labels = is_positive.iter().map(|&is_positive| labels[usize::from(is_positive)]);
-            let Some(probabilities) = probabilities else {
-                return write_npy(out, &[labels.len()], &labels.collect::<Vec<_>>());
-            };
-            let rows: Vec<[f64; 2]> =
-                labels.zip(probabilities).map(|(label, &chance)| [label, chance]).collect();
-            write_npy(out, &[rows.len(), 2], rows.as_flattened())
-        }
+fn write_table(out: &mut dyn Write, table: &Table) -> io::Result<()> {
+    let names = table.labels.map(|_| "prediction".to_owned()).into_iter().chain(table.names.clone());
+    writeln!(out, "{}", names.collect::<Vec<_>>().join(","))?;
+    (0..table.rows).try_for_each(|row| {
+        let label = table.labels.map(|(classes, is_positive)| {
+            csv_text(if is_positive[row] { &classes.positive } else { &classes.negative }).into_owned()
+        });
+        writeln!(
+            out,
+            "{}",
+            label.into_iter().chain(table.numbers(row).map(exact)).collect::<Vec<_>>().join(",")
+        )
+    })
+}
+
+/// Labels that are words become 0 and 1. A lone column of predictions is a vector.
+fn write_array(out: &mut dyn Write, table: &Table) -> io::Result<()> {
+    let labels =
+        table.labels.map(|(classes, is_positive)| (classes.as_numbers().unwrap_or([0.0, 1.0]), is_positive));
+    let label = |row: usize| labels.map(|(numbers, is_positive)| numbers[usize::from(is_positive[row])]);
+    let all: Vec<f64> =
+        (0..table.rows).flat_map(|row| label(row).into_iter().chain(table.numbers(row))).collect();
+    match &table.names[..] {
+        [] if labels.is_some() => write_npy(out, &[table.rows], &all),
+        [name] if name == "prediction" => write_npy(out, &[table.rows], &all),
+        names => write_npy(out, &[table.rows, names.len() + usize::from(labels.is_some())], &all),
     }
 }

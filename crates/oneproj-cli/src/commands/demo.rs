@@ -6,12 +6,12 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use oneproj::{Loss, Settings};
+use oneproj_models::report::run;
+use oneproj_models::report::shape::describe_shape;
 use oneproj_models::shape::{Frame, ShapeModel, ShapeOptions, ShapeProblem, Values};
 use oneproj_models::{Columns, Fit, Offsets, Response, Targets};
 
-use super::shape::show::describe_shape;
 use crate::failure::{Result, bail};
-use crate::fitting::report;
 use crate::output;
 use crate::text::write_pairs;
 
@@ -109,7 +109,7 @@ fn tell(
     });
     write_pairs(out, "  ", &scores.collect::<Vec<_>>())?;
     writeln!(out, "\nThe report of the constrained fit:\n")?;
-    write_pairs(out, "  ", &report::lines(rising.report(), None))?;
+    write_pairs(out, "  ", &run::lines(rising.report(), None))?;
     writeln!(
         out,
         "\nOn your own table:\n\n  oneproj shape data.csv --target y --increasing a,b -o model.safetensors\n  \

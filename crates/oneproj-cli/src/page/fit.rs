@@ -1,11 +1,11 @@
 //! What every page says of its fit: the main figures, the run, and the held-out rows.
 
+use oneproj_models::report::run;
 use oneproj_models::{Model, Step};
 
 use super::plot::Plot;
 use super::ruler::Ruler;
 use super::{MOST_SHOWN, card, section, table};
-use crate::fitting::report;
 use crate::text::rounded;
 
 /// Gaps below this are rounding, and would only squeeze the rest of the plot.
@@ -19,7 +19,7 @@ pub fn headline(model: &Model, multipliers: &[f64]) -> String {
     }
     if let Some(quality) = &model.history().held_out {
         let shown = |(name, value)| (format!("held-out {name}"), rounded(value, 4));
-        figures.extend(report::measures(quality).map(shown));
+        figures.extend(run::measures(quality).map(shown));
     }
     figures.push(("seconds".into(), rounded(model.report().seconds, 2)));
     let figure = |(name, value): &(String, String)| format!("<div><dt>{name}</dt><dd>{value}</dd></div>");
@@ -27,7 +27,7 @@ pub fn headline(model: &Model, multipliers: &[f64]) -> String {
 }
 
 pub fn details(model: &Model, facts: Vec<(&str, String)>) -> String {
-    let run = report::of_model(model.report(), model.history());
+    let run = run::of_model(model.report(), model.history());
     let plots = [calibration(&model.history().calibration), convergence(model)];
     let tables = [table("", "Run", run), table("", "Model", facts)];
     section("Fit", "", plots.into_iter().flatten().chain(tables))

@@ -7,7 +7,7 @@ mod ruler;
 mod shape;
 
 use oneproj_models::linear::LinearModel;
-use oneproj_models::{Binding, Columns, Model};
+use oneproj_models::{Binding, Columns, Model, report};
 use plot::Plot;
 use ruler::Ruler;
 
@@ -21,14 +21,11 @@ const MOST_LISTED: usize = 10;
 
 pub fn of(model: &Model) -> Result<String> {
     let (kind, body, facts, multipliers) = match model {
-        Model::Shape(model) => (
-            "Shape-constrained model",
-            shape::body(model),
-            commands::shape::show::facts(model),
-            model.multipliers(),
-        ),
+        Model::Shape(model) => {
+            ("Shape-constrained model", shape::body(model)?, report::shape::facts(model), model.multipliers())
+        }
         Model::Linear(model) => {
-            ("Linear model", of_linear(model), commands::show::linear_facts(model), model.multipliers())
+            ("Linear model", of_linear(model), report::linear::facts(model), model.multipliers())
         }
         Model::Metric(model) => {
             ("Learned metric", metric::body(model)?, commands::metric::show::facts(model), &[][..])
@@ -115,7 +112,15 @@ fn bars(heading: &str, what: &str, values: &[f64], columns: &Columns) -> String 
 fn of_linear(model: &LinearModel) -> String {
     let note = format!("The score is {} plus each feature times its weight.", rounded(model.intercept(), 6));
     let weights = bars("Weights", "weight", model.weights(), model.names());
-    let value = |column: usize| (model.names().name(column), rounded(model.weights()[column], 6));
-    let values = table("", "Their values", largest(model.weights()).into_iter().map(value));
+    let errors = model.standard_errors().unwrap_or_default();
+    let value = |column: usize| {
+        let error = errors.get(column).map_or(String::new(), |&error| match error.is_finite() {
+            true => format!(" ({})", rounded(error, 3)),
+            false => " (not determined)".into(),
+        });
+        (model.names().name(column), rounded(model.weights()[column], 6) + &error)
+    };
+    let heading = if errors.is_empty() { "Their values" } else { "Their values (standard errors)" };
+    let values = table("", heading, largest(model.weights()).into_iter().map(value));
     section("Weights and constraints", &note, [weights, values, strongest("", model.binding())])
 }

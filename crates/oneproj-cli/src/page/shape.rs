@@ -1,11 +1,13 @@
 //! The plots of a shape-constrained model: curves, levels and heat maps.
 
+use oneproj_models::USUAL_LEVEL;
+use oneproj_models::report::shape::{brief, describe_shape, describe_size};
 use oneproj_models::shape::{Axis, Scale, ShapeModel, Term};
 
 use super::plot::Plot;
 use super::ruler::Ruler;
-use super::{MOST_SHOWN, card, largest, section, strongest, table};
-use crate::commands::shape::show::{brief, describe_shape, describe_size};
+use super::{MOST_SHOWN, card, escaped, largest, section, strongest, table};
+use crate::failure::Result;
 use crate::text::rounded;
 
 /// If the lower or upper three quarters of the knots take less of the range than this, knots are spaced evenly.
@@ -13,7 +15,7 @@ const CROWDED: f64 = 0.2;
 /// The room that the spread of the data takes, as a share of the effects'.
 const GUTTER: f64 = 0.22;
 
-pub fn body(model: &ShapeModel) -> String {
+pub fn body(model: &ShapeModel) -> Result<String> {
     let (own, lattices) = model.terms().split_at(model.columns().count());
     let unit = match model.options().loss.has_log_link() {
         true => "The factor by which each column moves the prediction, on a log scale.",
@@ -25,24 +27,27 @@ pub fn body(model: &ShapeModel) -> String {
         true => " Orange is where a shape binds, dotted if within an interaction.",
         false => "",
     };
-    let note = format!("{unit} Grey is the training rows.{binding}");
-    let curves = own.iter().map(|term| {
+    let bands = (0..own.len()).map(|term| model.band(term, USUAL_LEVEL)).collect::<Result<Vec<_>, _>>()?;
+    let banded = if bands.iter().any(Option::is_some) { " Light blue is a 95% confidence band." } else { "" };
+    let note = format!("{unit}{banded} Grey is the training rows.{binding}");
+    let curves = own.iter().zip(&bands).map(|(term, band)| {
+        let band = band.as_deref().unwrap_or_default();
         let (plot, remark) = match &term.axes[0].scale {
-            Scale::Knots { knots, .. } => curve(model, term, knots),
-            Scale::Levels { .. } => levels(model, term),
+            Scale::Knots { knots, .. } => curve(model, term, band, knots),
+            Scale::Levels { .. } => levels(model, term, band),
         };
         let shapes = shapes.iter().filter(|shape| shape.column == Some(term.axes[0].column));
         let shapes: Vec<&str> = shapes.map(|shape| &shape.text[..]).collect();
         let heading = if shapes.is_empty() { term.name(model.columns()) } else { shapes.join(", ") };
-        card(&heading, &(describe_size(term) + &remark), plot)
+        card(&heading, &escaped(&(describe_size(term) + &remark)), plot)
     });
     let pairs = lattices.iter().flat_map(|term| {
         let pairs = (1..term.axes.len()).flat_map(|up| (0..up).map(move |across| (across, up)));
         pairs.flat_map(|(across, up)| heat_maps(model, &term.axes[across], &term.axes[up]))
     });
     let shapes = table("", "Shapes", shapes.iter().map(|shape| (&shape.text, describe_shape(shape, model))));
-    section("Terms", &note, curves.chain(pairs))
-        + &section("Constraints", "", [shapes, strongest("wide", model.binding())])
+    Ok(section("Terms", &note, curves.chain(pairs))
+        + &section("Constraints", "", [shapes, strongest("wide", model.binding())]))
 }
 
 /// The axis of some `effects`, which always shows the neutral one.
@@ -57,6 +62,18 @@ fn shown(model: &ShapeModel, effect: f64) -> String {
     rounded(if model.options().loss.has_log_link() { effect.exp() } else { effect }, 3)
 }
 
+/// The effect at a node, with its band if there is one.
+fn shown_at(model: &ShapeModel, term: &Term, band: &[[f64; 2]], node: usize) -> String {
+    let limits = band.get(node).map(|limits| limits.map(|limit| shown(model, limit)));
+    shown(model, term.effects[node])
+        + &limits.map_or(String::new(), |[lower, upper]| format!(" ({lower} to {upper})"))
+}
+
+/// The effects at `nodes`, and the limits of their band.
+fn extent(term: &Term, band: &[[f64; 2]], nodes: impl Iterator<Item = usize>) -> impl Iterator<Item = f64> {
+    nodes.flat_map(|node| band.get(node).copied().unwrap_or([term.effects[node]; 2]))
+}
+
 /// Draws the stretches on which the shapes of `axis` bind, given the point of each node.
 fn mark_binding(plot: &mut Plot, model: &ShapeModel, axis: &Axis, point: impl Fn(usize) -> [f64; 2]) {
     let shapes = model.summary().shapes.iter().filter(|shape| shape.column == Some(axis.column));
@@ -66,7 +83,7 @@ fn mark_binding(plot: &mut Plot, model: &ShapeModel, axis: &Axis, point: impl Fn
     shapes.flat_map(|shape| &shape.spans).for_each(|&[from, to]| plot.line(class, (from..=to).map(&point)));
 }
 
-fn curve(model: &ShapeModel, term: &Term, knots: &[f64]) -> (Plot, String) {
+fn curve(model: &ShapeModel, term: &Term, band: &[[f64; 2]], knots: &[f64]) -> (Plot, String) {
     let (axis, last) = (&term.axes[0], knots.len() - 1);
     let narrowest = (knots[last - last / 4] - knots[0]).min(knots[last] - knots[last / 4]);
     let is_even = narrowest < CROWDED * (knots[last] - knots[0]);
@@ -79,7 +96,7 @@ fn curve(model: &ShapeModel, term: &Term, knots: &[f64]) -> (Plot, String) {
         false if axis.kind.is_temporal() => Ruler::of_days(knots.iter().copied(), axis.kind),
         false => Ruler::over(knots.iter().copied()),
     };
-    let (ends, mut up) = (across.range, ruler(model, (0..=last).map(|node| point(node)[1])));
+    let (ends, mut up) = (across.range, ruler(model, extent(term, band, 0..=last)));
     let [floor, ceiling] = up.open_gutter(GUTTER);
     let name = term.name(model.columns()) + if is_even { ", by knot" } else { "" };
     let mut plot = Plot::new(across.titled(&name), up);
@@ -94,14 +111,18 @@ fn curve(model: &ShapeModel, term: &Term, knots: &[f64]) -> (Plot, String) {
         let ([from, to], top) = (cell(node), floor + (ceiling - floor) * (density(node) / densest));
         plot.block("class=\"data\"", [[from, floor], [to, top]], &percent(axis.shares[node]));
     }
+    if !band.is_empty() {
+        let edge = |side: usize| (0..=last).map(move |node| [point(node)[0], band[node][side]]);
+        plot.line("band", edge(0).chain(edge(1).rev()));
+    }
     plot.line("guide", ends.map(|end| [end, 0.0]));
     plot.line("curve", (0..=last).map(point));
     mark_binding(&mut plot, model, axis, point);
     for node in 0..=last {
-        let hint = format!("{}: {}", brief(axis.node(node)), shown(model, term.effects[node]));
+        let hint = format!("{}: {}", brief(axis.node(node)), shown_at(model, term, band, node));
         plot.dot("", point(node), 1.3, &hint);
     }
-    let missing = axis.has_missing.then(|| format!("; missing: {}", shown(model, term.effects[last + 1])));
+    let missing = axis.has_missing.then(|| format!("; missing: {}", shown_at(model, term, band, last + 1)));
     (plot, missing.unwrap_or_default())
 }
 
@@ -114,13 +135,13 @@ fn nodes(axis: &Axis) -> Vec<usize> {
     if axis.is_ordered() { (0..axis.shares.len()).collect() } else { largest(&axis.shares) }
 }
 
-fn levels(model: &ShapeModel, term: &Term) -> (Plot, String) {
+fn levels(model: &ShapeModel, term: &Term, band: &[[f64; 2]]) -> (Plot, String) {
     let (axis, value) = (&term.axes[0], |node: usize| term.effects[node]);
     let mut nodes = nodes(axis);
     if !axis.is_ordered() {
         nodes.sort_by(|&a, &b| value(b).total_cmp(&value(a)));
     }
-    let mut across = ruler(model, nodes.iter().map(|&node| value(node)));
+    let mut across = ruler(model, extent(term, band, nodes.iter().copied()));
     let down = Ruler::of_labels(nodes.iter().map(|&node| brief(axis.node(node))).collect()).downwards();
     let ([left, right], ends) = (across.open_gutter(GUTTER), down.range);
     let (mut plot, commonest) = (Plot::new(across, down), axis.shares.iter().copied().fold(0.0, f64::max));
@@ -128,6 +149,7 @@ fn levels(model: &ShapeModel, term: &Term) -> (Plot, String) {
     for (node, row) in rows() {
         let end = left + (right - left) * axis.shares[node] / commonest;
         plot.block("class=\"data\"", [[left, row - 0.35], [end, row + 0.35]], &percent(axis.shares[node]));
+        band.get(node).into_iter().for_each(|limits| plot.line("whisker", limits.map(|limit| [limit, row])));
     }
     plot.line("guide", ends.map(|end| [0.0, end]));
     if axis.is_ordered() {
@@ -136,7 +158,12 @@ fn levels(model: &ShapeModel, term: &Term) -> (Plot, String) {
         mark_binding(&mut plot, model, axis, point);
     }
     rows().for_each(|(node, row)| {
-        plot.dot("", [value(node), row], 3.5, &format!("{}: {}", axis.node(node), shown(model, value(node))))
+        plot.dot(
+            "",
+            [value(node), row],
+            3.5,
+            &format!("{}: {}", axis.node(node), shown_at(model, term, band, node)),
+        )
     });
     (
         plot,

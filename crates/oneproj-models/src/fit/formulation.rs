@@ -3,17 +3,14 @@
 //! Each kind says once how it is posed and concluded. Memory, passes over files or workers, and a single pass
 //! differ only in the [`Objective`] that they bring.
 
-use oneproj::{Loss, Polytope, Settings};
+use oneproj::{Context, Loss, Polytope, Settings, Solution, Status};
 
 use super::objective::{Objective, Solved};
 use super::outcome::Fit;
 use super::record::Record;
 use super::watch::Watch;
 use crate::error::Result;
-use crate::wire::{Design, LinearOptions, Totals};
-
-/// Sums the residuals of the training rows at a point.
-pub(crate) type Summing<'a> = dyn FnMut(&[f64]) -> Result<Totals> + 'a;
+use crate::wire::{Design, LinearOptions};
 
 /// Its model can be had as an `M`.
 pub(crate) trait Formulation<M> {
@@ -39,7 +36,16 @@ pub(crate) trait Formulation<M> {
         watch: &mut Watch,
     ) -> Result<Objective<'o>>;
 
-    fn conclude(&self, solved: Solved, totals: &mut Summing) -> Result<Fit<M>>;
+    /// Works out the statistics of a feasible `solution`. A run that `is_hurried` has no time for a Hessian.
+    fn infer(
+        &mut self,
+        loss: &mut Objective,
+        solution: &Solution,
+        is_hurried: bool,
+        context: &mut Context,
+    ) -> Result<()>;
+
+    fn conclude(&self, solved: Solved) -> Result<Fit<M>>;
 
     /// `None` if the rows refused a pass too soon.
     fn solve(
@@ -48,6 +54,17 @@ pub(crate) trait Formulation<M> {
         mut settings: Settings,
         watch: &mut Watch,
     ) -> Result<Option<Solved>> {
-        self.penalise(loss, &mut settings, watch)?.minimise(&mut self.polytope()?, &settings, watch)
+        let mut objective = self.penalise(loss, &mut settings, watch)?;
+        let solved = objective.minimise(&mut self.polytope()?, &settings, watch)?;
+        if let Some(Solved { solution, coefficients: Some(_) }) = &solved {
+            let is_hurried = matches!(solution.report.status, Status::TimeLimit | Status::Interrupted);
+            self.infer(
+                &mut objective,
+                solution,
+                is_hurried,
+                &mut Context::new(settings.seed, settings.threads)?,
+            )?;
+        }
+        Ok(solved)
     }
 }

@@ -14,8 +14,7 @@ impl History {
     /// Records how the `scores` of held-out rows compare with their `response`.
     pub(crate) fn judge(&mut self, scores: &[f64], response: &Encoded, loss: Loss) {
         self.held_out = Some(Quality::of(scores, response, loss));
-        // Only a loss with a variance function is least at the mean.
-        if loss.pearson(0.0, 1.0).is_none() {
+        if !loss.fits_the_mean() {
             return;
         }
         let mut rows: Vec<usize> = (0..scores.len()).filter(|&row| response.weight(row) > 0.0).collect();

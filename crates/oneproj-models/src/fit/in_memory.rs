@@ -12,7 +12,7 @@ use super::theta::{self, Coefficients, Refit};
 use super::watch::Watch;
 use crate::data::{Chunk, Encoded, Response};
 use crate::error::Result;
-use crate::wire::{Columns, Totals};
+use crate::wire::Columns;
 
 /// All of them but their features.
 pub(crate) struct InMemory<'a> {
@@ -48,9 +48,7 @@ impl<'a> InMemory<'a> {
         settings.validate()?;
         let mut watch = Watch::new(observer, settings, self.started);
         let solved = theta::solve(formulation, &mut (design, &self.response), settings.clone(), &mut watch)?;
-        let (solved, options) = (solved.expect("memory refuses no pass"), formulation.options());
-        let totals = &mut |point: &[f64]| Ok(Totals::of(design, point, &self.response, options.loss));
-        let mut fit = formulation.conclude(solved, totals)?;
+        let mut fit = formulation.conclude(solved.expect("memory refuses no pass"))?;
         if let Some((model, rows)) = fit.model.as_mut().zip(self.held_out.as_ref()) {
             fit.warnings.extend(model.judge(rows)?);
         }

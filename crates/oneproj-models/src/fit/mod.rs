@@ -1,6 +1,7 @@
 //! What fits share, whatever their kind of model and wherever their rows are.
 
 mod binding;
+pub(crate) mod confidence;
 mod formulation;
 mod history;
 mod in_memory;
@@ -8,13 +9,15 @@ mod objective;
 mod outcome;
 mod quality;
 mod record;
+mod summary;
 pub(crate) mod theta;
 mod watch;
 
 pub use binding::Binding;
-pub(crate) use formulation::{Formulation, Summing};
+pub use confidence::USUAL_LEVEL;
+pub(crate) use formulation::Formulation;
 pub(crate) use in_memory::InMemory;
-pub(crate) use objective::{Objective, Solved};
+pub(crate) use objective::{Objective, Solved, with_glm};
 pub(crate) use outcome::without_nan;
 pub use outcome::{Fit, Predictions};
 pub(crate) use record::{Predictor, Record, Recorded, accessors, recorded};

@@ -1,9 +1,7 @@
 //! The loss of a formulation's rows, wherever they are. Linear and shape models call the solver only from here.
 
-use std::ops::ControlFlow;
-
 use oneproj::stream::{Passes, Scoring, Streamed, approach};
-use oneproj::{Context, Linear, Loss, Matrix, Polytope, Roughness, Settings, Smoothness, Solution, solve};
+use oneproj::{Linear, Loss, Matrix, Polytope, Settings, Solution, solve};
 
 use super::watch::Watch;
 use crate::data::Encoded;
@@ -14,6 +12,20 @@ pub(crate) enum Objective<'a> {
     InMemory(Box<Linear<'a>>, &'a Encoded<'a>),
     Streamed(Box<Streamed<'a>>, Scoring),
 }
+
+/// Evaluates `$body` with `$glm` bound to the model of the rows, whatever their source.
+macro_rules! with_glm {
+    ($objective:expr, $glm:ident => $body:expr) => {
+        match $objective {
+            Objective::InMemory(linear, _) => {
+                let $glm = linear.glm();
+                $body
+            }
+            Objective::Streamed($glm, _) => $body,
+        }
+    };
+}
+pub(crate) use with_glm;
 
 pub(crate) struct Solved {
     pub solution: Solution,
@@ -66,22 +78,6 @@ impl<'a> Objective<'a> {
         if let Self::Streamed(streamed, _) = self { Some(streamed.column_means()) } else { None }
     }
 
-    pub fn choose_smoothness(
-        &mut self,
-        penalties: &[Roughness],
-        start: Vec<f64>,
-        settings: &Settings,
-        watch: &mut Watch,
-    ) -> Result<Smoothness> {
-        let context = &mut Context::new(settings.seed, settings.threads)?;
-        let proceed =
-            &mut || if watch.has_time() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
-        Ok(match self {
-            Self::InMemory(linear, _) => linear.choose_smoothness(penalties, start, context, proceed)?,
-            Self::Streamed(streamed, _) => streamed.choose_smoothness(penalties, start, context, proceed)?,
-        })
-    }
-
     /// At most `steps` repaired steps, and no projection.
     pub fn approach(self, set: &mut Polytope, settings: &Settings, steps: usize) -> Result<Vec<f64>> {
         let Self::Streamed(mut streamed, _) = self else {
@@ -92,7 +88,7 @@ impl<'a> Objective<'a> {
 
     /// `None` if the rows refused a pass before the solver could begin.
     pub fn minimise(
-        self,
+        &mut self,
         set: &mut Polytope,
         settings: &Settings,
         watch: &mut Watch,
@@ -103,13 +99,13 @@ impl<'a> Objective<'a> {
         };
         let settings = watch.remaining(settings);
         match self {
-            Self::InMemory(mut linear, _) => {
-                let solution = solve(&mut *linear, set, &settings, watch)?;
+            Self::InMemory(linear, _) => {
+                let solution = solve(&mut **linear, set, &settings, watch)?;
                 Ok(Some(solved(solution, &|point| linear.coefficients(point))))
             }
-            Self::Streamed(mut streamed, scoring) => {
+            Self::Streamed(streamed, scoring) => {
                 let solution =
-                    Some(solve(&mut *streamed, set, &settings, watch)?).filter(|it| it.report.steps > 0);
+                    Some(solve(&mut **streamed, set, &settings, watch)?).filter(|it| it.report.steps > 0);
                 Ok(solution.map(|solution| solved(solution, &|point| scoring.coefficients(point))))
             }
         }

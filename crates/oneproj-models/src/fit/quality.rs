@@ -1,9 +1,9 @@
-//! How well scores predict the training rows, and rows that the fit never saw.
+//! How well scores predict rows that the fit never saw.
 
-use oneproj::{Loss, Matrix};
+use oneproj::Loss;
 
 use crate::data::Encoded;
-use crate::wire::{Quality, Totals};
+use crate::wire::Quality;
 
 struct Scored {
     score: f64,
@@ -35,32 +35,6 @@ impl Quality {
             quality.mae = Some(mean(&|score, target| (loss.mean(score) - target).abs()));
         }
         quality
-    }
-}
-
-impl Totals {
-    /// Of the scores `design * point`.
-    pub fn of(design: &Matrix, point: &[f64], response: &Encoded, loss: Loss) -> Self {
-        let mut totals = Self::default();
-        for row in (0..design.rows()).filter(|&row| response.weight(row) > 0.0) {
-            let (weight, target) = (response.weight(row), response.targets[row]);
-            let score =
-                design.row(row).dot(point) + response.offsets.as_ref().map_or(0.0, |offsets| offsets[row]);
-            let pearson = weight * loss.pearson(score, target).unwrap_or(f64::NAN);
-            totals.add(Self { rows: 1, losses: weight * loss.value(score, target), pearson });
-        }
-        totals
-    }
-
-    /// Of rows that cannot be read again.
-    pub fn unknown(rows: usize) -> Self {
-        Self { rows, losses: f64::NAN, pearson: f64::NAN }
-    }
-
-    pub fn add(&mut self, other: Self) {
-        self.rows += other.rows;
-        self.losses += other.losses;
-        self.pearson += other.pearson;
     }
 }
 

@@ -6,10 +6,13 @@
 //! A category has one weight for each level. Beside an intercept those sum to zero, which makes them unique.
 
 mod coding;
+mod errors;
 mod levels;
 mod model;
 mod problem;
+mod uncertainty;
 
+pub use errors::IF_ABSENT;
 pub use model::LinearModel;
 use oneproj::Loss;
 pub use problem::LinearProblem;

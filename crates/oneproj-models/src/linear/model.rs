@@ -3,10 +3,11 @@
 use oneproj::{Loss, Matrix};
 use oneproj_table::Declared;
 
+use super::uncertainty::Uncertainty;
 use crate::data::{Chunk, Frame, Offsets};
 use crate::error::{Result, ensure};
 use crate::fit::{Binding, Predictions, Predictor, Record, Recorded, recorded, without_nan};
-use crate::wire::{Archive, Coding, Columns, LinearOptions, Multipliers, damaged};
+use crate::wire::{Archive, Coding, Columns, LinearOptions, Multipliers, Summary, damaged};
 
 /// Feasible weights, with all that is needed to use them and to explain them.
 #[derive(Clone, Debug)]
@@ -16,6 +17,8 @@ pub struct LinearModel {
     pub(super) coding: Coding,
     pub(super) names: Columns,
     pub(super) multipliers: Multipliers,
+    pub(super) summary: Option<Summary>,
+    pub(super) uncertainty: Option<Uncertainty>,
     pub(super) options: LinearOptions,
     pub(super) record: Record,
 }
@@ -57,6 +60,16 @@ impl LinearModel {
     /// The constraints that bind, the largest multiplier first.
     pub fn binding(&self) -> Vec<Binding> {
         self.multipliers.binding()
+    }
+
+    /// The fit to the training rows, unless the model has [too many weights](super::IF_ABSENT).
+    pub fn summary(&self) -> Option<&Summary> {
+        self.summary.as_ref()
+    }
+
+    /// The number of weights, with any intercept.
+    pub(super) fn width(&self) -> usize {
+        self.weights.len() + usize::from(self.options.intercept)
     }
 
     /// What the fit minimised.
@@ -101,7 +114,9 @@ impl LinearModel {
             .to_archive(Self::KIND, &self.options)
             .with("categories", &self.coding.categories)
             .with_tensor("weights", &[self.weights.len()], &self.weights)
-            .with_tensor("intercept", &[1], &[self.intercept]);
+            .with_tensor("intercept", &[1], &[self.intercept])
+            .with("summary", &self.summary);
+        let archive = self.uncertainty.iter().fold(archive, |archive, it| it.store(archive, self.width()));
         self.multipliers.store(archive)
     }
 
@@ -114,15 +129,19 @@ impl LinearModel {
         if !coding.is_sound() {
             return Err(damaged("its categories and columns do not fit together"));
         }
-        Ok(Self {
+        let mut model = Self {
             weights: archive.tensor("weights", &[coding.width()])?,
             names: coding.names(),
             coding,
             intercept: archive.tensor("intercept", &[1])?[0],
             multipliers: Multipliers::load(archive)?,
+            summary: archive.get_or_default("summary")?,
+            uncertainty: None,
             options,
             record,
-        })
+        };
+        model.uncertainty = Uncertainty::load(archive, model.width())?;
+        Ok(model)
     }
 }
 

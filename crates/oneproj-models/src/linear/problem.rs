@@ -2,17 +2,20 @@
 
 use std::ops::Range;
 
-use oneproj::{Loss, Matrix, Observer, Polytope, Settings, Solution};
+use oneproj::{Context, Errors, Loss, Matrix, Observer, Polytope, Settings, Solution};
 use oneproj_table::Declared;
 
 use super::model::LinearModel;
+use super::uncertainty::Uncertainty;
 use crate::constraints::{Constraints, Stack};
 use crate::data::{Chunk, Features, Frame, Response};
 use crate::error::{Result, ensure};
-use crate::fit::{Fit, Formulation, InMemory, Objective, Record, Solved, Summing, Watch};
+use crate::fit::{Fit, Formulation, InMemory, Objective, Record, Solved, Watch, with_glm};
 use crate::memory;
 use crate::require::Requirement;
-use crate::wire::{Category, Coding, Columns, Design, LevelCounts, LinearOptions, Moments, Multipliers};
+use crate::wire::{
+    Category, Coding, Columns, Design, LevelCounts, LinearOptions, Moments, Multipliers, Summary,
+};
 
 /// About how many vectors, each as long as the weights, the solver and the model hold at once.
 const WORKING_VECTORS: usize = 32;
@@ -29,6 +32,7 @@ pub(crate) struct LinearFormulation<'a> {
     /// Of each weight, if the ridge is on standardised columns.
     scales: Option<Vec<f64>>,
     warnings: Vec<String>,
+    errors: Option<Errors>,
 }
 
 impl<'a> LinearFormulation<'a> {
@@ -47,7 +51,7 @@ impl<'a> LinearFormulation<'a> {
         let scales = moments.map(|moments| coding.spread(&moments.scales(columns, options.intercept)));
         let names = coding.names();
         let (constraints, warnings) = (Constraints::default().over(&names)?, Vec::new());
-        Self { options, record, coding, names, constraints, user_rows: 0, scales, warnings }
+        Self { options, record, coding, names, constraints, user_rows: 0, scales, warnings, errors: None }
             .subject_to(Constraints::default())
     }
 
@@ -134,7 +138,23 @@ impl<M: From<LinearModel>> Formulation<M> for LinearFormulation<'_> {
         loss.with_penalty(Matrix::from_triplets(scales.len(), scales.len(), diagonal.collect())?)
     }
 
-    fn conclude(&self, solved: Solved, _: &mut Summing) -> Result<Fit<M>> {
+    fn infer(
+        &mut self,
+        loss: &mut Objective,
+        solution: &Solution,
+        is_hurried: bool,
+        context: &mut Context,
+    ) -> Result<()> {
+        self.errors = match is_hurried {
+            true => None,
+            false => {
+                with_glm!(loss, glm => glm.errors(&Formulation::<M>::polytope(self)?, solution, context))
+            }
+        };
+        Ok(())
+    }
+
+    fn conclude(&self, solved: Solved) -> Result<Fit<M>> {
         let Solution { mut multipliers, conflict, mut warnings, report, .. } = solved.solution;
         let describe = |row| self.constraints.describe(row, &self.names);
         warnings.extend_from_slice(&self.warnings);
@@ -143,8 +163,23 @@ impl<M: From<LinearModel>> Formulation<M> for LinearFormulation<'_> {
             multipliers.truncate(self.user_rows);
             let (multipliers, record) = (Multipliers::new(multipliers, describe), self.record.clone());
             let (coding, names) = (self.coding.clone(), self.names.clone());
-            LinearModel { weights, intercept, coding, names, multipliers, options: self.options, record }
-                .into()
+            let (options, errors) = (self.options, self.errors.as_ref());
+            let summary = errors.map(|it| Summary::new(it.goodness, it.freedom, options.loss, Vec::new()));
+            let uncertainty = errors.and_then(|Errors { root, aliases, spare, .. }| {
+                Some(Uncertainty { root: root.clone()?, aliases: aliases.clone(), spare: *spare })
+            });
+            LinearModel {
+                weights,
+                intercept,
+                coding,
+                names,
+                multipliers,
+                summary,
+                uncertainty,
+                options,
+                record,
+            }
+            .into()
         });
         Ok(Fit::new(model, report, conflict.into_iter().map(describe).collect(), warnings))
     }

@@ -148,6 +148,22 @@ impl Constraints {
     }
 }
 
+impl Shape {
+    fn new(text: String, column: Option<usize>) -> Self {
+        Self { text, column, constraints: 0, binding: 0, spans: Vec::new() }
+    }
+
+    /// Counts a constraint. They must come in order along the column.
+    fn record(&mut self, span: Option<[usize; 2]>, binds: bool) {
+        self.constraints += 1;
+        self.binding += usize::from(binds);
+        match (span.filter(|_| binds), self.spans.last_mut()) {
+            (Some([from, to]), Some(last)) if from <= last[1] => last[1] = to,
+            (span, _) => self.spans.extend(span),
+        }
+    }
+}
+
 /// Says which two-sided slope limits had to be split over groups, since that leaves later groups no slope.
 pub fn warnings(layout: &Layout, rules: &[Rule], columns: &Columns) -> Vec<String> {
     let is_split = |rule: &&Rule| {
@@ -229,7 +245,7 @@ impl Builder<'_> {
 }
 
 /// The differences along `axis` that `rule` limits, each with its limits.
-fn stencils(axis: &Axis, rule: &Rule) -> Vec<(Combination, [f64; 2])> {
+pub fn stencils(axis: &Axis, rule: &Rule) -> Vec<(Combination, [f64; 2])> {
     let ([from, to], last, straight) = (rule.range, axis.count() - 1, axis.straight());
     if rule.kind == Kind::Bend {
         let inside = (1..last).filter(|&node| from < axis.position(node) && axis.position(node) < to);

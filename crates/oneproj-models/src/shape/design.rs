@@ -21,15 +21,11 @@ impl Rows {
     }
 
     pub fn push(&mut self, entries: impl IntoIterator<Item = (usize, f64)>) {
-        entries.into_iter().for_each(|(col, value)| self.put(col, value));
+        for (col, value) in entries {
+            self.indices.push(col as u32);
+            self.values.push(value);
+        }
         self.starts.push(self.values.len());
-    }
-
-    /// Adds an entry to the row that the next [`push`](Self::push) ends.
-    #[inline]
-    fn put(&mut self, col: usize, value: f64) {
-        self.indices.push(col as u32);
-        self.values.push(value);
     }
 
     pub fn finish(self, cols: usize) -> Result<Matrix<'static>> {
@@ -43,28 +39,15 @@ impl Basis {
         let (Self { columns, layout, dim }, rows) = (self, frame.rows);
         let cells = frame.cells(columns, layout.axes())?;
         let mut design = Rows::with_capacity(rows, rows * layout.row_length);
-        let (mut corners, mut next) = (Vec::new(), Vec::new());
+        let mut entries = Vec::new();
         for row in 0..rows {
             // A row without weight may hold a level that no coordinate stands for.
             let terms =
                 if weights.is_none_or(|weights| weights[row] > 0.0) { &layout.terms[..] } else { &[] };
             for (term, &start) in terms.iter().zip(&layout.starts) {
-                corners.clear();
-                corners.push((0, 1.0));
-                for axis in &term.axes {
-                    let ((node, along), size) = (axis.locate(cells[axis.column].spot(row)), axis.fitted());
-                    next.clear();
-                    for &(index, weight) in &corners {
-                        next.push((index * size + node, weight * (1.0 - along)));
-                        if along != 0.0 {
-                            next.push((index * size + node + 1, weight * along));
-                        }
-                    }
-                    std::mem::swap(&mut corners, &mut next);
-                }
-                corners.iter().for_each(|&(index, weight)| design.put(start + index, weight));
+                term.push_weights(|column| cells[column].spot(row), start, &mut entries);
             }
-            design.push([(dim - 1, 1.0)]);
+            design.push(entries.drain(..).chain([(dim - 1, 1.0)]));
         }
         design.finish(*dim)
     }

@@ -1,35 +1,68 @@
-//! From the solver's point to effects that people can read. No step changes a score but by rounding.
+//! From the solver's point to effects that people can read. No step changes a training row's score but by rounding.
 //!
 //! A lattice hands its marginal means to its columns' own terms, and those hand their means to the
 //! intercept. So each curve is the model averaged over the other columns, and has the shape that the model has.
 
+use oneproj::Transfer;
+
+use super::axis::Combination;
 use super::rule::{Kind, Rule};
 use super::term::product;
-use crate::wire::{Axis, Layout, Term};
+use crate::wire::{Axis, Basis, Layout, Scale, Term};
 
 /// Effects that differ by less than this share of the largest differ by the solver's rounding.
 const TIED: f64 = 1e-12;
 
 /// The terms with their effects, and the intercept.
-pub fn of(layout: &Layout, rules: &[Rule], point: &[f64]) -> (Vec<Term>, f64) {
-    let mut terms = layout.terms.clone();
-    terms.iter_mut().zip(&layout.starts).for_each(|(term, &start)| fill(term, &point[start..]));
-    let (own, lattices) = terms.split_at_mut(layout.axes().count());
-    for lattice in lattices {
-        (0..lattice.axes.len()).for_each(|at| hand_over(lattice, at, own));
-    }
-    let mut intercept = point[point.len() - 1];
-    for term in own.iter_mut() {
-        let mean = term.contract(Axis::average);
-        let axis = &term.axes[0];
-        term.effects[..axis.fitted()].iter_mut().for_each(|effect| *effect -= mean);
-        term.effects[axis.fitted()..].fill(0.0);
-        intercept += mean;
-    }
+pub fn of(basis: &Basis, rules: &[Rule], mut point: Vec<f64>) -> (Vec<Term>, f64) {
+    transfers(basis).iter().for_each(|transfer| transfer.apply(&mut point));
+    let mut terms = basis.layout.terms.clone();
+    terms.iter_mut().zip(&basis.layout.starts).for_each(|(term, &start)| fill(term, &point[start..]));
     for rule in rules.iter().filter(|rule| rule.kind == Kind::Direction) {
-        level_ties(&mut own[rule.column]);
+        level_ties(&mut terms[rule.column]);
     }
-    (terms, intercept)
+    (0..basis.columns.count()).for_each(|column| level_tails(&mut terms, column, rules));
+    (terms, point[basis.dim - 1])
+}
+
+/// The handing over of means, in order.
+pub fn transfers(Basis { layout, dim, .. }: &Basis) -> Vec<Transfer> {
+    let (own, mut transfers) = (layout.axes().count(), Vec::new());
+    for lattice in own..layout.terms.len() {
+        layout.terms[lattice].axes.iter().for_each(|axis| transfers.extend(hand_over(layout, lattice, axis)));
+    }
+    for (axis, &start) in layout.axes().zip(&layout.starts) {
+        let to = (start..start + axis.fitted()).map(|col| (col, -1.0)).chain([(dim - 1, 1.0)]).collect();
+        transfers.push(Transfer { from: shifted(axis.average(), start), to });
+    }
+    transfers
+}
+
+fn shifted(combination: Combination, start: usize) -> Combination {
+    combination.into_iter().map(|(index, share)| (start + index, share)).collect()
+}
+
+/// Moves the mean of a `lattice` at each node of its `coarse` axis into that column's own term.
+fn hand_over(layout: &Layout, lattice: usize, coarse: &Axis) -> Vec<Transfer> {
+    let (term, fine) = (&layout.terms[lattice], &layout.terms[coarse.column].axes[0]);
+    let slice = |node: usize, across: fn(&Axis) -> Combination| {
+        let along = |axis: &Axis| if axis.column == coarse.column { vec![(node, 1.0)] } else { across(axis) };
+        shifted(product(&term.fitted_sizes(), term.axes.iter().map(along)), layout.starts[lattice])
+    };
+    let leave = |node| {
+        let to = slice(node, |axis| (0..axis.fitted()).map(|node| (node, 1.0)).collect());
+        Transfer {
+            from: slice(node, Axis::average),
+            to: to.into_iter().map(|(col, _)| (col, -1.0)).collect(),
+        }
+    };
+    let mut transfers: Vec<Transfer> = (0..coarse.fitted()).map(leave).collect();
+    for node in 0..fine.fitted() {
+        for (source, share) in coarse.combine(&[(fine.spot(node), 1.0)]) {
+            transfers[source].to.push((layout.starts[coarse.column] + node, share));
+        }
+    }
+    transfers
 }
 
 /// A node that no training row reached gets the average of those that some did. An average of models that
@@ -37,31 +70,16 @@ pub fn of(layout: &Layout, rules: &[Rule], point: &[f64]) -> (Vec<Term>, f64) {
 fn fill(term: &mut Term, fitted: &[f64]) {
     let sizes = term.fitted_sizes();
     let effect = |index| {
-        let along = |(axis, node): (&Axis, usize)| {
-            if node < axis.fitted() { vec![(node, 1.0)] } else { axis.average() }
+        let along = |(axis, node): (&Axis, usize)| match node < axis.fitted() {
+            true => vec![(node, 1.0)],
+            // The average of a column's own term is zero by now.
+            false if sizes.len() == 1 => Vec::new(),
+            false => axis.average(),
         };
         let combination = product(&sizes, term.axes.iter().zip(term.nodes(index)).map(along));
-        combination.iter().map(|&(index, coefficient)| coefficient * fitted[index]).sum()
+        combination.iter().fold(0.0, |sum, &(index, coefficient)| sum + coefficient * fitted[index])
     };
     term.effects = (0..term.sizes().iter().product()).map(effect).collect();
-}
-
-/// Moves the lattice's mean at each node of its axis `at` into that column's own term.
-fn hand_over(lattice: &mut Term, at: usize, own: &mut [Term]) {
-    let coarse = lattice.axes[at].clone();
-    let mean = |node| {
-        lattice.contract(|axis| if axis.column == coarse.column { vec![(node, 1.0)] } else { axis.average() })
-    };
-    let means: Vec<f64> = (0..coarse.size()).map(mean).collect();
-    for index in 0..lattice.effects.len() {
-        let node = lattice.nodes(index)[at];
-        lattice.effects[index] -= means[node];
-    }
-    let Term { axes, effects, .. } = &mut own[coarse.column];
-    for (node, effect) in effects.iter_mut().enumerate() {
-        let between = coarse.combine(&[(axes[0].spot(node), 1.0)]);
-        *effect += between.iter().map(|&(node, weight)| weight * means[node]).sum::<f64>();
-    }
 }
 
 /// Where a monotone curve is held flat, makes it flat to the last bit, as a tariff should be.
@@ -72,5 +90,24 @@ fn level_ties(term: &mut Term) {
         if (effects[node] - effects[node - 1]).abs() <= slight {
             effects[node] = effects[node - 1];
         }
+    }
+}
+
+/// Ends a convex or concave curve flat, like any other, where that keeps its shape. A straight tail that nothing calls for
+/// would carry one far-out value to any height.
+fn level_tails(terms: &mut [Term], column: usize, rules: &[Rule]) {
+    let is_alone = terms.iter().filter(|term| term.axis(column).is_some()).count() == 1;
+    let Term { axes, effects, .. } = &mut terms[column];
+    let Scale::Knots { knots, straight } = &mut axes[0].scale else { return };
+    for (side, [end, inner]) in
+        [[0, 1], [knots.len() - 1, knots.len().saturating_sub(2)]].into_iter().enumerate()
+    {
+        let allows = |rule: &Rule| match rule.kind {
+            Kind::Direction => true,
+            Kind::Slope => false,
+            Kind::Bend => (rule.limits[0]..=rule.limits[1]).contains(&(effects[inner] - effects[end])),
+        };
+        straight[side] =
+            straight[side] && !(is_alone && rules.iter().filter(|rule| rule.column == column).all(allows));
     }
 }

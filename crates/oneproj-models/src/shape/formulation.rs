@@ -1,22 +1,30 @@
 //! From columns and their shapes to the solver's problem, and from its solution to a model.
 //!
-//! The smoothness is chosen without the constraints, and the solver then runs once under them.
+//! The smoothness is chosen first, and the solver then runs once under the constraints.
 
-use oneproj::{Loss, Matrix, Method, Polytope, Roughness, Settings, Smoothness};
+use std::ops::ControlFlow;
+
+use oneproj::{
+    Context, Loss, Matrix, Method, Polytope, Posterior, Roughness, Settings, Smooth, Smoothness, Solution,
+};
 
 use super::axis::Combination;
 use super::constraints::{self, Constraints};
 use super::design::Rows;
 use super::model::ShapeModel;
-use super::rule::Rule;
+use super::rule::{Kind, Rule};
+use super::uncertainty::Uncertainty;
 use super::{contrary, effects, layout, penalty, warm};
 use crate::error::{Result, ensure};
-use crate::fit::{Fit, Formulation, Objective, Record, Solved, Summing, Watch};
+use crate::fit::{Fit, Formulation, Objective, Record, Solved, Watch, confidence, with_glm};
 use crate::wire::{Basis, Design, Layout, LinearOptions, Multipliers, ShapeOptions, Summary, Tally};
 
 /// The ridge on the caps of a bound, as a share of the loss's curvature. Nothing else gives them any,
 /// and the solver's metric needs some.
 const CAP_RIDGE: f64 = 1e-9;
+/// A term with fewer degrees of freedom is without effect, and this multiple of its strength leaves it none.
+const NO_EFFECT: f64 = 0.1;
+const ERASING: f64 = 1e14;
 
 pub(crate) struct ShapeFormulation<'a> {
     options: ShapeOptions,
@@ -27,6 +35,7 @@ pub(crate) struct ShapeFormulation<'a> {
     /// A model to start from.
     pub(super) earlier: Option<&'a ShapeModel>,
     smoothness: Option<Smoothness>,
+    posterior: Option<Posterior>,
 }
 
 impl<M: From<ShapeModel>> Formulation<M> for ShapeFormulation<'_> {
@@ -64,18 +73,40 @@ impl<M: From<ShapeModel>> Formulation<M> for ShapeFormulation<'_> {
             start = vec![0.0; dim - 1];
             start.push(loss.typical_score(self.options.loss)?.max(layout.bounds[0]).min(layout.bounds[1]));
         }
-        let smoothness = loss.choose_smoothness(&self.penalties()?, start.clone(), settings, watch)?;
+        let mut smoothness = {
+            let model = Smooth { penalties: &self.penalties()?, shapes: &self.constraints.polytope()? };
+            let context = &mut Context::new(settings.seed, settings.threads)?;
+            let proceed =
+                &mut || if watch.has_time() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
+            with_glm!(&mut loss, glm => glm.choose_smoothness(&model, start.clone(), context, proceed))?
+        };
         // The paper's methods stay in a ball around their start, which should be feasible.
         if settings.method == Method::Block {
             start.clone_from(&smoothness.point);
         }
+        self.erase_tails(&mut smoothness, &mut start);
         self.earlier.inspect(|earlier| warm::write(earlier, layout, &mut start));
         let penalty = self.penalty(&smoothness)?;
         (settings.start, self.smoothness) = (Some(start), Some(smoothness));
         loss.with_penalty(penalty)
     }
 
-    fn conclude(&self, Solved { solution, coefficients }: Solved, totals: &mut Summing) -> Result<Fit<M>> {
+    fn infer(
+        &mut self,
+        loss: &mut Objective,
+        solution: &Solution,
+        is_hurried: bool,
+        context: &mut Context,
+    ) -> Result<()> {
+        let model = Smooth { penalties: &self.penalties()?, shapes: &self.constraints.polytope()? };
+        let transfers = effects::transfers(&self.basis);
+        self.posterior = self.smoothness.as_ref().map(|found| {
+            with_glm!(loss, glm => glm.posterior((&model, found), solution, &transfers, is_hurried, context))
+        });
+        Ok(())
+    }
+
+    fn conclude(&self, Solved { solution, coefficients }: Solved) -> Result<Fit<M>> {
         let Self { options, basis: Basis { columns, layout, .. }, constraints, .. } = self;
         let mut shapes = constraints.shapes(options.bounds, &solution.multipliers);
         let describe = |row| constraints.describe(row, layout, columns, &shapes);
@@ -99,16 +130,28 @@ impl<M: From<ShapeModel>> Formulation<M> for ShapeFormulation<'_> {
             conflict,
             [self.warnings.clone(), solution.warnings, contrary].concat(),
         );
-        if let Some(((mut point, _), smoothness)) = coefficients.zip(self.smoothness.as_ref()) {
-            constraints.confine(layout.bounds, &mut point);
-            let (mut terms, intercept) = effects::of(layout, &constraints.rules, &point);
-            for (at, term) in terms.iter_mut().enumerate() {
-                (term.smoothness, term.freedom) = (smoothness.strengths[at], smoothness.freedom[at]);
-            }
-            let summary = Summary::new(totals(&point)?, 1.0 + smoothness.freedom.iter().sum::<f64>(), shapes);
-            let (options, record) = (options.clone(), self.record.clone());
-            fit.model = Some(ShapeModel { terms, intercept, multipliers, summary, options, record }.into());
+        let (Some((mut point, _)), Some(smoothness), Some(posterior)) =
+            (coefficients, &self.smoothness, &self.posterior)
+        else {
+            return Ok(fit);
+        };
+        constraints.confine(layout.bounds, &mut point);
+        let (mut terms, intercept) = effects::of(&self.basis, &constraints.rules, point);
+        let Posterior { goodness, freedom, uncertainty, .. } = posterior;
+        for (at, term) in terms.iter_mut().enumerate() {
+            (term.smoothness, term.tension, term.freedom) =
+                (smoothness.strengths[at], smoothness.tensions[at], freedom[at]);
+            term.p_value = uncertainty.as_ref().and_then(|it| confidence::p_value(it.tests[at], it.spare));
         }
+        let summary = Summary::new(*goodness, 1.0 + freedom.iter().sum::<f64>(), options.loss, shapes);
+        let uncertainty = uncertainty.as_ref().map(|it| Uncertainty {
+            covariance: it.covariance.clone(),
+            shift: it.shift.clone(),
+            spare: it.spare,
+        });
+        let (options, record) = (options.clone(), self.record.clone());
+        fit.model =
+            Some(ShapeModel { terms, intercept, multipliers, summary, uncertainty, options, record }.into());
         Ok(fit)
     }
 }
@@ -122,7 +165,16 @@ impl ShapeFormulation<'_> {
         warnings.extend(constraints::warnings(&layout, &rules, &record.columns));
         let constraints = Constraints::new(&layout, rules)?;
         let basis = Basis { columns: record.columns.clone(), layout, dim: constraints.dim };
-        Ok(Self { options, record, basis, constraints, warnings, earlier: None, smoothness: None })
+        Ok(Self {
+            options,
+            record,
+            basis,
+            constraints,
+            warnings,
+            earlier: None,
+            smoothness: None,
+            posterior: None,
+        })
     }
 
     /// For so many rows, which are known by their tallies. If more may come or there is an `earlier` design, its knots
@@ -151,12 +203,33 @@ impl ShapeFormulation<'_> {
         Self::new(options, record, (layout, rules, warnings))
     }
 
+    /// Shrinks to nothing the terms that have no effect and a straight tail, along which a trace of one would grow.
+    fn erase_tails(&self, smoothness: &mut Smoothness, start: &mut [f64]) {
+        let Layout { terms, starts, smoothness: given, .. } = &self.basis.layout;
+        for (at, term) in terms.iter().enumerate().filter(|&(at, _)| given[at].is_none()) {
+            let is_sloped = |rule: &Rule| rule.kind == Kind::Slope && term.axis(rule.column).is_some();
+            if smoothness.freedom[at] < NO_EFFECT
+                && term.axes.iter().any(|axis| axis.straight().contains(&true))
+                && !self.constraints.rules.iter().any(is_sloped)
+            {
+                smoothness.strengths[at] *= ERASING;
+                start[starts[at]..starts[at + 1]].fill(0.0);
+            }
+        }
+    }
+
     fn penalties(&self) -> Result<Vec<Roughness<'static>>> {
         let Layout { terms, starts, smoothness, .. } = &self.basis.layout;
         let penalty = |at: usize| {
-            let mut rows = Rows::with_capacity(0, 0);
-            push_scaled(&mut rows, penalty::rows(&terms[at]), starts[at], 1.0);
-            Ok(Roughness::new(rows.finish(self.constraints.dim)?, smoothness[at]))
+            let matrix = |combinations| {
+                let mut rows = Rows::with_capacity(0, 0);
+                push_scaled(&mut rows, combinations, starts[at], 1.0);
+                rows.finish(self.constraints.dim)
+            };
+            let roughness = Roughness::new(matrix(penalty::rows(&terms[at]))?, smoothness[at]);
+            penalty::steps(&terms[at])
+                .into_iter()
+                .try_fold(roughness, |it, steps| Ok(it.of_curve(matrix(steps)?)))
         };
         (0..terms.len()).map(penalty).collect()
     }
@@ -164,9 +237,15 @@ impl ShapeFormulation<'_> {
     /// All the penalties in one matrix, at their strengths.
     fn penalty(&self, smoothness: &Smoothness) -> Result<Matrix<'static>> {
         let (Layout { terms, starts, .. }, mut rows) = (&self.basis.layout, Rows::with_capacity(0, 0));
-        for ((term, &start), &strength) in terms.iter().zip(starts).zip(&smoothness.strengths) {
-            if strength > 0.0 {
-                push_scaled(&mut rows, penalty::rows(term), start, strength);
+        for (at, (term, &start)) in terms.iter().zip(starts).enumerate() {
+            if smoothness.strengths[at] > 0.0 {
+                push_scaled(&mut rows, penalty::rows(term), start, smoothness.strengths[at]);
+                push_scaled(
+                    &mut rows,
+                    penalty::steps(term).unwrap_or_default(),
+                    start,
+                    smoothness.tensions[at],
+                );
             } else {
                 push_scaled(&mut rows, vec![penalty::pin(term)], start, smoothness.curvature);
             }

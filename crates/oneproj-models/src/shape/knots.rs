@@ -14,7 +14,7 @@ const AMONG_MANY: usize = 32;
 const CELLS_PER_ROOT: f64 = 2.0;
 const MOST_CELLS: f64 = 256.0;
 const FEWEST_IN_LATTICE: usize = 3;
-const MOST_IN_LATTICE: usize = 16;
+const MOST_IN_LATTICE: usize = 32;
 /// Knots closer than this share of the median gap differ by rounding, and a slope between them is noise.
 const DISTINCT: f64 = 1e-6;
 /// In a single pass, the range of a column weighs this much beside its rows, since more may come where few are now.

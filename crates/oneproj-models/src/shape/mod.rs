@@ -24,6 +24,7 @@
 //! ```
 
 mod axis;
+mod bands;
 mod cells;
 mod constraints;
 mod contrary;
@@ -31,6 +32,7 @@ mod design;
 mod effects;
 mod formulation;
 mod growth;
+mod intervals;
 mod knots;
 mod layout;
 mod model;
@@ -38,9 +40,9 @@ mod options;
 mod penalty;
 mod problem;
 mod rule;
-mod summary;
 mod tally;
 mod term;
+mod uncertainty;
 mod warm;
 
 pub use axis::Node;

@@ -4,6 +4,7 @@ use oneproj::Loss;
 
 use super::axis::Spot;
 use super::layout::own_axes;
+use super::uncertainty::Uncertainty;
 use crate::data::{Chunk, Frame, Offsets};
 use crate::error::Result;
 use crate::fit::{Binding, Predictions, Predictor, Record, Recorded, recorded, without_nan};
@@ -16,6 +17,7 @@ pub struct ShapeModel {
     pub(super) intercept: f64,
     pub(super) multipliers: Multipliers,
     pub(super) summary: Summary,
+    pub(super) uncertainty: Option<Uncertainty>,
     pub(super) options: ShapeOptions,
     pub(super) record: Record,
 }
@@ -109,7 +111,12 @@ impl ShapeModel {
         let cells = frame.cells(self.columns(), own_axes(&self.terms))?;
         let mut scores = offsets.unwrap_or_else(|| vec![0.0; frame.rows]);
         scores.iter_mut().for_each(|score| *score += self.intercept);
-        self.terms.iter().for_each(|term| term.add_to(&cells, &mut scores));
+        for term in &self.terms {
+            scores
+                .iter_mut()
+                .enumerate()
+                .for_each(|(row, score)| *score += term.at(|column| cells[column].spot(row)));
+        }
         Ok(scores)
     }
 
@@ -120,6 +127,8 @@ impl ShapeModel {
             .with("terms", &self.terms)
             .with("summary", &self.summary)
             .with_tensor("intercept", &[1], &[self.intercept]);
+        let archive =
+            self.uncertainty.iter().fold(archive, |archive, uncertainty| uncertainty.store(archive));
         self.terms.iter().enumerate().fold(self.multipliers.store(archive), |archive, (at, term)| {
             archive.with_tensor(&tensor_name(at), &term.sizes(), &term.effects)
         })
@@ -134,6 +143,7 @@ impl ShapeModel {
             intercept: archive.tensor("intercept", &[1])?[0],
             multipliers: Multipliers::load(archive)?,
             summary: archive.get("summary")?,
+            uncertainty: None,
             options,
             record,
         };
@@ -144,6 +154,7 @@ impl ShapeModel {
             term.effects = archive.tensor(&tensor_name(at), &term.sizes())?;
             term.axes.iter_mut().for_each(|axis| axis.kind = model.record.types.of(axis.column));
         }
+        model.uncertainty = Uncertainty::load(archive, model.terms.iter().map(Term::width).sum())?;
         Ok(model)
     }
 

@@ -33,35 +33,68 @@ pub fn bend(axis: &Axis, node: usize) -> [(usize, f64); 3] {
     ]
 }
 
+/// The steps of a curve, which its tension is on. One over a long gap counts for less, or a skewed column could not
+/// have a straight line.
+pub fn steps(term: &Term) -> Option<Vec<Combination>> {
+    let [Axis { scale: Scale::Knots { knots, .. }, .. }] = &term.axes[..] else { return None };
+    let gaps = || knots.windows(2).map(|pair| pair[1] - pair[0]);
+    let mut sorted: Vec<f64> = gaps().collect();
+    sorted.sort_by(f64::total_cmp);
+    let median = sorted.get(sorted.len() / 2)?;
+    Some(gaps().enumerate().map(|(node, gap)| step(node, 1, (median / gap).min(1.0))).collect())
+}
+
+fn step(index: usize, stride: usize, weight: f64) -> Combination {
+    vec![(index, -weight), (index + stride, weight)]
+}
+
+/// Twice the [`bend`] at a `node` whose effect has this `index`.
+fn second_difference(axis: &Axis, node: usize, index: usize, stride: usize) -> Combination {
+    bend(axis, node).map(|(other, value)| (index + other * stride - node * stride, 2.0 * value)).into()
+}
+
 /// The bends and steps of a curve, or the steps of ordered levels.
 fn of_curve(axis: &Axis) -> Vec<Combination> {
     let (count, commonest) = (axis.count(), axis.commonest());
     let is_numeric = matches!(axis.scale, Scale::Knots { .. });
-    let step = if is_numeric { STEPS / count as f64 } else { 1.0 };
+    let plain = if is_numeric { STEPS / count as f64 } else { 1.0 };
     let mut rows = vec![vec![(commonest, 1.0)]];
-    rows.extend((1..count).map(|node| vec![(node - 1, -step), (node, step)]));
+    let (total, mut below) = (axis.shares[..count].iter().sum::<f64>(), 0.0);
+    for node in 1..count {
+        // With fewer rows beyond it than half a knot's due, a step is in a thin tail, where a slope must die out.
+        below += axis.shares[node - 1];
+        let thinness = total / (2.0 * count as f64 * below.min(total - below).max(0.0));
+        rows.push(step(node - 1, 1, (plain * thinness.max(1.0)).min(1.0)));
+    }
     if is_numeric {
-        rows.extend(
-            (2..count).map(|node| bend(axis, node - 1).map(|(node, value)| (node, 2.0 * value)).into()),
-        );
+        rows.extend((2..count).map(|node| second_difference(axis, node - 1, node - 1, 1)));
     }
     // A missing value may differ from the commonest one as the two ends of the curve may differ.
-    let across = step / (count as f64).sqrt();
-    rows.extend(axis.has_missing.then(|| vec![(commonest, -across), (count, across)]));
+    let across = plain / (count as f64).sqrt();
+    rows.extend(axis.has_missing.then(|| step(commonest, count - commonest, across)));
     rows
 }
 
-/// The steps along each ordered axis, and each effect itself. Plain categories have only the latter.
+/// The bends and steps along each numeric axis, the steps along each ordered one, and each effect itself. Plain
+/// categories have only the last.
 fn of_lattice(term: &Term) -> Vec<Combination> {
     let sizes = term.fitted_sizes();
-    let longest = term.axes.iter().filter(|axis| axis.is_ordered()).map(Axis::count).fold(1, usize::max);
+    let step_of = |axis: &Axis| match axis.scale {
+        Scale::Knots { .. } => (axis.count() as f64).recip(),
+        Scale::Levels { .. } => 1.0,
+    };
+    let ordered = term.axes.iter().filter(|axis| axis.is_ordered());
+    let own = ordered.map(|axis| step_of(axis) / axis.count() as f64).fold(1.0, f64::min);
     let mut rows = Vec::new();
     for index in 0..term.width() {
-        rows.push(vec![(index, (longest as f64).recip())]);
+        rows.push(vec![(index, own)]);
         let mut stride = 1;
         for (axis, node) in term.axes.iter().zip(unravel(index, &sizes)).rev() {
             if axis.is_ordered() && node + 1 < axis.count() {
-                rows.push(vec![(index, -1.0), (index + stride, 1.0)]);
+                rows.push(step(index, stride, step_of(axis)));
+                if node > 0 && matches!(axis.scale, Scale::Knots { .. }) {
+                    rows.push(second_difference(axis, node, index, stride));
+                }
             }
             stride *= axis.fitted();
         }

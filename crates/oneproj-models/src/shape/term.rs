@@ -1,12 +1,11 @@
 //! A table of effects over one or more axes.
 
-use super::axis::Combination;
-use super::cells::Cells;
+use super::axis::{Combination, Spot};
 use crate::wire::{Axis, Columns, Term};
 
 impl Term {
     pub(super) fn over(axes: Vec<Axis>) -> Self {
-        Self { axes, smoothness: 0.0, freedom: 0.0, effects: Vec::new() }
+        Self { axes, smoothness: 0.0, tension: 0.0, freedom: 0.0, p_value: None, effects: Vec::new() }
     }
 
     /// The names of its columns, joined by colons.
@@ -43,27 +42,40 @@ impl Term {
         combination.iter().map(|&(index, coefficient)| coefficient * self.effects[index]).sum()
     }
 
-    /// Adds each row's effect to its score.
-    pub(super) fn add_to(&self, cells: &[Cells], scores: &mut [f64]) {
-        let mut places = vec![(0, 0.0, 0); self.axes.len()];
-        for (row, score) in scores.iter_mut().enumerate() {
-            let mut stride = 1;
-            for (axis, place) in self.axes.iter().zip(&mut places).rev() {
-                let (node, along) = axis.locate(cells[axis.column].spot(row));
-                *place = (node * stride, along, stride);
-                stride *= axis.size();
+    /// The effect of a row, given the `spot` of each of its columns.
+    #[inline]
+    pub(super) fn at(&self, spot: impl Fn(usize) -> Spot) -> f64 {
+        interpolate(&self.effects, &self.axes, &spot)
+    }
+
+    /// Appends the weight of each fitted effect in that, with the first at `start`. The columns rise.
+    #[inline]
+    pub(super) fn push_weights(&self, spot: impl Fn(usize) -> Spot, start: usize, weights: &mut Combination) {
+        let (first, mut stride) = (weights.len(), 1);
+        weights.push((start, 1.0));
+        for axis in self.axes.iter().rev() {
+            let ((node, along), count) = (axis.locate(spot(axis.column)), weights.len());
+            if node >= axis.fitted() {
+                return weights.truncate(first);
             }
-            *score += interpolate(&self.effects, &places);
+            for at in first..count {
+                let (index, weight) = weights[at];
+                weights[at] = (index + node * stride, weight * (1.0 - along));
+                weights.extend((along != 0.0).then_some((index + (node + 1) * stride, weight * along)));
+            }
+            stride *= axis.fitted();
         }
     }
 }
 
-/// Each place is an offset, a share of the way to the next node, and a stride. In this form, unlike a
-/// weighted sum, a flat stretch is flat to the last bit.
-fn interpolate(effects: &[f64], places: &[(usize, f64, usize)]) -> f64 {
-    let Some((&(offset, along, stride), rest)) = places.split_first() else { return effects[0] };
-    let here = interpolate(&effects[offset..], rest);
-    if along == 0.0 { here } else { here + along * (interpolate(&effects[offset + stride..], rest) - here) }
+/// In this form, unlike a weighted sum, a flat stretch is flat to the last bit.
+fn interpolate(effects: &[f64], axes: &[Axis], spot: &impl Fn(usize) -> Spot) -> f64 {
+    let Some((axis, rest)) = axes.split_first() else { return effects[0] };
+    let ((node, along), stride) =
+        (axis.locate(spot(axis.column)), rest.iter().map(Axis::size).product::<usize>());
+    let at = |node: usize| interpolate(&effects[node * stride..], rest, spot);
+    let here = at(node);
+    if along == 0.0 { here } else { here + along * (at(node + 1) - here) }
 }
 
 /// The outer product of one combination for each axis of a table of these `sizes`.

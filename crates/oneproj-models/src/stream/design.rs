@@ -8,7 +8,7 @@ use super::source::MapReduce;
 use crate::data::{Chunk, Encoded};
 use crate::error::Result;
 use crate::fit::theta::{self, Coefficients};
-use crate::wire::{Coding, Design, Evaluate, LinearOptions, Schema, Totals, garbled};
+use crate::wire::{Coding, Design, Evaluate, LinearOptions, Schema, garbled};
 
 impl Design {
     /// `schema` need hold only the roles and the classes.
@@ -84,25 +84,6 @@ impl MapReduce for Evaluate {
 
     fn merge(&self, sums: &mut Sums, later: Sums) -> Result<()> {
         sums.merge(later);
-        Ok(())
-    }
-}
-
-/// How far the rows are from their scores at a point.
-#[derive(Serialize, Deserialize)]
-pub(super) struct SumResiduals(pub Design, pub Schema, pub Loss, pub Vec<f64>);
-
-impl MapReduce for SumResiduals {
-    type Answer = Totals;
-
-    fn add(&self, chunk: &Chunk, totals: &mut Totals, _: &mut Context) -> Result<()> {
-        let Self(design, schema, loss, point) = self;
-        let (features, response) = design.rows(chunk, *loss, schema)?;
-        self.merge(totals, Totals::of(&features, point, &response, *loss))
-    }
-
-    fn merge(&self, totals: &mut Totals, later: Totals) -> Result<()> {
-        totals.add(later);
         Ok(())
     }
 }

@@ -16,7 +16,7 @@ use crate::data::Chunk;
 use crate::error::{Error, Result, ensure};
 use crate::fit::{Fit, Formulation, Objective, Watch};
 use crate::model::Model;
-use crate::wire::{Design, Drift, OwnedChunk, Partial, Past, Schema, Totals, decode, encode};
+use crate::wire::{Design, Drift, OwnedChunk, Partial, Past, Schema, decode, encode};
 
 /// The numbers of a batch. It grows towards the second until it has so many rows for each feature.
 const BATCH: [usize; 2] = [1 << 19, 1 << 22];
@@ -192,7 +192,7 @@ impl Partial {
             Objective::streamed(&mut rows, scoring.clone(), formulation.options().l2)?.ok_or_else(no_rows)?;
         settings.start = running.point().map(<[f64]>::to_vec);
         let solved = formulation.solve(loss, settings, watch)?.ok_or_else(no_rows)?;
-        let mut fit = formulation.conclude(solved, &mut |_| Ok(Totals::unknown(self.schema.rows)))?;
+        let mut fit = formulation.conclude(solved)?;
         fit.void_objective(scoring.is_quadratic() && design.is_exact());
         fit.warnings.extend((drift.is_harmful() && !scoring.is_quadratic()).then(|| SORTED.into()));
         fit.warnings.extend(scoring.is_wide().then(|| WIDE.into()));

@@ -3,14 +3,14 @@
 use oneproj::stream::{Passes, Place, Request, Scoring, Sums};
 use oneproj::{Loss, Settings};
 
-use super::design::{SumLikelihoods, SumResiduals};
+use super::design::SumLikelihoods;
 use super::source::Stream;
 use super::task::Task;
 use crate::error::{Error, Result};
 use crate::fit::theta::{self, Coefficients, Refit};
 use crate::fit::{Fit, Formulation, Objective, Solved, Watch};
 use crate::model::Model;
-use crate::wire::{Design, Evaluate, Schema, Totals};
+use crate::wire::{Design, Evaluate, Schema};
 
 /// A stream, as the solver's objective sees it.
 struct Rows<'s, 'a> {
@@ -86,17 +86,9 @@ pub(super) fn fit(task: &Task, stream: &mut Stream, watch: &mut Watch) -> Result
     let mut rows =
         Rows { stream, design, schema: schema.response(), scoring, failure: None, has_told: false };
     let solved = theta::solve(&mut *formulation, &mut rows, settings, watch)?;
-    let Rows { stream, design, schema, has_told, .. } = rows;
-    let (Some(solved), stop, options) = (solved, stream.stop, formulation.options()) else {
-        return Ok(UNSTARTED);
-    };
-    let totals = &mut |point: &[f64]| {
-        let request = SumResiduals(design.clone(), schema.clone(), options.loss, point.to_vec());
-        Ok(stream.ask(&request)?.unwrap_or(Totals::unknown(schema.rows)))
-    };
-    let fit = formulation.conclude(solved, totals)?;
-    // The solver may have seen the limit before the stream did.
-    let stop = stop.or(stream.stop.filter(|&stop| stop == fit.report.status));
+    let Rows { stream, has_told, .. } = rows;
+    let (Some(solved), stop) = (solved, stream.stop) else { return Ok(UNSTARTED) };
+    let fit = formulation.conclude(solved)?;
     let is_early = stop.is_some() && fit.model.is_some() && !has_told && fit.report.steps <= 1;
     Ok(Ending { fit: Some(fit.cut_short(stop)), is_early })
 }

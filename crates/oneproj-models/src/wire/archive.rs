@@ -78,6 +78,16 @@ impl Archive {
         }
     }
 
+    /// The first dimension of a tensor, or zero.
+    pub fn length(&self, name: &str) -> usize {
+        self.tensors.get(name).and_then(|tensor| tensor.shape.first().copied()).unwrap_or(0)
+    }
+
+    /// A [tensor](Self::tensor) of any number of rows of this `width`.
+    pub fn rows(&self, name: &str, width: usize) -> Result<Vec<f64>, String> {
+        self.tensor(name, &[self.length(name), width])
+    }
+
     fn text(&self, key: &str) -> Result<&str, String> {
         self.metadata.get(key).map(String::as_str).ok_or_else(|| damaged(format!("it has no \"{key}\"")))
     }

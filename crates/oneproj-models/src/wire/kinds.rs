@@ -76,11 +76,21 @@ pub struct Term {
     pub axes: Vec<Axis>,
     /// The strength of its penalty.
     pub smoothness: f64,
-    /// Its effective degrees of freedom, before any constraint takes some away.
+    /// For a curve, that of the penalty on its steps, which follows from the smoothness.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub tension: f64,
+    /// Its effective degrees of freedom, less what binding constraints take away.
     pub freedom: f64,
+    /// The chance of so large an effect if the term had none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub p_value: Option<f64>,
     /// One for each combination of the axes' nodes, the last axis running fastest.
     #[serde(skip)]
     pub effects: Vec<f64>,
+}
+
+fn is_zero(number: &f64) -> bool {
+    *number == 0.0
 }
 
 /// A column's nodes.
@@ -132,8 +142,21 @@ pub struct Summary {
     pub deviance: Option<f64>,
     /// Pearson's estimate, for a loss that is a likelihood, if there are rows to spare.
     pub dispersion: Option<f64>,
+    /// For a loss that is a likelihood.
+    #[serde(default)]
+    pub log_likelihood: Option<f64>,
+    /// Akaike's criterion. It counts the degrees of freedom, and one more for an estimated dispersion or theta.
+    #[serde(default)]
+    pub aic: Option<f64>,
     /// The shapes and bounds that the model obeys.
     pub shapes: Vec<Shape>,
+}
+
+/// Says that a file has a covariance.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Precision {
+    /// The degrees of freedom of the dispersion, if that was estimated.
+    pub spare: Option<f64>,
 }
 
 /// One shape or bound.

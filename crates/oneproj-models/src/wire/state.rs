@@ -138,14 +138,6 @@ pub(crate) struct Layout {
     pub is_approximate: bool,
 }
 
-/// Sums over the rows that have any weight. NaN is a sum that is not known.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Totals {
-    pub rows: usize,
-    pub losses: f64,
-    pub pearson: f64,
-}
-
 /// The unprojected state of a fit whose rows come once, chunk by chunk. Its size does not grow with them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Partial {

@@ -51,6 +51,12 @@ impl<'a> Linear<'a> {
         self
     }
 
+    /// For the statistics of a fit.
+    #[doc(hidden)]
+    pub fn glm(&mut self) -> &mut Glm<impl Source + use<'a>> {
+        &mut self.glm
+    }
+
     /// The weights and the intercept that `point` stands for.
     pub fn coefficients(&self, point: &[f64]) -> (Vec<f64>, f64) {
         let (weights, intercept) = self.glm.source.split(point);

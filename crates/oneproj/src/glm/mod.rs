@@ -14,12 +14,12 @@ pub(crate) mod family;
 mod linear;
 pub(crate) mod link;
 mod memory;
-mod moments;
+pub(crate) mod moments;
 mod objective;
 mod source;
 pub(crate) mod stream;
 mod targets;
 
 pub use self::linear::Linear;
-pub use self::objective::Glm;
+pub use self::objective::{Glm, MOST_KEPT};
 pub use self::source::Source;

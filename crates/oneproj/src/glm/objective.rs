@@ -2,7 +2,10 @@
 
 use std::borrow::Cow;
 
+use faer::Mat;
+
 use super::conditioning::orthogonalise;
+use super::family::Form;
 use super::source::Source;
 use crate::context::{Context, Stopped};
 use crate::error::{Result, ensure};
@@ -11,15 +14,20 @@ use crate::linalg::{Basis, Hessian, Matrix, SparseRows};
 use crate::objective::{Correction, Evaluation, Profile, SecondOrder};
 use crate::penalty::{Curvature, Penalty, Ridge, Tikhonov};
 
+/// The most coordinates whose Hessian is kept for their standard errors.
+pub const MOST_KEPT: usize = 1025;
+
 /// The mean loss of the rows of a source, plus penalties.
 pub struct Glm<S> {
     pub(crate) source: S,
     /// Each with the name under which a later one replaces it.
     penalties: Vec<(&'static str, Box<dyn Penalty>)>,
-    basis: Option<Basis>,
+    pub(crate) basis: Option<Basis>,
     /// The weights and the smoothing width of the last evaluation, and of the last Hessian.
     last: (Vec<f64>, f64),
     anchor: (Vec<f64>, f64),
+    /// What a solve leaves for the standard errors: its basis, and in that the Hessian of a quadratic loss.
+    pub(crate) kept: (Option<Basis>, Option<Mat<f64>>),
 }
 
 impl<S: Source> Glm<S> {
@@ -30,6 +38,7 @@ impl<S: Source> Glm<S> {
             basis: None,
             last: Default::default(),
             anchor: Default::default(),
+            kept: (None, None),
         }
     }
 
@@ -112,6 +121,26 @@ impl<S: Source> Glm<S> {
         (diagonal, roots)
     }
 
+    /// Adds the penalties' Hessian at the point last evaluated.
+    pub(crate) fn add_curvature(&self, hessian: &mut Hessian) {
+        let (diagonal, roots) = self.curvature(&self.last.0, self.last.1);
+        match hessian {
+            Hessian::Dense(lower) => {
+                diagonal.iter().enumerate().for_each(|(at, entry)| lower[(at, at)] += entry);
+                roots.iter().for_each(|rows| rows.add_gram(lower));
+            }
+            Hessian::Root { parts, shift } => {
+                add_scaled(shift, 1.0, &diagonal);
+                parts.extend(roots);
+            }
+            Hessian::Sparse(_) => unreachable!("a source gives its Hessian dense or as a root"),
+        }
+    }
+
+    pub(crate) fn is_penalised(&self) -> bool {
+        !self.penalties.is_empty()
+    }
+
     /// The diagonal of the quadratic penalties' Hessian.
     fn penalty_diagonal(&self) -> Vec<f64> {
         let (shift, parts) = self.curvature(&vec![0.0; self.source.shape().0], f64::INFINITY);
@@ -155,18 +184,14 @@ impl<S: Source> SecondOrder for Glm<S> {
     ) -> Result<Hessian, Stopped> {
         let mut hessian = self.source.hessian(dense, rows, context)?;
         self.anchor.clone_from(&self.last);
-        let (diagonal, roots) = self.curvature(&self.last.0, self.last.1);
-        match &mut hessian {
-            Hessian::Dense(lower) => {
-                diagonal.iter().enumerate().for_each(|(at, entry)| lower[(at, at)] += entry);
-                roots.iter().for_each(|rows| rows.add_gram(lower));
+        let is_final = rows.is_none() && self.source.loss().form() == Form::Quadratic;
+        self.kept = match &hessian {
+            Hessian::Dense(lower) if is_final && lower.nrows() <= MOST_KEPT => {
+                (self.basis.clone(), Some(lower.clone()))
             }
-            Hessian::Root { parts, shift } => {
-                add_scaled(shift, 1.0, &diagonal);
-                parts.extend(roots);
-            }
-            Hessian::Sparse(_) => unreachable!("a source gives its Hessian dense or as a root"),
-        }
+            _ => (self.basis.clone(), None),
+        };
+        self.add_curvature(&mut hessian);
         Ok(hessian)
     }
 
@@ -204,7 +229,7 @@ impl<S: Source> SecondOrder for Glm<S> {
     }
 
     fn escapes(&mut self, direction: &[f64], context: &mut Context) -> Result<bool, Stopped> {
-        self.source.escapes(&self.unheld(direction), !self.penalties.is_empty(), context)
+        self.source.escapes(&self.unheld(direction), self.is_penalised(), context)
     }
 
     fn condition(

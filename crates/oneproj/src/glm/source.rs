@@ -4,7 +4,7 @@ use faer::Mat;
 
 use super::conditioning::Screening;
 use super::family::Loss;
-use super::moments::Moments;
+use super::moments::{Inquiry, Moments};
 use super::targets::Targets;
 use crate::context::{Context, Stopped};
 use crate::linalg::{Basis, Hessian};
@@ -16,6 +16,9 @@ pub trait Source {
 
     /// The number of features, and the length of a point.
     fn shape(&self) -> (usize, usize);
+
+    /// With an intercept, the row whose score is the last coordinate.
+    fn centre(&self) -> Option<&[f64]>;
 
     fn targets(&self) -> Targets;
 
@@ -46,8 +49,8 @@ pub trait Source {
     /// Whether every row's loss falls for ever along `direction`. `is_lone` if only an intercept can be free of penalties.
     fn escapes(&mut self, direction: &[f64], is_lone: bool, context: &mut Context) -> Result<bool, Stopped>;
 
-    /// Says whether the evaluations from now on will be asked for their [moments](Self::moments).
-    fn keep_moments(&mut self, _are_wanted: bool) {}
+    /// Says what the evaluations from now on will be asked, if their [moments](Self::moments) are wanted.
+    fn inquire(&mut self, inquiry: Option<Inquiry>);
 
     /// At the point last evaluated.
     fn moments(&self) -> Moments;

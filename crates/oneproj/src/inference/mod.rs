@@ -1,8 +1,18 @@
-//! Statistics of a fit beyond its optimum.
+//! Statistics of a fit beyond its optimum: smoothness, degrees of freedom and covariance.
 
-mod roughness;
+mod covariance;
+mod errors;
+mod goodness;
+mod noise;
+mod posterior;
+mod prior;
 mod smoothness;
+mod strengths;
 mod system;
 
-pub use self::roughness::Roughness;
-pub use self::smoothness::Smoothness;
+pub use self::covariance::{Covariance, Loading, Transfer};
+pub use self::errors::Errors;
+pub use self::goodness::Goodness;
+pub use self::posterior::{Posterior, Uncertainty, Wald};
+pub use self::prior::Roughness;
+pub use self::smoothness::{Smooth, Smoothness};

@@ -10,6 +10,7 @@ use crate::cost::MOST_NEIGHBOURS;
 pub const SHORT_ROW: usize = 9;
 
 /// The curvature of an objective at one point.
+#[derive(Clone)]
 pub enum Hessian {
     /// Its lower triangle.
     Dense(Mat<f64>),

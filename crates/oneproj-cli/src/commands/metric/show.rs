@@ -5,11 +5,10 @@ use std::path::Path;
 
 use oneproj_io::csv_text;
 use oneproj_models::metric::MetricModel;
+use oneproj_models::report::{self, write_list};
 use oneproj_models::write_atomically;
 
-use crate::commands::show::write_list;
 use crate::failure::Result;
-use crate::fitting::report;
 use crate::output;
 use crate::text::{counted, exact, rounded, write_pairs};
 
@@ -63,7 +62,7 @@ pub fn facts(model: &MetricModel) -> Vec<(&'static str, String)> {
 }
 
 fn describe(out: &mut dyn Write, model: &MetricModel, listed: usize) -> io::Result<()> {
-    write_pairs(out, "", &[facts(model), report::of_model(model.report(), model.history())].concat())?;
+    write_pairs(out, "", &[facts(model), report::run::of_model(model.report(), model.history())].concat())?;
 
     writeln!(out, "\nThe distance that one unit of each feature makes:")?;
     let line = |(feature, length)| (model.columns().name(feature), format!("{:>12}", rounded(length, 6)));

@@ -190,7 +190,7 @@ impl Job {
             serde_json::to_writer(&mut *out, &Json { distance, rest: report::Json::of(fit, read_seconds) })?;
             return writeln!(out);
         }
-        let mut lines = report::of_projection(&fit.report);
+        let mut lines = oneproj_models::report::run::of_projection(&fit.report);
         if let Some(distance) = distance {
             lines.insert(1, ("distance", rounded(distance, 10)));
             lines.push(("saved", self.output.display().to_string()));

@@ -1,6 +1,6 @@
 //! `oneproj shape`: an additive model whose shapes hold at every input.
 
-pub mod show;
+pub mod tariff;
 
 use std::process::ExitCode;
 use std::str::FromStr;

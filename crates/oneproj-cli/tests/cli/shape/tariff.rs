@@ -31,9 +31,10 @@ fn weight(node: Node, nodes: &[Node], cell: &str) -> f64 {
 
 fn score(tariff: &str, row: &HashMap<&str, &str>) -> f64 {
     let lines: Vec<Vec<&str>> = tariff.lines().skip(1).map(|line| line.split(',').collect()).collect();
+    let effect = tariff.split(',').position(|name| name == "effect").unwrap();
     let of_term = |term: &[Vec<&str>]| {
-        let mut shares: Vec<f64> = term.iter().map(|line| line[line.len() - 2].parse().unwrap()).collect();
-        for axis in (1..term[0].len() - 2).step_by(3).filter(|&axis| !term[0][axis].is_empty()) {
+        let mut shares: Vec<f64> = term.iter().map(|line| line[effect].parse().unwrap()).collect();
+        for axis in (1..effect).step_by(3).filter(|&axis| !term[0][axis].is_empty()) {
             let each: Vec<Node> = term.iter().map(|line| (line[axis + 1], line[axis + 2])).collect();
             let mut nodes = Vec::new();
             for &node in &each {
@@ -78,9 +79,10 @@ fn the_tariff_reproduces_every_prediction() {
         &[1.0; 63],
         1e-12,
     );
-    for line in tariff.lines().skip(1) {
-        let last: Vec<f64> = line.rsplit(',').take(2).map(|cell| cell.parse().unwrap()).collect();
-        assert_close(&last[..1], &[last[1].exp()], 1e-12);
+    for line in tariff.lines().skip(2) {
+        let last: Vec<f64> = line.rsplit(',').take(6).map(|cell| cell.parse().unwrap()).collect();
+        let [most, least, upper, lower, relativity, effect] = last[..] else { panic!("{line}") };
+        assert_close(&[least, relativity, most], &[lower, effect, upper].map(f64::exp), 1e-12);
     }
     let warnings = folder.run("apply model new.csv").stderr;
     assert!(

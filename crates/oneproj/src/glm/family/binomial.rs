@@ -12,6 +12,7 @@ pub struct Binomial;
 impl Family for Binomial {
     const NAME: &str = "binomial";
     const LINK: Link = Link::Logit;
+    const HAS_UNIT_DISPERSION: bool = true;
 
     fn form(self) -> Form {
         Form::Smooth
@@ -38,11 +39,6 @@ impl Family for Binomial {
 
     fn escape(self, target: f64) -> f64 {
         f64::from(target == 1.0) - f64::from(target == 0.0)
-    }
-
-    fn pearson(self, score: f64, target: f64) -> Option<f64> {
-        let Derivatives { slope, curvature, .. } = self.at(score, target, 0.0);
-        Some(if slope == 0.0 { 0.0 } else { slope * slope / curvature })
     }
 
     /// The weight is the number of trials.

@@ -10,6 +10,8 @@ pub trait Family: Copy {
     const LINK: Link;
     /// Whether the targets are classes, -1 and +1.
     const HAS_CLASSES: bool = false;
+    /// Whether the mean of a target fixes its variance, as that of a count does.
+    const HAS_UNIT_DISPERSION: bool = false;
 
     fn form(self) -> Form;
 
@@ -27,9 +29,6 @@ pub trait Family: Copy {
 
     /// The sign of the direction in which the loss falls for ever without reaching zero, or else zero.
     fn escape(self, target: f64) -> f64;
-
-    /// The squared Pearson residual, if the family has a variance function.
-    fn pearson(self, score: f64, target: f64) -> Option<f64>;
 
     /// As [`Loss::log_likelihood`](super::Loss::log_likelihood).
     fn log_likelihood(self, score: f64, target: f64, weight: f64, dispersion: f64) -> Option<f64>;

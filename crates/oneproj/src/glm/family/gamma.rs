@@ -46,10 +46,6 @@ impl Family for Gamma {
         0.0
     }
 
-    fn pearson(self, score: f64, target: f64) -> Option<f64> {
-        Some((target * (-score).exp() - 1.0).powi(2))
-    }
-
     fn log_likelihood(self, score: f64, target: f64, weight: f64, dispersion: f64) -> Option<f64> {
         let shape = weight / dispersion;
         Some(shape * (shape.ln() - 1.0 - self.at(score, target, 0.0).value) - lgamma(shape) - target.ln())

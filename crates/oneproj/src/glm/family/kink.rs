@@ -50,10 +50,6 @@ impl<K: Kinked> Family for K {
         0.0
     }
 
-    fn pearson(self, _: f64, _: f64) -> Option<f64> {
-        None
-    }
-
     fn log_likelihood(self, _: f64, _: f64, _: f64, _: f64) -> Option<f64> {
         None
     }

@@ -11,6 +11,7 @@ impl Family for Logistic {
     const NAME: &str = "logistic";
     const LINK: Link = Link::Logit;
     const HAS_CLASSES: bool = true;
+    const HAS_UNIT_DISPERSION: bool = true;
 
     fn form(self) -> Form {
         Form::Smooth
@@ -46,10 +47,6 @@ impl Family for Logistic {
 
     fn escape(self, target: f64) -> f64 {
         target
-    }
-
-    fn pearson(self, score: f64, target: f64) -> Option<f64> {
-        Some((-target * score).exp())
     }
 
     fn log_likelihood(self, score: f64, target: f64, weight: f64, _: f64) -> Option<f64> {

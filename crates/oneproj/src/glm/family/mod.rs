@@ -122,8 +122,8 @@ families! {
     negative_binomial::NegativeBinomial { theta = 1.0, estimated },
 }
 
-fn constants<F: Family>(_: F) -> (&'static str, Link, bool) {
-    (F::NAME, F::LINK, F::HAS_CLASSES)
+fn constants<F: Family>(_: F) -> (&'static str, Link, bool, bool) {
+    (F::NAME, F::LINK, F::HAS_CLASSES, F::HAS_UNIT_DISPERSION)
 }
 
 impl Loss {
@@ -179,10 +179,21 @@ impl Loss {
         with_family!(self, family => family.parameter())
     }
 
-    /// The squared Pearson residual of one row, if the loss has a variance function.
+    /// Whether the loss is least at the mean of the targets, as a likelihood is.
     #[doc(hidden)]
-    pub fn pearson(self, score: f64, target: f64) -> Option<f64> {
-        with_family!(self, family => family.pearson(score, target))
+    pub fn fits_the_mean(self) -> bool {
+        self.kink().is_none()
+    }
+
+    /// Whether the mean of a target fixes its variance, as that of a count does.
+    #[doc(hidden)]
+    pub fn has_unit_dispersion(self) -> bool {
+        with_family!(self, family => constants(family).3)
+    }
+
+    /// Whether the targets are classes with a probability, which leaves no room for overdispersion.
+    pub(crate) fn has_labels(self) -> bool {
+        self.is_classification() && self.has_unit_dispersion()
     }
 
     /// Checks the loss's own parameter.

@@ -23,6 +23,7 @@ pub struct NegativeBinomial {
 impl Family for NegativeBinomial {
     const NAME: &str = "negative-binomial";
     const LINK: Link = Link::Log;
+    const HAS_UNIT_DISPERSION: bool = true;
 
     fn form(self) -> Form {
         Form::Smooth
@@ -51,11 +52,6 @@ impl Family for NegativeBinomial {
 
     fn escape(self, target: f64) -> f64 {
         if target == 0.0 { -1.0 } else { 0.0 }
-    }
-
-    fn pearson(self, score: f64, target: f64) -> Option<f64> {
-        let mean = score.exp();
-        Some((target - mean).powi(2) / (mean + mean * mean / self.theta))
     }
 
     fn log_likelihood(self, score: f64, target: f64, weight: f64, _: f64) -> Option<f64> {

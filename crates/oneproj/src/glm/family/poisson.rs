@@ -12,6 +12,7 @@ pub struct Poisson;
 impl Family for Poisson {
     const NAME: &str = "poisson";
     const LINK: Link = Link::Log;
+    const HAS_UNIT_DISPERSION: bool = true;
 
     fn form(self) -> Form {
         Form::Smooth
@@ -44,10 +45,6 @@ impl Family for Poisson {
 
     fn escape(self, target: f64) -> f64 {
         if target == 0.0 { -1.0 } else { 0.0 }
-    }
-
-    fn pearson(self, score: f64, target: f64) -> Option<f64> {
-        Some((target - score.exp()).powi(2) * (-score).exp())
     }
 
     fn log_likelihood(self, score: f64, target: f64, weight: f64, _: f64) -> Option<f64> {

@@ -44,10 +44,6 @@ impl Family for Squared {
         0.0
     }
 
-    fn pearson(self, score: f64, target: f64) -> Option<f64> {
-        Some((target - score).powi(2))
-    }
-
     fn log_likelihood(self, score: f64, target: f64, weight: f64, dispersion: f64) -> Option<f64> {
         let precision = weight / dispersion;
         Some(0.5 * ((precision / TAU).ln() - precision * (target - score).powi(2)))

@@ -53,10 +53,6 @@ impl Family for Tweedie {
         if target == 0.0 { -1.0 } else { 0.0 }
     }
 
-    fn pearson(self, score: f64, target: f64) -> Option<f64> {
-        Some((target - score.exp()).powi(2) * (-self.power * score).exp())
-    }
-
     fn log_likelihood(self, score: f64, target: f64, weight: f64, dispersion: f64) -> Option<f64> {
         match self.power {
             1.0 => Poisson.log_likelihood(score, target, weight, dispersion),

@@ -6,6 +6,7 @@ use faer::{Accum, Mat, MatRef, Par};
 use super::Memory;
 use crate::context::{Context, Stopped};
 use crate::glm::family::{BLOCK, Block, Prediction};
+use crate::glm::source::Source;
 use crate::linalg::vector::{add_scaled, vectorised};
 use crate::linalg::{Hessian, Matrix, SparseRows, Threads};
 use crate::objective::Correction;
@@ -25,7 +26,7 @@ impl Memory<'_> {
     pub fn weigh_terms(&mut self, count: Option<usize>, context: &mut Context) {
         self.terms = Vec::new();
         let mut terms = self.weighted_rows(count, context);
-        if let Some(kinked) = self.loss.kink() {
+        if let Some(kinked) = self.loss.kink().filter(|_| !self.inquiry.is_expected) {
             self.predictions.resize(self.rows(), Prediction::default());
             for (row, weight) in &mut terms {
                 let residual = self.scores[*row] - self.targets[*row];
@@ -43,7 +44,10 @@ impl Memory<'_> {
                 for (at, &(row, _)) in terms.iter().enumerate() {
                     (scores[at], targets[at]) = (self.scores[row], self.targets[row]);
                 }
-                self.loss.at_block(&scores[..terms.len()], &targets, 0.0, &mut block);
+                match self.inquiry.is_expected && self.loss.has_log_link() {
+                    true => _ = self.expect(&scores[..terms.len()], &mut block),
+                    false => self.loss.at_block(&scores[..terms.len()], &targets, self.width, &mut block),
+                }
                 terms
                     .iter_mut()
                     .zip(block.curvature)

@@ -2,6 +2,7 @@
 
 mod curvature;
 mod pass;
+mod residuals;
 mod sample;
 
 use std::borrow::Cow;
@@ -13,7 +14,7 @@ use self::curvature::Term;
 use self::sample::Sampler;
 use super::conditioning::{self, Screening};
 use super::family::{Form, Loss, Prediction};
-use super::moments::Moments;
+use super::moments::{Inquiry, Moments};
 use super::source::Source;
 use super::targets::{Bulk, Targets};
 use crate::context::{Context, Stopped};
@@ -37,9 +38,13 @@ pub struct Memory<'a> {
     loss: Loss,
     /// They sum to one. `None` if they are all equal.
     weights: Option<Vec<f64>>,
+    /// Of the weights as they were given.
+    total_weight: f64,
+    has_whole_weights: bool,
     offsets: Option<Cow<'a, [f64]>>,
     /// The targets that count towards the scale of a gap, if not all do.
     pub bulk: Option<Bulk>,
+    inquiry: Inquiry,
 
     /// The scores and the smoothing width of the last evaluation, and the terms of the last Hessian.
     scores: Vec<f64>,
@@ -56,6 +61,7 @@ struct Cache {
     sampler: Sampler,
     targets: OnceLock<Targets>,
     screening: Option<Screening>,
+    cells: OnceLock<Vec<u16>>,
 }
 
 /// The weights and the intercept of a point.
@@ -76,8 +82,11 @@ impl<'a> Memory<'a> {
             targets,
             loss,
             weights: None,
+            total_weight: rows as f64,
+            has_whole_weights: true,
             offsets: None,
             bulk: None,
+            inquiry: Inquiry::default(),
             scores: Vec::new(),
             width: 0.0,
             terms: Vec::new(),
@@ -98,6 +107,8 @@ impl<'a> Memory<'a> {
         ensure!(largest > 0.0, "every row has weight zero");
         let total: f64 = weights.iter().map(|weight| weight / largest).sum();
         self.weights = Some(weights.iter().map(|weight| weight / largest / total).collect());
+        self.total_weight = total * largest;
+        self.has_whole_weights = weights.iter().all(|weight| weight.fract() == 0.0);
         self.set_centre(self.centre().map(|_| self.medians_of_full_columns()));
         Ok(())
     }
@@ -130,10 +141,6 @@ impl<'a> Memory<'a> {
 
     pub fn features(&self) -> &Matrix<'a> {
         &self.design.features
-    }
-
-    pub fn centre(&self) -> Option<&[f64]> {
-        self.design.centre.as_deref()
     }
 
     pub fn split<'p>(&self, point: &'p [f64]) -> (&'p [f64], f64) {
@@ -201,6 +208,10 @@ impl Source for Memory<'_> {
         (self.original.as_ref().unwrap_or(&self.design).features.cols(), self.dim())
     }
 
+    fn centre(&self) -> Option<&[f64]> {
+        self.design.centre.as_deref()
+    }
+
     fn targets(&self) -> Targets {
         let rows = self.weighted().map(|row| (self.weight(row), self.targets[row], self.offset(row)));
         *self.cache.targets.get_or_init(|| Targets::of(rows, self.rows(), self.offsets.is_some(), self.loss))
@@ -256,6 +267,10 @@ impl Source for Memory<'_> {
 
     fn escapes(&mut self, direction: &[f64], _: bool, _: &mut Context) -> Result<bool, Stopped> {
         Ok(self.all_escape(direction))
+    }
+
+    fn inquire(&mut self, inquiry: Option<Inquiry>) {
+        self.inquiry = inquiry.unwrap_or_default();
     }
 
     fn moments(&self) -> Moments {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Memory;
 use crate::context::Context;
 use crate::glm::family::{BLOCK, Block};
-use crate::glm::moments::Moments;
+use crate::glm::source::Source;
 use crate::linalg::Threads;
 use crate::linalg::vector::{add_scaled, dot};
 use crate::objective::Evaluation;
@@ -105,18 +105,6 @@ impl Memory<'_> {
         }
         self.add_intercept(total_slope, gradient);
         self.rows_read += batch;
-    }
-
-    pub(super) fn sum_moments(&self) -> Moments {
-        let (mut sums, mut block, link) = (Moments::default(), Block::new(), self.loss.link());
-        for (scores, first) in self.scores.chunks(BLOCK).zip((0..).step_by(BLOCK)) {
-            self.loss.at_block(scores, &self.targets[first..first + scores.len()], self.width, &mut block);
-            for at in (0..scores.len()).filter(|at| self.weight(first + at) > 0.0) {
-                sums = sums
-                    .plus(self.weight(first + at), Moments::of(link, block.slope[at], block.curvature[at]));
-            }
-        }
-        sums
     }
 
     pub(super) fn value_at_zero(&self, threads: &Threads) -> f64 {

@@ -2,6 +2,7 @@
 
 use super::Memory;
 use crate::context::Context;
+use crate::glm::source::Source;
 use crate::linalg::Threads;
 use crate::linalg::vector::add_scaled;
 

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::glm::conditioning::Screening;
 use crate::glm::family::{Form, Loss};
 use crate::glm::link::Link;
-use crate::glm::moments::Moments;
+use crate::glm::moments::{Inquiry, Moments};
 use crate::glm::objective::Glm;
 use crate::glm::source::Source;
 use crate::glm::targets::Targets;
@@ -146,11 +146,16 @@ impl Stream<'_> {
     fn visit(&mut self, point: &[f64], width: f64, wants: Wants) -> Result<(), Stopped> {
         let last = &self.last.0;
         let is_here = last.point == point && last.width == width && last.basis == self.template.basis;
-        let has_all = last.wants.hessian >= wants.hessian && last.wants.moments >= wants.moments;
+        let has_moments = !wants.moments || (last.wants.moments && last.inquiry == self.template.inquiry);
+        let has_all = last.wants.hessian >= wants.hessian && has_moments;
         if !(is_here && has_all && last.bulk.is_some() == self.template.bulk.is_some()) {
             let anchor = self.anchor.as_ref().filter(|_| self.loss().kink().is_some());
             let from = anchor.map(|(request, _)| (request.point.clone(), request.width));
-            let request = Request { point: point.to_vec(), width, from, wants, ..self.template.clone() };
+            let mut request = Request { point: point.to_vec(), width, from, wants, ..self.template.clone() };
+            // The first step on an exact model is its last, so this pass can serve the standard errors too.
+            if !wants.moments && self.scoring().is_quadratic() && self.rows.place() != Place::Memory {
+                (request.wants.moments, request.inquiry) = (true, Some(Inquiry::at_optimum(1.0)));
+            }
             self.last.1 = self.pass(&request)?;
             self.last.0 = request;
         }
@@ -173,6 +178,10 @@ impl Source for Stream<'_> {
 
     fn shape(&self) -> (usize, usize) {
         (self.scoring().cols, self.scoring().dim())
+    }
+
+    fn centre(&self) -> Option<&[f64]> {
+        self.scoring().centre.as_deref()
     }
 
     fn targets(&self) -> Targets {
@@ -269,12 +278,15 @@ impl Source for Stream<'_> {
             .is_held)
     }
 
-    fn keep_moments(&mut self, are_wanted: bool) {
-        self.template.wants.moments = are_wanted;
+    fn inquire(&mut self, inquiry: Option<Inquiry>) {
+        self.template.wants.moments = inquiry.is_some();
+        self.template.inquiry = inquiry.filter(|inquiry| *inquiry != Inquiry::default());
     }
 
     fn moments(&self) -> Moments {
-        Moments::default().plus(self.last.1.weight.recip(), self.last.1.moments)
+        let (&Sums { rows, weight, .. }, mut moments) = (&self.last.1, Moments::default());
+        moments.add(weight.recip(), &self.last.1.moments);
+        Moments { rows: rows as f64, weight, ..moments }
     }
 
     fn screen(&mut self, _: &[f64], _: &Context) -> &Screening {

@@ -156,7 +156,7 @@ impl Running {
             spread: old.spread,
             gradient,
             hessian: if wants.hessian { old.hessian.clone() } else { Vec::new() },
-            moments: old.moments,
+            moments: old.moments.clone(),
             is_held: true,
             // The costs are those of the rows that are still there to be read.
             census: sums::Census { entries: 0.0, hessian_cost: 0.0, ..old.census.clone() },

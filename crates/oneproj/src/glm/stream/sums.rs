@@ -16,7 +16,7 @@ use crate::error::{Error, Result, ensure};
 use crate::glm::conditioning::Screening;
 use crate::glm::family::{Form, Loss};
 use crate::glm::memory::{Memory, split};
-use crate::glm::moments::Moments;
+use crate::glm::moments::{Inquiry, Moments};
 use crate::glm::source::Source;
 use crate::glm::targets::{Bulk, Targets};
 use crate::linalg::vector::add_scaled;
@@ -54,6 +54,8 @@ pub struct Request {
     /// What to sum in place of the value and the gradient.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) instead: Option<Instead>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) inquiry: Option<Inquiry>,
 }
 
 /// What a pass sums beside the value and the gradient.
@@ -152,6 +154,7 @@ impl Scoring {
             basis: None,
             bulk: None,
             instead: None,
+            inquiry: None,
         }
     }
 
@@ -196,6 +199,7 @@ impl Request {
         rows.set_centre(self.scoring.centre.clone());
         rows.rebase(self.basis.as_ref());
         rows.bulk = self.bulk;
+        rows.inquire(self.inquiry.clone());
         Ok(rows)
     }
 
@@ -291,7 +295,7 @@ impl Sums {
         self.scale = other.scale.map(|scale| self.scale.unwrap_or(0.0) + factor * scale);
         accumulate(&mut self.gradient, factor, &other.gradient);
         accumulate(&mut self.hessian, factor, &other.hessian);
-        self.moments = self.moments.plus(factor, other.moments);
+        self.moments.add(factor, &other.moments);
         self.is_held |= other.is_held;
         self.drifts |= other.drifts;
         self.sample.append(other.sample);

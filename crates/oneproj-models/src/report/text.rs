@@ -27,6 +27,7 @@ pub fn write_pairs(out: &mut dyn Write, indent: &str, pairs: &[(impl AsRef<str>,
     })
 }
 
+/// With its control characters escaped.
 pub fn printable(text: &str) -> String {
     let shown =
         |letter: char| if letter.is_control() { letter.escape_debug().to_string() } else { letter.into() };

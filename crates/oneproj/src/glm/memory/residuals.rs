@@ -1,0 +1,105 @@
+//! The [`Moments`] of rows in memory, at the point last evaluated.
+
+use super::Memory;
+use crate::glm::family::{BLOCK, Block};
+use crate::glm::moments::{BUCKETS, Moments, Pooled, Totals};
+use crate::linalg::Row;
+
+impl Memory<'_> {
+    pub(super) fn sum_moments(&self) -> Moments {
+        let is_label = self.loss.has_labels();
+        let mut sums = Moments {
+            pooled: self.weights.as_ref().map(|_| Pooled::default()),
+            totals: self.inquiry.dispersion.map(|_| Totals::default()),
+            weight: self.total_weight,
+            ..Moments::default()
+        };
+        let (mut block, mut expected, mut without) = (Block::new(), Block::new(), Block::new());
+        for (scores, first) in self.scores.chunks(BLOCK).zip((0..).step_by(BLOCK)) {
+            let targets = &self.targets[first..first + scores.len()];
+            self.loss.at_block(scores, targets, self.width, &mut block);
+            let mut curvatures = match self.loss.has_log_link() {
+                true => self.expect(scores, &mut expected),
+                false => &block.curvature,
+            };
+            let slopes = match self.inquiry.levels.is_empty() || is_label {
+                true => &block.slope,
+                false => {
+                    let (moved, leverage) = self.leave_out(first, scores, &block);
+                    self.loss.at_block(&moved[..scores.len()], targets, self.width, &mut without);
+                    sums.left_out += leverage;
+                    if self.loss.kink().is_some() {
+                        // A level draws its own rows towards the kink, which must not pass for a density there.
+                        curvatures = &without.curvature;
+                    }
+                    &without.slope
+                }
+            };
+            for at in (0..scores.len()).filter(|at| self.weight(first + at) > 0.0) {
+                let (weight, slope, curvature) = (self.weight(first + at), block.slope[at], curvatures[at]);
+                let given = weight * self.total_weight;
+                // A fitted residual is too small by the share by which one that was left out is too large.
+                let variance = weight * weight * if is_label { curvature } else { slope * slopes[at] };
+                sums.variance += variance;
+                sums.kurtosis += variance * variance;
+                sums.curvature += weight * curvature;
+                sums.rows += 1.0;
+                if let Some(pooled) = &mut sums.pooled {
+                    let cell = self.cells()[first + at] as usize;
+                    pooled.buckets[cell / 2] += weight * if cell % 2 == 0 { slope } else { -slope };
+                    pooled.separate += (weight * slope).powi(2);
+                    pooled.variance += weight * if is_label { curvature } else { slope * slope };
+                    pooled.range = [pooled.range[0].min(given), pooled.range[1].max(given)];
+                    pooled.is_whole &= self.has_whole_weights && targets[at].fract() == 0.0;
+                }
+                if let Some((totals, dispersion)) = sums.totals.as_mut().zip(self.inquiry.dispersion) {
+                    totals.deviance += 2.0 * given * block.value[at];
+                    totals.pearson += if slope == 0.0 { 0.0 } else { given * slope * slope / curvature };
+                    totals.log_likelihood += self
+                        .loss
+                        .log_likelihood(scores[at], targets[at], given, dispersion)
+                        .unwrap_or(f64::NAN);
+                }
+            }
+        }
+        sums
+    }
+
+    /// The curvatures that rows with these `scores` have on average. A curvature is linear in its target, and only
+    /// under a log link does it depend on that.
+    pub(super) fn expect<'b>(&self, scores: &[f64], block: &'b mut Block) -> &'b [f64; BLOCK] {
+        let mut means = [0.0; BLOCK];
+        means.iter_mut().zip(scores).for_each(|(mean, &score)| *mean = self.loss.mean(score));
+        self.loss.at_block(scores, &means, 0.0, block);
+        &block.curvature
+    }
+
+    /// The score that each row from `first` on would have if its levels were fitted without it, by one Newton step,
+    /// and the sum of the rows' leverages.
+    fn leave_out(&self, first: usize, scores: &[f64], block: &Block) -> ([f64; BLOCK], f64) {
+        let (mut moved, mut leverage) = ([0.0; BLOCK], 0.0);
+        for (at, score) in scores.iter().enumerate() {
+            let weight = self.weight(first + at) * self.total_weight;
+            let (own, mut variance) = (weight * block.curvature[at], 0.0);
+            for (col, value) in self.features().row(first + at).entries() {
+                if let Some([loss, penalty]) = self.inquiry.levels[col] {
+                    variance += value * value / (penalty + (loss - own * value * value).max(0.0));
+                }
+            }
+            moved[at] = score + weight * block.slope[at] * variance;
+            leverage += if weight > 0.0 { own * variance / (1.0 + own * variance) } else { 0.0 };
+        }
+        (moved, leverage)
+    }
+
+    /// For each row, twice the bucket of its cell, plus one if the cell's sign is negative.
+    fn cells(&self) -> &[u16] {
+        let hash = |row: Row| {
+            let mix = |hash: u64, word: u64| fastrand::Rng::with_seed(hash ^ word).u64(..);
+            row.nonzeros()
+                .fold(0u64, |hash, (col, value)| mix(hash.wrapping_add(col as u64), value.to_bits()))
+        };
+        let cell = |row| (hash(self.features().row(row)) % (2 * BUCKETS as u64)) as u16;
+        self.cache.cells.get_or_init(|| (0..self.rows()).map(cell).collect())
+    }
+}

@@ -1,0 +1,72 @@
+//! How well a fit meets its training rows.
+
+use super::smoothness::KINK_WIDTH;
+use crate::context::Context;
+use crate::glm::family::Form;
+use crate::glm::moments::{Inquiry, Moments, Totals};
+use crate::glm::{Glm, Source};
+
+/// The figures of a fit as a whole. Those of rows that cannot be read again are `None`.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Goodness {
+    /// The rows that have any weight.
+    pub rows: usize,
+    /// Twice the sum of the rows' losses, with their weights as given.
+    pub deviance: Option<f64>,
+    /// The sum of Pearson's squared residuals, if the loss is a likelihood.
+    pub pearson: Option<f64>,
+    /// If the loss is one. A free dispersion is the likeliest under the squared loss, and else Pearson's.
+    pub log_likelihood: Option<f64>,
+}
+
+impl<S: Source> Glm<S> {
+    /// Evaluates the rows at the optimum `point`, which has about this `freedom`. Hessians are then Fisher's
+    /// information there, with a kink's curvature as a kernel estimate of the density at it.
+    pub(super) fn examine(
+        &mut self,
+        point: &[f64],
+        freedom: f64,
+        levels: Vec<Option<[f64; 2]>>,
+        context: &mut Context,
+    ) -> (Option<Moments>, Goodness) {
+        let (loss, mut gradient) = (self.source.loss(), vec![0.0; point.len()]);
+        let mut ask = |dispersion: f64, width: f64| {
+            self.source.inquire(Some(Inquiry { levels: levels.clone(), ..Inquiry::at_optimum(dispersion) }));
+            let spread = self.source.evaluate(point, width, &mut gradient, context).ok()?.spread;
+            Some((self.source.moments(), spread))
+        };
+        let Some((first, spread)) = ask(1.0, 0.0) else {
+            return (None, Goodness { rows: self.source.moments().rows as usize, ..Goodness::default() });
+        };
+        let (rows, mut totals, mut moments) = (first.rows, first.totals, Some(first));
+        match (loss.form(), &mut totals) {
+            (Form::Kinked(_), totals) => {
+                // As many rows as there are degrees of freedom lie on the kink, and must not pass for a density.
+                let share = rows.cbrt().recip().max(2.0 * (freedom / rows).sqrt()).min(KINK_WIDTH);
+                let width = Some(share * spread).filter(|&width| width > 0.0).unwrap_or(1.0);
+                moments = ask(1.0, width).map(|answer| answer.0);
+                totals.iter_mut().for_each(|totals| totals.pearson = f64::NAN);
+            }
+            (Form::Quadratic, Some(totals)) => {
+                let dispersion = totals.deviance / rows;
+                totals.log_likelihood += 0.5 * (totals.deviance - rows - rows * dispersion.ln());
+            }
+            (Form::Smooth, Some(totals)) if !loss.has_unit_dispersion() => {
+                let dispersion =
+                    Some(totals.pearson / (rows - freedom)).filter(|it| it.is_normal() && *it > 0.0);
+                let again = dispersion.and_then(|dispersion| ask(dispersion, 0.0)?.0.totals);
+                totals.log_likelihood = again.map_or(f64::NAN, |again| again.log_likelihood);
+            }
+            (Form::Smooth | Form::Quadratic, _) => {}
+        }
+        let finite = |sum: fn(Totals) -> f64| totals.map(sum).filter(|sum| sum.is_finite());
+        let goodness = Goodness {
+            rows: rows as usize,
+            deviance: finite(|totals| totals.deviance),
+            pearson: finite(|totals| totals.pearson),
+            log_likelihood: finite(|totals| totals.log_likelihood),
+        };
+        (moments, goodness)
+    }
+}
