@@ -161,6 +161,8 @@ impl<'a> Limits<'a> {
         let outward = |value: f64, variance: f64| side * value + self.reach * variance.max(0.0).sqrt();
         let now = part_at(present);
         let (mut least, mut best) = (outward(now.0.value, now.2) - 1e-12 * now.2.abs().sqrt(), None);
+        // From where the middle of an interval is twice as far out as this limit, no later one comes back.
+        let hopeless = 2.0 * least - side * now.0.value;
         let mut offer = |limit: f64, spot| {
             if limit < least {
                 (least, best) = (limit, Some(spot));
@@ -169,6 +171,9 @@ impl<'a> Limits<'a> {
         let (mut last, mut position) = (part_at(own), here);
         offer(outward(last.0.value, last.2), own);
         for node in nodes {
+            if side * last.0.value > hopeless {
+                break;
+            }
             let next = part_at(axis.spot(node));
             offer(outward(next.0.value, next.2), axis.spot(node));
             if matches!(axis.scale, Scale::Knots { .. }) {

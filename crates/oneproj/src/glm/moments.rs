@@ -16,9 +16,9 @@ pub struct Inquiry {
     /// For each column that stands for a level of a category, the curvatures of the summed loss and of the penalty. A row
     /// then counts with the residual that it would have if those levels were fitted without it.
     pub levels: Vec<Option<[f64; 2]>>,
-    /// Whether Hessians are Fisher's expected information.
-    pub is_expected: bool,
-    /// Asks for the [`Totals`], with the likelihood at this dispersion.
+    /// Whether the point is the optimum. Hessians are then Fisher's expected information, and the moments have [`Totals`].
+    pub is_final: bool,
+    /// Asks for their likelihood, at this dispersion.
     pub dispersion: Option<f64>,
 }
 
@@ -68,13 +68,8 @@ pub struct Totals {
     pub pearson: f64,
     /// NaN if the loss is no likelihood.
     pub log_likelihood: f64,
-}
-
-impl Inquiry {
-    /// What is asked at an optimum, with the likelihood at this `dispersion`.
-    pub fn at_optimum(dispersion: f64) -> Self {
-        Self { levels: Vec::new(), is_expected: true, dispersion: Some(dispersion) }
-    }
+    /// Only under a quadratic loss, whose likelihood follows from this and the deviance.
+    pub log_weights: f64,
 }
 
 fn is_zero(sum: &f64) -> bool {
@@ -106,6 +101,7 @@ impl Moments {
             deviance: own.deviance + other.deviance,
             pearson: own.pearson + other.pearson,
             log_likelihood: own.log_likelihood + other.log_likelihood,
+            log_weights: own.log_weights + other.log_weights,
         });
     }
 }

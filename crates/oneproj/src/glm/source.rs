@@ -32,6 +32,11 @@ pub trait Source {
         context: &mut Context,
     ) -> Result<Evaluation, Stopped>;
 
+    /// Evaluates `point` for its moments alone, unless that has just been done.
+    fn revisit(&mut self, point: &[f64], width: f64, context: &mut Context) -> Result<Evaluation, Stopped> {
+        self.evaluate(point, width, &mut vec![0.0; point.len()], context)
+    }
+
     fn hessian(
         &mut self,
         dense: bool,

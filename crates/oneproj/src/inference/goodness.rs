@@ -1,5 +1,7 @@
 //! How well a fit meets its training rows.
 
+use std::f64::consts::TAU;
+
 use super::smoothness::KINK_WIDTH;
 use crate::context::Context;
 use crate::glm::family::Form;
@@ -30,13 +32,13 @@ impl<S: Source> Glm<S> {
         levels: Vec<Option<[f64; 2]>>,
         context: &mut Context,
     ) -> (Option<Moments>, Goodness) {
-        let (loss, mut gradient) = (self.source.loss(), vec![0.0; point.len()]);
-        let mut ask = |dispersion: f64, width: f64| {
-            self.source.inquire(Some(Inquiry { levels: levels.clone(), ..Inquiry::at_optimum(dispersion) }));
-            let spread = self.source.evaluate(point, width, &mut gradient, context).ok()?.spread;
+        let loss = self.source.loss();
+        let mut ask = |dispersion: Option<f64>, width: f64| {
+            self.source.inquire(Some(Inquiry { levels: levels.clone(), is_final: true, dispersion }));
+            let spread = self.source.revisit(point, width, context).ok()?.spread;
             Some((self.source.moments(), spread))
         };
-        let Some((first, spread)) = ask(1.0, 0.0) else {
+        let Some((first, spread)) = ask(loss.has_unit_dispersion().then_some(1.0), 0.0) else {
             return (None, Goodness { rows: self.source.moments().rows as usize, ..Goodness::default() });
         };
         let (rows, mut totals, mut moments) = (first.rows, first.totals, Some(first));
@@ -45,17 +47,17 @@ impl<S: Source> Glm<S> {
                 // As many rows as there are degrees of freedom lie on the kink, and must not pass for a density.
                 let share = rows.cbrt().recip().max(2.0 * (freedom / rows).sqrt()).min(KINK_WIDTH);
                 let width = Some(share * spread).filter(|&width| width > 0.0).unwrap_or(1.0);
-                moments = ask(1.0, width).map(|answer| answer.0);
-                totals.iter_mut().for_each(|totals| totals.pearson = f64::NAN);
+                moments = ask(None, width).map(|answer| answer.0);
+                totals.iter_mut().for_each(|it| (it.pearson, it.log_likelihood) = (f64::NAN, f64::NAN));
             }
             (Form::Quadratic, Some(totals)) => {
-                let dispersion = totals.deviance / rows;
-                totals.log_likelihood += 0.5 * (totals.deviance - rows - rows * dispersion.ln());
+                totals.log_likelihood =
+                    0.5 * (totals.log_weights - rows * (1.0 + (TAU * totals.deviance / rows).ln()));
             }
             (Form::Smooth, Some(totals)) if !loss.has_unit_dispersion() => {
                 let dispersion =
                     Some(totals.pearson / (rows - freedom)).filter(|it| it.is_normal() && *it > 0.0);
-                let again = dispersion.and_then(|dispersion| ask(dispersion, 0.0)?.0.totals);
+                let again = dispersion.and_then(|dispersion| ask(Some(dispersion), 0.0)?.0.totals);
                 totals.log_likelihood = again.map_or(f64::NAN, |again| again.log_likelihood);
             }
             (Form::Smooth | Form::Quadratic, _) => {}

@@ -30,6 +30,12 @@ pub trait Family: Copy {
     /// The sign of the direction in which the loss falls for ever without reaching zero, or else zero.
     fn escape(self, target: f64) -> f64;
 
+    /// Fisher's information at `score`: the mean of the `observed` curvature, which under a canonical link is that itself.
+    #[inline(always)]
+    fn information(self, _score: f64, observed: f64) -> f64 {
+        observed
+    }
+
     /// As [`Loss::log_likelihood`](super::Loss::log_likelihood).
     fn log_likelihood(self, score: f64, target: f64, weight: f64, dispersion: f64) -> Option<f64>;
 

@@ -42,6 +42,11 @@ impl Family for Gamma {
         Dual::self_concordant(self.at(score, target, 0.0).curvature, 1.0, change)
     }
 
+    #[inline(always)]
+    fn information(self, _: f64, _: f64) -> f64 {
+        1.0
+    }
+
     fn escape(self, _: f64) -> f64 {
         0.0
     }

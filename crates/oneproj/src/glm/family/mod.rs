@@ -26,6 +26,7 @@ pub(crate) use self::contract::{BLOCK, Block, Derivatives, Dual, Form, Kink};
 pub(crate) use self::kink::Prediction;
 use super::link::Link;
 use crate::error::{Error, Result};
+use crate::linalg::vector::vectorised;
 
 /// A convex loss of the score `z` of a row with target `y`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -236,6 +237,15 @@ impl Loss {
 
     pub(crate) fn at_block(self, scores: &[f64], targets: &[f64], width: f64, out: &mut Block) {
         with_family!(self, family => family.at_block(scores, targets, width, out));
+    }
+
+    /// Turns the observed `curvatures` of rows with these `scores` into Fisher's information.
+    pub(crate) fn expect(self, scores: &[f64], curvatures: &mut [f64]) {
+        let rows = curvatures.iter_mut().zip(scores);
+        with_family!(self, family => vectorised(
+            #[inline(always)]
+            || rows.for_each(|(curvature, &score)| *curvature = family.information(score, *curvature))
+        ));
     }
 
     pub(crate) fn conjugate(self, score: f64, target: f64, width: f64, change: f64) -> Dual {

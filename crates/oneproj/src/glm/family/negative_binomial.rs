@@ -9,7 +9,7 @@ use libm::lgamma;
 use super::binomial::{cross_entropy, entropy};
 use super::contract::{Derivatives, Dual, Family, Form, Parameter};
 use crate::glm::link::Link;
-use crate::linalg::elementary::ln;
+use crate::linalg::elementary::{exp, ln};
 
 /// From here on, four terms of Stirling's series are exact to rounding.
 const STIRLING_FROM: f64 = 20.0;
@@ -48,6 +48,11 @@ impl Family for NegativeBinomial {
     #[inline]
     fn conjugate(self, score: f64, target: f64, _: f64, change: f64) -> Dual {
         Dual::self_concordant(self.at(score, target, 0.0).curvature, 1.0, change)
+    }
+
+    #[inline(always)]
+    fn information(self, score: f64, _: f64) -> f64 {
+        (exp(-score) + self.theta.recip()).recip()
     }
 
     fn escape(self, target: f64) -> f64 {

@@ -194,7 +194,9 @@ fn likelihoods_are_distributions_with_the_right_mean_and_variance() {
             let density = |y| loss.log_likelihood(score, y, weight, dispersion).unwrap().exp();
             targets.iter().map(|&(y, measure)| measure * density(y) * of(y)).sum()
         };
-        let information = expected(&|y| loss.at(score, y, 0.0).curvature);
+        let mut curvature = [loss.at(score, 1.0, 0.0).curvature];
+        loss.expect(&[score], &mut curvature);
+        let [information] = curvature;
         let pearson = |y| weight / dispersion * loss.slope(score, y).powi(2) / information;
         let misses =
             [expected(&|_| 1.0) - 1.0, expected(&|y| loss.slope(score, y)), expected(&pearson) - 1.0];

@@ -49,6 +49,11 @@ impl Family for Tweedie {
         Dual::self_concordant(self.at(score, target, 0.0).curvature, rate, change)
     }
 
+    #[inline(always)]
+    fn information(self, score: f64, _: f64) -> f64 {
+        exp((2.0 - self.power) * score)
+    }
+
     fn escape(self, target: f64) -> f64 {
         if target == 0.0 { -1.0 } else { 0.0 }
     }

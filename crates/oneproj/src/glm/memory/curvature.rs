@@ -26,7 +26,7 @@ impl Memory<'_> {
     pub fn weigh_terms(&mut self, count: Option<usize>, context: &mut Context) {
         self.terms = Vec::new();
         let mut terms = self.weighted_rows(count, context);
-        if let Some(kinked) = self.loss.kink().filter(|_| !self.inquiry.is_expected) {
+        if let Some(kinked) = self.loss.kink().filter(|_| !self.inquiry.is_final) {
             self.predictions.resize(self.rows(), Prediction::default());
             for (row, weight) in &mut terms {
                 let residual = self.scores[*row] - self.targets[*row];
@@ -44,9 +44,9 @@ impl Memory<'_> {
                 for (at, &(row, _)) in terms.iter().enumerate() {
                     (scores[at], targets[at]) = (self.scores[row], self.targets[row]);
                 }
-                match self.inquiry.is_expected && self.loss.has_log_link() {
-                    true => _ = self.expect(&scores[..terms.len()], &mut block),
-                    false => self.loss.at_block(&scores[..terms.len()], &targets, self.width, &mut block),
+                self.loss.at_block(&scores[..terms.len()], &targets, self.width, &mut block);
+                if self.inquiry.is_final {
+                    self.loss.expect(&scores[..terms.len()], &mut block.curvature);
                 }
                 terms
                     .iter_mut()

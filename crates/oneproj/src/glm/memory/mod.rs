@@ -62,6 +62,8 @@ struct Cache {
     targets: OnceLock<Targets>,
     screening: Option<Screening>,
     cells: OnceLock<Vec<u16>>,
+    /// The point of the scores, and its evaluation.
+    last: Option<(Vec<f64>, Evaluation)>,
 }
 
 /// The weights and the intercept of a point.
@@ -244,6 +246,11 @@ impl Source for Memory<'_> {
         Ok(self.pass(point, width, Some(gradient), &context.threads))
     }
 
+    fn revisit(&mut self, point: &[f64], width: f64, context: &mut Context) -> Result<Evaluation, Stopped> {
+        let known = self.cache.last.as_ref().filter(|last| last.0 == point && self.width == width);
+        Ok(known.map(|last| last.1).unwrap_or_else(|| self.pass(point, width, None, &context.threads)))
+    }
+
     fn hessian(
         &mut self,
         dense: bool,
@@ -314,7 +321,7 @@ impl Source for Memory<'_> {
             let features = basis.data(self.features(), 0..self.rows(), self.centre());
             self.original = Some(std::mem::replace(&mut self.design, Design { features, centre: None }));
         }
-        self.cache.sampler = Sampler::default();
+        (self.cache.sampler, self.cache.last) = (Sampler::default(), None);
     }
 
     fn passes(&self) -> f64 {

@@ -69,6 +69,7 @@ impl Memory<'_> {
         self.rows_read += self.rows();
         let mut total = Evaluation::default();
         parts.iter().for_each(|part| total += part.evaluation);
+        self.cache.last = Some((point.to_vec(), total));
         total
     }
 

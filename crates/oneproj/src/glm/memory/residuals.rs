@@ -1,27 +1,26 @@
 //! The [`Moments`] of rows in memory, at the point last evaluated.
 
 use super::Memory;
-use crate::glm::family::{BLOCK, Block};
+use crate::glm::family::{BLOCK, Block, Form};
 use crate::glm::moments::{BUCKETS, Moments, Pooled, Totals};
 use crate::linalg::Row;
 
 impl Memory<'_> {
     pub(super) fn sum_moments(&self) -> Moments {
-        let is_label = self.loss.has_labels();
+        let (is_label, is_gaussian) = (self.loss.has_labels(), self.loss.form() == Form::Quadratic);
+        let equal = [1.0 / self.rows() as f64; BLOCK];
         let mut sums = Moments {
             pooled: self.weights.as_ref().map(|_| Pooled::default()),
-            totals: self.inquiry.dispersion.map(|_| Totals::default()),
+            totals: self.inquiry.is_final.then(Totals::default),
             weight: self.total_weight,
             ..Moments::default()
         };
-        let (mut block, mut expected, mut without) = (Block::new(), Block::new(), Block::new());
+        let (mut block, mut without) = (Block::new(), Block::new());
         for (scores, first) in self.scores.chunks(BLOCK).zip((0..).step_by(BLOCK)) {
             let targets = &self.targets[first..first + scores.len()];
             self.loss.at_block(scores, targets, self.width, &mut block);
-            let mut curvatures = match self.loss.has_log_link() {
-                true => self.expect(scores, &mut expected),
-                false => &block.curvature,
-            };
+            let mut curvatures = block.curvature;
+            self.loss.expect(scores, &mut curvatures);
             let slopes = match self.inquiry.levels.is_empty() || is_label {
                 true => &block.slope,
                 false => {
@@ -30,13 +29,14 @@ impl Memory<'_> {
                     sums.left_out += leverage;
                     if self.loss.kink().is_some() {
                         // A level draws its own rows towards the kink, which must not pass for a density there.
-                        curvatures = &without.curvature;
+                        curvatures = without.curvature;
                     }
                     &without.slope
                 }
             };
-            for at in (0..scores.len()).filter(|at| self.weight(first + at) > 0.0) {
-                let (weight, slope, curvature) = (self.weight(first + at), block.slope[at], curvatures[at]);
+            let weights = self.weights.as_ref().map_or(&equal[..], |weights| &weights[first..]);
+            for at in (0..scores.len()).filter(|&at| weights[at] > 0.0) {
+                let (weight, slope, curvature) = (weights[at], block.slope[at], curvatures[at]);
                 let given = weight * self.total_weight;
                 // A fitted residual is too small by the share by which one that was left out is too large.
                 let variance = weight * weight * if is_label { curvature } else { slope * slopes[at] };
@@ -52,26 +52,19 @@ impl Memory<'_> {
                     pooled.range = [pooled.range[0].min(given), pooled.range[1].max(given)];
                     pooled.is_whole &= self.has_whole_weights && targets[at].fract() == 0.0;
                 }
-                if let Some((totals, dispersion)) = sums.totals.as_mut().zip(self.inquiry.dispersion) {
+                if let Some(totals) = &mut sums.totals {
                     totals.deviance += 2.0 * given * block.value[at];
                     totals.pearson += if slope == 0.0 { 0.0 } else { given * slope * slope / curvature };
-                    totals.log_likelihood += self
-                        .loss
-                        .log_likelihood(scores[at], targets[at], given, dispersion)
-                        .unwrap_or(f64::NAN);
+                    totals.log_weights +=
+                        if is_gaussian && self.weights.is_some() { given.ln() } else { 0.0 };
+                    if let Some(dispersion) = self.inquiry.dispersion {
+                        let likelihood = self.loss.log_likelihood(scores[at], targets[at], given, dispersion);
+                        totals.log_likelihood += likelihood.unwrap_or(f64::NAN);
+                    }
                 }
             }
         }
         sums
-    }
-
-    /// The curvatures that rows with these `scores` have on average. A curvature is linear in its target, and only
-    /// under a log link does it depend on that.
-    pub(super) fn expect<'b>(&self, scores: &[f64], block: &'b mut Block) -> &'b [f64; BLOCK] {
-        let mut means = [0.0; BLOCK];
-        means.iter_mut().zip(scores).for_each(|(mean, &score)| *mean = self.loss.mean(score));
-        self.loss.at_block(scores, &means, 0.0, block);
-        &block.curvature
     }
 
     /// The score that each row from `first` on would have if its levels were fitted without it, by one Newton step,

@@ -154,7 +154,8 @@ impl Stream<'_> {
             let mut request = Request { point: point.to_vec(), width, from, wants, ..self.template.clone() };
             // The first step on an exact model is its last, so this pass can serve the standard errors too.
             if !wants.moments && self.scoring().is_quadratic() && self.rows.place() != Place::Memory {
-                (request.wants.moments, request.inquiry) = (true, Some(Inquiry::at_optimum(1.0)));
+                (request.wants.moments, request.inquiry) =
+                    (true, Some(Inquiry { is_final: true, ..Inquiry::default() }));
             }
             self.last.1 = self.pass(&request)?;
             self.last.0 = request;
