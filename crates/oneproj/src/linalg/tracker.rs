@@ -50,6 +50,8 @@ pub(crate) enum Demand {
     /// The outermost of the wanted eigenvalues, if there are more than the block holds.
     Outermost,
     All,
+    /// All of them, to rounding. To fail at this is no reason to give up.
+    Exact,
 }
 
 impl Demand {
@@ -148,7 +150,7 @@ impl Tracker {
             return None;
         }
         let part = self.refine(multiply, weigh, demand, context);
-        if part.is_none() {
+        if part.is_none() && demand != Demand::Exact {
             self.give_up();
         }
         part
@@ -186,8 +188,12 @@ impl Tracker {
                     || is_full.contains(&true)
                     || error <= (share * first_error).max(noise * (width as f64).sqrt())
             };
-            if blocks < fewest || (blocks < most && !is_within(AIM)) {
+            if blocks < fewest
+                || (blocks < most && !is_within(if demand == Demand::Exact { 0.0 } else { AIM }))
+            {
                 continue;
+            } else if demand == Demand::Exact && (is_full.contains(&true) || !is_within(0.0)) {
+                break;
             }
 
             self.failures = if is_within(FAILURE) { 0 } else { self.failures + 1 };

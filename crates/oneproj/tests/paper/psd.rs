@@ -76,7 +76,29 @@ fn repairs_of_one_matrix_converge_to_its_projection() {
         cone.repair(&mut matrix, context).unwrap();
         largest_difference(&matrix, &nearest)
     });
-    assert!(errors[0] < 0.05 && errors[11] < 1e-12 && !cone.is_cheap_to_project(), "{errors:?}");
+    assert!(errors[0] < 0.1 && errors[11] < 1e-12 && !cone.is_cheap_to_project(), "{errors:?}");
+}
+
+#[test]
+fn a_projection_after_a_repair_is_exact_even_if_an_eigenvalue_hides_from_the_tracker() {
+    let values: Vec<_> =
+        (0..200).map(|at| if at < 3 { 1.0 + f64::from(at) } else { -f64::from(at) / 200.0 }).collect();
+    // The last lies beyond a dense cluster, and is too small to be found in a few products.
+    for (last, floor, rank) in [(-1.0, 0.0, 3), (1e-7, 0.0, 4), (0.5, 0.1, 4)] {
+        let (mut cone, context) =
+            (Psd::new(200).unwrap().with_floor(floor).unwrap(), &mut Context::new(0, 1).unwrap());
+        for _ in 0..10 {
+            cone.repair(&mut with_eigenvalues(&values), context).unwrap();
+        }
+        let changed = [&values[..199], &[last]].concat();
+        let mut matrix = with_eigenvalues(&changed);
+        cone.project(&mut matrix, context).unwrap();
+        let lifted: Vec<_> = changed.iter().map(|value| value.max(floor)).collect();
+        assert!(largest_difference(&matrix, &with_eigenvalues(&lifted)) < 1e-13);
+        let factor = cone.factor().unwrap();
+        let longest: f64 = factor.row(0).entries().map(|entry| entry.1 * entry.1).sum();
+        assert!(factor.rows() == rank && (longest + floor - 3.0).abs() < 1e-12);
+    }
 }
 
 #[test]

@@ -159,6 +159,13 @@ fn a_small_side_of_the_spectrum_is_tracked_under_every_limit() {
 }
 
 #[test]
+fn the_skew_part_of_a_gradient_does_not_mislead_the_tracker() {
+    let mut target = clusters(&[(96, -1.0), (4, 1.0)]);
+    (target[1], target[100]) = (target[1] + 0.5, target[100] - 0.5);
+    assert!(projections_to_converge(&mut Psd::new(100).unwrap(), &target, 100) <= 8);
+}
+
+#[test]
 fn every_rank_converges_at_every_size() {
     for side in [47, 48, 128] {
         for rank in [0, 1, side / 6, side / 2, side - 5, side] {

@@ -50,6 +50,8 @@ pub struct Psd {
     lanczos: [Lanczos; 2],
     tracker: Tracker,
     bulk: Bulk,
+    /// Whether a point has been tracked since the last projection.
+    is_warm: bool,
     krylov: Krylov<f32>,
     /// The places of the diagonal and the subgradient on them, for a limit on the trace.
     diagonal: (Vec<u32>, Vec<f64>),
@@ -68,6 +70,7 @@ impl Psd {
             lanczos: Default::default(),
             tracker: Tracker::new(side),
             bulk: Bulk::Between,
+            is_warm: false,
             krylov: repair_search(side),
             diagonal: ((0..side).map(|at| (at * (side + 1)) as u32).collect(), vec![0.0; side]),
             single: Vec::new(),
@@ -207,6 +210,9 @@ impl Set for Psd {
             return Ok(Projection::Empty { conflict: Vec::new() });
         }
         symmetrise(point, side);
+        if std::mem::take(&mut self.is_warm) && self.project_tracked(point, context).is_some() {
+            return Ok(Projection::Exact);
+        }
         let eigen = decompose(MatRef::from_column_major_slice(point, side, side), context)?;
         let mut values = eigen.values.clone();
         self.spectrum.project(&mut values);
@@ -246,7 +252,8 @@ impl Set for Psd {
 
     fn track(&mut self, point: &mut [f64], is_noisy: bool, context: &mut Context) -> Result<bool> {
         self.check(point)?;
-        Ok(!self.tracker.is_crowded() && self.follow(point, is_noisy, context).is_some())
+        self.is_warm = !self.tracker.is_crowded() && self.follow(point, is_noisy, context).is_some();
+        Ok(self.is_warm)
     }
 
     fn can_track(&self) -> bool {
@@ -286,7 +293,7 @@ impl Set for Psd {
 
     fn geometry(&mut self) -> Geometry<'_> {
         // A run must not depend on what the set was asked before.
-        self.tracker = Tracker::new(self.side);
+        (self.tracker, self.is_warm) = (Tracker::new(self.side), false);
         Geometry::Oracles
     }
 }

@@ -3,12 +3,17 @@
 //! A projection shifts the eigenvalues alike and clips them. Most of them, the *bulk*, end at the floor, at the
 //! ceiling or between the two, and on those the projection is `a Z + b I`. The rest differ from that by a matrix
 //! of low rank, which the [`Tracker`](crate::linalg::tracker::Tracker) follows.
+//!
+//! Where the bulk is at the floor, an estimate `X` whose eigenvectors have converged is the exact projection if
+//! nothing was missed, which is so if `X - Z - shift I` is PSD. A Cholesky factor proves that.
 
 use faer::{Mat, MatMut, MatRef};
 
-use super::square::symmetrise;
+use super::search::clears;
+use super::square::{add_gram, symmetrise};
 use super::{Psd, Spectrum};
 use crate::context::Context;
+use crate::linalg::Matrix;
 use crate::linalg::blocks::{self, add_product, product};
 use crate::linalg::tracker::{Demand, Ends, Part};
 
@@ -56,10 +61,12 @@ impl Spectrum {
 }
 
 impl Psd {
-    /// `None` if neither side is small. The point has then only been made symmetric.
+    /// `None` if neither side is small. The point then keeps its symmetric part.
     pub(super) fn follow(&mut self, point: &mut [f64], is_noisy: bool, context: &mut Context) -> Option<()> {
         let (side, spectrum, trace) = (self.side, self.spectrum, self.trace(point));
-        symmetrise(point, side);
+        if !seems_symmetric(MatRef::from_column_major_slice(point, side, side), context) {
+            symmetrise(point, side);
+        }
         let matrix = MatRef::from_column_major_slice(point, side, side);
         let multiply = |block: MatRef<f64>, context: &Context| product(matrix, block, &context.threads);
         if self.tracker.is_new() {
@@ -96,4 +103,40 @@ impl Psd {
         point.iter_mut().step_by(side + 1).for_each(|entry| *entry += offset.get());
         Some(())
     }
+
+    /// The exact projection of a symmetric point near the last one tracked, if that can be had without a decomposition.
+    pub(super) fn project_tracked(&mut self, point: &mut [f64], context: &mut Context) -> Option<()> {
+        let (side, spectrum, trace) = (self.side, self.spectrum, self.trace(point));
+        (self.bulk == Bulk::Floor && spectrum.ceiling.is_infinite()).then_some(())?;
+        let matrix = MatRef::from_column_major_slice(point, side, side);
+        let multiply = |block: MatRef<f64>, context: &Context| product(matrix, block, &context.threads);
+        let weigh = |values: &[f64]| Some(spectrum.split(Bulk::Floor, values, side, trace)?.1);
+        let Part { values, weights, vectors } =
+            self.tracker.follow(&multiply, &weigh, Demand::Exact, context)?;
+        // The eigenvalues up to this one end at the floor.
+        let threshold = values.first()? - weights.first()?;
+        let longest_first =
+            (0..weights.len()).rev().map(|col| (vectors.col_as_slice(col), weights[col].sqrt()));
+        let rows: Vec<_> =
+            longest_first.flat_map(|(vector, root)| vector.iter().map(move |entry| root * entry)).collect();
+        let factor = MatRef::from_column_major_slice(&rows, side, weights.len());
+
+        let mut excess = matrix.to_owned();
+        add_product(excess.as_mut(), (-factor).as_ref(), factor, &context.threads);
+        clears(excess.as_ref(), -1.0, threshold, context).then_some(())?;
+        point.fill(0.0);
+        point.iter_mut().step_by(side + 1).for_each(|entry| *entry = spectrum.floor);
+        add_gram(point, 1.0, factor, &context.threads);
+        self.factor = Some(Matrix::dense_unchecked(side, rows));
+        Some(())
+    }
+}
+
+/// Whether a random vector has the same image under `matrix` and its transpose, but for rounding. To compare the
+/// entries themselves, one against the grain of memory, takes several times as long.
+fn seems_symmetric(matrix: MatRef<f64>, context: &mut Context) -> bool {
+    let probe = Mat::from_fn(matrix.nrows(), 1, |_, _| context.uniform() - 0.5);
+    let [one, other] =
+        [matrix, matrix.transpose()].map(|matrix| product(matrix, probe.as_ref(), &context.threads));
+    (&one - other).norm_l2() <= f64::EPSILON * (matrix.nrows() as f64).sqrt() * one.norm_l2()
 }

@@ -29,6 +29,7 @@ pub struct Gaps {
     /// What a nearly flat direction could hide.
     hidden: f64,
     /// Whether every coordinate has lost most of its slope. One in tiny units can be flatter than any direction.
+    /// It is not looked into while the estimate is too large anyway.
     is_even: bool,
 }
 
@@ -58,11 +59,13 @@ impl Evidence {
         let rounding = ROUNDING * steepest;
         // The objective has never depended on a coordinate without a slope, so what is left there is the set's doing.
         let is_spent = |(left, most): (&f64, &f64)| *most == 0.0 || left.abs() <= share * most + rounding;
-        let is_even = residual.iter().zip(&self.slopes).all(is_spent);
         // Without values the optimum may as well be zero, where the gap is at its strictest.
         let strictest = gap::scale(0.0, steepest * size);
+        let scale = value.map_or(strictest, |value| termination.scale(value));
+        let is_even =
+            length * size <= termination.tol * scale && residual.iter().zip(&self.slopes).all(is_spent);
         Gaps {
-            scale: value.map_or(strictest, |value| termination.scale(value)),
+            scale,
             proven: bound(self.strong_convexity).min(length * self.diameter),
             estimated: length * size,
             hidden: bound(f64::EPSILON * curvature),
