@@ -33,7 +33,8 @@ def test_the_unit_of_survey_weights_changes_neither_fit_nor_interval(rng, unit):
     assert scaled.predict_interval(X) == pytest.approx(plain.predict_interval(X), abs=1e-4)
 
 
-@pytest.mark.parametrize("loss", ["poisson", "squared", "gamma"])
+@pytest.mark.filterwarnings("ignore:the counts vary no more")
+@pytest.mark.parametrize("loss", ["poisson", "negative-binomial", "squared", "gamma"])
 def test_a_table_of_one_row_a_level_is_met(rng, loss):
     X, y = pd.DataFrame({"group": list("abcdefghi")}), rng.integers(200, 2000, 9)
     assert ShapeRegressor(loss=loss).fit(X, y).predict(X) == pytest.approx(y, rel=0.03)
@@ -159,3 +160,46 @@ def test_terms_of_very_unequal_strength_converge_under_bounds():
         y = 100 * (X.b**2 + rng.standard_t(2, 300))
         model = ShapeRegressor(concave="a", convex="b", bounds=(y.quantile(0.01), y.max())).fit(X, y)
         assert model.report_.status == "converged"
+
+
+@pytest.mark.parametrize("sides", [(12, 2), (8, 3), (6, 4)])
+def test_a_small_table_of_large_counts_keeps_its_effects(sides):
+    cells = np.indices(sides).reshape(2, -1).T
+    X = pd.DataFrame({"a": [f"a{at}" for at in cells[:, 0]], "b": [f"b{at}" for at in cells[:, 1]]})
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        rate = np.exp(
+            -2 + rng.normal(size=sides[0])[cells[:, 0]] + 0.3 * rng.normal(size=sides[1])[cells[:, 1]]
+        )
+        exposure = np.exp(rng.uniform(np.log(2000), np.log(50_000), len(X)))
+        model = ShapeRegressor(loss="poisson").fit(X, rng.poisson(rate * exposure), exposure=exposure)
+        assert model.predict(X, exposure=1.0) == pytest.approx(rate, rel=0.3)
+
+
+def test_counts_are_repeated_rows_even_where_the_model_lacks_an_interaction(rng):
+    cells = np.indices([6, 6]).reshape(2, -1).T
+    X = pd.DataFrame(np.array(list("uvwxyz"))[cells]).add_prefix("c")
+    events = rng.binomial(1000, expit(0.5 * rng.normal(size=36)))
+    both, y, counts = pd.concat([X, X]), np.repeat([1, 0], 36), np.r_[events, 1000 - events]
+    rows = np.repeat(np.arange(72), counts)
+    grouped, repeated = (
+        ShapeClassifier().fit(both, y, counts),
+        ShapeClassifier().fit(both.iloc[rows], y[rows]),
+    )
+    assert grouped.predict_proba(X) == pytest.approx(repeated.predict_proba(X), abs=0.002)
+    assert "counts of 36000 rows" in grouped.summary()
+
+
+def test_a_thinly_sampled_class_does_not_hide_an_effect(rng):
+    group = rng.integers(6, size=2000)
+    X, y = pd.DataFrame({"g": np.array(list("abcdef"))[group]}), rng.random(2000) < expit(0.25 * group - 0.6)
+    plain, weighted = (ShapeClassifier().fit(X, y, np.where(y, 1, weight)) for weight in (1, 50))
+    steps = [np.diff(model.terms_["g"].effects[:6]) for model in (plain, weighted)]
+    assert steps[1] == pytest.approx(steps[0], abs=0.05)
+
+
+def test_whole_survey_weights_on_few_cells_are_no_counts(rng):
+    X, y = pd.DataFrame({"g": rng.choice(list("abc"), 900)}), rng.integers(2, size=900)
+    weights = rng.integers(500, 3000, 900)
+    whole, shares = (ShapeClassifier().fit(X, y, weights / unit) for unit in (1, 1001))
+    assert whole.predict_interval(X) == pytest.approx(shares.predict_interval(X), abs=1e-6)

@@ -218,3 +218,14 @@ def test_what_has_no_interval_says_why(rng):
         Path(__file__).parents[2] / "crates/oneproj-cli/tests/fixtures/shape-version-1.safetensors"
     )
     assert all(term.lower is None and term.p_value is None for term in old.terms_.values())
+
+
+@pytest.mark.parametrize("loss", ["squared", "gamma", "poisson"])
+def test_a_frequency_table_has_the_standard_errors_of_its_rows(rng, loss):
+    rows = pd.DataFrame({"x": rng.integers(4, size=5000)})
+    rows["y"] = 1 + 3 * rng.poisson(1 + rows.x / 3)
+    table = rows.value_counts().reset_index()
+    plain = ConstrainedRegressor(loss=loss).fit(rows[["x"]], rows.y)
+    counted = ConstrainedRegressor(loss=loss).fit(table[["x"]], table.y, table["count"])
+    assert errors_of(counted) == pytest.approx(errors_of(plain), rel=1e-4)
+    assert loss == "gamma" or counted.aic_ == pytest.approx(plain.aic_)

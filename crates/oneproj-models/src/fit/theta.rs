@@ -68,11 +68,13 @@ pub(crate) fn solve<M>(
     watch: &mut Watch,
 ) -> Result<Option<Solved>> {
     let loss = formulation.options().loss;
-    let Some(start) = loss.parameter().filter(|parameter| parameter.is_estimated) else {
+    if !is_estimated(loss) {
         return rows.solve(formulation, settings, watch);
-    };
+    }
     let (mut last, mut is_settled): (Option<(Solved, Loss)>, _) = (None, false);
-    let (mut log_theta, mut last_change) = (start.value.ln(), f64::INFINITY);
+    let (mut log_theta, mut last_change) = (range()[1], f64::INFINITY);
+    // From Poisson's end, since a small theta would take any signal for overdispersion.
+    formulation.set_loss(loss.with_estimate(log_theta.exp()));
     for round in 1..=MOST_ROUNDS {
         let is_final = is_settled || round == MOST_ROUNDS;
         let solved = match is_final {

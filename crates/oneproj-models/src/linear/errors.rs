@@ -10,7 +10,7 @@ use crate::fit::confidence;
 
 /// Why a model may have none.
 pub const IF_ABSENT: &str = "it has over 1,024 weights, or over 256 with a penalty or many constraints; or it was written \
-    by oneproj 0.1.0, or its fit was cut short, or its rows left none to estimate the noise";
+    by oneproj 0.1.0, or its fit was cut short, or it left no residuals to estimate the noise";
 
 impl LinearModel {
     /// Of each weight, and then of any intercept. Infinite for one that the training rows do not determine.

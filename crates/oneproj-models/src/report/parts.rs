@@ -13,6 +13,7 @@ pub(super) fn summary_facts(summary: &Summary) -> Vec<(&'static str, String)> {
     let figure = |value: Option<f64>, digits| value.map(|value| rounded(value, digits));
     let facts = [
         ("rows", Some(summary.rows.to_string())),
+        ("weights", summary.repeats.map(|count| format!("read as counts of {count:.0} rows"))),
         ("degrees of freedom", Some(format!("{:.1}", summary.freedom))),
         ("deviance", figure(summary.deviance, 8)),
         ("dispersion", figure(summary.dispersion, 5)),

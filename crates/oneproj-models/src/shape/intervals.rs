@@ -14,8 +14,7 @@ use crate::error::Result;
 use crate::fit::confidence;
 use crate::wire::{Axis, Scale};
 
-const IF_ABSENT: &str =
-    "it was written by oneproj 0.1.0, or its fit was cut short, or its rows left none to estimate the noise";
+const IF_ABSENT: &str = "it was written by oneproj 0.1.0, or its fit was cut short, or it left no residuals to estimate the noise";
 /// The most turns of each monotone column. Their variances nearly add up, so the second seldom gains.
 const MOST_TURNS: usize = 20;
 

@@ -136,6 +136,9 @@ pub enum Scale {
 pub struct Summary {
     /// The rows that have any weight.
     pub rows: usize,
+    /// The rows that they stand for, if their weights were read as counts.
+    #[serde(default)]
+    pub repeats: Option<f64>,
     /// The effective degrees of freedom of the terms and the intercept.
     pub freedom: f64,
     /// Twice the sum of the rows' losses, with their weights as given. `None` if that overflows, or the rows were read only once.

@@ -51,9 +51,11 @@ pub struct Moments {
 pub struct Pooled {
     /// Of `w s` with a random sign for each cell. The buckets' squares add up to about the cells' (Alon, Matias and Szegedy 1996).
     pub buckets: Vec<f64>,
+    /// Which buckets the rows fill when their targets are hashed too.
+    pub kinds: Vec<bool>,
     /// Of `(w s)^2`, which is that sum if no two rows share a cell.
     pub separate: f64,
-    /// Of `w v`.
+    /// Of `w s^2`.
     pub variance: f64,
     /// The least and the greatest weight, as given.
     pub range: [f64; 2],
@@ -91,6 +93,7 @@ impl Moments {
         self.left_out += other.left_out;
         self.pooled = self.pooled.take().zip(other.pooled.as_ref()).map(|(mut own, other)| {
             add_scaled(&mut own.buckets, factor, &other.buckets);
+            own.kinds.iter_mut().zip(&other.kinds).for_each(|(own, other)| *own |= other);
             own.separate += square * other.separate;
             own.variance += factor * other.variance;
             own.range = [own.range[0].min(other.range[0]), own.range[1].max(other.range[1])];
@@ -109,6 +112,6 @@ impl Moments {
 impl Default for Pooled {
     fn default() -> Self {
         let (buckets, range) = (vec![0.0; BUCKETS], [f64::MAX, 0.0]);
-        Self { buckets, separate: 0.0, variance: 0.0, range, is_whole: true }
+        Self { buckets, kinds: vec![false; BUCKETS], separate: 0.0, variance: 0.0, range, is_whole: true }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::f64::consts::TAU;
 
+use super::noise::{Noise, Spent};
 use super::smoothness::KINK_WIDTH;
 use crate::context::Context;
 use crate::glm::family::Form;
@@ -14,6 +15,8 @@ use crate::glm::{Glm, Source};
 pub struct Goodness {
     /// The rows that have any weight.
     pub rows: usize,
+    /// The rows that they stand for, if their weights are counts.
+    pub repeats: Option<f64>,
     /// Twice the sum of the rows' losses, with their weights as given.
     pub deviance: Option<f64>,
     /// The sum of Pearson's squared residuals, if the loss is a likelihood.
@@ -41,6 +44,9 @@ impl<S: Source> Glm<S> {
         let Some((first, spread)) = ask(loss.has_unit_dispersion().then_some(1.0), 0.0) else {
             return (None, Goodness { rows: self.source.moments().rows as usize, ..Goodness::default() });
         };
+        let repeats = Noise::of(&first, loss, Spent { freedom, parameters: freedom })
+            .has_counts
+            .then_some(first.weight);
         let (rows, mut totals, mut moments) = (first.rows, first.totals, Some(first));
         match (loss.form(), &mut totals) {
             (Form::Kinked(_), totals) => {
@@ -51,12 +57,14 @@ impl<S: Source> Glm<S> {
                 totals.iter_mut().for_each(|it| (it.pearson, it.log_likelihood) = (f64::NAN, f64::NAN));
             }
             (Form::Quadratic, Some(totals)) => {
+                let (count, log_weights) = repeats.map_or((rows, totals.log_weights), |count| (count, 0.0));
                 totals.log_likelihood =
-                    0.5 * (totals.log_weights - rows * (1.0 + (TAU * totals.deviance / rows).ln()));
+                    0.5 * (log_weights - count * (1.0 + (TAU * totals.deviance / count).ln()));
             }
             (Form::Smooth, Some(totals)) if !loss.has_unit_dispersion() => {
-                let dispersion =
-                    Some(totals.pearson / (rows - freedom)).filter(|it| it.is_normal() && *it > 0.0);
+                // These likelihoods take a weight for a precision.
+                let dispersion = Some(totals.pearson / (rows - freedom))
+                    .filter(|it| it.is_normal() && *it > 0.0 && repeats.is_none());
                 let again = dispersion.and_then(|dispersion| ask(Some(dispersion), 0.0)?.0.totals);
                 totals.log_likelihood = again.map_or(f64::NAN, |again| again.log_likelihood);
             }
@@ -65,6 +73,7 @@ impl<S: Source> Glm<S> {
         let finite = |sum: fn(Totals) -> f64| totals.map(sum).filter(|sum| sum.is_finite());
         let goodness = Goodness {
             rows: rows as usize,
+            repeats,
             deviance: finite(|totals| totals.deviance),
             pearson: finite(|totals| totals.pearson),
             log_likelihood: finite(|totals| totals.log_likelihood),

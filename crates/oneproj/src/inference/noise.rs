@@ -2,21 +2,22 @@
 //!
 //! The mean loss is a log-likelihood times the noise, so a fit's covariance is the noise times the inverse Hessian.
 //! The estimate is the variance of the mean slope over the mean curvature. As a ratio of sums it serves every loss, and
-//! precisions and survey weights in any unit. It does not serve weights that count repeated rows, which show
-//! themselves when rows with the same features are pooled: their residuals then cancel.
+//! precisions and survey weights in any unit. It does not serve weights that count repeated rows. Those show
+//! themselves twice: no two rows are the same, and the residuals of rows with the same features cancel.
 
 use crate::glm::family::Loss;
-use crate::glm::moments::{BUCKETS, Moments};
+use crate::glm::moments::{BUCKETS, Moments, Pooled};
 
 /// The residual degrees of freedom below which an estimate is not worth having.
 const FEW: f64 = 10.0;
 /// The standard errors by which an estimate must differ from the family's own dispersion to refute it.
 const REFUTING: f64 = 3.0;
-/// A lack of fit can make pooled rows vary this many times as much as their counts say.
-const MISFIT: f64 = 10.0;
-
+/// Residuals cancel within their cells if pooling leaves less than this share of their variance.
+const CANCELLED: f64 = 0.25;
 /// The rows' worth of doubt that a fit explains anything.
 const WARY_ROWS: f64 = 3.0;
+/// On distinct rows, whole weights are likelier to be a survey's than counts if they are typically larger than this.
+const MOST_REPEATS: f64 = 10.0;
 
 /// What a fit has taken from its rows.
 #[derive(Clone, Copy, Default)]
@@ -34,44 +35,66 @@ pub struct Noise {
     pub spare: f64,
     /// That of a dispersion of one, if the family has it and the rows do not refute it.
     pub nominal: Option<f64>,
+    /// Whether the weights count repeated rows.
+    pub has_counts: bool,
 }
 
 impl Noise {
     pub fn of(moments: &Moments, loss: Loss, spent: Spent) -> Self {
-        let is_label = loss.has_labels();
         let from = |variance: f64, count: f64, accounted: f64| {
-            let inflation = if is_label { 1.0 } else { inflation(count, spent.freedom - accounted) };
-            let spare = if is_label { f64::INFINITY } else { (count - spent.freedom).max(0.5) };
-            Self { estimate: variance / moments.curvature * inflation, spare, nominal: None }
+            let inflation = if loss.has_labels() { 1.0 } else { inflation(count, spent.freedom - accounted) };
+            let spare = if loss.has_labels() { f64::INFINITY } else { (count - spent.freedom).max(0.5) };
+            Self {
+                estimate: variance / moments.curvature * inflation,
+                spare,
+                nominal: None,
+                has_counts: false,
+            }
         };
         let mut noise = from(moments.variance, moments.rows, moments.left_out);
-
         if let Some(pooled) = moments.pooled.as_ref().filter(|it| it.range[1] > it.range[0] * (1.0 + 1e-9)) {
-            let repeated = from(pooled.variance / moments.weight, moments.weight, 0.0);
-            let empty = pooled.buckets.iter().filter(|&&sum| sum == 0.0).count() as f64 / BUCKETS as f64;
-            let cells = (-(BUCKETS as f64) * empty.ln()).min(moments.rows);
-            let cancelled = pooled.buckets.iter().map(|sum| sum * sum).sum::<f64>() / pooled.separate;
-            let estimate = noise.estimate * cancelled * inflation(cells, spent.freedom)
-                / inflation(moments.rows, spent.freedom);
-            if cells - spent.parameters < FEW {
-                // The cells cannot tell. Whole numbers are counts, as in R and scikit-learn, unless each row is a cell of
-                // its own and some are to spare.
-                let are_counts = pooled.is_whole && (cells < 0.9 * moments.rows || cells < spent.parameters);
-                noise = if are_counts { repeated } else { noise };
-            } else if pooled.is_whole
-                && estimate < (repeated.estimate * noise.estimate).sqrt().min(MISFIT * repeated.estimate)
-            {
-                noise = repeated;
-            } else if estimate < noise.estimate / 4.0 {
-                noise = Self { estimate, spare: cells - spent.freedom, nominal: None };
+            let mut variance = pooled.variance;
+            if loss.has_labels() && variance > 0.0 {
+                // A weight may depend on its row's label, as where one class was sampled more thinly.
+                (noise.estimate, variance) = (pooled.separate / variance, moments.curvature);
             }
+            let repeated = Self { has_counts: true, ..from(variance / moments.weight, moments.weight, 0.0) };
+            noise = noise.pool(repeated, pooled, moments.rows, spent);
         }
 
         let nominal = moments.weight.recip();
         let relative_variance = moments.kurtosis / moments.variance.powi(2) - moments.rows.recip();
-        let error = relative_variance.max(2.0 / noise.spare).sqrt();
+        let error = if noise.has_counts { 0.0 } else { relative_variance }.max(2.0 / noise.spare).sqrt();
         let stands = (noise.estimate / nominal).ln().abs() <= REFUTING * error;
-        Self { nominal: (loss.has_unit_dispersion() && !is_label && stands).then_some(nominal), ..noise }
+        Self {
+            nominal: (loss.has_unit_dispersion() && !loss.has_labels() && stands).then_some(nominal),
+            ..noise
+        }
+    }
+
+    /// Chooses between this noise of separate `rows`, that of `repeated` ones, and that of their cells.
+    fn pool(self, repeated: Self, pooled: &Pooled, rows: f64, spent: Spent) -> Self {
+        let cells = distinct(pooled.buckets.iter().map(|&sum| sum != 0.0)).min(rows);
+        let may_count = pooled.is_whole && distinct(pooled.kinds.iter().copied()) > 0.9 * rows;
+        if cells - spent.parameters < FEW {
+            // The residuals cannot tell. Whole numbers are counts, as in R and scikit-learn, unless each row is a cell of
+            // its own and some are to spare.
+            return if may_count && (cells < 0.9 * rows || cells < spent.parameters) {
+                repeated
+            } else {
+                self
+            };
+        }
+        let kept = pooled.buckets.iter().map(|sum| sum * sum).sum::<f64>() / pooled.separate
+            * inflation(cells, spent.freedom)
+            / inflation(rows, spent.freedom);
+        if may_count && kept < CANCELLED.max((repeated.estimate / self.estimate).sqrt()) {
+            repeated
+        } else if kept < CANCELLED {
+            Self { estimate: kept * self.estimate, spare: cells - spent.freedom, ..self }
+        } else {
+            self
+        }
     }
 
     /// Without the risk of a slight overdispersion that goes unrefuted.
@@ -79,19 +102,22 @@ impl Noise {
         Self { nominal: self.nominal.filter(|&nominal| self.estimate < nominal || self.spare < FEW), ..self }
     }
 
-    /// By the conventions of generalised linear models: Pearson's estimate, and on labels, weights that could be counts
-    /// are taken for them.
+    /// By the conventions of generalised linear models: Pearson's estimate, and on labels, small whole weights are counts.
     pub fn classical(self, moments: &Moments, loss: Loss, freedom: f64) -> Self {
-        let are_counts = moments.pooled.as_ref().is_none_or(|it| it.is_whole && it.range[0] < 1.5);
+        let (nominal, pooled) = (moments.weight.recip(), moments.pooled.as_ref());
+        let are_small = pooled.is_none_or(|it| it.is_whole && it.range[0] < 1.5);
         match moments
             .totals
             .map(|totals| totals.pearson)
             .filter(|sum| sum.is_finite() && loss.kink().is_none())
         {
-            _ if loss.has_labels() => Self { nominal: are_counts.then_some(moments.weight.recip()), ..self },
+            _ if loss.has_labels() => Self {
+                nominal: (are_small && self.estimate <= MOST_REPEATS * nominal).then_some(nominal),
+                ..self
+            },
             Some(pearson) => {
-                let spare = moments.rows - freedom;
-                Self { estimate: pearson / spare / moments.weight, spare, ..self }
+                let spare = if self.has_counts { moments.weight } else { moments.rows } - freedom;
+                Self { estimate: pearson / spare * nominal, spare, ..self }
             }
             None => self,
         }
@@ -100,7 +126,7 @@ impl Noise {
     /// The value, drawn towards that of a `constant` fit as if a few rows had shown that. Otherwise a fit that nearly
     /// interpolates takes its small residuals for a reason to go further.
     pub fn wary_of(self, constant: f64) -> f64 {
-        let share = self.uncertain().map_or(0.0, |spare| WARY_ROWS / (WARY_ROWS + spare));
+        let share = WARY_ROWS / (WARY_ROWS + self.spare);
         self.value().powf(1.0 - share) * constant.powf(share)
     }
 
@@ -112,6 +138,11 @@ impl Noise {
     pub fn uncertain(self) -> Option<f64> {
         (self.nominal.is_none() && self.spare.is_finite()).then_some(self.spare)
     }
+}
+
+/// About how many distinct things were hashed, given which buckets they filled. Infinite if all.
+fn distinct(filled: impl Iterator<Item = bool>) -> f64 {
+    -(BUCKETS as f64) * (filled.filter(|&is_filled| !is_filled).count() as f64 / BUCKETS as f64).ln()
 }
 
 /// About how much a fit with this `freedom` shrinks the squared residuals of so many `rows`.

@@ -26,6 +26,8 @@ const MOST_STEPS: usize = 16;
 const UPDATES_PER_STEP: usize = 2;
 /// The search ends when no penalty's freedom moves by more than this share of two plus itself.
 const SETTLED: f64 = 0.02;
+/// No strength grows while the logarithm of the noise changes by more than this in a step.
+const STEADY: f64 = 0.7;
 /// The Hessian is renewed after a step that gains more log-likelihood than this for each degree of freedom.
 /// Noise alone is worth a half.
 const STALE: f64 = 0.2;
@@ -35,6 +37,8 @@ pub(super) const KINK_WIDTH: f64 = 0.5;
 const FEWEST_ROWS_PER_COLUMN: usize = 40;
 /// Beside other columns, a term with a node for each of more rows than this is an identifier.
 const TABLE_ROWS: f64 = 50.0;
+/// With more rows than this, the residuals tell effects from overdispersion wherever the search starts.
+const SMALL_TABLE: f64 = 200.0;
 
 /// A smooth model, but for its rows.
 pub struct Smooth<'a> {
@@ -168,12 +172,17 @@ impl<S: Source> Glm<S> {
             (loss.form(), &system.diagonal),
             (rows, found.curvature),
         );
+        // A small table of counts is first fitted as if it had no overdispersion, for which its effects could pass.
+        let mut is_trusting = loss.has_unit_dispersion() && !loss.has_labels() && moments.rows <= SMALL_TABLE;
         let (first_noise, mut inverse) = (model.noise(&moments, loss, &strengths.freedom).value(), None);
 
         for step in 0..MOST_STEPS {
             let before = strengths.freedom.clone();
-            let noise = model.noise(&moments, loss, &before).wary_of(first_noise);
-            found.noise = noise;
+            let noise = model.noise(&moments, loss, &before);
+            let noise = if loss.has_unit_dispersion() { noise.value() } else { noise.wary_of(first_noise) };
+            let noise = if is_trusting { noise.min(moments.weight.recip()) } else { noise };
+            // Signal that passes for noise would shrink its own term, and so go on passing for noise.
+            strengths.may_grow = (noise / std::mem::replace(&mut found.noise, noise)).ln().abs() < STEADY;
             // The noise at the start still holds all the signal.
             let updates = if strengths.are_open() && step > 0 { UPDATES_PER_STEP } else { 0 };
             let mut target: Option<Vec<f64>> = None;
@@ -203,11 +212,15 @@ impl<S: Source> Glm<S> {
             // A fall of `noise` is one unit of log-likelihood.
             let is_settled = |(now, before): (&f64, &f64)| (now - before).abs() <= SETTLED * (2.0 + now);
             if share == 0.0
-                || (fall <= noise && !strengths.is_recovering && freedom.iter().zip(&before).all(is_settled))
+                || (fall <= noise
+                    && !is_trusting
+                    && !strengths.is_moving
+                    && freedom.iter().zip(&before).all(is_settled))
                 || proceed().is_break()
             {
                 break;
             }
+            is_trusting &= step < 2 || (fall > noise && step < MOST_STEPS / 2);
             // Narrowing with the training rows' own spread would reward each step towards interpolating them.
             let total: f64 = freedom.iter().sum();
             let spread = iterate.evaluation.spread * inflation(moments.rows, 1.0 + total);

@@ -61,7 +61,7 @@ struct Cache {
     sampler: Sampler,
     targets: OnceLock<Targets>,
     screening: Option<Screening>,
-    cells: OnceLock<Vec<u16>>,
+    cells: OnceLock<Vec<u32>>,
     /// The point of the scores, and its evaluation.
     last: Option<(Vec<f64>, Evaluation)>,
 }

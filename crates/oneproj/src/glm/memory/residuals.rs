@@ -5,6 +5,10 @@ use crate::glm::family::{BLOCK, Block, Form};
 use crate::glm::moments::{BUCKETS, Moments, Pooled, Totals};
 use crate::linalg::Row;
 
+fn mix(hash: u64, word: u64) -> u64 {
+    fastrand::Rng::with_seed(hash ^ word).u64(..)
+}
+
 impl Memory<'_> {
     pub(super) fn sum_moments(&self) -> Moments {
         let (is_label, is_gaussian) = (self.loss.has_labels(), self.loss.form() == Form::Quadratic);
@@ -46,9 +50,12 @@ impl Memory<'_> {
                 sums.rows += 1.0;
                 if let Some(pooled) = &mut sums.pooled {
                     let cell = self.cells()[first + at] as usize;
-                    pooled.buckets[cell / 2] += weight * if cell % 2 == 0 { slope } else { -slope };
+                    pooled.buckets[cell / 2 % BUCKETS] +=
+                        weight * if cell.is_multiple_of(2) { slope } else { -slope };
+                    pooled.kinds
+                        [mix(mix(0, cell as u64), (targets[at] + 0.0).to_bits()) as usize % BUCKETS] = true;
                     pooled.separate += (weight * slope).powi(2);
-                    pooled.variance += weight * if is_label { curvature } else { slope * slope };
+                    pooled.variance += weight * slope * slope;
                     pooled.range = [pooled.range[0].min(given), pooled.range[1].max(given)];
                     pooled.is_whole &= self.has_whole_weights && targets[at].fract() == 0.0;
                 }
@@ -85,14 +92,13 @@ impl Memory<'_> {
         (moved, leverage)
     }
 
-    /// For each row, twice the bucket of its cell, plus one if the cell's sign is negative.
-    fn cells(&self) -> &[u16] {
+    /// For each row, a hash of its features. The last bit is the sign of its cell.
+    fn cells(&self) -> &[u32] {
         let hash = |row: Row| {
-            let mix = |hash: u64, word: u64| fastrand::Rng::with_seed(hash ^ word).u64(..);
             row.nonzeros()
                 .fold(0u64, |hash, (col, value)| mix(hash.wrapping_add(col as u64), value.to_bits()))
         };
-        let cell = |row| (hash(self.features().row(row)) % (2 * BUCKETS as u64)) as u16;
+        let cell = |row| hash(self.features().row(row)) as u32;
         self.cache.cells.get_or_init(|| (0..self.rows()).map(cell).collect())
     }
 }
