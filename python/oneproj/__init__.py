@@ -21,6 +21,7 @@ from ._load import load
 from ._metric import MetricLearner
 from ._minimize import minimize
 from ._pairs import PairsMetricLearner
+from ._quadratic import Quadratic
 from ._shape import ShapeClassifier, ShapeRegressor
 from ._triplets import TripletsMetricLearner
 
@@ -30,6 +31,7 @@ __all__ = [
     "InfeasibleError",
     "MetricLearner",
     "PairsMetricLearner",
+    "Quadratic",
     "ShapeClassifier",
     "ShapeRegressor",
     "TripletsMetricLearner",

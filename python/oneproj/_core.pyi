@@ -52,6 +52,12 @@ class Recipe:
     @staticmethod
     def polytope(rows: Rows, lower: Array, upper: Array) -> Recipe: ...
     @staticmethod
+    def bounds(lower: Array, upper: Array) -> Recipe: ...
+    @staticmethod
+    def simplex(dim: int, total: float) -> Recipe: ...
+    @staticmethod
+    def l1_ball(dim: int, radius: float) -> Recipe: ...
+    @staticmethod
     def psd(
         side: int, floor: float, ceiling: float | None, max_trace: float | None, exact_trace: float | None
     ) -> Recipe: ...
@@ -118,7 +124,7 @@ def nearest_correlation(
 ) -> tuple[tuple[Array, float] | None, Json]: ...
 def solve(
     stop: Stop,
-    objective: Objective,
+    objective: Objective | tuple[Rows, Array, float],
     recipe: Recipe,
     start: Array,
     settings: Json,

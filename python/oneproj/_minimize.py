@@ -9,9 +9,10 @@ from sklearn.utils import Bunch
 
 from . import _arguments, _core
 from ._arguments import Seed, choice, flag, number, optional
-from ._arrays import Array, Data, Json, floats
+from ._arrays import Array, Data, Json, Rows, floats
 from ._callbacks import Function, Objective
 from ._ending import InfeasibleError, check_feasible, interruptible, stop_on_ctrl_c, warn
+from ._quadratic import Quadratic
 from ._set import Set, recipe
 
 # A gradient that repeats itself this often at the start is taken to be exact.
@@ -38,7 +39,7 @@ MESSAGES = {
 
 
 def minimize(
-    gradient: Callable[[Array], Data],
+    gradient: Callable[[Array], Data] | Quadratic,
     x0: Data,
     set: Set,
     *,
@@ -62,7 +63,7 @@ def minimize(
 
     Parameters
     ----------
-    gradient : callable
+    gradient : callable or Quadratic
         ``gradient(x)`` returns a subgradient, or an unbiased estimate of one, in the shape of `x`.
     x0 : array
         The start, of any shape. It need not be feasible.
@@ -101,7 +102,7 @@ def minimize(
     callback : callable, optional
         Called after each step with ``x``, ``nit``, ``seconds``, ``projections``, and the method's estimates
         ``fun``, ``gap`` and ``violation``. Its ``x`` is where the last gradient was taken, and need not be
-        feasible. If it raises StopIteration, the run projects and returns.
+        feasible; under a `Quadratic` it is None. If it raises StopIteration, the run projects and returns.
     random_state : int, RandomState or Generator, optional
         The solver's seed, 0 by default. The same seed, threads and machine give the same bits.
     n_jobs : int, optional
@@ -139,8 +140,9 @@ def minimize(
         choice(name, "a key of constants", CONSTANTS): number(value, name)
         for name, value in dict(constants or {}).items()
     }
-    if not (callable(gradient) and all(given is None or callable(given) for given in (fun, callback))):
-        raise TypeError("gradient, fun and callback must be functions")
+    is_objective = callable(gradient) or isinstance(gradient, Quadratic)
+    if not (is_objective and all(given is None or callable(given) for given in (fun, callback))):
+        raise TypeError("gradient, fun and callback must be functions, though gradient may be a Quadratic")
     if number(strong_convexity, "strong_convexity") < 0:
         raise ValueError(f"strong_convexity must not be negative, and is {strong_convexity}")
     start = floats(x0, "x0")
@@ -148,15 +150,22 @@ def minimize(
         raise ValueError("x0 must hold at least one number, and only finite ones")
     native, flat = recipe(set, start.shape), start.ravel()
 
-    function = Function(gradient, fun, start.shape, flat, callback is not None)
-    # The solver projects such a start itself, but the probes come before it.
-    is_moved = stochastic is None and method == "projected" and native.violation(flat) > 0
-    if is_moved:
-        flat, (_, conflict) = interruptible(lambda _: native.project(flat, settings["threads"]))
-        if conflict is not None:
-            raise InfeasibleError(conflict)
-    is_exact = _repeats(function, flat) if stochastic is None else not flag(stochastic, "stochastic")
-    objective = Objective(function, start.size, is_exact, float(strong_convexity))
+    objective: Objective | tuple[Rows, Array, float]
+    function, is_moved = None, False
+    if isinstance(gradient, Quadratic):
+        if fun is not None or stochastic or strong_convexity:
+            raise ValueError("a Quadratic takes no fun, stochastic or strong_convexity: it knows its own")
+        objective = gradient._terms(start)
+    else:
+        function = Function(gradient, fun, start.shape, flat, callback is not None)
+        # The solver projects such a start itself, but the probes come before it.
+        is_moved = stochastic is None and method == "projected" and native.violation(flat) > 0
+        if is_moved:
+            flat, (_, conflict) = interruptible(lambda _: native.project(flat, settings["threads"]))
+            if conflict is not None:
+                raise InfeasibleError(conflict)
+        is_exact = _repeats(function, flat) if stochastic is None else not flag(stochastic, "stochastic")
+        objective = Objective(function, start.size, is_exact, float(strong_convexity))
     with stop_on_ctrl_c() as stop:
         point, ending = _core.solve(stop, objective, native, flat, settings, _observer(callback, function))
 
@@ -172,8 +181,8 @@ def minimize(
         status=list(MESSAGES).index(report.status),
         message=f"{report.status}: {MESSAGES[report.status]}",
         nit=report.steps,
-        nfev=function.values,
-        njev=function.draws,
+        nfev=function.values if function else 0,
+        njev=function.draws if function else 0,
         maxcv=report.violation,
         report=report,
     )
@@ -187,14 +196,15 @@ def _repeats(function: Function, point: Array) -> bool:
 
 
 def _observer(
-    callback: Callable[[OptimizeResult], Any] | None, function: Function
+    callback: Callable[[OptimizeResult], Any] | None, function: Function | None
 ) -> Callable[[Json], bool] | None:
     if callback is None:
         return None
 
     def should_stop(figures: Json) -> bool:
+        x = function.latest.reshape(function.shape).copy() if function else None
         try:
-            callback(OptimizeResult(figures, x=function.latest.reshape(function.shape).copy()))
+            callback(OptimizeResult(figures, x=x))
         except StopIteration:
             return True
         return False

@@ -6,8 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
+import numpy as np
+
 from ._arguments import count, number, optional
-from ._arrays import Data, Rows, rows, vector
+from ._arrays import Array, Data, Rows, floats, rows, vector
 from ._callbacks import Shape
 from ._constraints import inequalities
 from ._core import Recipe
@@ -15,13 +17,16 @@ from ._set import BuiltIn, Set, recipe, side
 
 __all__ = [
     "PSD",
+    "Box",
     "Correlation",
     "Ellipsoid",
     "Intersection",
+    "L1Ball",
     "MatrixInequality",
     "NuclearBall",
     "Polytope",
     "Set",
+    "Simplex",
     "SpectralBall",
 ]
 
@@ -57,6 +62,72 @@ class Polytope(BuiltIn):
     def _recipe(self, shape: Shape) -> Recipe:
         matrix, lower, upper = inequalities(self.A, self.lower, self.upper, "A")
         return Recipe.polytope(_fitting(matrix, shape), lower, upper)
+
+
+@dataclass(frozen=True, eq=False)
+class Box(BuiltIn):
+    """The points with ``lower <= x <= upper``.
+
+    Parameters
+    ----------
+    lower, upper : float or array, optional
+        They are broadcast to the shape of `x`. One that is left out is infinite.
+
+    Examples
+    --------
+    >>> from oneproj import sets
+    >>> sets.Box(0, [1, 2]).project([-3, 3])
+    array([0., 2.])
+    """
+
+    lower: Data = None
+    upper: Data = None
+
+    def _recipe(self, shape: Shape) -> Recipe:
+        lower = _spread(-math.inf if self.lower is None else self.lower, "lower", shape)
+        return Recipe.bounds(lower, _spread(math.inf if self.upper is None else self.upper, "upper", shape))
+
+
+@dataclass(frozen=True, eq=False)
+class Simplex(BuiltIn):
+    """The points with no negative entry, whose entries sum to `total`.
+
+    Parameters
+    ----------
+    total : float, default=1
+
+    Examples
+    --------
+    >>> from oneproj import sets
+    >>> sets.Simplex().project([1, 0.5, -1])
+    array([0.75, 0.25, 0.  ])
+    """
+
+    total: float = 1.0
+
+    def _recipe(self, shape: Shape) -> Recipe:
+        return Recipe.simplex(math.prod(shape), number(self.total, "total"))
+
+
+@dataclass(frozen=True, eq=False)
+class L1Ball(BuiltIn):
+    """The points with ``abs(x).sum() <= radius``.
+
+    Parameters
+    ----------
+    radius : float, default=1
+
+    Examples
+    --------
+    >>> from oneproj import sets
+    >>> sets.L1Ball(2).project([3, -2, 0.5])
+    array([ 1.5, -0.5,  0. ])
+    """
+
+    radius: float = 1.0
+
+    def _recipe(self, shape: Shape) -> Recipe:
+        return Recipe.l1_ball(math.prod(shape), number(self.radius, "radius"))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -254,6 +325,14 @@ class Intersection(BuiltIn):
 
     def _recipe(self, shape: Shape) -> Recipe:
         return Recipe.intersection([recipe(member, shape) for member in self._members])
+
+
+def _spread(bounds: Data, name: str, shape: Shape) -> Array:
+    array = floats(bounds, name)
+    try:
+        return np.broadcast_to(array, shape).flatten()
+    except ValueError:
+        raise ValueError(f"{name} has the shape {array.shape}, but the point has {shape}") from None
 
 
 def _sides(shape: Shape, owner: Set) -> tuple[int, int]:

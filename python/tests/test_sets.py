@@ -8,7 +8,7 @@ import pytest
 import scipy.sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from oneproj import InfeasibleError, minimize, nearest_correlation, sets
+from oneproj import InfeasibleError, Quadratic, minimize, nearest_correlation, sets
 
 N = 5
 EYE = np.eye(N)
@@ -32,6 +32,21 @@ class Box(sets.Set):
 def polytope(rng):
     A, x = rng.normal(size=(8, N)), cp.Variable(N)
     return sets.Polytope(scipy.sparse.csc_array(A), lower=-1, upper=0.2), [A @ x >= -1, A @ x <= 0.2], x
+
+
+def box(rng):
+    upper, x = rng.uniform(0, 1, N), cp.Variable((3, N))
+    return sets.Box(-0.2, upper), [x >= -0.2, x <= np.tile(upper, (3, 1))], x
+
+
+def simplex(rng):
+    x = cp.Variable(N)
+    return sets.Simplex(2), [x >= 0, cp.sum(x) == 2], x
+
+
+def l1_ball(rng):
+    x = cp.Variable(N)
+    return sets.L1Ball(1.5), [cp.norm1(x) <= 1.5], x
 
 
 def interval(rng):
@@ -89,6 +104,9 @@ def intersection_with_python(rng):
 
 CASES = [
     polytope,
+    box,
+    simplex,
+    l1_ball,
     interval,
     bounded_trace,
     exact_trace,
@@ -135,6 +153,67 @@ def test_minimize_reaches_the_optimum_of_cvxpy(case, rng):
     )
     assert result.fun == pytest.approx(fun(nearest(x, point, constraints, weights)), rel=1e-3)
     assert result.maxcv <= 1e-8
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_quadratic_reaches_the_optimum_of_cvxpy(case, rng):
+    region, constraints, x = case(rng)
+    point, weights = 2 * rng.normal(size=x.shape), rng.uniform(1, 3, x.shape)
+    objective = Quadratic(np.diag(weights.ravel()), -weights * point, np.sum(weights * point**2) / 2)
+    result = minimize(objective, np.zeros(x.shape), region)
+    best = np.sum(weights * (nearest(x, point, constraints, weights) - point) ** 2) / 2
+    assert result.success and result.fun == pytest.approx(best, rel=2e-6)
+    assert result.maxcv <= 1e-8
+
+
+@pytest.mark.parametrize("case", [polytope, box, simplex, inequality])
+def test_a_linear_program_takes_newton_steps_and_is_bounded_below(case, rng):
+    region, constraints, x = case(rng)
+    costs = rng.normal(size=x.shape)
+    best = cp.Problem(cp.Minimize(cp.sum(cp.multiply(costs, x))), constraints).solve(cp.CLARABEL)
+    result = minimize(Quadratic(None, costs), np.zeros(x.shape), region)
+    assert result.success and "newton" in result.report.algorithm
+    assert result.fun == pytest.approx(best, rel=2e-6) and result.report.lower_bound <= best + 1e-7
+
+
+@pytest.mark.parametrize(
+    ("objective", "region", "cause"),
+    [
+        (Quadratic(-np.eye(2), [0, 0]), sets.Box(), "not positive semidefinite"),
+        (Quadratic(np.eye(3), [0, 0]), sets.Box(), "P must be 2 x 2"),
+        (Quadratic(None, [0, 0, 0]), sets.Box(), "q has the shape"),
+        (Quadratic(None, [1, 1]), sets.Box([0, 0, 0]), "lower has the shape"),
+        (Quadratic(None, [1, 1]), sets.Box(np.nan), "NaN"),
+        (Quadratic(None, [1, 1]), sets.Simplex(-1), "total must be"),
+        (Quadratic(None, [1, 1]), sets.L1Ball(-1), "radius must be"),
+    ],
+)
+def test_a_bad_quadratic_or_set_is_refused(objective, region, cause):
+    with pytest.raises(ValueError, match=cause):
+        minimize(objective, [0, 0], region)
+
+
+def test_a_box_may_be_empty_or_have_no_minimum():
+    with pytest.raises(InfeasibleError):
+        sets.Box(1, [2, 0]).project([0, 0])
+    for objective in [Quadratic(None, [1, -1]), lambda x: np.array([1.0, -1.0])]:
+        assert minimize(objective, [0, 0], sets.Box(0)).report.status == "unbounded"
+
+
+def test_a_simplex_keeps_the_digits_of_a_far_point():
+    assert sets.Simplex().project([1e15 + 0.5, 1e15, 0]).tolist() == [0.75, 0.25, 0]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_entropy_on_the_simplex(rng):
+    costs = 2 * rng.normal(size=50)
+    result = minimize(
+        lambda x: np.log(x) + 1 + costs,
+        np.full(50, 0.02),
+        sets.Simplex(),
+        fun=lambda x: x @ (np.log(x) + costs),
+    )
+    assert result.fun == pytest.approx(-np.log(np.exp(-costs).sum()), rel=1e-5)
 
 
 def test_an_intersection_passes_an_exception_on_and_may_be_empty():

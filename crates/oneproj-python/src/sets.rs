@@ -2,8 +2,8 @@
 
 use numpy::PyArray1;
 use oneproj::{
-    Context, Correlation, Ellipsoid, Intersection, MatrixInequality, NuclearBall, Polytope, Projection, Psd,
-    Result, Set, SpectralBall,
+    Bounds, Context, Correlation, Ellipsoid, Intersection, L1Ball, MatrixInequality, NuclearBall, Polytope,
+    Projection, Psd, Result, Set, Simplex, SpectralBall,
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -51,6 +51,22 @@ impl Recipe {
         let (rows, lower, upper) =
             (rows.copied()?.compact(), lower.as_slice()?.to_vec(), upper.as_slice()?.to_vec());
         Ok(Self::of(move || Polytope::new(rows.clone(), lower.clone(), upper.clone())))
+    }
+
+    #[staticmethod]
+    fn bounds(lower: Vector, upper: Vector) -> PyResult<Self> {
+        let (lower, upper) = (lower.as_slice()?.to_vec(), upper.as_slice()?.to_vec());
+        Ok(Self::of(move || Bounds::new(lower.clone(), upper.clone())))
+    }
+
+    #[staticmethod]
+    fn simplex(dim: usize, total: f64) -> Self {
+        Self::of(move || Simplex::new(dim, total))
+    }
+
+    #[staticmethod]
+    fn l1_ball(dim: usize, radius: f64) -> Self {
+        Self::of(move || L1Ball::new(dim, radius))
     }
 
     #[staticmethod]

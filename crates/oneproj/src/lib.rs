@@ -135,8 +135,8 @@ pub use report::{Observer, Phases, Progress, Report, Solution, Status};
 #[doc(hidden)]
 pub use set::Geometry;
 pub use set::{
-    Correlation, CustomSet, Cut, Ellipsoid, Intersection, MatrixInequality, NuclearBall, Polytope,
-    Projection, Psd, Set, SpectralBall,
+    Bounds, Correlation, CustomSet, Cut, Ellipsoid, Intersection, L1Ball, MatrixInequality, NuclearBall,
+    Polytope, Projection, Psd, Set, Simplex, SpectralBall,
 };
 pub use settings::{Method, Settings};
 pub use solve::solve;

@@ -1,5 +1,6 @@
 //! Sets: closed convex constraints, `{x : g(x) <= 0}`.
 
+mod bounds;
 pub(crate) mod correlation;
 mod custom;
 mod ellipsoid;
@@ -7,8 +8,10 @@ mod inequality;
 mod intersection;
 mod polytope;
 mod psd;
+mod simplex;
 mod singular;
 
+pub use bounds::Bounds;
 pub use correlation::Correlation;
 pub use custom::CustomSet;
 pub use ellipsoid::Ellipsoid;
@@ -16,6 +19,7 @@ pub use inequality::MatrixInequality;
 pub use intersection::Intersection;
 pub use polytope::Polytope;
 pub use psd::Psd;
+pub use simplex::{L1Ball, Simplex};
 pub use singular::{NuclearBall, SpectralBall};
 
 use crate::context::Context;

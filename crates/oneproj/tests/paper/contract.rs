@@ -1,6 +1,6 @@
 //! What the methods rely on, checked for every set. A new set needs one more test at the end.
 
-use oneproj::{Context, Matrix, Polytope, Projection, Psd, Set};
+use oneproj::{Bounds, Context, L1Ball, Matrix, Polytope, Projection, Psd, Set, Simplex};
 
 const SCALES: [f64; 3] = [1.0, 1e-6, 1e6];
 const POINTS: usize = 6;
@@ -89,6 +89,20 @@ fn a_sparse_monotone_chain() {
     let links = (0..299).flat_map(|row| [(row, row, 1.0), (row, row + 1, -1.0)]);
     let rows = Matrix::from_triplets(299, 300, links.collect()).unwrap();
     check(|_| Polytope::new(rows.view(), vec![f64::NEG_INFINITY; 299], vec![0.0; 299]).unwrap());
+}
+
+#[test]
+fn a_box_with_open_and_fixed_sides() {
+    let open = f64::INFINITY;
+    check(|scale| Bounds::new(vec![-scale, 0.0, -open, scale], vec![scale, open, open, scale]).unwrap());
+}
+
+#[test]
+fn simplices_and_l1_balls() {
+    for (dim, size) in [(1, 1.0), (7, 0.0), (7, 2.0), (200, 30.0)] {
+        check(|scale| Simplex::new(dim, size * scale).unwrap());
+        check(|scale| L1Ball::new(dim, size * scale).unwrap());
+    }
 }
 
 #[test]
