@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arrays import Array, Data, floats
+from ._arrays import Array, Data, Rows, floats, rows, vector
 
 Shape = tuple[int, ...]
 
@@ -81,6 +81,16 @@ class Flattened:
 
     def project(self, point: Array) -> Array:
         return _flat(self.owner.project(point.reshape(self.shape)), self.shape, "the projection")
+
+    def separate(self, point: Array) -> tuple[Rows, Array] | None:
+        """None stands for no rows, in whatever form they came."""
+        answer = self.owner.separate(point.reshape(self.shape))
+        if not (isinstance(answer, tuple | list) and len(answer) == 2):
+            raise TypeError(f"separate must return A and b, with no rows if none is broken, not {answer!r}")
+        if np.shape(answer[0])[:1] == (0,):
+            return None
+        matrix = rows(answer[0], "the A of separate")
+        return matrix, vector(answer[1], "the b of separate", matrix.shape[0])
 
     def repair(self, point: Array) -> Array | None:
         repair = getattr(self.owner, "repair", None)

@@ -68,7 +68,7 @@ def minimize(
     x0 : array
         The start, of any shape. It need not be feasible.
     set : oneproj.sets.Set
-        One of `oneproj.sets`, or any object with its methods `oracle` and `project`.
+        One of `oneproj.sets`, or any object with its method `oracle`, and perhaps `project`.
     fun : callable, optional
         ``fun(x)`` returns the exact value. The result then has it, and `tol` is relative to it.
     stochastic : bool, optional

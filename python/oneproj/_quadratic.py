@@ -13,7 +13,7 @@ class Quadratic:
     """The convex function ``x @ P @ x / 2 + q @ x + r`` of ``x.ravel()``, in place of `minimize`'s gradient.
 
     Over a polytope or a conic set it makes a QP, an LP or an SDP, which the default method solves by Newton
-    steps, with a lower bound.
+    steps.
 
     Parameters
     ----------

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from . import _core
-from ._arguments import threads
+from ._arguments import flag, optional, threads
 from ._arrays import Array, Data, floats
 from ._callbacks import Flattened, Shape
 from ._ending import InfeasibleError, interruptible, warn
@@ -16,8 +16,11 @@ from ._ending import InfeasibleError, interruptible, warn
 class Set(ABC):
     """A closed convex set ``{x : g(x) <= 0}``, with `g` convex. Subclass it to write your own.
 
-    A subclass may add ``repair(x)``, which returns a point nearer the set at a small cost. Without it, a
-    repair is one step onto the half-space that the oracle gives.
+    Only `oracle` is required: cutting planes then find the projection. Such an oracle may return unbiased
+    estimates. It counts as exact if eight calls agree, unless the attribute ``stochastic`` says otherwise.
+
+    A subclass with its own `project` may add ``repair(x)``, which returns a point nearer the set at a small
+    cost. Without it, a repair is one step onto the half-space that the oracle gives.
 
     Examples
     --------
@@ -26,9 +29,6 @@ class Set(ABC):
     >>> class Disc(sets.Set):
     ...     def oracle(self, x):
     ...         return (x @ x - 1) / 2, x
-    ...
-    ...     def project(self, x):
-    ...         return x / max(1, np.linalg.norm(x))
     >>> result = minimize(lambda x: x - [3, 4], [0, 0], Disc())
     >>> result.x.round(3), result.report.projections
     (array([0.6, 0.8]), 1)
@@ -38,9 +38,10 @@ class Set(ABC):
     def oracle(self, x: Array) -> tuple[float, Array]:
         """``g(x)``, and a subgradient of `g` there, in the shape of `x`."""
 
-    @abstractmethod
     def project(self, x: Array) -> Array:
-        """The point of the set that is nearest to `x`."""
+        """The point of the set that is nearest to `x`. By default it is found from the oracle."""
+        point = _point(x)
+        return _project(_sublevel(self, point.shape), point, 1)
 
 
 class BuiltIn(Set):
@@ -63,17 +64,8 @@ class BuiltIn(Set):
         Raises `InfeasibleError` if the set is empty, and gives a `ConvergenceWarning` if an iteration
         stopped short. `n_jobs` is the number of threads, by default one a core.
         """
-        point, count = _point(x), threads(n_jobs)
-        native = self._recipe(point.shape)
-        nearest, (is_exact, conflict) = interruptible(lambda _: native.project(point.ravel(), count))
-        if conflict is not None:
-            raise InfeasibleError(conflict)
-        if not is_exact:
-            warn(
-                "the projection did not converge: its result may be neither feasible nor the nearest",
-                ConvergenceWarning,
-            )
-        return nearest.reshape(point.shape)
+        point = _point(x)
+        return _project(self._recipe(point.shape), point, threads(n_jobs))
 
     @abstractmethod
     def _recipe(self, shape: Shape) -> _core.Recipe:
@@ -83,11 +75,29 @@ class BuiltIn(Set):
 def recipe(candidate: Any, shape: Shape) -> _core.Recipe:
     if isinstance(candidate, BuiltIn):
         return candidate._recipe(shape)
-    if isinstance(candidate, type) or not all(
-        callable(getattr(candidate, name, None)) for name in ("oracle", "project")
-    ):
-        raise TypeError(f"a set must be an instance with the methods oracle and project, not {candidate!r}")
+    if isinstance(candidate, type) or not callable(getattr(candidate, "oracle", None)):
+        raise TypeError(f"a set must be an instance with the method oracle, not {candidate!r}")
+    project = getattr(candidate, "project", None)
+    if project is None or getattr(project, "__func__", None) is Set.project:
+        return _sublevel(candidate, shape)
     return _core.Recipe.custom(Flattened(candidate, shape), int(np.prod(shape)))
+
+
+def _sublevel(owner: Any, shape: Shape) -> _core.Recipe:
+    is_sampled = optional(flag, getattr(owner, "stochastic", None), "a set's stochastic")
+    return _core.Recipe.sublevel(Flattened(owner, shape), int(np.prod(shape)), is_sampled)
+
+
+def _project(native: _core.Recipe, point: Array, count: int) -> Array:
+    nearest, (is_exact, conflict) = interruptible(lambda _: native.project(point.ravel(), count))
+    if conflict is not None:
+        raise InfeasibleError(conflict)
+    if not is_exact:
+        warn(
+            "the projection did not converge: its result may be neither feasible nor the nearest",
+            ConvergenceWarning,
+        )
+    return nearest.reshape(point.shape)
 
 
 def side(shape: Shape, owner: Set) -> int:

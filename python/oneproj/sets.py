@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from ._arguments import count, number, optional
 from ._arrays import Array, Data, Rows, floats, rows, vector
-from ._callbacks import Shape
+from ._callbacks import Flattened, Shape
 from ._constraints import inequalities
 from ._core import Recipe
 from ._set import BuiltIn, Set, recipe, side
@@ -22,6 +22,7 @@ __all__ = [
     "Ellipsoid",
     "Intersection",
     "L1Ball",
+    "Lazy",
     "MatrixInequality",
     "NuclearBall",
     "Polytope",
@@ -62,6 +63,33 @@ class Polytope(BuiltIn):
     def _recipe(self, shape: Shape) -> Recipe:
         matrix, lower, upper = inequalities(self.A, self.lower, self.upper, "A")
         return Recipe.polytope(_fitting(matrix, shape), lower, upper)
+
+
+@dataclass(frozen=True, eq=False)
+class Lazy(BuiltIn):
+    """A polytope ``A @ x.ravel() <= b`` with too many rows to write down. Only those that matter are kept.
+
+    Parameters
+    ----------
+    separate : callable
+        ``separate(x)`` returns ``(A, b)`` for some rows that `x` breaks, the worst among them, and no rows if
+        there are none. `A` is an array or a sparse matrix. Many rows a call, spread over `x`, save steps.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from oneproj import sets
+    >>> ball = sets.Lazy(lambda x: ([np.sign(x)], [1]))  # abs(x).sum() <= 1
+    >>> ball.project([2, -2]).round(9)
+    array([ 0.5, -0.5])
+    """
+
+    separate: Callable[[Array], tuple[Data, Data]]
+
+    def _recipe(self, shape: Shape) -> Recipe:
+        if not callable(self.separate):
+            raise TypeError(f"separate must be a function, not {self.separate!r}")
+        return Recipe.lazy(Flattened(self, shape), math.prod(shape))
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,13 +9,14 @@ use std::sync::atomic::AtomicBool;
 
 use numpy::PyArray1;
 use oneproj::{
-    Context, CustomSet, Cut, Direction, Error, Objective, Observer, Progress, Projection, Result, Set,
+    Context, CustomSet, Cut, Direction, Error, Lazy, Matrix, Objective, Observer, Progress, Projection,
+    Result, Set, Sublevel,
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use serde_json::json;
 
-use crate::arrays::Vector;
+use crate::arrays::{Rows, Vector};
 use crate::boundary::{Stop, to_python};
 
 fn attached<T>(call: impl FnOnce(Python<'_>) -> PyResult<T>) -> Result<T> {
@@ -81,6 +82,32 @@ impl Objective for PyObjective {
     }
 }
 
+fn oracle(owner: &Py<PyAny>, point: &[f64], subgradient: &mut [f64]) -> Result<f64> {
+    attached(|py| {
+        let (value, answer): (f64, Bound<PyAny>) = ask(py, owner, "oracle", point)?.extract()?;
+        copy(&answer, subgradient).map(|()| value)
+    })
+}
+
+/// `oneproj._callbacks.Flattened`, known by its oracle alone.
+pub fn sublevel(owner: &Py<PyAny>, dim: usize, is_sampled: Option<bool>) -> Sublevel<'static> {
+    let owner = Python::attach(|py| owner.clone_ref(py));
+    let set = Sublevel::new(dim, move |point, subgradient, _| oracle(&owner, point, subgradient));
+    is_sampled.into_iter().fold(set, Sublevel::with_noise)
+}
+
+/// `oneproj._callbacks.Flattened`, known by the rows that it separates.
+pub fn lazy(owner: &Py<PyAny>, dim: usize) -> Lazy<'static> {
+    let owner = Python::attach(|py| owner.clone_ref(py));
+    Lazy::new(dim, move |point| {
+        let found = attached(|py| {
+            let answer: Option<(Rows, Vector)> = ask(py, &owner, "separate", point)?.extract()?;
+            answer.map(|(rows, limits)| Ok((rows.copied()?, limits.as_slice()?.to_vec()))).transpose()
+        })?;
+        found.map_or_else(|| Ok((Matrix::from_triplets(0, dim, Vec::new())?, Vec::new())), Ok)
+    })
+}
+
 /// `oneproj._callbacks.Flattened`, as a [`CustomSet`], which checks each projection against the oracle.
 pub struct PySet {
     owner: Rc<Py<PyAny>>,
@@ -94,12 +121,10 @@ impl PySet {
         let owner = Rc::new(Python::attach(|py| owner.clone_ref(py)));
         let failure = Rc::new(RefCell::new(None));
         let (asked, failed) = (owner.clone(), failure.clone());
-        let oracle = move |point: &[f64], subgradient: &mut [f64]| {
-            let value = attached(|py| {
-                let (value, answer): (f64, Bound<PyAny>) = ask(py, &asked, "oracle", point)?.extract()?;
-                copy(&answer, subgradient).map(|()| value)
-            });
-            value.map_err(|error| failed.replace(Some(error))).unwrap_or(f64::NAN)
+        let constraint = move |point: &[f64], subgradient: &mut [f64]| {
+            oracle(&asked, point, subgradient)
+                .map_err(|error| failed.replace(Some(error)))
+                .unwrap_or(f64::NAN)
         };
         let (asked, failed) = (owner.clone(), failure.clone());
         let project = move |point: &mut [f64]| {
@@ -108,7 +133,7 @@ impl PySet {
                 point.fill(f64::NAN);
             }
         };
-        Self { owner, inner: CustomSet::new(dim, oracle, project), failure }
+        Self { owner, inner: CustomSet::new(dim, constraint, project), failure }
     }
 }
 

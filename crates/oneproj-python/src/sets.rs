@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 
 use crate::arrays::{Rows, Values, Vector};
 use crate::boundary::detached;
-use crate::callbacks::PySet;
+use crate::callbacks::{self, PySet};
 
 /// How to make a set. Each use makes its own, because a set keeps warm starts and cannot change threads.
 #[pyclass(frozen, module = "oneproj._core")]
@@ -44,6 +44,16 @@ impl Recipe {
     #[staticmethod]
     fn custom(owner: Py<PyAny>, dim: usize) -> Self {
         Self::of(move || Ok(PySet::new(&owner, dim)))
+    }
+
+    #[staticmethod]
+    fn sublevel(owner: Py<PyAny>, dim: usize, is_sampled: Option<bool>) -> Self {
+        Self::of(move || Ok(callbacks::sublevel(&owner, dim, is_sampled)))
+    }
+
+    #[staticmethod]
+    fn lazy(owner: Py<PyAny>, dim: usize) -> Self {
+        Self::of(move || Ok(callbacks::lazy(&owner, dim)))
     }
 
     #[staticmethod]

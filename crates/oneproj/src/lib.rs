@@ -135,8 +135,8 @@ pub use report::{Observer, Phases, Progress, Report, Solution, Status};
 #[doc(hidden)]
 pub use set::Geometry;
 pub use set::{
-    Bounds, Correlation, CustomSet, Cut, Ellipsoid, Intersection, L1Ball, MatrixInequality, NuclearBall,
-    Polytope, Projection, Psd, Set, Simplex, SpectralBall,
+    Bounds, Correlation, CustomSet, Cut, Ellipsoid, Intersection, L1Ball, Lazy, MatrixInequality,
+    NuclearBall, Polytope, Projection, Psd, Set, Simplex, SpectralBall, Sublevel,
 };
 pub use settings::{Method, Settings};
 pub use solve::solve;

@@ -9,7 +9,7 @@ use crate::run::{Answer, Run, Solver};
 use crate::set::{Geometry, Set};
 use crate::settings::{Method, Settings};
 use crate::solver::newton::{Newton, Region};
-use crate::solver::{descent::Descent, matrix::MatrixSolver};
+use crate::solver::{descent::Descent, matrix::MatrixSolver, planes::Planes};
 use crate::subproblem::conic::Program;
 
 /// Minimises `objective` over `set`.
@@ -53,6 +53,14 @@ pub fn solve(
                 run,
                 observer,
             );
+        }
+        (Method::Block, Structure::SecondOrder(model), Geometry::Planes(_)) => {
+            match Planes::hessian(model, &mut run.context) {
+                Some(hessian) => {
+                    Box::new(Planes::new(Problem { objective, set }, hessian, settings, start, &mut run)?)
+                }
+                None => Box::new(Descent::new(Problem { objective, set }, settings, start)),
+            }
         }
         (_, Structure::Matrix(objective), _) if settings.batch.is_none() => {
             Box::new(MatrixSolver::new(Problem { objective, set }, settings, start, &mut run))

@@ -6,10 +6,12 @@ mod custom;
 mod ellipsoid;
 mod inequality;
 mod intersection;
+mod lazy;
 mod polytope;
 mod psd;
 mod simplex;
 mod singular;
+mod sublevel;
 
 pub use bounds::Bounds;
 pub use correlation::Correlation;
@@ -17,17 +19,19 @@ pub use custom::CustomSet;
 pub use ellipsoid::Ellipsoid;
 pub use inequality::MatrixInequality;
 pub use intersection::Intersection;
+pub use lazy::Lazy;
 pub use polytope::Polytope;
 pub use psd::Psd;
 pub use simplex::{L1Ball, Simplex};
 pub use singular::{NuclearBall, SpectralBall};
+pub use sublevel::Sublevel;
 
 use crate::context::Context;
 use crate::error::{Result, ensure};
 use crate::linalg::Direction;
 use crate::linalg::vector::is_finite;
 pub use crate::subproblem::Projection;
-use crate::subproblem::{Constraints, conic};
+use crate::subproblem::{Constraints, conic, cuts};
 
 /// How far outside the set, as a share of the point's size, a projection may land.
 const FEASIBLE: f64 = 1e-9;
@@ -36,7 +40,8 @@ const ROUNDING: f64 = 1e-14;
 
 /// A closed convex set `{x : g(x) <= 0}`, with `g` convex.
 ///
-/// Only the oracle and the projection are required. Warm starts live inside the set.
+/// Only the oracle and the projection are required, and [`Sublevel`] makes the second from the first.
+/// Warm starts live inside the set.
 pub trait Set {
     /// The length of a point.
     fn dim(&self) -> usize;
@@ -129,13 +134,15 @@ pub enum Geometry<'a> {
     Rows(&'a Constraints<'a>),
     /// A conic form.
     Cones(conic::Cones),
+    /// The rows of a polytope, a few at a time.
+    Planes(&'a mut dyn cuts::Separator),
 }
 
 impl Geometry<'_> {
     /// The conic form, which rows have too.
     pub(crate) fn cones(self, dim: usize) -> Option<conic::Cones> {
         match self {
-            Self::Oracles => None,
+            Self::Oracles | Self::Planes(_) => None,
             Self::Rows(rows) => Some(conic::Cone::of_limits(rows, dim)),
             Self::Cones(cones) => Some(cones),
         }

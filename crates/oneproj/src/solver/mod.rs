@@ -5,4 +5,5 @@ mod fista;
 mod incumbent;
 pub(crate) mod matrix;
 pub(crate) mod newton;
+pub(crate) mod planes;
 mod termination;

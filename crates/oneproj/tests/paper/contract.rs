@@ -1,6 +1,6 @@
 //! What the methods rely on, checked for every set. A new set needs one more test at the end.
 
-use oneproj::{Bounds, Context, L1Ball, Matrix, Polytope, Projection, Psd, Set, Simplex};
+use oneproj::{Bounds, Context, L1Ball, Lazy, Matrix, Polytope, Projection, Psd, Set, Simplex, Sublevel};
 
 const SCALES: [f64; 3] = [1.0, 1e-6, 1e6];
 const POINTS: usize = 6;
@@ -103,6 +103,29 @@ fn simplices_and_l1_balls() {
         check(|scale| Simplex::new(dim, size * scale).unwrap());
         check(|scale| L1Ball::new(dim, size * scale).unwrap());
     }
+}
+
+#[test]
+fn an_l1_ball_by_its_oracle_or_by_its_rows() {
+    let signs = |point: &[f64]| point.iter().map(|value| value.signum()).collect::<Vec<_>>();
+    check(|scale| Lazy::new(6, move |point| Ok((Matrix::dense(1, 6, signs(point))?, vec![scale]))));
+    check(|scale| {
+        Sublevel::new(6, move |point, subgradient, _| {
+            subgradient.copy_from_slice(&signs(point));
+            Ok(dot(subgradient, point) - scale)
+        })
+    });
+}
+
+#[test]
+fn a_round_ball_by_its_oracle() {
+    check(|scale| {
+        Sublevel::new(5, move |point, subgradient, _| {
+            let length = dot(point, point).sqrt();
+            subgradient.iter_mut().zip(point).for_each(|(slope, value)| *slope = value / length);
+            Ok(length - 3.0 * scale)
+        })
+    });
 }
 
 #[test]

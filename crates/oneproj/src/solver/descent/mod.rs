@@ -16,7 +16,7 @@ mod oracles;
 use self::accelerated::{Accelerated, STEPS_PER_LOOK, Turn};
 use self::averaged::Averaged;
 use self::barzilai_borwein::BarzilaiBorwein;
-use self::evidence::Evidence;
+pub(super) use self::evidence::Evidence;
 use self::oracles::Oracles;
 use super::termination::Termination;
 use crate::error::Result;

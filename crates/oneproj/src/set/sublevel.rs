@@ -1,0 +1,233 @@
+//! The set `{x : g(x) <= 0}`, known through its oracle alone.
+//!
+//! An exact oracle gives [cutting planes](crate::subproblem::cuts). The plane of one noisy draw may cut into the
+//! set, so a sampled oracle keeps a single plane: a running mean of the linearisations of `g` at the points that it
+//! has led to. A projection then steps inwards until a large batch puts `g` below zero by several standard errors.
+
+use super::{Cut, Projection, Set, check_finite};
+use crate::context::Context;
+use crate::error::{Result, check_length, ensure};
+use crate::linalg::vector::{add_scaled, distance, dot, is_finite, norm, scale};
+use crate::linalg::{Direction, Row};
+use crate::subproblem::cuts::{Cuts, Plane, Separator};
+
+/// An oracle is exact if so many calls agree to this share. An iterative one need not repeat its last digits.
+const PROBES: usize = 8;
+const AGREEMENT: f64 = 1e-6;
+/// The draws behind one linearisation of a sampled `g`, and behind a verdict on a point.
+const BATCH: usize = 16;
+const VERDICT: usize = 4096;
+/// The linearisations of a projection, and its most steps inwards.
+const ROUNDS: usize = 256;
+const MOST_STEPS: usize = 12;
+/// A point is feasible if the mean of `g` is this many standard errors below zero. A step aims for the second.
+const MARGIN: [f64; 2] = [3.0, 5.0];
+
+type Constraint<'a> = Box<dyn FnMut(&[f64], &mut [f64], &mut Context) -> Result<f64> + 'a>;
+
+/// The set `{x : g(x) <= 0}` of a convex `g` whose projection nobody has written.
+///
+/// If the oracle is sampled, a projection is as near as the noise allows, and feasible with high probability.
+///
+/// ```
+/// use oneproj::{Context, Set, Sublevel};
+///
+/// // x^4 + y^4 <= 2.
+/// let mut set = Sublevel::new(2, |point, subgradient, _| {
+///     subgradient.iter_mut().zip(point).for_each(|(slope, value)| *slope = 4.0 * value.powi(3));
+///     Ok(point[0].powi(4) + point[1].powi(4) - 2.0)
+/// });
+/// let mut point = [3.0, 3.0];
+/// set.project(&mut point, &mut Context::new(0, 1)?)?;
+/// assert!((point[0] - 1.0).abs() < 1e-6 && (point[1] - 1.0).abs() < 1e-6);
+/// # Ok::<(), oneproj::Error>(())
+/// ```
+pub struct Sublevel<'a> {
+    oracle: Oracle<'a>,
+    /// `None` until the first point has shown it.
+    is_sampled: Option<bool>,
+    cuts: Cuts,
+    mean: MeanPlane,
+}
+
+struct Oracle<'a> {
+    constraint: Constraint<'a>,
+    subgradient: Vec<f64>,
+}
+
+/// The half-space `<normal, x> + offset <= 0`, and the point that it last led to.
+#[derive(Default)]
+struct MeanPlane {
+    normal: Vec<f64>,
+    offset: f64,
+    anchor: Vec<f64>,
+    rounds: f64,
+}
+
+impl<'a> Sublevel<'a> {
+    /// `constraint(point, subgradient, context)` returns `g` and writes a subgradient of it over zeros, or unbiased
+    /// estimates of both. It is taken to be exact if eight calls at the first point agree.
+    pub fn new(
+        dim: usize,
+        constraint: impl FnMut(&[f64], &mut [f64], &mut Context) -> Result<f64> + 'a,
+    ) -> Self {
+        let oracle = Oracle { constraint: Box::new(constraint), subgradient: vec![0.0; dim] };
+        Self { oracle, is_sampled: None, cuts: Cuts::default(), mean: MeanPlane::default() }
+    }
+
+    /// Says outright whether the oracle is sampled.
+    pub fn with_noise(self, is_sampled: bool) -> Self {
+        Self { is_sampled: Some(is_sampled), ..self }
+    }
+
+    fn is_sampled(&mut self, point: &[f64], context: &mut Context) -> Result<bool> {
+        check_length("set", self.dim(), point)?;
+        if let Some(is_sampled) = self.is_sampled {
+            return Ok(is_sampled);
+        }
+        let (value, first) = (self.oracle.draw(point, context)?, self.oracle.subgradient.clone());
+        let (mut differs, size) = (false, value.abs() + norm(&first) * norm(point));
+        for _ in 1..PROBES {
+            differs |= (self.oracle.draw(point, context)? - value).abs() > AGREEMENT * size
+                || distance(&self.oracle.subgradient, &first) > AGREEMENT * norm(&first);
+        }
+        // A point where `g` is flat, or not defined, may hide the noise.
+        self.is_sampled = (differs || (size.is_finite() && norm(&first) > 0.0)).then_some(differs);
+        Ok(differs)
+    }
+
+    fn project_sampled(&mut self, point: &mut [f64], context: &mut Context) -> Result<Projection> {
+        if self.violation(point, context)? == 0.0 {
+            return Ok(Projection::Exact);
+        }
+        let (target, mut mean) = (point.to_vec(), MeanPlane::default());
+        for round in 0..ROUNDS {
+            if context.reason_to_stop().is_some() {
+                break;
+            }
+            point.copy_from_slice(&target);
+            mean.project(&mut self.oracle, point, 3.0 / (3 + round) as f64, context)?;
+        }
+        for _ in 0..MOST_STEPS {
+            let (value, error) = self.oracle.mean(point, VERDICT, context)?;
+            let slope = norm(&self.oracle.subgradient);
+            if value + MARGIN[0] * error <= super::FEASIBLE * slope * norm(point) {
+                return Ok(Projection::Exact);
+            } else if slope == 0.0 || context.check().is_err() {
+                break;
+            }
+            add_scaled(point, -(value + MARGIN[1] * error) / (slope * slope), &self.oracle.subgradient);
+        }
+        Ok(Projection::Inexact)
+    }
+}
+
+impl Oracle<'_> {
+    fn draw(&mut self, point: &[f64], context: &mut Context) -> Result<f64> {
+        self.subgradient.fill(0.0);
+        (self.constraint)(point, &mut self.subgradient, context)
+    }
+
+    /// The mean of `g` over so many `draws`, and its standard error. It leaves the mean subgradient.
+    fn mean(&mut self, point: &[f64], draws: usize, context: &mut Context) -> Result<(f64, f64)> {
+        let (mut values, mut sum) = (Vec::new(), vec![0.0; point.len()]);
+        while values.len() < draws && (values.len() < BATCH || context.check().is_ok()) {
+            values.push(self.draw(point, context)?);
+            add_scaled(&mut sum, 1.0, &self.subgradient);
+        }
+        ensure!(
+            is_finite(&values) && is_finite(&sum),
+            "the set's oracle returned a number that is not finite"
+        );
+        let count = values.len() as f64;
+        scale(&mut sum, count.recip());
+        self.subgradient = sum;
+        let mean = values.iter().sum::<f64>() / count;
+        Ok((mean, distance(&values, &vec![mean; values.len()]) / count))
+    }
+}
+
+impl Separator for Oracle<'_> {
+    fn separate(&mut self, point: &[f64], context: &mut Context) -> Result<Vec<Plane>> {
+        let (value, _) = self.mean(point, 1, context)?;
+        let normal = Row { values: &self.subgradient, indices: None };
+        Ok(Vec::from_iter((value > 0.0).then(|| Plane::new(normal, normal.dot(point) - value))))
+    }
+}
+
+impl MeanPlane {
+    /// Takes in the linearisation at the anchor with this `weight`, and projects `point` onto the half-space.
+    fn project(
+        &mut self,
+        oracle: &mut Oracle,
+        point: &mut [f64],
+        weight: f64,
+        context: &mut Context,
+    ) -> Result<()> {
+        if self.anchor.is_empty() {
+            (self.anchor, self.normal) = (point.to_vec(), vec![0.0; point.len()]);
+        }
+        let (value, _) = oracle.mean(&self.anchor, BATCH, context)?;
+        self.offset += weight * (value - dot(&oracle.subgradient, &self.anchor) - self.offset);
+        scale(&mut self.normal, 1.0 - weight);
+        add_scaled(&mut self.normal, weight, &oracle.subgradient);
+        let (excess, squared_norm) =
+            (dot(&self.normal, point) + self.offset, dot(&self.normal, &self.normal));
+        if excess > 0.0 && squared_norm > 0.0 {
+            add_scaled(point, -excess / squared_norm, &self.normal);
+        }
+        self.anchor.copy_from_slice(point);
+        self.rounds += 1.0;
+        Ok(())
+    }
+}
+
+impl Set for Sublevel<'_> {
+    fn dim(&self) -> usize {
+        self.oracle.subgradient.len()
+    }
+
+    fn oracle(&mut self, point: &[f64], context: &mut Context) -> Result<Cut<'_>> {
+        let value = match self.is_sampled(point, context)? {
+            true => self.oracle.mean(point, BATCH, context)?.0,
+            false => self.oracle.draw(point, context)?,
+        };
+        Ok(Cut::new(value, Direction::Dense(&self.oracle.subgradient)))
+    }
+
+    fn project(&mut self, point: &mut [f64], context: &mut Context) -> Result<Projection> {
+        check_finite(point)?;
+        match self.is_sampled(point, context)? {
+            true => self.project_sampled(point, context),
+            false => self.cuts.project(&mut self.oracle, point, false, context),
+        }
+    }
+
+    fn repair(&mut self, point: &mut [f64], context: &mut Context) -> Result<()> {
+        super::track_or_project(self, point, context)
+    }
+
+    fn track(&mut self, point: &mut [f64], _: bool, context: &mut Context) -> Result<bool> {
+        if !self.is_sampled(point, context)? {
+            return self.cuts.track(&mut self.oracle, point, context);
+        }
+        // The mean forgets fast enough to follow the steps, and slowly enough for its noise to die out.
+        let weight = (self.mean.rounds + 1.0).powf(-0.6);
+        self.mean.project(&mut self.oracle, point, weight, context).map(|()| true)
+    }
+
+    fn can_track(&self) -> bool {
+        self.is_sampled != Some(true)
+    }
+
+    /// The positive part of `g`, or of its upper confidence limit if it is sampled.
+    fn violation(&mut self, point: &[f64], context: &mut Context) -> Result<f64> {
+        let draws = if self.is_sampled(point, context)? { VERDICT } else { 1 };
+        let (value, error) = self.oracle.mean(point, draws, context)?;
+        Ok((value + MARGIN[0] * error).max(0.0))
+    }
+
+    fn projection_algorithm(&self) -> &'static str {
+        "cutting-planes"
+    }
+}
