@@ -67,7 +67,7 @@ def test_a_sampled_oracle_ends_feasible_and_near_the_optimum(classes, rng):
     ordinary, events, best = classes
     region = Oracle(lambda x: capped(ordinary[rng.integers(300, size=32)], x))
     result = minimize(
-        lambda x: logistic(events, x)[1], np.zeros(9), region, fun=lambda x: logistic(events, x)[0], steps=500
+        lambda x: logistic(events, x)[1], np.zeros(9), region, fun=lambda x: logistic(events, x)[0], steps=200
     )
     assert result.status == 1 and capped(ordinary, result.x)[0] <= 0
     assert result.fun == pytest.approx(best, rel=0.05)
@@ -83,7 +83,34 @@ def test_an_oracle_with_kinks_projects_as_the_set_that_it_describes(rng):
 def test_a_linear_objective_over_a_ball(rng):
     costs = rng.normal(size=10)
     result = minimize(Quadratic(None, costs), np.zeros(10), Oracle(lambda x: (x @ x - 1, 2 * x)))
-    assert result.fun == pytest.approx(-np.linalg.norm(costs), rel=2e-6)
+    assert result.success and result.fun == pytest.approx(-np.linalg.norm(costs), rel=2e-6)
+
+
+def test_a_smooth_boundary_is_met_to_the_last_digits(rng):
+    weights, point = np.logspace(0, 1, 10), rng.normal(size=10)
+    nearest = sets.Ellipsoid(np.diag(np.sqrt(weights))).project(point)
+    region = Oracle(lambda x: (x @ (weights * x) - 1, 2 * weights * x))
+    assert region.project(point) == pytest.approx(nearest, abs=1e-10)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_an_oracle_may_overflow_where_a_step_lands():
+    region = Oracle(lambda x: (np.cosh(x).sum() - 4, np.sinh(x)))
+    result = minimize(lambda x: x - 5000, np.zeros(2), region)
+    assert result.x == pytest.approx(np.full(2, np.arccosh(2)), abs=1e-6)
+
+
+def test_convex_regression_converges_to_the_fit_under_all_rows(rng):
+    n = 60
+    X, (i, j), x = rng.uniform(-1, 1, (n, 2)), np.nonzero(1 - np.eye(n)), cp.Variable(3 * n)
+    y = (X**2).sum(axis=1) + 0.3 * rng.normal(size=n)
+    entries, columns = np.c_[np.ones(len(i)), -np.ones(len(i)), X[j] - X[i]], np.c_[i, j, n + i, 2 * n + i]
+    A = scipy.sparse.csr_array((entries.ravel(), columns.ravel(), 4 * np.arange(len(i) + 1)))
+    best = cp.Problem(cp.Minimize(cp.sum_squares(x[:n] - y) / 2), [A @ x <= 0]).solve(cp.CLARABEL)
+    objective = Quadratic(np.diag(np.arange(3 * n) < n), np.r_[-y, np.zeros(2 * n)], y @ y / 2)
+    result = minimize(objective, np.zeros(3 * n), lazy(A, np.zeros(len(i)), 200))
+    assert result.success and result.fun == pytest.approx(best, rel=2e-6)
+    assert (A @ result.x).max() <= 1e-8
 
 
 @pytest.mark.parametrize("kind", ["linear", "singular", "definite", "gradient"])

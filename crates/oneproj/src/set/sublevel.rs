@@ -1,19 +1,27 @@
 //! The set `{x : g(x) <= 0}`, known through its oracle alone.
 //!
-//! An exact oracle gives [cutting planes](crate::subproblem::cuts). The plane of one noisy draw may cut into the
+//! An exact oracle gives [cutting planes](crate::subproblem::cuts). They place a point on a curved boundary to only
+//! half its digits, so where `g` is smooth a few steps on the optimality conditions supply the rest.
+//!
+//! The plane of one noisy draw may cut into the
 //! set, so a sampled oracle keeps a single plane: a running mean of the linearisations of `g` at the points that it
 //! has led to. A projection then steps inwards until a large batch puts `g` below zero by several standard errors.
 
 use super::{Cut, Projection, Set, check_finite};
 use crate::context::Context;
 use crate::error::{Result, check_length, ensure};
-use crate::linalg::vector::{add_scaled, distance, dot, is_finite, norm, scale};
+use crate::linalg::vector::{add_scaled, difference, distance, dot, is_finite, norm, scale};
 use crate::linalg::{Direction, Row};
 use crate::subproblem::cuts::{Cuts, Plane, Separator};
 
 /// An oracle is exact if so many calls agree to this share. An iterative one need not repeat its last digits.
 const PROBES: usize = 8;
 const AGREEMENT: f64 = 1e-6;
+/// Refinement is for a point that has moved less than this share of its length, and ends if the gradient changes by it.
+const NEAR: f64 = 1e-2;
+const MOST_REFINEMENTS: usize = 200;
+/// The halvings of the way to a point where `g` is not finite.
+const BISECTIONS: usize = 40;
 /// The draws behind one linearisation of a sampled `g`, and behind a verdict on a point.
 const BATCH: usize = 16;
 const VERDICT: usize = 4096;
@@ -47,12 +55,16 @@ pub struct Sublevel<'a> {
     /// `None` until the first point has shown it.
     is_sampled: Option<bool>,
     cuts: Cuts,
+    /// The last projection, or estimate of one.
+    last: Vec<f64>,
     mean: MeanPlane,
 }
 
 struct Oracle<'a> {
     constraint: Constraint<'a>,
     subgradient: Vec<f64>,
+    /// The least value of `g` so far, and its point.
+    deepest: Option<(f64, Vec<f64>)>,
 }
 
 /// The half-space `<normal, x> + offset <= 0`, and the point that it last led to.
@@ -71,8 +83,14 @@ impl<'a> Sublevel<'a> {
         dim: usize,
         constraint: impl FnMut(&[f64], &mut [f64], &mut Context) -> Result<f64> + 'a,
     ) -> Self {
-        let oracle = Oracle { constraint: Box::new(constraint), subgradient: vec![0.0; dim] };
-        Self { oracle, is_sampled: None, cuts: Cuts::default(), mean: MeanPlane::default() }
+        let oracle = Oracle { constraint: Box::new(constraint), subgradient: vec![0.0; dim], deepest: None };
+        Self {
+            oracle,
+            is_sampled: None,
+            cuts: Cuts::default(),
+            last: vec![0.0; dim],
+            mean: MeanPlane::default(),
+        }
     }
 
     /// Says outright whether the oracle is sampled.
@@ -125,7 +143,52 @@ impl<'a> Sublevel<'a> {
 impl Oracle<'_> {
     fn draw(&mut self, point: &[f64], context: &mut Context) -> Result<f64> {
         self.subgradient.fill(0.0);
-        (self.constraint)(point, &mut self.subgradient, context)
+        let value = (self.constraint)(point, &mut self.subgradient, context)?;
+        if value.is_finite() && self.deepest.as_ref().is_none_or(|deepest| value < deepest.0) {
+            self.deepest = Some((value, point.to_vec()));
+        }
+        Ok(value)
+    }
+
+    /// The plane of the last draw, which gave this `value` at `point`.
+    fn plane(&self, point: &[f64], value: f64) -> Plane {
+        let normal = Row { values: &self.subgradient, indices: None };
+        Plane::new(normal, normal.dot(point) - value)
+    }
+
+    /// Takes `point` from near the projection of `target` to that projection, or leaves it if `g` is not smooth.
+    /// An estimate need only be near, compared with its way from the `last` one.
+    /// Each step is one of sequential quadratic programming, whose Hessian is Barzilai and Borwein's scalar.
+    fn refine(
+        &mut self,
+        target: &[f64],
+        point: &mut [f64],
+        last: Option<&[f64]>,
+        context: &mut Context,
+    ) -> Result<()> {
+        let (mut at, mut value) = (point.to_vec(), self.draw(point, context)?);
+        let (first, mut curvature) = (self.subgradient.clone(), 1.0);
+        let rounding = super::ROUNDING * (norm(point) + distance(point, target));
+        for _ in 0..MOST_REFINEMENTS {
+            let (normal, mut step) = (self.subgradient.clone(), difference(target, &at));
+            let multiplier = (dot(&normal, &step) + curvature * value) / dot(&normal, &normal);
+            let is_smooth = multiplier > 0.0 && distance(&normal, &first) < NEAR * norm(&first);
+            if !is_smooth || context.check().is_err() {
+                break;
+            }
+            add_scaled(&mut step, -multiplier, &normal);
+            scale(&mut step, curvature.recip());
+            add_scaled(&mut at, 1.0, &step);
+            let error = last.map_or(0.0, |last| NEAR * distance(&at, last));
+            if norm(&step) <= rounding.max(error / curvature) {
+                point.copy_from_slice(&at);
+                break;
+            }
+            value = self.draw(&at, context)?;
+            let bend = dot(&step, &difference(&self.subgradient, &normal)) / dot(&step, &step);
+            curvature = 1.0 + multiplier * bend.max(0.0);
+        }
+        Ok(())
     }
 
     /// The mean of `g` over so many `draws`, and its standard error. It leaves the mean subgradient.
@@ -149,9 +212,28 @@ impl Oracle<'_> {
 
 impl Separator for Oracle<'_> {
     fn separate(&mut self, point: &[f64], context: &mut Context) -> Result<Vec<Plane>> {
-        let (value, _) = self.mean(point, 1, context)?;
-        let normal = Row { values: &self.subgradient, indices: None };
-        Ok(Vec::from_iter((value > 0.0).then(|| Plane::new(normal, normal.dot(point) - value))))
+        let value = self.draw(point, context)?;
+        if (value + norm(&self.subgradient)).is_finite() {
+            return Ok(Vec::from_iter((value > 0.0).then(|| self.plane(point, value))));
+        }
+        // `g` overflows there, or is not defined. A plane from the way there can cut the point off as well.
+        let mut found = None;
+        if let Some((_, mut near)) = self.deepest.clone() {
+            let mut far = point.to_vec();
+            for _ in 0..BISECTIONS {
+                let middle: Vec<_> = near.iter().zip(&far).map(|(near, far)| near.midpoint(*far)).collect();
+                let value = self.draw(&middle, context)?;
+                if !(value + norm(&self.subgradient)).is_finite() {
+                    far = middle;
+                } else if value > 0.0 && self.plane(&middle, value).excess(point) > 0.0 {
+                    (found, far) = (Some(self.plane(&middle, value)), middle);
+                } else {
+                    near = middle;
+                }
+            }
+        }
+        ensure!(found.is_some(), "the set's oracle returned a number that is not finite");
+        Ok(Vec::from_iter(found))
     }
 }
 
@@ -197,10 +279,16 @@ impl Set for Sublevel<'_> {
 
     fn project(&mut self, point: &mut [f64], context: &mut Context) -> Result<Projection> {
         check_finite(point)?;
-        match self.is_sampled(point, context)? {
-            true => self.project_sampled(point, context),
-            false => self.cuts.project(&mut self.oracle, point, false, context),
+        if self.is_sampled(point, context)? {
+            return self.project_sampled(point, context);
         }
+        let target = point.to_vec();
+        let outcome = self.cuts.project(&mut self.oracle, point, false, context)?;
+        if outcome == Projection::Exact && *point != *target {
+            self.oracle.refine(&target, point, None, context)?;
+        }
+        self.last.copy_from_slice(point);
+        Ok(outcome)
     }
 
     fn repair(&mut self, point: &mut [f64], context: &mut Context) -> Result<()> {
@@ -209,7 +297,14 @@ impl Set for Sublevel<'_> {
 
     fn track(&mut self, point: &mut [f64], _: bool, context: &mut Context) -> Result<bool> {
         if !self.is_sampled(point, context)? {
-            return self.cuts.track(&mut self.oracle, point, context);
+            let target = point.to_vec();
+            let is_done = self.cuts.track(&mut self.oracle, point, context)?;
+            let moved = distance(point, &self.last);
+            if *point != *target && moved < NEAR * norm(point) {
+                self.oracle.refine(&target, point, Some(&self.last), context)?;
+            }
+            self.last.copy_from_slice(point);
+            return Ok(is_done);
         }
         // The mean forgets fast enough to follow the steps, and slowly enough for its noise to die out.
         let weight = (self.mean.rounds + 1.0).powf(-0.6);

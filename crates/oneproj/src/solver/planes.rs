@@ -73,8 +73,8 @@ impl<'a> Planes<'a> {
         })
     }
 
-    /// Whether the point, which has this `gradient`, is within the tolerance if it `is_feasible`.
-    fn is_optimal(&mut self, gradient: &[f64], is_feasible: bool, run: &mut Run) -> Result<bool> {
+    /// Whether the point, which has this `gradient` and the last update's `pull`, is within the tolerance if it `is_feasible`.
+    fn is_optimal(&mut self, gradient: &[f64], pull: f64, is_feasible: bool, run: &mut Run) -> Result<bool> {
         let (mut residual, mut slack) = (gradient.to_vec(), 0.0);
         for plane in &self.pool.planes {
             plane.normal().add_to(plane.multiplier, &mut residual);
@@ -86,7 +86,7 @@ impl<'a> Planes<'a> {
         let mut gaps = self.evidence.gaps(&residual, (size, value), curvature, &self.termination);
         (gaps.proven, gaps.estimated) = (gaps.proven + slack, gaps.estimated + slack);
         (self.progress.objective, self.progress.gap) = (value, Some(gaps.predicted()));
-        let is_noise = norm(&residual) <= ROUNDING * (curvature * size).max(self.evidence.steepest);
+        let is_noise = pull <= ROUNDING * (curvature * size).max(self.evidence.steepest);
         Ok(is_feasible
             && gaps.supported(is_noise) <= self.termination.aim()
             && gaps.test(value, &mut self.termination))
@@ -114,8 +114,8 @@ impl Solver for Planes<'_> {
         })?;
         self.progress.violation = Some(found.violation);
         self.problem.gradient(&self.point, 1, &mut gradient, run)?;
-        if let Some(Update { way, .. }) = self.update.take() {
-            if self.is_optimal(&gradient, found.violation <= slight, run)? {
+        if let Some(Update { way, pull, .. }) = self.update.take() {
+            if self.is_optimal(&gradient, pull, found.violation <= slight, run)? {
                 return Ok(Outcome::Stop(Status::Converged));
             } else if self.escapes(&way, run)? {
                 return Ok(Outcome::Stop(Status::Unbounded));

@@ -23,8 +23,8 @@ const DAMPING: [f64; 2] = [1e-3, 1e-9];
 const ACCURACY: f64 = 0.03;
 /// It is made after this many steps in any case.
 const MOST_STEPS: u32 = 60;
-/// The share of a point's length under which a step is rounding.
-const ROUNDING: f64 = 1e-14;
+/// The share of a point's length by which rounding blurs the planes.
+const ROUNDING: f64 = 1e-15;
 /// The updates at the largest penalty, without a new plane, after which there is no more to gain.
 const PATIENCE: u32 = 20;
 
@@ -48,6 +48,8 @@ pub struct Update {
     pub error: f64,
     /// The way from the last centre.
     pub way: Vec<f64>,
+    /// `sigma` times its length: the Lagrangian's gradient, without the rounding that `rho` magnifies.
+    pub pull: f64,
 }
 
 impl Lagrangian {
@@ -124,7 +126,7 @@ impl Lagrangian {
 
         self.steps += 1;
         self.idle_updates *= u32::from(!has_grown);
-        let is_solved = decrement <= ACCURACY * promise || norm(&direction) <= ROUNDING * norm(point);
+        let is_solved = decrement <= ACCURACY * promise + penalty * (ROUNDING * norm(point)).powi(2);
         if !is_solved && self.steps < MOST_STEPS {
             return Ok(None);
         }
@@ -138,7 +140,7 @@ impl Lagrangian {
         (self.penalty, self.steps) = (if is_solved { most.min(GROWTH * penalty) } else { penalty }, 0);
         let way = difference(point, &self.centre);
         self.centre.copy_from_slice(point);
-        Ok(Some(Update { error, way }))
+        Ok(Some(Update { error, pull: damping * norm(&way), way }))
     }
 
     /// Solves `(H + sigma + rho A' A) d = -slope` over the planes with a positive force, in its quasi-definite form,
