@@ -26,8 +26,6 @@ const MOST_STEPS: usize = 16;
 const UPDATES_PER_STEP: usize = 2;
 /// The search ends when no penalty's freedom moves by more than this share of two plus itself.
 const SETTLED: f64 = 0.02;
-/// No strength grows while the logarithm of the noise changes by more than this in a step.
-const STEADY: f64 = 0.7;
 /// The Hessian is renewed after a step that gains more log-likelihood than this for each degree of freedom.
 /// Noise alone is worth a half.
 const STALE: f64 = 0.2;
@@ -181,8 +179,7 @@ impl<S: Source> Glm<S> {
             let noise = model.noise(&moments, loss, &before);
             let noise = if loss.has_unit_dispersion() { noise.value() } else { noise.wary_of(first_noise) };
             let noise = if is_trusting { noise.min(moments.weight.recip()) } else { noise };
-            // Signal that passes for noise would shrink its own term, and so go on passing for noise.
-            strengths.may_grow = (noise / std::mem::replace(&mut found.noise, noise)).ln().abs() < STEADY;
+            found.noise = noise;
             // The noise at the start still holds all the signal.
             let updates = if strengths.are_open() && step > 0 { UPDATES_PER_STEP } else { 0 };
             let mut target: Option<Vec<f64>> = None;
@@ -214,7 +211,7 @@ impl<S: Source> Glm<S> {
             if share == 0.0
                 || (fall <= noise
                     && !is_trusting
-                    && !strengths.is_moving
+                    && !strengths.is_recovering
                     && freedom.iter().zip(&before).all(is_settled))
                 || proceed().is_break()
             {

@@ -46,10 +46,8 @@ pub struct Strengths<'a> {
     pars: Vec<f64>,
     rows: f64,
     form: Form,
-    /// Whether an update may make a penalty stronger.
-    pub may_grow: bool,
-    /// Whether the last one was held back, or went far towards freeing a term, which its freedom may not show yet.
-    pub is_moving: bool,
+    /// Whether the last update went far towards freeing a term, which its freedom may not show yet.
+    pub is_recovering: bool,
     shapes: &'a Constraints<'a>,
     /// Whether the data run against the shapes of each penalty's columns.
     is_held: Vec<bool>,
@@ -86,8 +84,7 @@ impl<'a> Strengths<'a> {
             pars,
             rows,
             form,
-            may_grow: true,
-            is_moving: false,
+            is_recovering: false,
             shapes,
             is_held: vec![false; count],
         }
@@ -123,7 +120,7 @@ impl<'a> Strengths<'a> {
             Form::Kinked(_) => PARSIMONY / self.rows,
         };
         let Prior { penalties, strengths, .. } = &mut self.prior;
-        self.is_moving = !self.may_grow && noise > 0.0;
+        self.is_recovering = false;
         for (at, penalty) in penalties.iter().enumerate().filter(|pair| pair.1.strength.is_none()) {
             let (strength, freedom) = (strengths[at], self.freedom[at]);
             if is_key(penalty, self.rows) {
@@ -139,8 +136,8 @@ impl<'a> Strengths<'a> {
                 share = share.min(2.0 * squares / sum);
             }
             let growth = (1.0 + excess / share).clamp(LONGEST_UPDATE.recip(), LONGEST_UPDATE);
-            self.is_moving |= growth > 2.0 && freedom < 0.5 && strength > WEAKEST * self.pars[at];
-            if growth > 1.0 || (growth < 1.0 && self.may_grow && freedom > NO_FREEDOM) {
+            self.is_recovering |= growth > 2.0 && freedom < 0.5 && strength > WEAKEST * self.pars[at];
+            if growth > 1.0 || (growth < 1.0 && freedom > NO_FREEDOM) {
                 strengths[at] = (strength / growth).clamp(WEAKEST * self.pars[at], STRONGEST * self.pars[at]);
             }
         }
