@@ -22,8 +22,9 @@ use crate::wire::{Basis, Design, Layout, LinearOptions, Multipliers, ShapeOption
 /// The ridge on the caps of a bound, as a share of the loss's curvature. Nothing else gives them any,
 /// and the solver's metric needs some.
 const CAP_RIDGE: f64 = 1e-9;
-/// A term with fewer degrees of freedom is without effect, and this multiple of its strength leaves it none.
-const NO_EFFECT: f64 = 0.1;
+/// A line with fewer degrees of freedom is within two standard errors of nothing, and this multiple of its strength
+/// leaves it none.
+const NO_EFFECT: f64 = 0.7;
 const ERASING: f64 = 1e14;
 
 pub(crate) struct ShapeFormulation<'a> {
@@ -203,7 +204,7 @@ impl ShapeFormulation<'_> {
         Self::new(options, record, (layout, rules, warnings))
     }
 
-    /// Shrinks to nothing the terms that have no effect and a straight tail, along which a trace of one would grow.
+    /// Shrinks to nothing the terms that show no effect and have a straight tail, along which noise would grow.
     fn erase_tails(&self, smoothness: &mut Smoothness, start: &mut [f64]) {
         let Layout { terms, starts, smoothness: given, .. } = &self.basis.layout;
         for (at, term) in terms.iter().enumerate().filter(|&(at, _)| given[at].is_none()) {
@@ -214,6 +215,7 @@ impl ShapeFormulation<'_> {
             {
                 smoothness.strengths[at] *= ERASING;
                 start[starts[at]..starts[at + 1]].fill(0.0);
+                smoothness.erased.push(at);
             }
         }
     }

@@ -102,7 +102,8 @@ impl<S: Source> Glm<S> {
             let noise = |freedom: &[f64]| model.noise(&moments, self.source.loss(), freedom);
             information.infer(priors, model.shapes.constraints(), solution, &noise, context)
         });
-        let (freedom, uncertainty) = inferred.unwrap_or((freedom, None));
+        let (mut freedom, uncertainty) = inferred.unwrap_or((freedom, None));
+        found.erased.iter().for_each(|&term| freedom[term] = 0.0);
         Posterior { goodness, freedom, uncertainty }
     }
 }

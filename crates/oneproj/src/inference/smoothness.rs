@@ -56,6 +56,8 @@ pub struct Smoothness {
     pub tensions: Vec<f64>,
     /// The effective degrees of freedom of each penalty's columns, as if no shape bound.
     pub freedom: Vec<f64>,
+    /// The terms that the caller has since shrunk to nothing.
+    pub erased: Vec<usize>,
     /// Nearly the minimum under these penalties: a warm start.
     pub point: Vec<f64>,
     /// The mean second derivative of the rows' losses at the start: the scale of a strength.
@@ -128,6 +130,7 @@ impl<S: Source> Glm<S> {
             strengths: Vec::new(),
             tensions: Vec::new(),
             freedom: vec![0.0; count],
+            erased: Vec::new(),
             point: start,
             curvature: 1.0,
             noise: f64::INFINITY,

@@ -22,7 +22,7 @@ const STRONGEST: f64 = 1e7;
 const LONGEST_UPDATE: f64 = 100.0;
 /// Where the evidence is only Laplace's approximation, which overrates that of few rows, a term must earn up to this many
 /// degrees of freedom more, over the number of rows.
-const PARSIMONY: f64 = 16.0;
+const PARSIMONY: f64 = 24.0;
 /// A penalty that leaves less freedom than this grows no stronger.
 const NO_FREEDOM: f64 = 0.01;
 /// At this multiple of the fourth power of its knots, in the same unit, a curve's gentlest bend is nearly free, and its next half so.
