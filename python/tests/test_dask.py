@@ -64,7 +64,7 @@ def kill_a_worker_in_round(number, client, monkeypatch):
 def test_a_cluster_gives_the_model_of_one_process_and_so_does_one_that_loses_a_worker(
     client, table, estimator, monkeypatch
 ):
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     parts = dd.from_pandas(table, npartitions=6)
     unbroken = oneproj.dask.fit(clone(estimator), parts, "y", client=client)
     assert_as_in_memory(unbroken, table)
@@ -93,7 +93,7 @@ def test_a_metric_on_a_cluster_is_as_good_as_in_one_process_and_survives_a_lost_
     def accuracy(metric):
         return KNeighborsClassifier(3).fit(metric.transform(X), y).score(metric.transform(test), answers)
 
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     (X, y), (test, answers) = rows(12_000), rows(10_000)
     parts = da.from_array(X, chunks=(2000, 12)), da.from_array(y, chunks=2000)
     unbroken = oneproj.dask.fit(MetricLearner(random_state=0), *parts, client=client)
@@ -123,7 +123,7 @@ def test_only_the_sample_of_a_metrics_rows_leaves_the_workers(client, rng, monke
 
 
 def test_partitions_stay_on_their_workers(client, rng):
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     X = da.random.default_rng(0).normal(size=(200_000, 20), chunks=(10_000, 20))
     X, y, weights = client.persist([X, X[:, 0] - X[:, 1] + X[:, 2] ** 2, abs(X[:, 3])])
     with client.as_current():

@@ -25,3 +25,4 @@ mod shape;
 mod stream;
 mod support;
 mod version_1;
+mod version_2;
