@@ -43,6 +43,7 @@ def test_a_table_of_one_row_a_level_is_met(rng, loss):
 @pytest.mark.parametrize("rows", [4, 6, 10])
 def test_a_few_rows_without_noise_are_met(rows):
     x = np.arange(rows, dtype=float)[:, None]
+    assert ShapeRegressor(convex=0).fit(x, x[:, 0] ** 2).predict(x) == pytest.approx(x[:, 0] ** 2, abs=1)
     assert ShapeRegressor(increasing=0).fit(x, 3 * x[:, 0]).predict(x) == pytest.approx(
         3 * x[:, 0], abs=2 / rows
     )

@@ -160,7 +160,7 @@ fn a_message_shows_the_control_characters_of_a_file_and_sends_none() {
 
 #[test]
 fn a_score_that_overflows_both_ways_is_an_error_and_no_prediction() {
-    let folder = Folder::with("a,b,y\n0,0,0\n1,0,9\n0,1,-9\n1,1,0\n");
+    let folder = Folder::with(format!("a,b,y\n{}", "0,0,0\n1,0,9\n0,1,-9\n1,1,0\n".repeat(3)));
     folder.write("far.csv", "a,b\n1,1\n1e308,1e308\n");
     for fit in ["linear data.csv", "shape data.csv --convex a --concave b"] {
         folder.succeed(&format!("{fit} --target y -o model"));

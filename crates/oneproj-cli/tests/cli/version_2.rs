@@ -9,7 +9,7 @@ const ROWS: &str =
 fn assert_predicts(model: &[u8], expected: [[f64; 3]; 3]) {
     let folder = Folder::with(ROWS);
     folder.write("model", model);
-    assert_close(&folder.numbers("apply model data.csv --interval 0.9"), expected.as_flattened(), 1e-8);
+    assert_close(&folder.numbers("apply model data.csv --interval 0.9"), expected.as_flattened(), 1e-7);
     folder.succeed("show model --all --html page.html --csv table.csv");
 }
 

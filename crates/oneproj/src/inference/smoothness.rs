@@ -180,7 +180,9 @@ impl<S: Source> Glm<S> {
         for step in 0..MOST_STEPS {
             let before = strengths.freedom.clone();
             let noise = model.noise(&moments, loss, &before);
-            let noise = if loss.has_unit_dispersion() { noise.value() } else { noise.wary_of(first_noise) };
+            // Under a quadratic loss the evidence is exact, and counts have a dispersion to fall back on.
+            let is_safe = loss.form() == Form::Quadratic || loss.has_unit_dispersion();
+            let noise = if is_safe { noise.value() } else { noise.wary_of(first_noise) };
             let noise = if is_trusting { noise.min(moments.weight.recip()) } else { noise };
             found.noise = noise;
             // The noise at the start still holds all the signal.
