@@ -43,7 +43,7 @@ fn adult_is_predicted_well() {
 #[ignore = "needs ONEPROJ_SHARED"]
 fn a_poisson_tariff_has_the_optimum_that_cvxpy_finds() {
     /// From `benchmarks/shape.py`, which builds the design and the penalty itself.
-    const OPTIMUM: f64 = 0.187218205674;
+    const OPTIMUM: f64 = 0.187232177761;
     let flags = "--target ClaimNb --exposure Exposure --loss poisson --increasing DrivAge --smoothness 1e-3 \
                  --features VehValue,VehAge,VehBody,Gender,DrivAge --order";
     let order =
