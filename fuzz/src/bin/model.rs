@@ -12,7 +12,6 @@ mod cli {
     pub mod input;
     pub mod output;
     pub mod page;
-    pub mod text;
 }
 
 use std::fs;
@@ -22,8 +21,9 @@ use std::sync::LazyLock;
 
 use clap::{Args, Command};
 use cli::commands::{apply, show};
-use cli::{commands, failure, fitting, input, output, page, text};
+use cli::{commands, failure, fitting, input, output, page};
 use oneproj_fuzz::{Heap, file, mutation, scratch};
+use oneproj_models::report::text;
 use oneproj_models::{Error, Model};
 
 #[global_allocator]

@@ -3,7 +3,7 @@
 //! Each kind says once how it is posed and concluded. Memory, passes over files or workers, and a single pass
 //! differ only in the [`Objective`] that they bring.
 
-use oneproj::{Context, Loss, Polytope, Settings, Solution, Status};
+use oneproj::{Context, Loss, Polytope, Settings, Status};
 
 use super::objective::{Objective, Solved};
 use super::outcome::Fit;
@@ -36,11 +36,12 @@ pub(crate) trait Formulation<M> {
         watch: &mut Watch,
     ) -> Result<Objective<'o>>;
 
-    /// Works out the statistics of a feasible `solution`. A run that `is_hurried` has no time for a Hessian.
+    /// Adds its statistics to a solution in `set`, unless they take time that a run which `is_hurried` has not.
     fn infer(
-        &mut self,
+        &self,
         loss: &mut Objective,
-        solution: &Solution,
+        set: &Polytope,
+        solved: &mut Solved,
         is_hurried: bool,
         context: &mut Context,
     ) -> Result<()>;
@@ -55,12 +56,14 @@ pub(crate) trait Formulation<M> {
         watch: &mut Watch,
     ) -> Result<Option<Solved>> {
         let mut objective = self.penalise(loss, &mut settings, watch)?;
-        let solved = objective.minimise(&mut self.polytope()?, &settings, watch)?;
-        if let Some(Solved { solution, coefficients: Some(_) }) = &solved {
-            let is_hurried = matches!(solution.report.status, Status::TimeLimit | Status::Interrupted);
+        let mut set = self.polytope()?;
+        let mut solved = objective.minimise(&mut set, &settings, watch)?;
+        if let Some(solved) = solved.as_mut().filter(|solved| solved.coefficients.is_some()) {
+            let is_hurried = matches!(solved.solution.report.status, Status::TimeLimit | Status::Interrupted);
             self.infer(
                 &mut objective,
-                solution,
+                &set,
+                solved,
                 is_hurried,
                 &mut Context::new(settings.seed, settings.threads)?,
             )?;

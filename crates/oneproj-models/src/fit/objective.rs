@@ -1,7 +1,7 @@
 //! The loss of a formulation's rows, wherever they are. Linear and shape models call the solver only from here.
 
 use oneproj::stream::{Passes, Scoring, Streamed, approach};
-use oneproj::{Linear, Loss, Matrix, Polytope, Settings, Solution, solve};
+use oneproj::{Errors, Linear, Loss, Matrix, Polytope, Posterior, Settings, Solution, solve};
 
 use super::watch::Watch;
 use crate::data::Encoded;
@@ -31,6 +31,9 @@ pub(crate) struct Solved {
     pub solution: Solution,
     /// The weights and the intercept, if the status has a solution.
     pub coefficients: Option<(Vec<f64>, f64)>,
+    /// The statistics of a linear model, or of a shape model.
+    pub errors: Option<Errors>,
+    pub posterior: Option<Posterior>,
 }
 
 fn linear<'a>(design: Matrix<'a>, response: &'a Encoded, loss: Loss) -> Result<Linear<'a>> {
@@ -96,6 +99,8 @@ impl<'a> Objective<'a> {
         let solved = |solution: Solution, split: &dyn Fn(&[f64]) -> _| Solved {
             coefficients: solution.report.status.has_solution().then(|| split(&solution.point)),
             solution,
+            errors: None,
+            posterior: None,
         };
         let settings = watch.remaining(settings);
         match self {

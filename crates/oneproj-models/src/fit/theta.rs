@@ -85,7 +85,7 @@ pub(crate) fn solve<M>(
         if let Some((earlier, _)) = &last {
             add_work(&mut solved.solution.report, &earlier.solution.report);
         }
-        let (Solved { solution, coefficients }, _) = last.insert((solved, formulation.options().loss));
+        let (Solved { solution, coefficients, .. }, _) = last.insert((solved, formulation.options().loss));
         let Some(coefficients) = coefficients.as_ref().filter(|_| !is_final) else { break };
         if let Some(status) = watch.reason_to_stop(solution.report.passes) {
             solution.report.status = status;

@@ -32,7 +32,6 @@ pub(crate) struct LinearFormulation<'a> {
     /// Of each weight, if the ridge is on standardised columns.
     scales: Option<Vec<f64>>,
     warnings: Vec<String>,
-    errors: Option<Errors>,
 }
 
 impl<'a> LinearFormulation<'a> {
@@ -51,7 +50,7 @@ impl<'a> LinearFormulation<'a> {
         let scales = moments.map(|moments| coding.spread(&moments.scales(columns, options.intercept)));
         let names = coding.names();
         let (constraints, warnings) = (Constraints::default().over(&names)?, Vec::new());
-        Self { options, record, coding, names, constraints, user_rows: 0, scales, warnings, errors: None }
+        Self { options, record, coding, names, constraints, user_rows: 0, scales, warnings }
             .subject_to(Constraints::default())
     }
 
@@ -139,18 +138,16 @@ impl<M: From<LinearModel>> Formulation<M> for LinearFormulation<'_> {
     }
 
     fn infer(
-        &mut self,
+        &self,
         loss: &mut Objective,
-        solution: &Solution,
+        set: &Polytope,
+        solved: &mut Solved,
         is_hurried: bool,
         context: &mut Context,
     ) -> Result<()> {
-        self.errors = match is_hurried {
-            true => None,
-            false => {
-                with_glm!(loss, glm => glm.errors(&Formulation::<M>::polytope(self)?, solution, context))
-            }
-        };
+        if !is_hurried {
+            solved.errors = with_glm!(loss, glm => glm.errors(set, &solved.solution, context));
+        }
         Ok(())
     }
 
@@ -163,7 +160,7 @@ impl<M: From<LinearModel>> Formulation<M> for LinearFormulation<'_> {
             multipliers.truncate(self.user_rows);
             let (multipliers, record) = (Multipliers::new(multipliers, describe), self.record.clone());
             let (coding, names) = (self.coding.clone(), self.names.clone());
-            let (options, errors) = (self.options, self.errors.as_ref());
+            let (options, errors) = (self.options, solved.errors.as_ref());
             let summary = errors.map(|it| Summary::new(it.goodness, it.freedom, options.loss, Vec::new()));
             let uncertainty = errors.and_then(|Errors { root, aliases, spare, .. }| {
                 Some(Uncertainty { root: root.clone()?, aliases: aliases.clone(), spare: *spare })

@@ -4,9 +4,7 @@
 
 use std::ops::ControlFlow;
 
-use oneproj::{
-    Context, Loss, Matrix, Method, Polytope, Posterior, Roughness, Settings, Smooth, Smoothness, Solution,
-};
+use oneproj::{Context, Loss, Matrix, Method, Polytope, Posterior, Roughness, Settings, Smooth, Smoothness};
 
 use super::axis::Combination;
 use super::constraints::{self, Constraints};
@@ -36,7 +34,6 @@ pub(crate) struct ShapeFormulation<'a> {
     /// A model to start from.
     pub(super) earlier: Option<&'a ShapeModel>,
     smoothness: Option<Smoothness>,
-    posterior: Option<Posterior>,
 }
 
 impl<M: From<ShapeModel>> Formulation<M> for ShapeFormulation<'_> {
@@ -93,21 +90,22 @@ impl<M: From<ShapeModel>> Formulation<M> for ShapeFormulation<'_> {
     }
 
     fn infer(
-        &mut self,
+        &self,
         loss: &mut Objective,
-        solution: &Solution,
+        set: &Polytope,
+        solved: &mut Solved,
         is_hurried: bool,
         context: &mut Context,
     ) -> Result<()> {
-        let model = Smooth { penalties: &self.penalties()?, shapes: &self.constraints.polytope()? };
-        let transfers = effects::transfers(&self.basis);
-        self.posterior = self.smoothness.as_ref().map(|found| {
-            with_glm!(loss, glm => glm.posterior((&model, found), solution, &transfers, is_hurried, context))
+        let (model, transfers) =
+            (Smooth { penalties: &self.penalties()?, shapes: set }, effects::transfers(&self.basis));
+        solved.posterior = self.smoothness.as_ref().map(|found| {
+            with_glm!(loss, glm => glm.posterior((&model, found), &solved.solution, &transfers, is_hurried, context))
         });
         Ok(())
     }
 
-    fn conclude(&self, Solved { solution, coefficients }: Solved) -> Result<Fit<M>> {
+    fn conclude(&self, Solved { solution, coefficients, posterior, .. }: Solved) -> Result<Fit<M>> {
         let Self { options, basis: Basis { columns, layout, .. }, constraints, .. } = self;
         let mut shapes = constraints.shapes(options.bounds, &solution.multipliers);
         let describe = |row| constraints.describe(row, layout, columns, &shapes);
@@ -132,7 +130,7 @@ impl<M: From<ShapeModel>> Formulation<M> for ShapeFormulation<'_> {
             [self.warnings.clone(), solution.warnings, contrary].concat(),
         );
         let (Some((mut point, _)), Some(smoothness), Some(posterior)) =
-            (coefficients, &self.smoothness, &self.posterior)
+            (coefficients, &self.smoothness, &posterior)
         else {
             return Ok(fit);
         };
@@ -166,16 +164,7 @@ impl ShapeFormulation<'_> {
         warnings.extend(constraints::warnings(&layout, &rules, &record.columns));
         let constraints = Constraints::new(&layout, rules)?;
         let basis = Basis { columns: record.columns.clone(), layout, dim: constraints.dim };
-        Ok(Self {
-            options,
-            record,
-            basis,
-            constraints,
-            warnings,
-            earlier: None,
-            smoothness: None,
-            posterior: None,
-        })
+        Ok(Self { options, record, basis, constraints, warnings, earlier: None, smoothness: None })
     }
 
     /// For so many rows, which are known by their tallies. If more may come or there is an `earlier` design, its knots

@@ -13,7 +13,7 @@ use crate::context::Context;
 use crate::glm::{Glm, MOST_KEPT, Source};
 use crate::linalg::blocks::{mirror, product};
 use crate::linalg::vector::{add_scaled, dot, is_finite, max_abs, norm, precise_dot};
-use crate::linalg::{Hessian, Row};
+use crate::linalg::{Hessian, Row, SparseRows};
 use crate::objective::SecondOrder;
 use crate::report::Solution;
 use crate::set::Polytope;
@@ -74,15 +74,16 @@ impl<S: Source> Glm<S> {
         self.basis.clone_from(&basis);
         self.add_curvature(&mut hessian);
 
-        let (rows, diagonal) = (set.constraints(), hessian.diagonal());
-        let conditioned = basis.as_ref().map(|basis| {
-            Constraints::new(basis.constraints(&rows.rows, dim), rows.lower.clone(), rows.upper.clone())
-        });
-        let rows = conditioned.as_ref().unwrap_or(rows);
+        let (all, diagonal) = (set.constraints(), hessian.diagonal());
         let binds = |row: usize| solution.multipliers.get(row).is_some_and(|&multiplier| multiplier != 0.0);
-        let equalities: Vec<usize> = (0..rows.len()).filter(|&row| rows.is_equality(row)).collect();
-        let binding: Vec<usize> =
-            (0..rows.len()).filter(|&row| rows.is_equality(row) || binds(row)).collect();
+        let tight: Vec<usize> = (0..all.len()).filter(|&row| all.is_equality(row) || binds(row)).collect();
+        let mut rows = SparseRows::default();
+        tight.iter().for_each(|&row| rows.push_row(all.rows.row(row).nonzeros()));
+        let mut rows = rows.finish(dim);
+        basis.iter().for_each(|basis| rows = basis.constraints(&rows, dim));
+        let rows = &Constraints::new(rows, vec![0.0; tight.len()], vec![0.0; tight.len()]);
+        let binding: Vec<usize> = (0..tight.len()).collect();
+        let equalities: Vec<usize> = (0..tight.len()).filter(|&at| all.is_equality(tight[at])).collect();
         let Directions { seen, unseen } = Directions::holding(&hessian, rows, &equalities, context)?;
         let face = (binding != equalities).then(|| Directions::holding(&hessian, rows, &binding, context));
         let face = face.as_ref().map_or(Some(&seen), |face| face.as_ref().map(|face| &face.seen))?;

@@ -46,7 +46,7 @@ pub struct Smooth<'a> {
     pub shapes: &'a Polytope<'a>,
 }
 
-/// What [`Glm::choose_smoothness`] found.
+/// What the search found.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Smoothness {
@@ -62,7 +62,7 @@ pub struct Smoothness {
     pub point: Vec<f64>,
     /// The mean second derivative of the rows' losses at the start: the scale of a strength.
     pub curvature: f64,
-    /// The [noise](super::noise), as last estimated.
+    /// The dispersion over the total weight, as last estimated.
     pub noise: f64,
     /// The strengths of the search, none of which is zero, and [weaker ones](Strengths::doubtful) for the covariance.
     pub(super) searched: [Vec<f64>; 2],
