@@ -1,4 +1,4 @@
-//! The `oneproj` command line: arguments, files, progress and reports. It holds no numerics.
+//! The `oneproj` command line: arguments, files and progress. It holds no numerics.
 
 mod commands;
 mod failure;
@@ -6,7 +6,6 @@ mod fitting;
 mod input;
 mod memory;
 mod output;
-mod page;
 
 use std::process::ExitCode;
 

@@ -1,9 +1,6 @@
 //! What writers of results need.
 
-use std::borrow::Cow;
 use std::io::{self, Write};
-
-use oneproj_table::number::plain;
 
 use crate::numpy::MAGIC;
 
@@ -27,20 +24,4 @@ pub fn write_npy(mut out: impl Write, shape: &[usize], values: &[f64]) -> io::Re
         out.write_all(block.iter().map(|value| value.to_le_bytes()).collect::<Vec<_>>().as_flattened())?;
     }
     Ok(())
-}
-
-/// A name or a label as one CSV cell, quoted where that is needed.
-///
-/// Text that a spreadsheet would run as a formula gets a leading `'`. A number such as `-1` or `+1`
-/// is no formula, and stays as it is.
-pub fn csv_text(text: &str) -> Cow<'_, str> {
-    let is_number = plain(text.as_bytes()).is_some_and(f64::is_finite);
-    let is_formula =
-        !is_number && (text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']));
-    let text = if is_formula { Cow::Owned(format!("'{text}")) } else { Cow::Borrowed(text) };
-    // Semicolons and tabs split cells in many locales, which could start a formula in mid-text.
-    if text.is_empty() || text.contains([',', ';', '\t', '"', '\n', '\r']) || text.trim() != text {
-        return Cow::Owned(format!("\"{}\"", text.replace('"', "\"\"")));
-    }
-    text
 }

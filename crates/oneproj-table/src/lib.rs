@@ -22,4 +22,4 @@ pub use column::{Coder, Column, Declared, Flaw, Type, Typed};
 pub use finish::{Dialect, finish};
 pub use levels::{EXACT_INTEGERS, Levels, look_alike};
 pub use reading::{Kind, is_missing};
-pub use text::{clean, quote};
+pub use text::{clean, csv_text, quote};

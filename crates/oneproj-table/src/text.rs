@@ -1,8 +1,10 @@
-//! Text as it is compared, and as a message shows it.
+//! Text as it is compared, as a message shows it, and as a CSV file holds it.
 
 use std::borrow::Cow;
 
 use unicode_normalization::UnicodeNormalization;
+
+use crate::number::plain;
 
 /// A cell without the spaces, visible or not, that come with pasting. Accents are composed, since `é` is typed as
 /// one character or as two.
@@ -23,4 +25,20 @@ pub fn quote(text: impl AsRef<[u8]>) -> String {
         shown.push_str("...");
     }
     format!("{shown:?}")
+}
+
+/// A name or a label as one CSV cell, quoted where that is needed.
+///
+/// Text that a spreadsheet would run as a formula gets a leading `'`. A number such as `-1` or `+1`
+/// is no formula, and stays as it is.
+pub fn csv_text(text: &str) -> Cow<'_, str> {
+    let is_number = plain(text.as_bytes()).is_some_and(f64::is_finite);
+    let is_formula =
+        !is_number && (text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']));
+    let text = if is_formula { Cow::Owned(format!("'{text}")) } else { Cow::Borrowed(text) };
+    // Semicolons and tabs split cells in many locales, which could start a formula in mid-text.
+    if text.is_empty() || text.contains([',', ';', '\t', '"', '\n', '\r']) || text.trim() != text {
+        return Cow::Owned(format!("\"{}\"", text.replace('"', "\"\"")));
+    }
+    text
 }

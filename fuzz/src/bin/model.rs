@@ -11,7 +11,6 @@ mod cli {
     pub mod fitting;
     pub mod input;
     pub mod output;
-    pub mod page;
 }
 
 use std::fs;
@@ -21,7 +20,7 @@ use std::sync::LazyLock;
 
 use clap::{Args, Command};
 use cli::commands::{apply, show};
-use cli::{commands, failure, fitting, input, output, page};
+use cli::{failure, fitting, input, output};
 use oneproj_fuzz::{Heap, file, mutation, scratch};
 use oneproj_models::report::text;
 use oneproj_models::{Error, Model};

@@ -1,19 +1,14 @@
 //! `oneproj show`: what a model is, how its fit went, and which constraints hold it back.
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Args;
-use oneproj_io::csv_text;
-use oneproj_models::linear::LinearModel;
-use oneproj_models::report::linear::terms;
-use oneproj_models::report::{write_binding, write_summary};
+use oneproj_models::report::{export, page, write_summary};
 use oneproj_models::{Model, write_atomically};
 
 use crate::failure::Result;
 use crate::output;
-use crate::text::exact;
 
 /// The entries of a list that are shown without `--all`.
 const LISTED: usize = 20;
@@ -38,31 +33,12 @@ pub fn run(Arguments { model, all, csv, html }: &Arguments) -> Result<ExitCode> 
     let listed = if *all { usize::MAX } else { LISTED };
     let model = Model::load(model)?;
     if let Some(path) = html {
-        let page = crate::page::of(&model)?;
+        let page = page::of(&model)?;
         write_atomically(path, |file| file.write_all(page.as_bytes()))?;
     }
-    let (binding, rows) = match &model {
-        Model::Metric(model) => {
-            return super::metric::show::run(model, csv.as_deref(), listed).map(|()| ExitCode::SUCCESS);
-        }
-        Model::Shape(model) => {
-            csv.iter().try_for_each(|path| {
-                write_atomically(path, |file| super::shape::tariff::write(file, model))
-            })?;
-            (model.binding(), model.multipliers().len())
-        }
-        Model::Linear(model) => {
-            csv.iter().try_for_each(|path| write_atomically(path, |file| write_weights(file, model)))?;
-            (model.binding(), model.multipliers().len())
-        }
-    };
-    output::print(|out| {
-        write_summary(out, &model, listed).and_then(|()| write_binding(out, binding, rows, listed))
-    })?;
+    if let Some(path) = csv {
+        write_atomically(path, |file| export::write_csv(file, &model))?;
+    }
+    output::print(|out| write_summary(out, &model, listed))?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn write_weights(out: &mut dyn Write, model: &LinearModel) -> io::Result<()> {
-    writeln!(out, "feature,weight")?;
-    terms(model).try_for_each(|(name, weight)| writeln!(out, "{},{}", csv_text(&name), exact(weight)))
 }

@@ -1,6 +1,9 @@
-//! Models as text, for every front end.
+//! Models as text, as pages and as exports, for every front end.
 
-pub mod linear;
+pub mod export;
+mod linear;
+mod metric;
+pub mod page;
 mod parts;
 pub mod run;
 pub mod shape;
@@ -8,14 +11,20 @@ pub mod text;
 
 use std::io::{self, Write};
 
-pub use self::parts::{write_binding, write_list};
+use self::parts::write_binding;
 use crate::model::Model;
 
-/// What a linear or a shape model is, how its fit went, and the first so many of its weights or terms.
+/// What a model is, how its fit went, and the first so many of its weights or terms, and of the constraints that bind.
 pub fn write_summary(out: &mut dyn Write, model: &Model, listed: usize) -> io::Result<()> {
     match model {
-        Model::Linear(model) => linear::write(out, model, listed),
-        Model::Shape(model) => shape::write(out, model, listed),
-        Model::Metric(_) => Ok(()),
+        Model::Linear(model) => {
+            linear::write(out, model, listed)?;
+            write_binding(out, model.binding(), model.multipliers().len(), listed)
+        }
+        Model::Shape(model) => {
+            shape::write(out, model, listed)?;
+            write_binding(out, model.binding(), model.multipliers().len(), listed)
+        }
+        Model::Metric(model) => metric::write(out, model, listed),
     }
 }

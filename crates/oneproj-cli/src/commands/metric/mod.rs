@@ -1,7 +1,6 @@
 //! `oneproj metric`: a distance learned from labels, triplets or pairs.
 
 pub mod demo;
-pub mod show;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;

@@ -1,7 +1,5 @@
 //! `oneproj shape`: an additive model whose shapes hold at every input.
 
-pub mod tariff;
-
 use std::process::ExitCode;
 use std::str::FromStr;
 

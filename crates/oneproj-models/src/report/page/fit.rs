@@ -1,12 +1,13 @@
 //! What every page says of its fit: the main figures, the run, and the held-out rows.
 
-use oneproj_models::report::run;
-use oneproj_models::{Model, Step};
-
+use super::html::{self, section, table};
+use super::parts::{MOST_SHOWN, card};
 use super::plot::Plot;
 use super::ruler::Ruler;
-use super::{MOST_SHOWN, card, section, table};
-use crate::text::rounded;
+use crate::model::Model;
+use crate::report::run;
+use crate::report::text::rounded;
+use crate::wire::Step;
 
 /// Gaps below this are rounding, and would only squeeze the rest of the plot.
 const LEAST_GAP: f64 = 1e-12;
@@ -22,8 +23,7 @@ pub fn headline(model: &Model, multipliers: &[f64]) -> String {
         figures.extend(run::measures(quality).map(shown));
     }
     figures.push(("seconds".into(), rounded(model.report().seconds, 2)));
-    let figure = |(name, value): &(String, String)| format!("<div><dt>{name}</dt><dd>{value}</dd></div>");
-    format!("<dl class=\"figures\">{}</dl>\n", figures.iter().map(figure).collect::<String>())
+    html::headline(&figures)
 }
 
 pub fn details(model: &Model, facts: Vec<(&str, String)>) -> String {

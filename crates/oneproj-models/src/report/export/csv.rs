@@ -1,15 +1,43 @@
-//! A shape-constrained model as a table of its effects.
+//! A model's numbers as a CSV file, with all their digits.
 
 use std::io::{self, Write};
 
-use oneproj_io::csv_text;
-use oneproj_models::USUAL_LEVEL;
-use oneproj_models::shape::{Axis, Node, Scale, ShapeModel};
+use oneproj_table::csv_text;
 
-use crate::text::exact;
+use crate::fit::USUAL_LEVEL;
+use crate::linear::LinearModel;
+use crate::metric::MetricModel;
+use crate::model::Model;
+use crate::report::linear::terms;
+use crate::report::metric::loadings;
+use crate::report::text::exact;
+use crate::shape::{Axis, Node, Scale, ShapeModel};
+
+/// The weights, the tariff or the components.
+pub fn write_csv(out: &mut dyn Write, model: &Model) -> io::Result<()> {
+    match model {
+        Model::Linear(model) => write_weights(out, model),
+        Model::Shape(model) => write_tariff(out, model),
+        Model::Metric(model) => write_components(out, model),
+    }
+}
+
+fn write_weights(out: &mut dyn Write, model: &LinearModel) -> io::Result<()> {
+    writeln!(out, "feature,weight")?;
+    terms(model).try_for_each(|(name, weight)| writeln!(out, "{},{}", csv_text(&name), exact(weight)))
+}
+
+fn write_components(out: &mut dyn Write, model: &MetricModel) -> io::Result<()> {
+    let names: String = (1..=model.components().rows()).map(|number| format!(",component{number}")).collect();
+    writeln!(out, "feature{names}")?;
+    loadings(model).iter().enumerate().try_for_each(|(feature, values)| {
+        let cells: Vec<_> = values.iter().map(|&value| exact(value)).collect();
+        writeln!(out, "{},{}", csv_text(&model.columns().name(feature)), cells.join(","))
+    })
+}
 
 /// One line for each effect, with its band if it has one. A lattice's further axes get further columns.
-pub fn write(out: &mut dyn Write, model: &ShapeModel) -> io::Result<()> {
+fn write_tariff(out: &mut dyn Write, model: &ShapeModel) -> io::Result<()> {
     let widest = model.terms().iter().map(|term| term.axes.len()).fold(1, usize::max);
     let has_relativities = model.options().loss.has_log_link();
     let further: String = (2..=widest).map(|at| format!("column{at},kind{at},at{at},")).collect();

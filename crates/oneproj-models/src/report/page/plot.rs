@@ -1,6 +1,6 @@
 //! Just enough SVG for the page: a frame with two scales, and marks on it.
 
-use super::escaped;
+use super::html::escaped;
 use super::ruler::Ruler;
 
 const SIZE: [f64; 2] = [340.0, 240.0];

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use oneproj_models::metric::{MetricModel, Sample};
-
+use super::html::{escaped, section};
+use super::parts::{bars, card};
 use super::plot::{ASPECT, Plot};
 use super::ruler::Ruler;
-use super::{bars, card, escaped, section};
-use crate::commands::metric::show::unit_distances;
-use crate::failure::Result;
-use crate::text::{counted, rounded};
+use crate::error::Result;
+use crate::metric::{MetricModel, Sample};
+use crate::report::metric::unit_distances;
+use crate::report::text::{counted, rounded};
 
 /// The classes that the style sheet has a colour for.
 const COLOURS: usize = 10;

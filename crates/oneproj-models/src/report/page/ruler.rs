@@ -1,8 +1,8 @@
 //! The scale of one axis of a plot.
 
-use oneproj_models::Type;
+use oneproj_table::Type;
 
-use crate::text::rounded;
+use crate::report::text::rounded;
 
 /// The range that an axis shows, its labelled ticks, and its title.
 pub struct Ruler {

@@ -1,14 +1,14 @@
 //! The plots of a shape-constrained model: curves, levels and heat maps.
 
-use oneproj_models::USUAL_LEVEL;
-use oneproj_models::report::shape::{brief, describe_shape, describe_size};
-use oneproj_models::shape::{Axis, Scale, ShapeModel, Term};
-
+use super::html::{escaped, section, table};
+use super::parts::{MOST_SHOWN, card, largest, strongest};
 use super::plot::Plot;
 use super::ruler::Ruler;
-use super::{MOST_SHOWN, card, escaped, largest, section, strongest, table};
-use crate::failure::Result;
-use crate::text::rounded;
+use crate::error::Result;
+use crate::fit::USUAL_LEVEL;
+use crate::report::shape::{brief, describe_shape, describe_size};
+use crate::report::text::rounded;
+use crate::shape::{Axis, Scale, ShapeModel, Term};
 
 /// If the lower or upper three quarters of the knots take less of the range than this, knots are spaced evenly.
 const CROWDED: f64 = 0.2;

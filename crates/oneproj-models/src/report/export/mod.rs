@@ -1,0 +1,5 @@
+//! Models for other programs.
+
+mod csv;
+
+pub use csv::write_csv;
