@@ -1,5 +1,6 @@
 """A fitted model. All that Python knows of one, it reads from the bytes of its file."""
 
+import itertools
 import json
 from typing import Any, Self
 
@@ -54,11 +55,20 @@ class Model:
         begin, end = (self._start + offset for offset in entry["data_offsets"])
         return np.frombuffer(memoryview(self.contents)[begin:end], "<f8").reshape(entry["shape"])
 
-    def knots(self, axis: Json) -> list[Any]:
-        """Those of a shape model's axis: floats, or NumPy's dates or durations."""
+    def values(self, axis: Json, numbers: list[float]) -> list[Any]:
+        """Some `numbers` on a shape model's axis: floats, or NumPy's dates or durations."""
         kind = self["types"][axis["column"]] if self["types"] else "number"
-        knots: list[float] = axis["scale"]["knots"]
-        return knots if kind == "number" else list(as_moments(knots, kind))
+        return numbers if kind == "number" else list(as_moments(numbers, kind))
+
+    def nodes(self, axis: Json) -> list[Any]:
+        """What each effect along an axis belongs to. A bin is its two ends, and an open end is None."""
+        scale = axis["scale"]
+        if "levels" in scale:
+            return [*scale["levels"], None, ...]
+        own = self.values(axis, scale["edges"] if "edges" in scale else scale["knots"])
+        if "edges" in scale:
+            own = list(itertools.pairwise([None, *own, None]))
+        return [*own, *self.values(axis, axis.get("specials", [])), None]
 
     def band(self, term: int) -> tuple[Array, Array] | None:
         """The lower and the upper 95% limits of a term's effects, if the model has a covariance."""

@@ -61,8 +61,10 @@ def _curve(ax: "Axes", model: Model, column: int) -> None:
             ax.fill_between(places, lower, upper, alpha=0.2, linewidth=0)
         else:
             ax.vlines(places, lower, upper, alpha=0.3, linewidth=3)
-    if axis["has_missing"]:
-        ax.axhline(effects[len(places)], color="grey", linestyle=":", label="missing")
+    apart = [*model.values(axis, axis.get("specials", [])), *["missing"] * axis["has_missing"]]
+    for at, label in enumerate(apart):
+        color = "grey" if label == "missing" else f"C{at + 2}"
+        ax.axhline(effects[len(places) + at], color=color, linestyle=":", label=str(label))
     shapes = [shape for shape in model["summary"]["shapes"] if shape["column"] == column]
     for count, (first, last) in enumerate(span for shape in shapes for span in shape["spans"]):
         ax.axvspan(
@@ -79,12 +81,15 @@ def _curve(ax: "Axes", model: Model, column: int) -> None:
 
 
 def _place(ax: "Axes", direction: str, model: Model, axis: Json) -> Array:
-    """Where the knots or levels lie. Levels are also written on the plot's axis."""
+    """Where the knots, bins or levels lie. The last two are also written on the plot's axis."""
     if "knots" in axis["scale"]:
-        knots = np.array(model.knots(axis))
+        knots = np.array(model.values(axis, axis["scale"]["knots"]))
         # Matplotlib draws dates, but no durations, which stay days.
         return knots if knots.dtype.kind == "M" else np.array(axis["scale"]["knots"], dtype=float)
-    levels = [_literal(level) for level in axis["scale"]["levels"]]
+    if "edges" in axis["scale"]:
+        levels = ["lowest", *(f"from {edge}" for edge in model.values(axis, axis["scale"]["edges"]))]
+    else:
+        levels = [_literal(level) for level in axis["scale"]["levels"]]
     if len(levels) <= MOST_LABELS:
         slant = {"rotation": 45, "ha": "right"} if direction == "x" else {}
         getattr(ax, f"set_{direction}ticks")(range(len(levels)), levels, **slant)

@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -29,7 +29,7 @@ Key: TypeAlias = str | int
 Keys: TypeAlias = Key | Sequence[Key] | None
 
 IF_UNBOUNDED = "Check y, and leave out any smoothness of 0."
-LISTS_OF_COLUMNS = ("increasing", "decreasing", "convex", "concave", "categorical")
+LISTS_OF_COLUMNS = ("increasing", "decreasing", "convex", "concave", "categorical", "linear", "binned")
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -45,6 +45,11 @@ class Shape(Supervised):
     order: Mapping[Any, Sequence[Any]] | None = None
     categorical: Keys = None
     interact: Sequence[Key] | Sequence[Sequence[Key]] | None = None
+    linear: Keys = None
+    cyclic: Mapping[Any, tuple[Any, Any]] | None = None
+    binned: Keys = None
+    special: Mapping[Any, Any] | None = None
+    base: Mapping[Any, Any] | None = None
     knots: int | Mapping[Any, int] | None = None
     breaks: Mapping[Any, Sequence[Any]] | None = None
     smoothness: float | Mapping[Any, float] | None = None
@@ -53,8 +58,9 @@ class Shape(Supervised):
     def terms_(self) -> dict[str, Bunch]:
         """Each column's term, and each lattice's under a name such as ``"a:b"``.
 
-        A term has `effects`, with one dimension for each list in `nodes`: a column's knots or levels, then
-        None for a missing value, then for categories Ellipsis for unseen ones. `lower` and `upper` are their 95%
+        A term has `effects`, with one dimension for each list in `nodes`: a column's knots, its levels, or its bins as
+        pairs of ends; then its special codes, None for a missing value, and for categories Ellipsis for unseen ones.
+        `lower` and `upper` are their 95%
         confidence band, and `p_value` tests that the term has no effect; all three are None in a model without a
         covariance. It also has its `smoothness` and `tension`, and its degrees of `freedom`.
         """
@@ -62,12 +68,7 @@ class Shape(Supervised):
         for at, term in enumerate(self._model["terms"]):
             lower, upper = self._model.band(at) or (None, None)
             terms[":".join(names[axis["column"]] for axis in term["axes"])] = Bunch(
-                nodes=[
-                    [*self._model.knots(axis), None]
-                    if "knots" in axis["scale"]
-                    else [*axis["scale"]["levels"], None, ...]
-                    for axis in term["axes"]
-                ],
+                nodes=[self._model.nodes(axis) for axis in term["axes"]],
                 effects=self._model.tensor(f"effects.{at}"),
                 lower=lower,
                 upper=upper,
@@ -111,13 +112,16 @@ class Shape(Supervised):
             pairs = given.items() if isinstance(given, Mapping) else [] if given is None else [(None, given)]
             return [[":".join(each(key, argument)) or None, convert(value, argument)] for key, value in pairs]
 
-        if not isinstance(self.order, Mapping | None):
-            raise TypeError(f"order must be a dict from a column to its levels, not {self.order!r}")
-        if not isinstance(self.breaks, Mapping | None):
-            raise TypeError(f"breaks must be a dict from a column to its inner knots, not {self.breaks!r}")
-        levels = {names[at]: order for at, order in orders.items()}
-        for key, order in (self.order or {}).items():
-            levels[column(key, names, "order")] = [_tables.text(level) for level in several(order, "order")]
+        def by_column(argument: str, what: str, convert: Callable[[Any, str], Any]) -> list[Any]:
+            if not isinstance(given := getattr(self, argument), Mapping | None):
+                raise TypeError(f"{argument} must be a dict from a column to its {what}, not {given!r}")
+            return [
+                (column(key, names, argument), convert(it, argument)) for key, it in (given or {}).items()
+            ]
+
+        levels = {names[at]: order for at, order in orders.items()} | dict(
+            by_column("order", "levels", _levels)
+        )
         groups = several(self.interact, "interact")
         if groups and all(isinstance(key, str | Integral) for key in groups):
             groups = [groups]
@@ -129,9 +133,10 @@ class Shape(Supervised):
             "orders": list(levels.items()),
             "interactions": [each(group, "interact") for group in groups],
             "knots": by_term(self.knots, "knots", _knots),
-            "breaks": [
-                [column(key, names, "breaks"), _breaks(points)] for key, points in (self.breaks or {}).items()
-            ],
+            "breaks": by_column("breaks", "inner knots", _values),
+            "cyclic": by_column("cyclic", "two ends", _ends),
+            "special": by_column("special", "codes", _values),
+            "base": by_column("base", "base level", _level),
             "smoothness": by_term(self.smoothness, "smoothness", number),
         }
 
@@ -177,13 +182,14 @@ class Shape(Supervised):
             stored = json.loads(
                 re.sub(r"\bx(\d+)", lambda name: f"x{int(name[1]) - first}", json.dumps(stored))
             )
-        own = {argument: stored[argument] for argument in LISTS_OF_COLUMNS} | {
+        own = {argument: stored.get(argument) for argument in LISTS_OF_COLUMNS} | {
             "slope": stored["slopes"],
             "bounds": stored["bounds"] != [None, None] and tuple(stored["bounds"]),
             "order": dict(stored["orders"]),
             "interact": stored["interactions"],
             "knots": dict(stored["knots"]),
-            "breaks": dict(stored.get("breaks", [])),
+            **{argument: dict(stored.get(argument, [])) for argument in ("breaks", "special", "base")},
+            "cyclic": {name: tuple(ends) for name, ends in stored.get("cyclic", [])},
             "smoothness": dict(stored["smoothness"]),
         }
         return super()._arguments_of(model) | {argument: value or None for argument, value in own.items()}
@@ -197,14 +203,29 @@ def _knots(value: Any, name: str) -> int:
     return count(value, name)
 
 
-def _breaks(points: Any) -> list[float]:
+def _values(points: Any, name: str) -> list[float]:
     """Dates count in days, as their columns do."""
+    is_one = isinstance(points, Real | datetime.date | np.datetime64)
     return [
         float((np.datetime64(point) - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
         if isinstance(point, datetime.date | np.datetime64)
-        else number(point, "breaks")
-        for point in several(points, "breaks")
+        else number(point, name)
+        for point in ([points] if is_one else several(points, name))
     ]
+
+
+def _ends(ends: Any, name: str) -> list[float]:
+    if len(values := _values(ends, name)) != 2:
+        raise TypeError(f"{name} takes the two ends of a cycle, such as (0, 24), not {ends!r}")
+    return values
+
+
+def _levels(levels: Any, name: str) -> list[str]:
+    return [_tables.text(level) for level in several(levels, name)]
+
+
+def _level(level: Any, _: str) -> str:
+    return "(missing)" if level is None else _tables.text(level)
 
 
 def _bounds(bounds: Any) -> list[float | None]:
@@ -240,10 +261,19 @@ class ShapeRegressor(Regressor, Shape):
         Those whose numbers are codes. Text and categorical types need not be named.
     interact : list of columns, or list of such lists, optional
         Each group gets a lattice.
+    linear, binned : column or list of columns, optional
+        Those whose effect is a straight line, or a few steps with edges chosen from the rows.
+    cyclic : dict from column to (start, end), optional
+        A curve whose ends meet, such as ``{"hour": (0, 24)}``.
+    special : dict from column to list of numbers, optional
+        Codes that have effects of their own, outside the curve and its shapes. By default, those of a shaped or linear
+        column that are far off and common; an empty list says that there are none.
+    base : dict from column to level or number, optional
+        Where the column's effect is 0. None is a missing value. By default, effects average 0.
     knots : int, or dict from column to int, optional
-        The most knots. The key None stands for all other columns.
+        The most knots or bins. The key None stands for all other columns.
     breaks : dict from column to list of numbers or dates, optional
-        The inner knots of a curve, rising, in place of chosen ones.
+        The inner knots of a curve or edges of bins, rising, in place of chosen ones.
     smoothness : float, or dict from term to float, optional
         The strength of a penalty. Those not given are chosen from the training rows.
     warm_start : bool, default=False
@@ -284,8 +314,10 @@ class ShapeClassifier(Classifier, Shape):
     class_order : list of two labels, optional
         The last is the event. By default the labels are sorted. `classes_`, `predict_proba` and
         `decision_function` always keep the sorted order.
-    increasing, decreasing, convex, concave, slope, order, categorical, interact, knots, breaks, smoothness, warm_start
+    increasing, decreasing, convex, concave, slope, order, categorical, interact, knots, breaks, smoothness
         As for `ShapeRegressor`. Shapes and terms are those of the event's score.
+    linear, cyclic, binned, special, base, warm_start
+        As for `ShapeRegressor`.
     bounds : (float or None, float or None), optional
         The least and greatest probability of the event.
     method, tol, steps, batch, project_every, max_time, radius, random_state, n_jobs

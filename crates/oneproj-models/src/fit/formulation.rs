@@ -28,6 +28,16 @@ pub(crate) trait Formulation<M> {
 
     fn polytope(&self) -> Result<Polytope<'_>>;
 
+    /// Whether its solution will only serve to choose the design.
+    fn is_pilot(&self) -> bool {
+        false
+    }
+
+    /// Changes to the design that the solution of its pilot calls for.
+    fn adopt(&mut self, _pilot: &Solved) -> Result<()> {
+        Ok(())
+    }
+
     /// Adds any penalty that depends on the rows, and may improve the start in `settings`.
     fn penalise<'o>(
         &mut self,
@@ -58,7 +68,9 @@ pub(crate) trait Formulation<M> {
         let mut objective = self.penalise(loss, &mut settings, watch)?;
         let mut set = self.polytope()?;
         let mut solved = objective.minimise(&mut set, &settings, watch)?;
-        if let Some(solved) = solved.as_mut().filter(|solved| solved.coefficients.is_some()) {
+        if let Some(solved) =
+            solved.as_mut().filter(|solved| solved.coefficients.is_some() && !self.is_pilot())
+        {
             let is_hurried = matches!(solved.solution.report.status, Status::TimeLimit | Status::Interrupted);
             self.infer(
                 &mut objective,

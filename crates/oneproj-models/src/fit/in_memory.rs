@@ -12,7 +12,7 @@ use super::theta::{self, Coefficients, Refit};
 use super::watch::Watch;
 use crate::data::{Chunk, Encoded, Response};
 use crate::error::Result;
-use crate::wire::Columns;
+use crate::wire::{Columns, Design};
 
 /// All of them but their features.
 pub(crate) struct InMemory<'a> {
@@ -20,6 +20,16 @@ pub(crate) struct InMemory<'a> {
     held_out: Option<Chunk<'a>>,
     /// Posing the problem counts toward the time of the fit.
     started: Instant,
+}
+
+/// The matrix of the rows in a design.
+type Assemble<'a> = dyn Fn(Design) -> Result<Matrix<'a>> + 'a;
+
+/// The rows of a running fit.
+struct Rows<'a> {
+    design: Matrix<'a>,
+    assemble: &'a Assemble<'a>,
+    held: &'a InMemory<'a>,
 }
 
 impl<'a> InMemory<'a> {
@@ -45,9 +55,21 @@ impl<'a> InMemory<'a> {
         settings: &Settings,
         observer: &mut dyn Observer,
     ) -> Result<Fit<M>> {
+        self.fit_designs(formulation, &|_| Ok(design.view()), settings, observer)
+    }
+
+    /// The same for a formulation whose design may change.
+    pub fn fit_designs<'s, M: Predictor>(
+        &'s self,
+        formulation: &mut dyn Formulation<M>,
+        assemble: &'s Assemble<'s>,
+        settings: &Settings,
+        observer: &mut dyn Observer,
+    ) -> Result<Fit<M>> {
         settings.validate()?;
+        let mut rows = Rows { design: assemble(formulation.design())?, assemble, held: self };
         let mut watch = Watch::new(observer, settings, self.started);
-        let solved = theta::solve(formulation, &mut (design, &self.response), settings.clone(), &mut watch)?;
+        let solved = theta::solve(formulation, &mut rows, settings.clone(), &mut watch)?;
         let mut fit = formulation.conclude(solved.expect("memory refuses no pass"))?;
         if let Some((model, rows)) = fit.model.as_mut().zip(self.held_out.as_ref()) {
             fit.warnings.extend(model.judge(rows)?);
@@ -56,18 +78,22 @@ impl<'a> InMemory<'a> {
     }
 }
 
-impl<M> Refit<M> for (&Matrix<'_>, &Encoded<'_>) {
+impl<M> Refit<M> for Rows<'_> {
     fn solve(
         &mut self,
         formulation: &mut dyn Formulation<M>,
         settings: Settings,
         watch: &mut Watch,
     ) -> Result<Option<Solved>> {
-        let objective = Objective::in_memory(self.0.view(), self.1, formulation.options())?;
+        let objective = Objective::in_memory(self.design.view(), &self.held.response, formulation.options())?;
         formulation.solve(objective, settings, watch)
     }
 
+    fn redesign(&mut self, design: Design) -> Result<()> {
+        (self.assemble)(design).map(|matrix| self.design = matrix)
+    }
+
     fn log_likelihoods(&mut self, coefficients: &Coefficients, losses: &[Loss]) -> Result<Option<Vec<f64>>> {
-        Ok(Some(theta::log_likelihoods(self.0, self.1, coefficients, losses)))
+        Ok(Some(theta::log_likelihoods(&self.design, &self.held.response, coefficients, losses)))
     }
 }

@@ -12,6 +12,7 @@ use super::objective::Solved;
 use super::watch::Watch;
 use crate::data::Encoded;
 use crate::error::Result;
+use crate::wire::Design;
 
 /// The powers of ten between which `theta` is sought. At the upper one, counts are Poisson's for all purposes.
 const DECADES: [i32; 2] = [-6, 8];
@@ -30,6 +31,9 @@ pub(crate) trait Refit<M> {
         settings: Settings,
         watch: &mut Watch,
     ) -> Result<Option<Solved>>;
+
+    /// Becomes the rows of another design.
+    fn redesign(&mut self, design: Design) -> Result<()>;
 
     /// The [`log_likelihoods`] of all rows, in one pass.
     fn log_likelihoods(&mut self, coefficients: &Coefficients, losses: &[Loss]) -> Result<Option<Vec<f64>>>;
@@ -60,13 +64,20 @@ pub(crate) fn log_likelihoods(
     sums
 }
 
-/// Solves `formulation`, after estimating its loss's parameter if that is left open.
+/// Solves `formulation`, after any pilot, and after estimating its loss's parameter if that is left open.
 pub(crate) fn solve<M>(
     formulation: &mut dyn Formulation<M>,
     rows: &mut dyn Refit<M>,
     mut settings: Settings,
     watch: &mut Watch,
 ) -> Result<Option<Solved>> {
+    if formulation.is_pilot() {
+        let Some(pilot) = rows.solve(formulation, settings.clone(), &mut watch.deputy())? else {
+            return Ok(None);
+        };
+        formulation.adopt(&pilot)?;
+        rows.redesign(formulation.design())?;
+    }
     let loss = formulation.options().loss;
     if !is_estimated(loss) {
         return rows.solve(formulation, settings, watch);

@@ -26,7 +26,10 @@ fn describe_term(term: &Term) -> String {
 /// A term's nodes, degrees of freedom and test.
 pub fn describe_size(term: &Term) -> String {
     let axis = |axis: &Axis| match axis.scale {
+        Scale::Knots { .. } if axis.is_line => "a line".into(),
         Scale::Knots { .. } => counted(axis.count(), "knot"),
+        Scale::Cycle { .. } => counted(axis.count(), "knot") + " in a cycle",
+        Scale::Bins { .. } => counted(axis.count(), "bin"),
         Scale::Levels { ordered, .. } => {
             counted(axis.count(), if ordered { "ordered level" } else { "level" })
         }

@@ -1,9 +1,10 @@
 //! Confidence bands of a shape model's terms.
 //!
 //! The band of a column's own term includes the uncertainty of the intercept (Marra and Wood 2012). Otherwise a curve
-//! that is nearly straight would seem to be known exactly where it crosses zero.
+//! that is nearly straight would seem to be known exactly where it crosses zero. With a base, it is the band
+//! of the difference from that.
 
-use super::axis::Combination;
+use super::axis::{Combination, collected};
 use super::constraints::stencils;
 use super::layout::starts;
 use super::model::ShapeModel;
@@ -25,6 +26,11 @@ impl ShapeModel {
         let Some(uncertainty) = &self.uncertainty else { return Ok(None) };
         let (start, term) = (starts(&self.terms)[term], &self.terms[term]);
         let (reach, is_own) = (confidence::reach(level, uncertainty.spare)?, term.axes.len() == 1);
+        let (axis, has_base) = (&term.axes[0], term.axes[0].base.is_some());
+        let origin: Combination = match has_base {
+            true => axis.reference().into_iter().map(|(node, share)| (start + node, -share)).collect(),
+            false => Vec::from_iter(is_own.then(|| uncertainty.intercept())),
+        };
         let limits = |(index, effect): (usize, &f64)| {
             let nodes = term.axes.iter().zip(term.nodes(index));
             let along =
@@ -32,16 +38,18 @@ impl ShapeModel {
             let own = product(&term.fitted_sizes(), along);
             let unseen = if is_own && own.is_empty() { uncertainty.of_unseen(term, start) } else { 0.0 };
             let entries = own.into_iter().map(|(index, share)| (start + index, share));
-            let combination: Combination = entries.chain(is_own.then(|| uncertainty.intercept())).collect();
+            let combination = collected(entries.chain(origin.iter().copied()).collect());
             let half = reach * (uncertainty.variance(&combination) + unseen).sqrt();
             let middle = effect + uncertainty.shift_of(&combination);
             [effect.min(middle - half), effect.max(middle + half)]
         };
         let mut band: Vec<[f64; 2]> = term.effects.iter().enumerate().map(limits).collect();
-        if is_own {
+        if is_own && !has_base {
             let [least, most] = self.options.score_bounds()?.map(|bound| bound - self.intercept);
             band.iter_mut().for_each(|[lower, upper]| (*lower, *upper) = (lower.max(least), upper.min(most)));
-            tighten(&mut band, &term.axes[0], &Rule::all(&self.options, self.columns())?);
+        }
+        if is_own {
+            tighten(&mut band, axis, &Rule::all(&self.options, self.columns())?);
         }
         // The effects obey all of that, but for rounding.
         let around = |([lower, upper], &effect): ([f64; 2], &f64)| [lower.min(effect), upper.max(effect)];

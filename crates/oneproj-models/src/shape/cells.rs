@@ -22,7 +22,8 @@ impl Frame<'_> {
 
 /// A column whose levels have been matched to those of an axis.
 pub(super) enum Cells<'a> {
-    Numbers(&'a [f64]),
+    /// Numbers, and those among them that are special codes.
+    Numbers(&'a [f64], Vec<f64>),
     /// Numbers that stand for levels.
     Coded(&'a [f64], Levels),
     /// Codes, and the spot of each.
@@ -33,7 +34,6 @@ impl<'a> Cells<'a> {
     pub fn new(values: &'a Values, axis: &Axis, name: &str) -> Result<Self> {
         let known = |levels| Levels::new(levels, axis.kind == Type::Text);
         Ok(match (values, &axis.scale) {
-            (Values::Numbers(numbers), Scale::Knots { .. }) => Self::Numbers(numbers),
             (Values::Numbers(numbers), Scale::Levels { levels, .. }) => {
                 check_codes(numbers, &format!("the category \"{name}\""))?;
                 Self::Coded(numbers, known(levels))
@@ -47,7 +47,8 @@ impl<'a> Cells<'a> {
                 };
                 Self::Text(codes, texts.iter().map(spot).collect())
             }
-            (Values::Text { codes, .. }, Scale::Knots { .. }) => {
+            (Values::Numbers(numbers), _) => Self::Numbers(numbers, axis.specials.clone()),
+            (Values::Text { codes, .. }, _) => {
                 if let Some((row, text)) = (0..codes.len()).find_map(|row| Some((row, values.label(row)?))) {
                     let cause =
                         format!("\"{name}\" is the text \"{text}\", but the model was fitted to numbers");
@@ -61,8 +62,8 @@ impl<'a> Cells<'a> {
     #[inline]
     pub fn spot(&self, row: usize) -> Spot {
         match self {
-            Self::Numbers(numbers) | Self::Coded(numbers, _) if numbers[row].is_nan() => Spot::Missing,
-            Self::Numbers(numbers) => Spot::Number(numbers[row]),
+            Self::Numbers(numbers, _) | Self::Coded(numbers, _) if numbers[row].is_nan() => Spot::Missing,
+            Self::Numbers(numbers, specials) => Spot::of(numbers[row], specials),
             Self::Coded(numbers, levels) => levels.of_number(numbers[row]).map_or(Spot::Unseen, Spot::Level),
             Self::Text(codes, spots) => codes[row].map_or(Spot::Missing, |code| spots[code as usize]),
         }

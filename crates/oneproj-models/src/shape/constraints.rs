@@ -191,7 +191,7 @@ impl Builder<'_> {
             .filter_map(|(at, term)| Some((at, term.axis(rule.column)?)))
             .collect();
         for (stencil, limits) in stencils(axis, rule) {
-            let span = Some([stencil[0].0, stencil[stencil.len() - 1].0]);
+            let span = stencil.iter().map(|entry| entry.0).max().map(|last| [stencil[0].0, last]);
             let spots = stencil.iter().map(|&(node, coefficient)| (axis.spot(node), coefficient)).collect();
             let along = Probe { spots, is_value: false };
             let terms = holders
@@ -246,7 +246,7 @@ impl Builder<'_> {
 
 /// The differences along `axis` that `rule` limits, each with its limits.
 pub fn stencils(axis: &Axis, rule: &Rule) -> Vec<(Combination, [f64; 2])> {
-    let ([from, to], last, straight) = (rule.range, axis.count() - 1, axis.straight());
+    let ([from, to], last, straight) = (axis.stretch(rule.range), axis.segments(), axis.straight());
     if rule.kind == Kind::Bend {
         let inside = (1..last).filter(|&node| from < axis.position(node) && axis.position(node) < to);
         return inside.map(|node| (bend(axis, node).into(), rule.limits)).collect();
@@ -258,7 +258,7 @@ pub fn stencils(axis: &Axis, rule: &Rule) -> Vec<(Combination, [f64; 2])> {
     };
     let step = |node| {
         let length = axis.position(node + 1) - axis.position(node);
-        (vec![(node, -1.0), (node + 1, 1.0)], rule.limits.map(|limit| limit * length))
+        (vec![(node, -1.0), (axis.after(node), 1.0)], rule.limits.map(|limit| limit * length))
     };
     (0..last).filter(overlaps).map(step).collect()
 }

@@ -1,7 +1,8 @@
 //! From the solver's point to effects that people can read. No step changes a training row's score but by rounding.
 //!
 //! A lattice hands its marginal means to its columns' own terms, and those hand their means to the
-//! intercept. So each curve is the model averaged over the other columns, and has the shape that the model has.
+//! intercept. So each curve is the model averaged over the other columns, and has the shape that the model has. A
+//! column with a base then hands over its effect there.
 
 use oneproj::Transfer;
 
@@ -22,7 +23,15 @@ pub fn of(basis: &Basis, rules: &[Rule], mut point: Vec<f64>) -> (Vec<Term>, f64
         level_ties(&mut terms[rule.column]);
     }
     (0..basis.columns.count()).for_each(|column| level_tails(&mut terms, column, rules));
-    (terms, point[basis.dim - 1])
+    let intercept = terms.iter_mut().fold(point[basis.dim - 1], |intercept, term| intercept + rebase(term));
+    (terms, intercept)
+}
+
+/// Takes the effect at its base out of a term, and returns it.
+fn rebase(term: &mut Term) -> f64 {
+    let at_base = term.axes[0].base_spot().map_or(0.0, |spot| term.at(|_| spot));
+    term.effects.iter_mut().for_each(|effect| *effect -= at_base);
+    at_base
 }
 
 /// The handing over of means, in order.
@@ -98,7 +107,7 @@ fn level_ties(term: &mut Term) {
 fn level_tails(terms: &mut [Term], column: usize, rules: &[Rule]) {
     let is_alone = terms.iter().filter(|term| term.axis(column).is_some()).count() == 1;
     let Term { axes, effects, .. } = &mut terms[column];
-    let Scale::Knots { knots, straight } = &mut axes[0].scale else { return };
+    let Axis { scale: Scale::Knots { knots, straight }, is_line: false, .. } = &mut axes[0] else { return };
     for (side, [end, inner]) in
         [[0, 1], [knots.len() - 1, knots.len().saturating_sub(2)]].into_iter().enumerate()
     {

@@ -1,6 +1,6 @@
 //! From columns and their shapes to the solver's problem, and from its solution to a model.
 //!
-//! The smoothness is chosen first, and the solver then runs once under the constraints.
+//! Any bins are chosen by a pilot fit, then the smoothness, and the solver then runs once under the constraints.
 
 use std::ops::ControlFlow;
 
@@ -9,11 +9,13 @@ use oneproj::{Context, Loss, Matrix, Method, Polytope, Posterior, Roughness, Set
 use super::axis::Combination;
 use super::constraints::{self, Constraints};
 use super::design::Rows;
+use super::layout::Tallied;
 use super::model::ShapeModel;
+use super::plan::Plan;
 use super::rule::{Kind, Rule};
 use super::uncertainty::Uncertainty;
-use super::{contrary, effects, layout, penalty, warm};
-use crate::error::{Result, ensure};
+use super::{bins, contrary, effects, penalty, warm};
+use crate::error::{Error, Result, ensure};
 use crate::fit::{Fit, Formulation, Objective, Record, Solved, Watch, confidence, with_glm};
 use crate::wire::{Basis, Design, Layout, LinearOptions, Multipliers, ShapeOptions, Summary, Tally};
 
@@ -34,6 +36,8 @@ pub(crate) struct ShapeFormulation<'a> {
     /// A model to start from.
     pub(super) earlier: Option<&'a ShapeModel>,
     smoothness: Option<Smoothness>,
+    /// While a pilot fit chooses bins: the whole layout, all its shapes, and the number of rows.
+    postponed: Option<(Layout, Vec<Rule>, usize)>,
 }
 
 impl<M: From<ShapeModel>> Formulation<M> for ShapeFormulation<'_> {
@@ -56,6 +60,35 @@ impl<M: From<ShapeModel>> Formulation<M> for ShapeFormulation<'_> {
 
     fn polytope(&self) -> Result<Polytope<'_>> {
         self.constraints.polytope()
+    }
+
+    fn is_pilot(&self) -> bool {
+        self.postponed.is_some()
+    }
+
+    fn adopt(&mut self, pilot: &Solved) -> Result<()> {
+        let Some(((mut layout, rules, rows), found)) = self.postponed.take().zip(self.smoothness.take())
+        else {
+            return Ok(());
+        };
+        let point = pilot.coefficients.as_ref().map_or(&found.point, |solution| &solution.0);
+        let merged = |(column, plan): (usize, &Plan)| {
+            let Layout { terms, starts, .. } = &self.basis.layout;
+            let is_in_lattice = layout.terms[terms.len()..].iter().any(|term| term.axis(column).is_some());
+            bins::Pilot {
+                axis: &terms[column].axes[0],
+                start: starts[column],
+                most: plan.most,
+                is_in_lattice,
+            }
+            .merged(point, &found, rows)
+        };
+        let plans = Plan::all(&self.options, &self.record.columns)?;
+        let axes: Vec<_> = plans.iter().enumerate().filter(|pair| pair.1.is_open()).map(merged).collect();
+        layout.replace(&axes)?;
+        self.constraints = Constraints::new(&layout, rules)?;
+        (self.basis.layout, self.basis.dim) = (layout, self.constraints.dim);
+        Ok(())
     }
 
     fn penalise<'o>(
@@ -159,12 +192,30 @@ impl ShapeFormulation<'_> {
     pub(super) fn new(
         options: ShapeOptions,
         record: Record,
-        (layout, rules, mut warnings): (Layout, Vec<Rule>, Vec<String>),
+        (mut layout, mut rules, mut warnings): (Layout, Vec<Rule>, Vec<String>),
+        rows: usize,
     ) -> Result<Self> {
         warnings.extend(constraints::warnings(&layout, &rules, &record.columns));
+        let (plans, mut postponed) = (Plan::all(&options, &record.columns)?, None);
+        if plans.iter().any(Plan::is_open) {
+            postponed = Some((layout.clone(), rules.clone(), rows));
+            layout = layout.additive();
+            // A bend or a slope between fine bins says nothing of those between the final ones.
+            rules.retain(|rule| rule.kind == Kind::Direction || !plans[rule.column].is_open());
+        }
         let constraints = Constraints::new(&layout, rules)?;
         let basis = Basis { columns: record.columns.clone(), layout, dim: constraints.dim };
-        Ok(Self { options, record, basis, constraints, warnings, earlier: None, smoothness: None })
+        Ok(Self { options, record, basis, constraints, warnings, earlier: None, smoothness: None, postponed })
+    }
+
+    /// Fails on a level that the options name and the rows lack.
+    pub(super) fn checked(self) -> Result<Self> {
+        for axis in self.basis.layout.axes() {
+            let name = self.record.columns.name(axis.column);
+            let wrong = |cause| Error::Invalid(format!("the base of \"{name}\": {cause}"));
+            axis.base.iter().try_for_each(|base| axis.find(base).map(drop).map_err(wrong))?;
+        }
+        Ok(self)
     }
 
     /// For so many rows, which are known by their tallies. If more may come or there is an `earlier` design, its knots
@@ -172,25 +223,35 @@ impl ShapeFormulation<'_> {
     pub fn of_tallies(
         options: ShapeOptions,
         record: Record,
-        tallied: (&[Tally], usize),
+        (tallies, rows): (&[Tally], usize),
         earlier: Option<&Design>,
         is_final: bool,
     ) -> Result<Self> {
-        let (columns, tallies) = (&record.columns, tallied.0);
+        let columns = &record.columns;
         let frame = Tally::frame(tallies, columns)?.with_types(record.types.clone());
-        let (mut layout, rules, warnings) = Layout::new(&frame, None, Some(tallied), &options)?;
         let earlier = if let Some(Design::Shape(earlier)) = earlier { Some(earlier) } else { None };
-        if earlier.is_some() || !is_final {
-            ensure!(
-                earlier.is_none_or(|earlier| earlier.columns == *columns),
-                "a feature first occurs after the knots have been placed; give --width, or read the rows more than once"
-            );
-            let breaks = layout::breaks(&options, columns)?.into_iter();
-            let mut fixed: Vec<Vec<f64>> = breaks.map(|breaks| breaks.unwrap_or_default().to_vec()).collect();
+        ensure!(
+            earlier.is_none_or(|earlier| earlier.columns == *columns),
+            "a feature first occurs after the knots have been placed; give --width, or read the rows more than once"
+        );
+        let (are_fleeting, earlier) = (earlier.is_some() || !is_final, earlier.map(|basis| &basis.layout));
+        let tallied = Tallied { tallies, rows, are_fleeting, earlier };
+        let (mut layout, rules, warnings) = Layout::new(&frame, None, Some(tallied), &options)?;
+        if are_fleeting {
+            let plans = Plan::all(&options, columns)?;
+            if let Some(name) = plans.iter().position(Plan::is_open).map(|column| columns.name(column)) {
+                return Err(Error::Invalid(format!(
+                    "choosing the bins of \"{name}\" takes several passes over the rows; give their edges (--breaks, \
+                     or breaks= in Python), or let the fit read them more than once"
+                )));
+            }
+            let mut fixed: Vec<_> =
+                plans.iter().map(|plan| plan.breaks.unwrap_or_default().to_vec()).collect();
             rules.iter().for_each(|rule| fixed[rule.column].extend(rule.range));
-            layout.follow(earlier.map(|earlier| &earlier.layout), tallies, &fixed);
+            layout.follow(earlier, tallies, &fixed);
         }
-        Self::new(options, record, (layout, rules, warnings))
+        let formulation = Self::new(options, record, (layout, rules, warnings), rows)?;
+        if is_final { formulation.checked() } else { Ok(formulation) }
     }
 
     /// Shrinks to nothing the terms that show no effect and have a straight tail, along which noise would grow.
@@ -199,7 +260,7 @@ impl ShapeFormulation<'_> {
         for (at, term) in terms.iter().enumerate().filter(|&(at, _)| given[at].is_none()) {
             let is_sloped = |rule: &Rule| rule.kind == Kind::Slope && term.axis(rule.column).is_some();
             if smoothness.freedom[at] < NO_EFFECT
-                && term.axes.iter().any(|axis| axis.straight().contains(&true))
+                && term.axes.iter().any(|axis| axis.straight().contains(&true) && !axis.is_line)
                 && !self.constraints.rules.iter().any(is_sloped)
             {
                 smoothness.strengths[at] *= ERASING;

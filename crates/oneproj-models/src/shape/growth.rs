@@ -62,16 +62,18 @@ impl Layout {
         for (at, term) in self.terms.iter_mut().enumerate().rev() {
             let is_curve = term.axes.len() == 1;
             for (along, axis) in term.axes.iter_mut().enumerate() {
+                let old = earlier.and_then(|earlier| earlier.terms.get(at)?.axes.get(along));
+                if let Some(Axis { scale: cycle @ Scale::Cycle { .. }, .. }) = old {
+                    axis.scale.clone_from(cycle);
+                    axis.shares = vec![(axis.fitted() as f64).recip(); axis.fitted()];
+                }
                 let Scale::Knots { knots, .. } = &mut axis.scale else { continue };
-                let old = match earlier.and_then(|earlier| earlier.terms.get(at)?.axes.get(along)) {
-                    Some(Axis { scale: Scale::Knots { knots, .. }, .. }) => &knots[..],
-                    _ => &[],
-                };
+                let (old, values) = (old.and_then(Axis::knots), tallies[axis.column].without(&axis.specials));
                 let column = axis.column;
                 let mut kept: Vec<f64> =
                     fixed[column].iter().copied().filter(|knot| knots.contains(knot)).collect();
                 kept.extend(in_lattices[column].iter().filter(|_| is_curve));
-                let (followed, has_split) = knots::follow(old, knots, &tallies[column], &kept);
+                let (followed, has_split) = knots::follow(old.unwrap_or_default(), knots, &values, &kept);
                 in_lattices[column].clone_from(&followed);
                 *knots = followed;
                 self.is_approximate |= has_split;

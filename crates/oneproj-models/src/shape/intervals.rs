@@ -12,7 +12,7 @@ use super::uncertainty::Uncertainty;
 use crate::data::{Frame, Offsets};
 use crate::error::Result;
 use crate::fit::confidence;
-use crate::wire::{Axis, Scale};
+use crate::wire::Axis;
 
 const IF_ABSENT: &str = "it was written by oneproj 0.1.0, or its fit was cut short, or it left no residuals to estimate the noise";
 /// The most turns of each monotone column. Their variances nearly add up, so the second seldom gains.
@@ -69,11 +69,7 @@ impl Monotone<'_> {
     /// Where a row's `own` value lies, and from there on the nodes whose limits on this `side` hold for it too.
     fn onward(&self, own: Spot, side: f64) -> Option<(f64, Vec<usize>)> {
         let (axis, onwards, range) = (self.axis, side * self.direction, self.range[0]..=self.range[1]);
-        let here = match own {
-            Spot::Number(number) => number,
-            Spot::Level(level) => level as f64,
-            Spot::Missing | Spot::Unseen => return None,
-        };
+        let here = axis.place(own)?;
         let mut nodes: Vec<usize> = (0..axis.count()).collect();
         nodes.retain(|&node| {
             range.contains(&axis.position(node)) && onwards * (axis.position(node) - here) > 0.0
@@ -93,10 +89,11 @@ impl<'a> Limits<'a> {
                 (0..terms.len()).filter(|&at| terms[at].axis(column).is_some()).collect();
             let directions = [(limits[0] >= 0.0).then_some(1.0), (limits[1] <= 0.0).then_some(-1.0)];
             for direction in directions.into_iter().flatten().filter(|_| kind != Kind::Bend) {
+                let axis = &terms[column].axes[0];
                 monotone.push(Monotone {
-                    axis: &terms[column].axes[0],
+                    axis,
                     direction,
-                    range,
+                    range: axis.stretch(range),
                     holders: holders.clone(),
                 });
             }
@@ -175,7 +172,7 @@ impl<'a> Limits<'a> {
             }
             let next = part_at(axis.spot(node));
             offer(outward(next.0.value, next.2), axis.spot(node));
-            if matches!(axis.scale, Scale::Knots { .. }) {
+            if axis.knots().is_some() {
                 // Along a segment the value is linear and the variance quadratic, so the limit may be least inside it.
                 let joint =
                     of_rest + last.1 + next.1 + covariance.between(&last.0.combination, &next.0.combination);

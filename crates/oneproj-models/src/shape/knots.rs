@@ -1,5 +1,6 @@
 //! Where a numeric column's curve may bend.
 
+use super::axis::wrap;
 use crate::wire::Tally;
 
 /// The knots of a curve grow as this multiple of the cube root of the rows, within these limits. The
@@ -22,6 +23,8 @@ const ROOM: f64 = 0.5;
 /// A gap between its knots is split once it holds this many even shares of the weight, or this part of it all.
 const CROWDED: f64 = 6.0;
 const MOST_IN_A_GAP: f64 = 0.75;
+/// A cycle's knots in a single pass, which cannot follow the rows. Hours and months fall on them.
+pub const OF_FIXED_CYCLE: usize = 48;
 
 /// For each of so many `curves`.
 pub fn of_curve(rows: usize, curves: usize) -> usize {
@@ -41,6 +44,30 @@ pub fn of_lattice(rows: usize, given: f64, open: usize) -> usize {
 /// data, yet a value that fills 95% of a column leaves most of them to the other 5%.
 pub fn place(values: &Tally, count: usize, wanted: impl Iterator<Item = f64>) -> Vec<f64> {
     quantiles(&weighted(values), count, wanted)
+}
+
+/// The same round a `cycle`, from its start and without its end. Without `values` they are even. There are at least three.
+pub fn place_in_cycle(
+    values: Option<&Tally>,
+    cycle @ [start, end]: [f64; 2],
+    count: usize,
+    wanted: impl Iterator<Item = f64>,
+) -> Vec<f64> {
+    let even = |count: usize| (1..count).map(move |at| start + (end - start) * at as f64 / count as f64);
+    let inner: Vec<(f64, f64)> = match values {
+        Some(values) => weighted(values).into_iter().map(|run| (wrap(run.0, cycle), run.1)).collect(),
+        None => even(count).map(|knot| (knot, 1.0)).collect(),
+    };
+    let mut runs = [vec![(start, 0.0), (end, 0.0)], inner].concat();
+    runs.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let join = |same: &[(f64, f64)]| (same[0].0, same.iter().map(|run| run.1 * run.1).sum::<f64>().sqrt());
+    let runs: Vec<_> = runs.chunk_by(|a, b| a.0 == b.0).map(join).collect();
+    let mut knots = quantiles(&runs, count + 1, wanted);
+    if knots.len() <= 3 {
+        knots = distinct(knots.into_iter().chain(even(3)).collect());
+    }
+    knots.pop();
+    knots
 }
 
 fn weighted(values: &Tally) -> Vec<(f64, f64)> {

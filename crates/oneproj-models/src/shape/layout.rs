@@ -4,11 +4,12 @@ use std::collections::{BTreeSet, HashSet};
 
 use oneproj_table::{Type, look_alike};
 
-use super::axis::Spot;
+use super::axis::{Node, Spot};
 use super::cells::Cells;
-use super::knots;
+use super::plan::{Form, Plan};
 use super::rule::{Kind, Rule};
 use super::term::unravel;
+use super::{bins, knots, specials};
 use crate::data::{Frame, Values};
 use crate::error::{Error, Result, ensure};
 use crate::memory;
@@ -22,6 +23,16 @@ const MEETING_NODES: usize = 64;
 /// With more levels than this, and than half of the rows, a column looks like an identifier.
 const MANY_LEVELS: usize = 50;
 
+/// Rows that are not in memory.
+#[derive(Clone, Copy)]
+pub struct Tallied<'a> {
+    pub tallies: &'a [Tally],
+    pub rows: usize,
+    /// Whether they come in a single pass, and the layout in which that has summed them so far.
+    pub are_fleeting: bool,
+    pub earlier: Option<&'a Layout>,
+}
+
 struct Builder<'a> {
     frame: &'a Frame<'a>,
     options: &'a ShapeOptions,
@@ -30,13 +41,12 @@ struct Builder<'a> {
     rows: Vec<usize>,
     /// How many rows those stand for, and the tallies of them if the frame only lists their values.
     count: usize,
-    tallies: Option<&'a [Tally]>,
+    tallied: Option<Tallied<'a>>,
     rules: Vec<Rule>,
     is_bounded: bool,
     /// The columns that hold numbers.
     curves: usize,
-    knots: Vec<Option<usize>>,
-    breaks: Vec<Option<&'a [f64]>>,
+    plans: Vec<Plan<'a>>,
     warnings: Vec<String>,
 }
 
@@ -46,7 +56,7 @@ impl Layout {
     pub fn new(
         frame: &Frame,
         weights: Option<&[f64]>,
-        tallied: Option<(&[Tally], usize)>,
+        tallied: Option<Tallied>,
         options: &ShapeOptions,
     ) -> Result<(Self, Vec<Rule>, Vec<String>)> {
         let rows: Vec<_> =
@@ -56,14 +66,13 @@ impl Layout {
             frame,
             options,
             weights,
-            count: tallied.map_or(rows.len(), |tallied| tallied.1),
-            tallies: tallied.map(|tallied| tallied.0),
+            count: tallied.map_or(rows.len(), |tallied| tallied.rows),
+            tallied,
             rows,
             rules: Rule::all(options, columns)?,
             is_bounded: bounds.iter().any(|bound| bound.is_finite()),
             curves: (0..columns.count()).filter(|&column| is_curve(frame, column, options)).count(),
-            knots: each_or_all(&options.knots, columns.count(), |name| columns.find(name))?,
-            breaks: breaks(options, columns)?,
+            plans: Plan::all(options, columns)?,
             warnings: Vec::new(),
         };
         let groups = groups(options, columns)?;
@@ -76,8 +85,7 @@ impl Layout {
         let total = |of: fn(&Axis) -> usize| -> f64 {
             terms.iter().map(|term| term.axes.iter().map(|axis| of(axis) as f64).product::<f64>()).sum()
         };
-        let row_length = 1.0
-            + total(|axis| if matches!(axis.scale, Scale::Knots { .. }) { axis.count().min(2) } else { 1 });
+        let row_length = 1.0 + total(|axis| axis.knots().map_or(1, |knots| knots.len().min(2)));
         let effects = total(Axis::size);
         // A Hessian is assembled only while that is no larger than a few copies of the rows behind it.
         let hessian = f64::min(meeting.powi(2), 4.0 * builder.count as f64 * row_length);
@@ -98,6 +106,26 @@ impl Layout {
     /// The axis of each column's own term, which has all the knots that the column has anywhere.
     pub fn axes(&self) -> impl Iterator<Item = &Axis> {
         own_axes(&self.terms)
+    }
+
+    /// The same without its lattices.
+    pub fn additive(&self) -> Self {
+        let terms: Vec<Term> = self.axes().map(|axis| Term::over(vec![axis.clone()])).collect();
+        Self { starts: starts(&terms), smoothness: self.smoothness[..terms.len()].to_vec(), terms, ..*self }
+    }
+
+    /// Gives their columns these `axes`, in every term.
+    pub fn replace(&mut self, axes: &[Axis]) -> Result<()> {
+        for axis in self.terms.iter_mut().flat_map(|term| &mut term.axes) {
+            if let Some(new) = axes.iter().find(|new| new.column == axis.column) {
+                *axis = Axis { base: axis.base.take(), ..new.clone() };
+            }
+        }
+        let size = |term: &Term| term.axes.iter().map(|axis| axis.size() as f64).product::<f64>();
+        let effects: f64 = self.terms.iter().map(size).sum();
+        memory::check(PER_COORDINATE * effects, format_args!("a model of {effects:.3e} effects"))?;
+        self.starts = starts(&self.terms);
+        Ok(())
     }
 
     /// Gives each axis its exact shares, which are the margins of the `means` of the design's columns.
@@ -141,20 +169,6 @@ fn each_or_all<T: Copy>(
         if let Some(name) = name {
             each[find(name.trim())?] = Some(*value);
         }
-    }
-    Ok(each)
-}
-
-/// The inner knots of each column, if they were given.
-pub fn breaks<'a>(options: &'a ShapeOptions, columns: &Columns) -> Result<Vec<Option<&'a [f64]>>> {
-    let mut each = vec![None; columns.count()];
-    for (name, breaks) in &options.breaks {
-        let earlier = each[columns.find(name.trim())?].replace(&breaks[..]);
-        ensure!(earlier.is_none(), "\"{name}\" is given breaks twice");
-    }
-    for name in options.knots.iter().filter_map(|knots| knots.0.as_ref()) {
-        let has_breaks = each[columns.find(name.trim())?].is_some();
-        ensure!(!has_breaks, "\"{name}\" is given both breaks and a number of knots; leave one out");
     }
     Ok(each)
 }
@@ -211,24 +225,109 @@ impl Builder<'_> {
                     let both = [0.0, 1.0].map(|truth| Type::Boolean.spell(truth)).into();
                     Scale::Levels { levels: if ordered { both } else { self.levels(column) }, ordered }
                 }
-                (Values::Numbers(numbers), _) if !is_categorical[column] => self.knots(column, numbers)?,
+                (Values::Numbers(numbers), _) if !is_categorical[column] => {
+                    return self.numeric(column, numbers);
+                }
                 _ => Scale::Levels { levels: self.levels(column), ordered: false },
             };
-            let axis = self.weigh(column, scale)?;
+            let axis = self.weigh(column, scale, Vec::new())?;
             self.check(&axis)?;
             Ok(axis)
         };
         values.iter().enumerate().map(axis).collect()
     }
 
-    fn knots(&mut self, column: usize, numbers: &[f64]) -> Result<Scale> {
-        let rules = || self.rules.iter().filter(|rule| rule.column == column);
+    fn numeric(&mut self, column: usize, numbers: &[f64]) -> Result<Axis> {
         let own = || Tally::of(self.rows.iter().map(|&row| numbers[row]));
-        let present = self.tallies.map_or_else(own, |tallies| tallies[column].clone());
-        let count = self.knots[column].unwrap_or(knots::of_curve(self.count, self.curves));
-        let (count, breaks) = self.breaks[column].map_or((count, &[][..]), |breaks| (2, breaks));
+        let all = self.tallied.map_or_else(own, |tallied| tallied.tallies[column].clone());
+        let specials = self.specials(column, &all);
+        let (Plan { form, most, breaks, .. }, values) = (self.plans[column].clone(), all.without(&specials));
+        let usual = knots::of_curve(self.count, self.curves);
+        let scale = match form {
+            Form::Curve | Form::Line => self.knots(column, &values, most.unwrap_or(usual))?,
+            Form::Cycle(cycle) => self.cycle(column, &values, cycle, usual)?,
+            Form::Bins => {
+                let fine = || bins::fine(&values, usual.max(most.unwrap_or(0)));
+                Scale::Bins { edges: breaks.map_or_else(fine, <[f64]>::to_vec) }
+            }
+        };
+        let axis = self.weigh(column, scale, specials)?;
+        let is_empty = |&node: &usize| match axis.node(node) {
+            Node::Special(code, _) => !all.may_hold(code),
+            Node::Bin(..) => breaks.is_some() && axis.shares[node] == 0.0,
+            _ => false,
+        };
+        let name = self.frame.columns.name(column);
+        let warning = |node| format!("no training row has \"{name}\" at {}", axis.node(node));
+        self.warnings.extend((0..axis.missing()).filter(is_empty).map(warning));
+        Ok(axis)
+    }
+
+    /// The codes of a column: those that are given, or those that would distort its shape or its line.
+    fn specials(&mut self, column: usize, values: &Tally) -> Vec<f64> {
+        let Plan { form, specials, .. } = self.plans[column];
+        let mut codes: Vec<f64> = specials.unwrap_or_default().iter().map(|code| code + 0.0).collect();
+        let is_rigid = form == Form::Line || self.rules.iter().any(|rule| rule.column == column);
+        if specials.is_none() && is_rigid {
+            let earlier = self.tallied.and_then(|tallied| tallied.earlier?.axes().nth(column));
+            let (name, kind) = (self.frame.columns.name(column), self.frame.types.of(column));
+            codes = earlier.map_or(Vec::new(), |earlier| earlier.specials.clone());
+            for code in specials::detect(values, self.count) {
+                // Rows that a single pass has summed on the curve cannot be taken off it.
+                let is_new = |knots: &[f64]| code < knots[0] || knots[knots.len() - 1] < code;
+                if earlier.is_none_or(|earlier| earlier.knots().is_some_and(is_new)) {
+                    codes.push(code);
+                } else if !codes.contains(&code) {
+                    let code = kind.spell(code);
+                    self.warnings.push(format!(
+                        "{code} looks like a code in \"{name}\", but a single pass saw that too late; if it is one, \
+                         give --special \"{name}={code}\" (special= in Python)"
+                    ));
+                }
+            }
+            codes.sort_by(f64::total_cmp);
+            codes.dedup();
+            self.warnings.extend(codes.iter().map(|&code| {
+                format!(
+                    "\"{name}\" is {} in many rows, far from its other values, so that is taken for a special code, \
+                     outside the curve and its shapes; --special \"{name}=\" (special= in Python) keeps it a number",
+                    kind.spell(code)
+                )
+            }));
+        }
+        codes.sort_by(f64::total_cmp);
+        codes.dedup();
+        codes
+    }
+
+    fn cycle(&self, column: usize, values: &Tally, cycle: [f64; 2], usual: usize) -> Result<Scale> {
+        let (Plan { most, breaks, .. }, [start, end]) = (&self.plans[column], cycle);
+        let rules = || self.rules.iter().filter(|rule| rule.column == column);
+        for Rule { text, range, .. } in rules() {
+            ensure!(
+                range.iter().all(|at| at.is_infinite() || (start..=end).contains(at))
+                    && (start < range[0] || range[1] < end),
+                "\"{text}\" cannot hold all round a cycle; give it a range within {start} to {end}, as in x[6:9]"
+            );
+        }
+        let values = Some(values).filter(|_| self.tallied.is_none_or(|tallied| !tallied.are_fleeting));
+        let count = breaks.map(|_| 1).or(*most).unwrap_or(values.map_or(knots::OF_FIXED_CYCLE, |_| usual));
+        let wanted = rules().flat_map(|rule| rule.range).chain(breaks.unwrap_or_default().iter().copied());
+        let knots = knots::place_in_cycle(values, cycle, count, wanted);
+        ensure!(knots.len() > 2, "the cycle from {start} to {end} is too short to hold a curve");
+        Ok(Scale::Cycle { knots, end })
+    }
+
+    fn knots(&mut self, column: usize, values: &Tally, count: usize) -> Result<Scale> {
+        let rules = || self.rules.iter().filter(|rule| rule.column == column);
+        let is_line = self.plans[column].form == Form::Line;
+        let (count, breaks) = self.plans[column].breaks.map_or((count, &[][..]), |breaks| (2, breaks));
         let wanted = rules().flat_map(|rule| rule.range).chain(breaks.iter().copied());
-        let mut knots = knots::place(&present, count, wanted);
+        let mut knots = if is_line {
+            knots::place(values, 2, [].into_iter())
+        } else {
+            knots::place(values, count, wanted)
+        };
         // Even a constant column must have the slope that it is given.
         if knots.len() == 1 && rules().any(|rule| rule.kind == Kind::Slope) {
             knots.push(knots[0] + knots[0].abs().max(1.0));
@@ -244,7 +343,7 @@ impl Builder<'_> {
             ));
         }
 
-        let mut straight = [false; 2];
+        let mut straight = [is_line && !self.is_bounded && knots.len() > 1; 2];
         for rule in rules().filter(|rule| rule.kind != Kind::Direction && knots.len() > 1) {
             let reaches = [rule.range[0] <= least, rule.range[1] >= most];
             if !self.is_bounded {
@@ -307,10 +406,13 @@ impl Builder<'_> {
     }
 
     /// The axis of `scale`, with the spread of the training rows over it.
-    fn weigh(&self, column: usize, scale: Scale) -> Result<Axis> {
+    fn weigh(&self, column: usize, scale: Scale, specials: Vec<f64>) -> Result<Axis> {
         let (values, name) = (&self.frame.values[column], self.frame.columns.name(column));
         let kind = self.frame.types.of(column);
-        let mut axis = Axis { column, kind, scale, has_missing: false, shares: Vec::new() };
+        let (is_line, base) =
+            (self.plans[column].form == Form::Line, self.plans[column].base.map(Into::into));
+        let mut axis =
+            Axis { column, kind, scale, is_line, specials, base, has_missing: false, shares: Vec::new() };
         let cells = Cells::new(values, &axis, &name)?;
         let mut shares = vec![0.0; axis.size()];
         let largest = self.weights.map_or(1.0, |weights| weights.iter().copied().fold(0.0, f64::max));
@@ -326,7 +428,7 @@ impl Builder<'_> {
             axis.has_missing |= spot == Spot::Missing;
             shares[node] += weight * (1.0 - along);
             if along != 0.0 {
-                shares[node + 1] += weight * along;
+                shares[axis.after(node)] += weight * along;
             }
         }
         let total: f64 = shares.iter().sum();
@@ -347,16 +449,9 @@ impl Builder<'_> {
             );
             ensure!(!rule.has_range(), "\"{}\" has a range, but \"{name}\" holds categories", rule.text);
         }
-        ensure!(
-            self.breaks[axis.column].is_none()
-                && !self
-                    .options
-                    .knots
-                    .iter()
-                    .filter_map(|knots| knots.0.as_ref())
-                    .any(|named| *named == name),
-            "\"{name}\" holds categories, so it has no knots or breaks"
-        );
+        if let Some(asked) = self.plans[axis.column].numeric {
+            return Err(Error::Invalid(format!("\"{name}\" holds categories, so it has no {asked}")));
+        }
         for (level, _) in levels.iter().zip(&axis.shares).filter(|pair| *pair.1 == 0.0) {
             self.warnings.push(format!("no training row has the level \"{level}\" of \"{name}\""));
         }
@@ -376,23 +471,43 @@ impl Builder<'_> {
     /// between two neighbouring knots of the curve, every term is linear in it.
     fn lattices(&self, groups: &[Vec<usize>], axes: &[Axis]) -> Vec<Vec<Axis>> {
         let is_open = |&column: &usize| {
-            matches!(axes[column].scale, Scale::Knots { .. })
-                && self.knots[column].is_none()
-                && self.breaks[column].is_none()
-                && axes[column].count() > 2
+            let Plan { most, breaks, .. } = self.plans[column];
+            axes[column].knots().is_some_and(|knots| knots.len() > 2) && most.is_none() && breaks.is_none()
         };
+        let size =
+            |column: usize| if self.plans[column].is_open() { bins::USUAL } else { axes[column].count() };
         let mut counts = vec![usize::MAX; axes.len()];
         for group in groups {
             let (open, given): (Vec<usize>, Vec<usize>) = group.iter().copied().partition(is_open);
-            let given = given.iter().map(|&column| axes[column].count() as f64).product();
+            let given = given.iter().map(|&column| size(column) as f64).product();
             let count = knots::of_lattice(self.count, given, open.len());
             open.iter().for_each(|&column| counts[column] = counts[column].min(count));
         }
         let coarse = |&column: &usize| {
             let fine = &axes[column];
-            let Scale::Knots { knots, straight } = &fine.scale else { return fine.clone() };
-            let scale = Scale::Knots { knots: knots::thin(knots, counts[column]), straight: *straight };
-            let mut axis = Axis { scale, ..fine.clone() };
+            let scale = match fine.scale {
+                Scale::Knots { ref knots, straight } => {
+                    Scale::Knots { knots: knots::thin(knots, counts[column]), straight }
+                }
+                Scale::Cycle { ref knots, end } => {
+                    let mut knots =
+                        knots::thin(&[knots, &[end][..]].concat(), counts[column].saturating_add(1));
+                    knots.pop();
+                    Scale::Cycle { knots, end }
+                }
+                // It stands in until the edges are chosen.
+                Scale::Bins { .. } if self.plans[column].is_open() => {
+                    let shares = [&[1.0], &fine.shares[fine.count()..]].concat();
+                    return Axis {
+                        scale: Scale::Bins { edges: Vec::new() },
+                        base: None,
+                        shares,
+                        ..fine.clone()
+                    };
+                }
+                Scale::Bins { .. } | Scale::Levels { .. } => return Axis { base: None, ..fine.clone() },
+            };
+            let mut axis = Axis { scale, base: None, ..fine.clone() };
             let spread: Vec<_> =
                 fine.average().iter().map(|&(node, share)| (fine.spot(node), share)).collect();
             axis.shares = vec![0.0; axis.fitted()];

@@ -25,6 +25,7 @@
 
 mod axis;
 mod bands;
+mod bins;
 mod cells;
 mod constraints;
 mod contrary;
@@ -38,8 +39,10 @@ mod layout;
 mod model;
 mod options;
 mod penalty;
+mod plan;
 mod problem;
 mod rule;
+mod specials;
 mod tally;
 mod term;
 mod uncertainty;

@@ -29,7 +29,7 @@ impl ShapeModel {
 
     /// First one term for each of the [`columns`](Self::columns), in order, and then the lattices.
     ///
-    /// Along each of its axes, a term's effects average zero under that axis's shares.
+    /// Along each of its axes, a term's effects average zero under that axis's shares, unless it has a base.
     pub fn terms(&self) -> &[Term] {
         &self.terms
     }
@@ -164,7 +164,9 @@ impl ShapeModel {
         let agrees = |axis: &Axis| {
             axis.is_sound()
                 && own.get(axis.column).is_some_and(|own| match (&own.scale, &axis.scale) {
-                    (Scale::Knots { .. }, Scale::Knots { .. }) => true,
+                    _ if own.specials != axis.specials => false,
+                    (Scale::Knots { .. }, Scale::Knots { .. })
+                    | (Scale::Cycle { .. }, Scale::Cycle { .. }) => true,
                     (own, other) => own == other,
                 })
         };
@@ -174,6 +176,7 @@ impl ShapeModel {
         });
         own.iter().map(|axis| axis.column).eq(0..self.columns().count())
             && self.terms.iter().all(|term| !term.axes.is_empty() && term.axes.iter().all(agrees))
+            && self.terms[own.len()..].iter().flat_map(|term| &term.axes).all(|axis| axis.base.is_none())
             && spans_fit
     }
 }

@@ -18,6 +18,16 @@ impl ShapeOptions {
                 "the breaks of \"{name}\" must be finite and rise, unlike {breaks:?}"
             );
         }
+        for (name, [start, end]) in &self.cyclic {
+            ensure!(
+                start < end && (end - start).is_finite(),
+                "the cycle of \"{name}\" must run between two finite, rising values, not from {start} to {end}"
+            );
+        }
+        for (name, codes) in &self.special {
+            let are_finite = codes.iter().all(|code| code.is_finite());
+            ensure!(are_finite, "the special codes of \"{name}\" must be finite, unlike {codes:?}");
+        }
         for (_, strength) in &self.smoothness {
             ensure!(
                 (0.0..f64::INFINITY).contains(strength),

@@ -5,10 +5,10 @@ use oneproj_table::Declared;
 
 use super::formulation::ShapeFormulation;
 use super::model::ShapeModel;
-use crate::data::{Chunk, Frame, Response};
+use crate::data::{Chunk, Frame, Response, counted};
 use crate::error::Result;
 use crate::fit::{Fit, InMemory, Record};
-use crate::wire::{Layout, ShapeOptions};
+use crate::wire::{Design, Layout, ShapeOptions};
 
 /// A fit of a shape-constrained model that is ready to run.
 pub struct ShapeProblem<'a> {
@@ -24,7 +24,12 @@ impl<'a> ShapeProblem<'a> {
         let (rows, record) = InMemory::new(response, frame.rows, frame.columns.clone(), options.loss)?;
         let record = Record { types: frame.types.clone(), ..record };
         let layout = Layout::new(&frame, rows.response.weights.as_deref(), None, &options)?;
-        Ok(Self { frame, rows, formulation: ShapeFormulation::new(options, record, layout)? })
+        let count = counted(frame.rows, rows.response.weights.as_deref()).count();
+        Ok(Self {
+            frame,
+            rows,
+            formulation: ShapeFormulation::new(options, record, layout, count)?.checked()?,
+        })
     }
 
     /// How the cells of held-out rows are to be read for the column at this position.
@@ -49,7 +54,10 @@ impl<'a> ShapeProblem<'a> {
 
     /// Runs the fit. While the smoothness is chosen, `observer` sees step 0.
     pub fn fit(mut self, settings: &Settings, observer: &mut dyn Observer) -> Result<Fit<ShapeModel>> {
-        let design = self.formulation.basis.matrix(&self.frame, self.rows.response.weights.as_deref())?;
-        self.rows.fit(&mut self.formulation, &design, settings, observer)
+        let matrix = |design| match design {
+            Design::Shape(basis) => basis.matrix(&self.frame, self.rows.response.weights.as_deref()),
+            Design::Linear(_) | Design::Coded(_) => unreachable!("a shape model has a basis"),
+        };
+        self.rows.fit_designs(&mut self.formulation, &matrix, settings, observer)
     }
 }

@@ -1,7 +1,7 @@
 //! The values of a column, in bounded memory and whatever the order of the rows.
 //!
-//! Of many distinct numbers, those with the least hashes are kept, each with its exact count, and so are the two
-//! ends. That is a uniform sample of the distinct values which depends on nothing but their set. So rows in
+//! Of many distinct numbers, those with the least hashes are kept, each with its exact count, and so are a few
+//! at each end. That is a uniform sample of the distinct values which depends on nothing but their set. So rows in
 //! memory, in files and on workers all get the same knots.
 
 use std::collections::HashSet;
@@ -12,6 +12,8 @@ use crate::wire::{Columns, ShapeOptions, Tally, mix};
 
 /// The distinct numbers that are kept. They place a knot to about a tenth of the way to the next.
 const MOST_NUMBERS: usize = 1 << 13;
+/// The numbers at each end that are counted, which is where codes are.
+const EXTREMES: usize = 6;
 /// More categories than this are identifiers, whose number grows with the rows.
 const MOST_LEVELS: usize = 1 << 18;
 
@@ -29,7 +31,7 @@ impl Tally {
 
     pub fn of_zeros(rows: usize) -> Self {
         let mut tally = Self::of((rows > 0).then_some(0.0).into_iter());
-        tally.numbers.iter_mut().for_each(|run| run.1 = rows);
+        tally.numbers.iter_mut().chain(&mut tally.extremes).for_each(|run| run.1 = rows);
         tally
     }
 
@@ -40,6 +42,29 @@ impl Tally {
         runs.sort_by(|a, b| a.0.total_cmp(&b.0));
         runs.dedup_by_key(|run| run.0);
         runs
+    }
+
+    /// The kept numbers in rising order, with exact counts at the ends too.
+    pub fn runs_and_extremes(&self) -> Vec<(f64, usize)> {
+        let mut runs = [self.runs(), self.extremes.clone()].concat();
+        runs.sort_by(|a, b| a.0.total_cmp(&b.0).then(b.1.cmp(&a.1)));
+        runs.dedup_by_key(|run| run.0);
+        runs
+    }
+
+    /// Whether a row holds `number`, or may do so unrecorded.
+    pub fn may_hold(&self, number: f64) -> bool {
+        let is_inside = self.ends.is_some_and(|[least, most]| (least..=most).contains(&number));
+        let is_kept = self.numbers.iter().any(|run| run.0 == number);
+        is_kept || (is_inside && hash(number) > self.limit())
+    }
+
+    /// The tally of the rows that hold none of these `codes`.
+    pub fn without(&self, codes: &[f64]) -> Self {
+        let is_other = |run: &(f64, usize)| !codes.contains(&run.0);
+        let others = self.runs_and_extremes().into_iter().filter(is_other).map(|run| run.0);
+        let ends = others.clone().next().zip(others.clone().next_back()).map(Into::into);
+        Self { numbers: self.numbers.iter().copied().filter(is_other).collect(), ends, ..Self::default() }
     }
 
     /// Adds the rows of `frame` that have any weight to the tally of each column.
@@ -78,6 +103,7 @@ impl Tally {
             tally.has_missing |= later.has_missing;
             tally.levels.extend(later.levels);
             later.ends.into_iter().flatten().for_each(|end| tally.reach(end));
+            later.extremes.into_iter().for_each(|run| tally.count_if_extreme(run));
             tally.numbers.extend(later.numbers);
             tally.tidy();
             tally.check(&columns.name(column))?;
@@ -114,6 +140,7 @@ impl Tally {
                 continue;
             }
             self.reach(number);
+            self.count_if_extreme((number, 1));
             if hash(number) <= limit {
                 self.numbers.push((number, 1));
             }
@@ -128,6 +155,21 @@ impl Tally {
     fn reach(&mut self, number: f64) {
         let [least, most] = self.ends.get_or_insert([number; 2]);
         (*least, *most) = (least.min(number), most.max(number));
+    }
+
+    #[inline]
+    fn count_if_extreme(&mut self, (number, rows): (f64, usize)) {
+        let runs = &mut self.extremes;
+        if runs.len() == 2 * EXTREMES && runs[EXTREMES - 1].0 < number && number < runs[EXTREMES].0 {
+            return;
+        }
+        match runs.iter().take_while(|run| run.0 < number).count() {
+            at if runs.get(at).is_some_and(|run| run.0 == number) => runs[at].1 += rows,
+            at => runs.insert(at, (number, rows)),
+        }
+        if runs.len() > 2 * EXTREMES {
+            runs.remove(EXTREMES);
+        }
     }
 
     /// The greatest hash that can still be kept.

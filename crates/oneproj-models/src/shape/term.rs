@@ -58,10 +58,15 @@ impl Term {
             if node >= axis.fitted() {
                 return weights.truncate(first);
             }
+            let after = axis.after(node);
             for at in first..count {
                 let (index, weight) = weights[at];
                 weights[at] = (index + node * stride, weight * (1.0 - along));
-                weights.extend((along != 0.0).then_some((index + (node + 1) * stride, weight * along)));
+                weights.extend((along != 0.0).then_some((index + after * stride, weight * along)));
+            }
+            // The last segment of a cycle leads back.
+            if along != 0.0 && after < node {
+                weights[first..].rotate_left(count - first);
             }
             stride *= axis.fitted();
         }
@@ -75,7 +80,7 @@ fn interpolate(effects: &[f64], axes: &[Axis], spot: &impl Fn(usize) -> Spot) ->
         (axis.locate(spot(axis.column)), rest.iter().map(Axis::size).product::<usize>());
     let at = |node: usize| interpolate(&effects[node * stride..], rest, spot);
     let here = at(node);
-    if along == 0.0 { here } else { here + along * (at(node + 1) - here) }
+    if along == 0.0 { here } else { here + along * (at(axis.after(node)) - here) }
 }
 
 /// The outer product of one combination for each axis of a table of these `sizes`.

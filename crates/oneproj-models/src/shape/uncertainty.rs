@@ -2,7 +2,7 @@
 
 use oneproj::{Covariance, Loading};
 
-use crate::wire::{Archive, Precision, Term, damaged};
+use crate::wire::{Archive, Axis, Precision, Term, damaged};
 
 /// Of the fitted effects, term after term, with the intercept last.
 #[derive(Clone, Debug)]
@@ -28,7 +28,9 @@ impl Uncertainty {
 
     /// The variance of the effect at a node that no row reached: it could be any of the term's others.
     pub fn of_unseen(&self, term: &Term, start: usize) -> f64 {
-        let square = |node: usize| term.effects[node].powi(2) + self.variance(&[(start + node, 1.0)]);
+        let mean = term.contract(Axis::average);
+        let square =
+            |node: usize| (term.effects[node] - mean).powi(2) + self.variance(&[(start + node, 1.0)]);
         (0..term.width()).map(square).sum::<f64>() / term.width() as f64
     }
 

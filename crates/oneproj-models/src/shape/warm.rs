@@ -29,11 +29,15 @@ pub fn write(earlier: &ShapeModel, layout: &Layout, point: &mut [f64]) {
 fn spots(new: &Axis, old: &Axis) -> Vec<Spot> {
     let levels: HashMap<&str, usize> = match &old.scale {
         Scale::Levels { levels, .. } => levels.iter().map(String::as_str).zip(0..).collect(),
-        Scale::Knots { .. } => HashMap::new(),
+        _ => HashMap::new(),
     };
-    let spot = |node| match (new.node(node), &old.scale) {
-        (Node::Knot(knot, _), Scale::Knots { .. }) => Spot::Number(knot),
-        (Node::Level(level), _) => levels.get(level).map_or(Spot::Unseen, |&at| Spot::Level(at)),
+    let of = |number| Spot::of(number, &old.specials);
+    let spot = |node| match new.node(node) {
+        Node::Knot(number, _) | Node::Special(number, _) if old.is_numeric() => of(number),
+        Node::Bin([from, to], _) if old.is_numeric() => {
+            of(if from.is_finite() { from } else { to.next_down() })
+        }
+        Node::Level(level) => levels.get(level).map_or(Spot::Unseen, |&at| Spot::Level(at)),
         _ => Spot::Missing,
     };
     (0..new.fitted()).map(spot).collect()

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::fit::theta::{self, Coefficients, Refit};
 use crate::fit::{Fit, Formulation, Objective, Solved, Watch};
 use crate::model::Model;
-use crate::wire::{Design, Evaluate, Schema};
+use crate::wire::{Design, Evaluate, LinearOptions, Schema};
 
 /// A stream, as the solver's objective sees it.
 struct Rows<'s, 'a> {
@@ -64,6 +64,13 @@ impl Refit<Model> for Rows<'_, '_> {
             objective.map_or(Ok(None), |loss| formulation.solve(loss, settings, watch))
         });
         self.failure.take().map_or(solved, Err)
+    }
+
+    fn redesign(&mut self, design: Design) -> Result<()> {
+        let options =
+            LinearOptions { loss: self.scoring.loss, l2: 0.0, standardise: false, intercept: false };
+        (self.scoring, self.design) = (design.scoring(options, &self.schema)?, design);
+        Ok(())
     }
 
     fn log_likelihoods(&mut self, coefficients: &Coefficients, losses: &[Loss]) -> Result<Option<Vec<f64>>> {

@@ -1,5 +1,7 @@
 //! The metadata that belongs to one kind of model.
 
+use std::ops::Not;
+
 use oneproj::Loss;
 use oneproj_table::Type;
 use serde::{Deserialize, Serialize};
@@ -58,9 +60,24 @@ pub struct ShapeOptions {
     pub categorical: Vec<String>,
     /// Groups of columns that each get a lattice.
     pub interactions: Vec<Vec<String>>,
-    /// The most knots of a column, or with no name of all other columns.
+    /// Numeric columns whose effect is a straight line.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub linear: Vec<String>,
+    /// Numeric columns that run in a cycle, each with the two values at which its curve's ends meet.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cyclic: Vec<(String, [f64; 2])>,
+    /// Numeric columns whose effect is steps.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub binned: Vec<String>,
+    /// The numbers of a column that are codes, in place of any that would be detected.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub special: Vec<(String, Vec<f64>)>,
+    /// The level or value of a column at which its effect is zero.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub base: Vec<(String, String)>,
+    /// The most knots or bins of a column, or with no name of all other columns.
     pub knots: Vec<(Option<String>, usize)>,
-    /// The inner knots of a column, rising, in place of those that would be chosen.
+    /// The inner knots or edges of a column, rising, in place of those that would be chosen.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub breaks: Vec<(String, Vec<f64>)>,
     /// The strength of the penalty of a [term](Term::name), or with no name of all other terms.
@@ -102,11 +119,20 @@ pub struct Axis {
     /// What the column holds. A file keeps that once, among its [`Types`](super::Types).
     #[serde(skip)]
     pub kind: Type,
-    /// Its knots or its levels.
+    /// Its knots, bins or levels.
     pub scale: Scale,
+    /// Whether it is a straight line, which has only its two ends for knots.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub is_line: bool,
+    /// Numbers that are codes, in rising order. Each has an effect of its own, outside the scale and its shapes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub specials: Vec<f64>,
+    /// On the axis of a column's own term, any level or value at which the effect is zero.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
     /// Whether a training row had no value.
     pub has_missing: bool,
-    /// The share of the training weight at each knot or level, and then of missing values if there were any.
+    /// The share of the training weight at each knot, bin or level, at each code, and then of missing values if there were any.
     pub shares: Vec<f64>,
 }
 
@@ -120,6 +146,18 @@ pub enum Scale {
         knots: Vec<f64>,
         /// Whether the effect continues straight, not flat, below the first knot and above the last.
         straight: [bool; 2],
+    },
+    /// Of a numeric column that comes round again.
+    Cycle {
+        /// They rise strictly, from the start of the cycle.
+        knots: Vec<f64>,
+        /// The value beyond the last knot that is the first once more.
+        end: f64,
+    },
+    /// Of a numeric column in steps.
+    Bins {
+        /// The inner edges, which rise strictly. Each belongs to the bin above it.
+        edges: Vec<f64>,
     },
     /// Of categories.
     Levels {

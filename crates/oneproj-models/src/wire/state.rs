@@ -71,6 +71,9 @@ pub(crate) struct Tally {
     /// Distinct numbers and their counts, in order of hash.
     pub numbers: Vec<(f64, usize)>,
     pub ends: Option<[f64; 2]>,
+    /// The few least and the few greatest numbers with their counts, in rising order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub extremes: Vec<(f64, usize)>,
     pub levels: BTreeSet<String>,
     pub has_missing: bool,
 }

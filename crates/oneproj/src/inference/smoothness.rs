@@ -62,6 +62,8 @@ pub struct Smoothness {
     pub point: Vec<f64>,
     /// The mean second derivative of the rows' losses at the start: the scale of a strength.
     pub curvature: f64,
+    /// The diagonal of the mean loss's Hessian, as last formed. Empty if the search was stopped before that.
+    pub information: Vec<f64>,
     /// The dispersion over the total weight, as last estimated.
     pub noise: f64,
     /// The strengths of the search, none of which is zero, and [weaker ones](Strengths::doubtful) for the covariance.
@@ -133,6 +135,7 @@ impl<S: Source> Glm<S> {
             erased: Vec::new(),
             point: start,
             curvature: 1.0,
+            information: Vec::new(),
             noise: f64::INFINITY,
             searched: [vec![1.0; count], vec![1.0; count]],
             levels: Vec::new(),
@@ -185,6 +188,7 @@ impl<S: Source> Glm<S> {
             let noise = if is_safe { noise.value() } else { noise.wary_of(first_noise) };
             let noise = if is_trusting { noise.min(moments.weight.recip()) } else { noise };
             found.noise = noise;
+            found.information.clone_from(&system.diagonal);
             // The noise at the start still holds all the signal.
             let updates = if strengths.are_open() && step > 0 { UPDATES_PER_STEP } else { 0 };
             let mut target: Option<Vec<f64>> = None;

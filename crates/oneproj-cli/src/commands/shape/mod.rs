@@ -56,10 +56,25 @@ struct ShapeFlags {
     /// Add a lattice over these columns
     #[arg(long, value_name = "A,B")]
     interact: Vec<String>,
-    /// The most knots of a column, or of all [default: 10 to 64, by the rows]
+    /// Columns whose effect is a straight line
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    linear: Vec<String>,
+    /// A column whose curve meets itself at these two values, such as hour=0:24
+    #[arg(long, value_name = "A=FROM:TO")]
+    cyclic: Vec<String>,
+    /// Columns whose effect is a few steps, with edges chosen from the rows
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    binned: Vec<String>,
+    /// Numbers that are codes, with effects of their own [default: far-off, common values of a shaped column]
+    #[arg(long, value_name = "A=X,Y")]
+    special: Vec<String>,
+    /// The level or value at which a column's effect is 0 [default: effects average 0]
+    #[arg(long, value_name = "A=LEVEL")]
+    base: Vec<String>,
+    /// The most knots or bins of a column, or of all [default: 10 to 64, by the rows]
     #[arg(long, value_name = "[A=]N")]
     knots: Vec<String>,
-    /// The inner knots of a column, in place of chosen ones
+    /// The inner knots or edges of a column, in place of chosen ones
     #[arg(long, value_name = "A=X,Y")]
     breaks: Vec<String>,
     /// The penalty of a term (A, or A:B for a lattice), or of all [default: chosen from the rows]
@@ -109,7 +124,17 @@ impl ShapeFlags {
         options.categorical.clone_from(&self.categorical);
         options.interactions = self.interact.iter().map(|group| split_list(group)).collect();
         options.knots = self.knots.iter().map(|text| knots(text)).collect::<Result<Vec<_>>>()?.concat();
-        options.breaks = self.breaks.iter().map(|text| breaks(text)).collect::<Result<_>>()?;
+        options.breaks = numbers("--breaks", &self.breaks, "age=25,30,60")?;
+        options.special = numbers("--special", &self.special, "age=-9,-8")?;
+        options.linear.clone_from(&self.linear);
+        options.binned.clone_from(&self.binned);
+        options.cyclic = self.cyclic.iter().map(|text| cycle(text)).collect::<Result<_>>()?;
+        for base in &self.base {
+            let Some((name, level)) = base.split_once('=') else {
+                bail!("--base {base:?} names no level; write it like fuel=diesel")
+            };
+            options.base.push((name.into(), level.into()));
+        }
         options.smoothness = settings("--smoothness", &self.smoothness)?;
         for order in &self.order {
             let Some((name, levels)) = order.split_once('=') else {
@@ -143,14 +168,31 @@ fn knots(text: &str) -> Result<Vec<(Option<String>, usize)>> {
     }
 }
 
-fn breaks(text: &str) -> Result<(String, Vec<f64>)> {
-    let point = |text: &str| text.trim().parse().ok().or_else(|| date(text.trim()));
-    let breaks = text
-        .rsplit_once('=')
-        .and_then(|(name, points)| Some((name.into(), points.split(',').map(point).collect::<Option<_>>()?)));
-    breaks.ok_or_else(|| {
+fn value(text: &str) -> Option<f64> {
+    text.trim().parse().ok().or_else(|| date(text.trim()))
+}
+
+/// Each of `texts` is a column and its numbers or dates, of which it may have none.
+fn numbers(flag: &str, texts: &[String], example: &str) -> Result<Vec<(String, Vec<f64>)>> {
+    let read = |text: &str| {
+        let (name, list) = text.rsplit_once('=')?;
+        Some((name.into(), list.trim().split_terminator(',').map(value).collect::<Option<_>>()?))
+    };
+    let wrong = |text| {
+        Failure(format!("{flag} {text:?} is not a column and its numbers or dates; write it like {example}"))
+    };
+    texts.iter().map(|text| read(text).ok_or_else(|| wrong(text))).collect()
+}
+
+fn cycle(text: &str) -> Result<(String, [f64; 2])> {
+    let read = || {
+        let (name, ends) = text.rsplit_once('=')?;
+        let (start, end) = ends.split_once(':')?;
+        Some((name.into(), [value(start)?, value(end)?]))
+    };
+    read().ok_or_else(|| {
         Failure(format!(
-            "--breaks {text:?} is not a column and its numbers or dates; write it like age=25,30,60"
+            "--cyclic {text:?} is not a column and the two ends of its cycle; write it like hour=0:24"
         ))
     })
 }

@@ -62,6 +62,8 @@ fn write_tariff(out: &mut dyn Write, model: &ShapeModel) -> io::Result<()> {
             if (below && node == 0) || (above && node + 1 == axis.count()));
         let (kind, at) = match axis.node(node) {
             knot @ Node::Knot(..) => (if is_straight { "straight" } else { "knot" }, knot.to_string()),
+            bin @ Node::Bin(..) => ("bin", csv_text(&bin.to_string()).into_owned()),
+            code @ Node::Special(..) => ("special", code.to_string()),
             Node::Level(level) => ("level", csv_text(level).into_owned()),
             Node::Missing => ("missing", String::new()),
             Node::Unseen => ("unseen", String::new()),

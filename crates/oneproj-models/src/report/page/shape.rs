@@ -33,8 +33,8 @@ pub fn body(model: &ShapeModel) -> Result<String> {
     let curves = own.iter().zip(&bands).map(|(term, band)| {
         let band = band.as_deref().unwrap_or_default();
         let (plot, remark) = match &term.axes[0].scale {
-            Scale::Knots { knots, .. } => curve(model, term, band, knots),
-            Scale::Levels { .. } => levels(model, term, band),
+            Scale::Knots { knots, .. } | Scale::Cycle { knots, .. } => curve(model, term, band, knots),
+            Scale::Bins { .. } | Scale::Levels { .. } => levels(model, term, band),
         };
         let shapes = shapes.iter().filter(|shape| shape.column == Some(term.axes[0].column));
         let shapes: Vec<&str> = shapes.map(|shape| &shape.text[..]).collect();
@@ -122,7 +122,8 @@ fn curve(model: &ShapeModel, term: &Term, band: &[[f64; 2]], knots: &[f64]) -> (
         let hint = format!("{}: {}", brief(axis.node(node)), shown_at(model, term, band, node));
         plot.dot("", point(node), 1.3, &hint);
     }
-    let missing = axis.has_missing.then(|| format!("; missing: {}", shown_at(model, term, band, last + 1)));
+    let missing =
+        axis.has_missing.then(|| format!("; missing: {}", shown_at(model, term, band, axis.missing())));
     (plot, missing.unwrap_or_default())
 }
 
