@@ -24,25 +24,55 @@ class Response(NamedTuple):
     weights: Series
     offsets: Offsets
     class_order: list[str] | None = None
+    # For the rules of a shape model.
+    row_lower: Series = None
+    row_upper: Series = None
+    parity: tuple[str, _tables.Column] | None = None
 
 
 def series(X: Data, given: Data, role: str) -> Series:
     """Values, or the name of the column of `X` that holds them."""
     if given is None:
         return None
-    # Not the name of a Series, which `log(years)` keeps: new data's `years` would be taken for it.
-    name = role
-    while name in (_tables.given_names(X) or []):
-        name += "_"
-    if isinstance(given, str):
-        table = _tables.as_table(X)
-        if table is None or given not in table.columns:
-            raise ValueError(f"the {role} is the column {given!r}, which X does not have")
-        name, given = given, table.get_column(given).to_numpy()
+    name, given = _named(X, given, role)
     values = floats(given, role)
     if values.ndim > 1:
         raise ValueError(f"the {role} must be one number for each row, not of shape {values.shape}")
     return name, values if values.ndim else np.full(np.shape(X)[0], values)
+
+
+def groups(X: Data, given: Data, role: str) -> tuple[str, _tables.Column] | None:
+    """The same for labels, of which some may be missing."""
+    if given is None:
+        return None
+    name, given = _named(X, given, role)
+    if np.ndim(given) != 1:
+        raise ValueError(f"the {role} must be one label for each row, not of shape {np.shape(given)}")
+    levels, codes = _tables.factorise(np.asarray(given, dtype=object).tolist())
+    return name, ([_tables.text(level) for level in levels], codes)
+
+
+def _named(X: Data, given: Data, role: str) -> tuple[str, Data]:
+    if isinstance(given, str):
+        table = _tables.as_table(X)
+        if table is None or given not in table.columns:
+            raise ValueError(f"the {role} is the column {given!r}, which X does not have")
+        return given, table.get_column(given).to_numpy()
+    # Not the name of a Series, which `log(years)` keeps: new data's `years` would be taken for it.
+    name = role
+    while name in (_tables.given_names(X) or []):
+        name += "_"
+    return name, given
+
+
+def without(X: Data, *roles: Data) -> Data:
+    """`X` without the columns that are given a role by name."""
+    taken = [role for role in roles if isinstance(role, str)]
+    return (
+        _tables.select(X, [name for name in _tables.given_names(X) or [] if name not in taken])
+        if taken
+        else X
+    )
 
 
 def split(
@@ -54,9 +84,7 @@ def split(
     response = Response(
         targets, name if isinstance(name, str) and name else None, series(X, weight, "weight"), offsets
     )
-    if taken := [role for role in (weight, offset, exposure) if isinstance(role, str)]:
-        X = _tables.select(X, [name for name in _tables.given_names(X) or [] if name not in taken])
-    return X, response
+    return without(X, weight, offset, exposure), response
 
 
 def quantities(y: Data) -> Array:

@@ -3,22 +3,23 @@
 import datetime
 import json
 import math
+import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 from sklearn.utils import Bunch
 
 from . import _core, _plot, _tables
-from ._arguments import column, count, number, optional, several, texts
+from ._arguments import column, count, flag, number, optional, several, texts
 from ._arrays import Array, Data, Json
-from ._chunks import Outcome, Task
+from ._chunks import About, Chunk, Labels, Outcome, Task
 from ._ending import conclude, interruptible, warned
 from ._model import Model
-from ._response import Offsets, Response
+from ._response import Offsets, Response, groups, series, without
 from ._supervised import Classifier, Regressor, Supervised
 
 if TYPE_CHECKING:
@@ -53,6 +54,61 @@ class Shape(Supervised):
     knots: int | Mapping[Any, int] | None = None
     breaks: Mapping[Any, Sequence[Any]] | None = None
     smoothness: float | Mapping[Any, float] | None = None
+    require: str | Sequence[str] | None = None
+    near: "Shape | str | os.PathLike[str] | Json | None" = None
+    max_change: float | None = None
+    balance: bool = False
+    max_disparity: float | None = None
+
+    def fit(
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data = None,
+        *,
+        offset: Data = None,
+        exposure: Data = None,
+        row_lower: Data = None,
+        row_upper: Data = None,
+        parity: Data = None,
+    ) -> Self:
+        """Fit the model. If that fails or is interrupted, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+        y : array of shape (n_samples,)
+        sample_weight, offset, exposure : array of shape (n_samples,) or str, optional
+            Row weights, a fixed part of the score, and an offset of ``log(exposure)``. A string names a
+            column of `X`, which is then no feature, and which `predict` finds by itself. An exposure needs a
+            loss with a log link. A row without weight, or without both exposure and count, is left out.
+        row_lower, row_upper : array of shape (n_samples,) or str, optional
+            Limits on each row's prediction, or on its probability of the event, at unit exposure. NaN is no limit.
+        parity : array of shape (n_samples,) or str, optional
+            Each row's group. Any two groups' mean scores differ by at most `max_disparity`.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        InfeasibleError
+            If the shapes and rules contradict each other.
+        UnboundedError
+            If the loss has no minimum.
+        """
+        X, response, labels = self._split(X, y, sample_weight, offset, exposure, row_lower, row_upper, parity)
+        return self._install(Model(self._solve_or_restart(X, response), labels))
+
+    @property
+    def rules_(self) -> list[Bunch]:
+        """Each rule's `text` and `kind`, how many of its constraints are `binding`, and its `price`.
+
+        That is the rate at which the penalised deviance would fall as its limits gave way, for each unit of the score.
+        For balance it is the rate as the total rises.
+        """
+        return [Bunch(**rule) for rule in self._model["summary"].get("rules", [])]
 
     @property
     def terms_(self) -> dict[str, Bunch]:
@@ -97,6 +153,12 @@ class Shape(Supervised):
             raise ValueError(f"no term is named {unknown[0]!r}; they are {', '.join(known)}")
         return _plot.terms(self._model, [known.index(name) for name in wanted])
 
+    def __sklearn_clone__(self) -> Self:
+        """A clone of the earlier model would be unfitted."""
+        twin: Self = super().__sklearn_clone__()
+        twin.near = self.near
+        return twin
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
@@ -122,22 +184,27 @@ class Shape(Supervised):
         levels = {names[at]: order for at, order in orders.items()} | dict(
             by_column("order", "levels", _levels)
         )
-        groups = several(self.interact, "interact")
-        if groups and all(isinstance(key, str | Integral) for key in groups):
-            groups = [groups]
+        lattices = several(self.interact, "interact")
+        if lattices and all(isinstance(key, str | Integral) for key in lattices):
+            lattices = [lattices]
         return {
             "loss": self._loss(),
             **{argument: each(getattr(self, argument), argument) for argument in LISTS_OF_COLUMNS},
             "slopes": texts(self.slope, "slope"),
             "bounds": _bounds(self.bounds),
             "orders": list(levels.items()),
-            "interactions": [each(group, "interact") for group in groups],
+            "interactions": [each(group, "interact") for group in lattices],
             "knots": by_term(self.knots, "knots", _knots),
             "breaks": by_column("breaks", "inner knots", _values),
             "cyclic": by_column("cyclic", "two ends", _ends),
             "special": by_column("special", "codes", _values),
             "base": by_column("base", "base level", _level),
             "smoothness": by_term(self.smoothness, "smoothness", number),
+            "require": texts(self.require, "require"),
+            "near": _tariff(self.near),
+            "max_change": optional(number, self.max_change, "max_change"),
+            "balance": flag(self.balance, "balance"),
+            "max_disparity": optional(number, self.max_disparity, "max_disparity"),
         }
 
     def _training_frame(self, X: Data) -> tuple[_tables.Frame, Json]:
@@ -153,6 +220,30 @@ class Shape(Supervised):
 
         return _tables.frame(X, declared), options
 
+    def _split(
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data = None,
+        offset: Data = None,
+        exposure: Data = None,
+        row_lower: Data = None,
+        row_upper: Data = None,
+        parity: Data = None,
+    ) -> tuple[Data, Response, Labels]:
+        features, response, labels = super()._split(X, y, sample_weight, offset, exposure)
+        response = response._replace(
+            row_lower=series(X, row_lower, "row_lower"),
+            row_upper=series(X, row_upper, "row_upper"),
+            parity=groups(X, parity, "parity"),
+        )
+        return without(features, row_lower, row_upper, parity), response, labels
+
+    def _chunk(self, X: Data, y: Data, **columns: Data) -> tuple[Chunk, About]:
+        chunk, about = super()._chunk(X, y, **columns)
+        about.task.options.update(_rule_columns(chunk.response))
+        return chunk, about
+
     def _pose(self, X: Data) -> tuple[_tables.Frame, Task]:
         frame, options = self._training_frame(X)
         return frame, Task(self._KIND, options)
@@ -162,7 +253,7 @@ class Shape(Supervised):
 
     def _solve(self, X: Data, response: Response) -> _core.Model:
         settings, (frame, options) = self._settings(), self._training_frame(X)
-        earlier = self._earlier(frame.columns)
+        earlier, options = self._earlier(frame.columns), options | _rule_columns(response)
         model, ending = interruptible(
             lambda stop: _core.fit_shape(stop, frame, response, options, settings, earlier)
         )
@@ -192,7 +283,32 @@ class Shape(Supervised):
             "cyclic": {name: tuple(ends) for name, ends in stored.get("cyclic", [])},
             "smoothness": dict(stored["smoothness"]),
         }
-        return super()._arguments_of(model) | {argument: value or None for argument, value in own.items()}
+        rules = {
+            argument: stored.get(argument) for argument in ("require", "near", "max_change", "max_disparity")
+        }
+        rules["balance"] = stored.get("balance", False)
+        return (
+            super()._arguments_of(model)
+            | rules
+            | {argument: value or None for argument, value in own.items()}
+        )
+
+
+def _rule_columns(response: Response) -> Json:
+    """The options that name them."""
+    given = {"row_lower": response.row_lower, "row_upper": response.row_upper, "parity": response.parity}
+    return {option: named[0] for option, named in given.items() if named is not None}
+
+
+def _tariff(near: Any) -> Json | None:
+    """A loaded model has the tariff itself, as its file keeps it."""
+    if near is None or isinstance(near, dict):
+        return near
+    if isinstance(near, str | os.PathLike):
+        return _core.Model.load(near).tariff()
+    if not isinstance(near, Shape):
+        raise TypeError(f"near must be a fitted shape estimator or the path of its file, not {near!r}")
+    return near._model.native.tariff()
 
 
 def _knots(value: Any, name: str) -> int:
@@ -276,6 +392,15 @@ class ShapeRegressor(Regressor, Shape):
         The inner knots of a curve or edges of bins, rising, in place of chosen ones.
     smoothness : float, or dict from term to float, optional
         The strength of a penalty. Those not given are chosen from the training rows.
+    require : str or list of str, optional
+        Limits such as ``"effect(use, work) - effect(use, private) <= 0.1"`` or ``"relativity(age, 20) <= 2"``.
+    near : fitted shape estimator or path, optional
+    max_change : float, optional
+        Each relativity stays within this share of that model's.
+    balance : bool, default=False
+        Whether the predictions of the training rows sum to their targets.
+    max_disparity : float, optional
+        The most by which the mean scores of two groups differ. `fit` takes the groups.
     warm_start : bool, default=False
         Start from the last fit's model.
     method, tol, steps, batch, project_every, max_time, radius, random_state, n_jobs
@@ -286,8 +411,9 @@ class ShapeRegressor(Regressor, Shape):
     terms_ : dict
     intercept_, aic_ : float
     multipliers_ : ndarray
-        One for each linear constraint that the shapes make.
+        One for each linear constraint that the shapes and rules make.
     binding_ : list of (str, float)
+    rules_ : list of Bunch
     report_ : Bunch
 
     Examples
@@ -316,7 +442,7 @@ class ShapeClassifier(Classifier, Shape):
         `decision_function` always keep the sorted order.
     increasing, decreasing, convex, concave, slope, order, categorical, interact, knots, breaks, smoothness
         As for `ShapeRegressor`. Shapes and terms are those of the event's score.
-    linear, cyclic, binned, special, base, warm_start
+    linear, cyclic, binned, special, base, require, near, max_change, balance, max_disparity, warm_start
         As for `ShapeRegressor`.
     bounds : (float or None, float or None), optional
         The least and greatest probability of the event.
@@ -326,7 +452,7 @@ class ShapeClassifier(Classifier, Shape):
     Attributes
     ----------
     classes_ : ndarray of shape (2,)
-    terms_, intercept_, multipliers_, binding_, report_
+    terms_, intercept_, multipliers_, binding_, rules_, report_
         As for `ShapeRegressor`.
 
     Examples

@@ -51,6 +51,9 @@ def fit(
     sample_weight: Data = None,
     offset: Data = None,
     exposure: Data = None,
+    row_lower: Data = None,
+    row_upper: Data = None,
+    parity: Data = None,
 ) -> E:
     """Fit `estimator` to rows that are spread over a cluster, as its own `fit` would in memory.
 
@@ -64,7 +67,7 @@ def fit(
         It has the partitions of `X`, unless both are arrays. A string names a column of `X`.
     client : distributed.Client, optional
         By default the current one. If there is none, a cluster on this machine's loopback serves this call.
-    sample_weight, offset, exposure : dask array or series, or str, optional
+    sample_weight, offset, exposure, row_lower, row_upper, parity : dask array or series, or str, optional
         Those that the estimator's `fit` takes.
 
     Returns
@@ -75,6 +78,7 @@ def fit(
         raise TypeError(f"{type(estimator).__name__} is not a oneproj estimator that takes (X, y)")
     settings = estimator._settings()
     given = {"sample_weight": sample_weight, "offset": offset, "exposure": exposure}
+    given |= {"row_lower": row_lower, "row_upper": row_upper, "parity": parity}
     columns = {name: column for name, column in given.items() if column is not None}
     with _connected(client) as cluster:
         rows = _Rows(cluster, clone(estimator), _partitions(cluster, X, {"y": y, **columns}))

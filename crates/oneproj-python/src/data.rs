@@ -18,6 +18,18 @@ pub enum Column<'py> {
     Text(Vec<String>, PyReadonlyArray1<'py, u32>),
 }
 
+impl Column<'_> {
+    fn values(&self) -> PyResult<Values<'_>> {
+        Ok(match self {
+            Self::Numbers(numbers) => Values::Numbers(numbers.as_slice()?.into()),
+            Self::Text(levels, codes) => {
+                let known = |&code: &u32| ((code as usize) < levels.len()).then_some(code);
+                Values::Text { levels: levels.into(), codes: codes.as_slice()?.iter().map(known).collect() }
+            }
+        })
+    }
+}
+
 /// `oneproj._tables.Features`.
 #[derive(FromPyObject)]
 pub struct PyFeatures<'py> {
@@ -43,16 +55,7 @@ pub struct PyFrame<'py> {
 
 impl PyFrame<'_> {
     pub fn borrowed(&self) -> PyResult<Frame<'_>> {
-        let values = self.values.iter().map(|column| match column {
-            Column::Numbers(numbers) => Ok(Values::Numbers(numbers.as_slice()?.into())),
-            Column::Text(levels, codes) => {
-                let known = |&code: &u32| ((code as usize) < levels.len()).then_some(code);
-                Ok(Values::Text {
-                    levels: levels.into(),
-                    codes: codes.as_slice()?.iter().map(known).collect(),
-                })
-            }
-        });
+        let values = self.values.iter().map(Column::values);
         let frame =
             Frame::new(self.columns.0.clone(), values.collect::<PyResult<_>>()?).map_err(exception)?;
         Ok(frame.with_types(self.types.0.iter().copied().collect()))
@@ -93,6 +96,9 @@ pub struct PyResponse<'py> {
     weights: Option<(String, Vector<'py>)>,
     offsets: PyOffsets<'py>,
     class_order: Option<[String; 2]>,
+    row_lower: Option<(String, Vector<'py>)>,
+    row_upper: Option<(String, Vector<'py>)>,
+    parity: Option<(String, Column<'py>)>,
 }
 
 impl PyResponse<'_> {
@@ -106,6 +112,10 @@ impl PyResponse<'_> {
         response.target_name.clone_from(&self.name);
         response.class_order.clone_from(&self.class_order);
         (response.weights, response.offsets) = (series(&self.weights)?, self.offsets.borrowed()?);
+        for (limits, given) in response.rules.limits.iter_mut().zip([&self.row_lower, &self.row_upper]) {
+            *limits = given.as_ref().map(|(_, values)| values.as_slice()).transpose()?.map(Into::into);
+        }
+        response.rules.groups = self.parity.as_ref().map(|(_, groups)| groups.values()).transpose()?;
         Ok(response)
     }
 }

@@ -60,6 +60,11 @@ impl Model {
         detached(py, || self.0.save(&path))
     }
 
+    /// What a later fit needs to stay near this one.
+    fn tariff<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        to_python(py, &self.shape()?.tariff())
+    }
+
     /// How the cells of new rows are to be read for each column.
     fn declared<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         to_python(

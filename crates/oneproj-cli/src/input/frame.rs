@@ -1,7 +1,7 @@
 //! The features of a data file with their categories and missing values, as `shape` and `linear` take them.
 
 use oneproj_io::{Column, Data};
-use oneproj_models::shape::{Frame, Values};
+use oneproj_models::shape::{Frame, RuleColumns, ShapeOptions, Values};
 use oneproj_models::stream::Chunk;
 use oneproj_models::{Columns, Response, Roles};
 
@@ -16,6 +16,49 @@ impl Input {
             Data::Table(table) => names(table, &choose(table, roles, &flags.features)?),
             Data::Arrays(_) => self.features(roles, flags, None)?.columns().clone(),
         })
+    }
+
+    /// The columns that the rules among the `options` name.
+    pub fn rule_columns(&self, options: &ShapeOptions) -> Result<RuleColumns<'_>> {
+        let mut columns = RuleColumns::default();
+        let find = |flag: &str, name: &str| match &self.0 {
+            Data::Table(table) => Ok((table, table.find(name)?)),
+            Data::Arrays(_) => {
+                bail!("{}: {flag} needs a table with named columns, such as CSV", self.origin().file())
+            }
+        };
+        let sides = [("--row-lower", &options.row_lower), ("--row-upper", &options.row_upper)];
+        for (limits, (flag, name)) in columns.limits.iter_mut().zip(sides) {
+            if let Some(name) = name {
+                let (table, index) = find(flag, name)?;
+                *limits = Some(table.numbers_with_gaps(index)?.into());
+            }
+        }
+        if let Some(name) = &options.parity {
+            let (table, index) = find("--parity", name)?;
+            columns.groups = Some(values(table.column(index)?));
+        }
+        Ok(columns)
+    }
+
+    /// The `columns` but those of rules. A limit stays if the `flags` ask for it.
+    pub fn without_rules(
+        &self,
+        columns: Columns,
+        options: &ShapeOptions,
+        flags: &DataFlags,
+    ) -> Result<Columns> {
+        let (Data::Table(table), Columns::Named(mut kept)) = (&self.0, columns.clone()) else {
+            return Ok(columns);
+        };
+        let spelt = |name: &Option<String>| Some(&table.names()[table.find(name.as_ref()?).ok()?]);
+        if flags.features.is_empty() {
+            let taken = [&options.row_lower, &options.row_upper, &options.parity].map(spelt);
+            kept.retain(|name| !taken.contains(&Some(name)));
+        } else if let Some(name) = spelt(&options.parity).filter(|name| kept.contains(name)) {
+            bail!("--features names {name:?}, which --parity uses; the column of groups is no feature");
+        }
+        Ok(Columns::Named(kept))
     }
 
     /// The positions of the `columns` that hold text or are `declared` to be categories, in rising order.

@@ -97,7 +97,7 @@ impl Reader {
 
     /// For rows to fit with these `options`, which say what holds categories.
     pub fn for_shapes(self, options: &ShapeOptions) -> Self {
-        let Self(mut own) = self.with_codes(&options.categorical);
+        let Self(mut own) = self.with_codes(&options.categorical).with_codes(options.parity.as_slice());
         own.declared.extend(options.orders.iter().map(|order| (order.0.trim().into(), Declared::Levels)));
         own.allows_gaps = true;
         Self(own)

@@ -8,6 +8,7 @@ use clap::Args;
 use oneproj::{Observer, Settings};
 use oneproj_io::Data;
 use oneproj_models::linear::Features;
+use oneproj_models::shape::ShapeOptions;
 use oneproj_models::stream::{Checkpoint, Chunk, Chunks, Stream, Take, Task};
 use oneproj_models::{Columns, Error, Fit, Model, Roles};
 use serde::Serialize;
@@ -42,6 +43,8 @@ pub struct Files<'a> {
     flags: &'a DataFlags,
     has_labels: bool,
     class_order: Option<[String; 2]>,
+    /// Of a shape model, whose rules may name columns of the training rows.
+    rules: Option<&'a ShapeOptions>,
     reader: Reader,
     /// Of a linear model: the columns that are declared to be categories, and the positions of all that are.
     categorical: Option<&'a [String]>,
@@ -68,6 +71,7 @@ impl<'a> Files<'a> {
             flags,
             has_labels,
             class_order: None,
+            rules: None,
             reader,
             categorical: None,
             categories: Vec::new(),
@@ -84,6 +88,10 @@ impl<'a> Files<'a> {
 
     pub fn with_class_order(self, class_order: Option<[String; 2]>) -> Self {
         Self { class_order, ..self }
+    }
+
+    pub fn with_rules(self, options: &'a ShapeOptions) -> Self {
+        Self { rules: Some(options), ..self }
     }
 
     pub fn with_features(self, known: Option<&'a Columns>) -> Self {
@@ -127,6 +135,7 @@ impl<'a> Files<'a> {
             test = self.reader.clone().like(model).read(path)?;
         }
         self.first = fit.model.as_ref().map(|model| (model.roles().clone(), model.columns().clone()));
+        self.rules = None;
         fit.judge(&self.chunk(&test)?).map_err(|error| test.blame(error))
     }
 
@@ -165,6 +174,10 @@ impl<'a> Files<'a> {
             first => {
                 let roles = self.flags.roles_in(input)?;
                 let columns = self.known.cloned().map_or_else(|| input.columns(&roles, self.flags), Ok)?;
+                let columns = self
+                    .rules
+                    .into_iter()
+                    .try_fold(columns, |all, rules| input.without_rules(all, rules, self.flags))?;
                 if let Some(declared) = self.categorical {
                     self.categories = input.categories(&columns, declared)?;
                 }
@@ -173,6 +186,8 @@ impl<'a> Files<'a> {
         };
         let mut response = input.response(roles, self.has_labels)?;
         response.class_order.clone_from(&self.class_order);
+        response.rules =
+            self.rules.map(|options| input.rule_columns(options)).transpose()?.unwrap_or_default();
         Ok(match &input.0 {
             // The model lines these up, since each chunk of a LIBSVM file has a width of its own.
             Data::Arrays(arrays) if self.known.is_none() && arrays.gaps.is_empty() => {

@@ -99,7 +99,7 @@ impl<'a> Frame<'a> {
 }
 
 impl Values<'_> {
-    fn rows(&self) -> usize {
+    pub(crate) fn rows(&self) -> usize {
         match self {
             Self::Numbers(numbers) => numbers.len(),
             Self::Text { codes, .. } => codes.len(),

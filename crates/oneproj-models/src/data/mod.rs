@@ -13,7 +13,7 @@ pub(crate) use chunk::Inputs;
 pub use chunk::{Chunk, Features};
 pub use frame::{Frame, Values};
 pub(crate) use response::Encoded;
-pub use response::{Offsets, Response, Series};
+pub use response::{Offsets, Response, RuleColumns, Series};
 pub use targets::Targets;
 pub(crate) use targets::{check_codes, counted};
 pub(crate) use types::merge_types;

@@ -14,8 +14,14 @@ use crate::wire::{Cells, Column, OwnedChunk, Rows, encode};
 
 impl OwnedChunk {
     pub fn of(chunk: &Chunk) -> Self {
-        let Response { targets, target_name, weights, offsets: Offsets { offset, exposure }, class_order } =
-            &chunk.response;
+        let Response {
+            targets,
+            target_name,
+            weights,
+            offsets: Offsets { offset, exposure },
+            class_order,
+            ..
+        } = &chunk.response;
         let column = |values: &Values| match values {
             Values::Numbers(numbers) => Column::Numbers(numbers.to_vec()),
             Values::Text { levels, codes } => Column::Text(levels.to_vec(), codes.to_vec()),
@@ -66,7 +72,8 @@ impl OwnedChunk {
             self.0.series.each_ref().map(|it| it.as_ref().map(|(name, values)| Series::new(name, values)));
         let offsets = Offsets { offset, exposure };
         let (target_name, class_order) = (self.0.target_name.clone(), self.0.class_order.clone());
-        let response = Response { targets, target_name, weights, offsets, class_order };
+        let response =
+            Response { targets, target_name, weights, offsets, class_order, rules: Default::default() };
         let (columns, cols) = (self.0.columns.clone(), self.0.columns.count());
         let matrix = match &self.0.cells {
             Cells::Dense { rows, values } => Matrix::dense(*rows, cols, values)?,

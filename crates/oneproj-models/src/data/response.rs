@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use oneproj::Loss;
 
+use super::frame::Values;
 use super::targets::{Targets, check_each, check_order, counted};
 use crate::error::{Error, Result, ensure};
 use crate::wire::{Classes, Roles};
@@ -39,6 +40,18 @@ pub struct Response<'a> {
     pub offsets: Offsets<'a>,
     /// A classifier's two labels, the event last. By default they are sorted.
     pub class_order: Option<[String; 2]>,
+    /// For the rules of a shape model.
+    pub rules: RuleColumns<'a>,
+}
+
+/// The columns that the rules of a shape model name. Only the training rows need them.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct RuleColumns<'a> {
+    /// Each row's least and greatest prediction, at unit exposure. NaN is no limit.
+    pub limits: [Option<Cow<'a, [f64]>>; 2],
+    /// Each row's group.
+    pub groups: Option<Values<'a>>,
 }
 
 /// A [`Response`] that has been checked, in the form that the solver takes.
@@ -108,7 +121,8 @@ impl Offsets<'_> {
 impl<'a> Response<'a> {
     /// Targets of equal weight, with no offsets.
     pub fn new(targets: Targets<'a>) -> Self {
-        Self { targets, target_name: None, weights: None, offsets: Offsets::default(), class_order: None }
+        let (offsets, rules) = Default::default();
+        Self { targets, target_name: None, weights: None, offsets, class_order: None, rules }
     }
 
     /// The names of its columns.
@@ -122,7 +136,7 @@ impl<'a> Response<'a> {
         }
     }
 
-    /// The same, borrowed.
+    /// The same, borrowed, and without the columns of rules.
     pub(crate) fn view(&self) -> Response<'_> {
         fn view<'s>(series: &'s Option<Series>) -> Option<Series<'s>> {
             series.as_ref().map(|series| Series::new(&series.name, &*series.values))
@@ -135,7 +149,14 @@ impl<'a> Response<'a> {
         };
         let offsets = Offsets { offset: view(&self.offsets.offset), exposure: view(&self.offsets.exposure) };
         let (target_name, class_order) = (self.target_name.clone(), self.class_order.clone());
-        Response { targets, target_name, weights: view(&self.weights), offsets, class_order }
+        Response {
+            targets,
+            target_name,
+            weights: view(&self.weights),
+            offsets,
+            class_order,
+            rules: RuleColumns::default(),
+        }
     }
 
     /// How much each row counts: its weight, but nothing if it has neither an exposure nor a count.

@@ -5,6 +5,7 @@
 
 use oneproj::{Context, Loss, Polytope, Settings, Status};
 
+use super::audit::Auditor;
 use super::objective::{Objective, Solved};
 use super::outcome::Fit;
 use super::record::Record;
@@ -46,6 +47,17 @@ pub(crate) trait Formulation<M> {
         watch: &mut Watch,
     ) -> Result<Objective<'o>>;
 
+    /// Minimises the penalised objective. Constraints that depend on the rows may take several solves, and their `auditor`.
+    fn minimise(
+        &mut self,
+        objective: &mut Objective,
+        _auditor: &mut Auditor,
+        settings: Settings,
+        watch: &mut Watch,
+    ) -> Result<Option<Solved>> {
+        objective.minimise(&mut self.polytope()?, &settings, watch)
+    }
+
     /// Adds its statistics to a solution in `set`, unless they take time that a run which `is_hurried` has not.
     fn infer(
         &self,
@@ -62,19 +74,19 @@ pub(crate) trait Formulation<M> {
     fn solve(
         &mut self,
         loss: Objective,
+        auditor: &mut Auditor,
         mut settings: Settings,
         watch: &mut Watch,
     ) -> Result<Option<Solved>> {
         let mut objective = self.penalise(loss, &mut settings, watch)?;
-        let mut set = self.polytope()?;
-        let mut solved = objective.minimise(&mut set, &settings, watch)?;
+        let mut solved = self.minimise(&mut objective, auditor, settings.clone(), watch)?;
         if let Some(solved) =
             solved.as_mut().filter(|solved| solved.coefficients.is_some() && !self.is_pilot())
         {
             let is_hurried = matches!(solved.solution.report.status, Status::TimeLimit | Status::Interrupted);
             self.infer(
                 &mut objective,
-                &set,
+                &self.polytope()?,
                 solved,
                 is_hurried,
                 &mut Context::new(settings.seed, settings.threads)?,

@@ -4,19 +4,23 @@ use std::time::Instant;
 
 use oneproj::{Loss, Matrix, Observer, Settings};
 
+use super::audit::Audited;
 use super::formulation::Formulation;
 use super::objective::{Objective, Solved};
 use super::outcome::Fit;
 use super::record::{Predictor, Record};
 use super::theta::{self, Coefficients, Refit};
 use super::watch::Watch;
-use crate::data::{Chunk, Encoded, Response};
+use crate::data::{Chunk, Encoded, Response, RuleColumns, Series};
 use crate::error::Result;
 use crate::wire::{Columns, Design};
 
 /// All of them but their features.
 pub(crate) struct InMemory<'a> {
     pub response: Encoded<'a>,
+    /// What an audit needs beside that.
+    rule_columns: RuleColumns<'a>,
+    offset: Option<Series<'a>>,
     held_out: Option<Chunk<'a>>,
     /// Posing the problem counts toward the time of the fit.
     started: Instant,
@@ -33,11 +37,21 @@ struct Rows<'a> {
 }
 
 impl<'a> InMemory<'a> {
-    pub fn new(response: Response<'a>, rows: usize, columns: Columns, loss: Loss) -> Result<(Self, Record)> {
+    pub fn new(
+        mut response: Response<'a>,
+        rows: usize,
+        columns: Columns,
+        loss: Loss,
+    ) -> Result<(Self, Record)> {
         let (started, roles) = (Instant::now(), response.roles());
+        let (rule_columns, offset) = (std::mem::take(&mut response.rules), response.offsets.offset.clone());
         let response = response.encode(rows, loss, &roles, None)?;
         let record = Record::new(columns, roles, response.classes.clone());
-        Ok((Self { response, held_out: None, started }, record))
+        Ok((Self { response, rule_columns, offset, held_out: None, started }, record))
+    }
+
+    pub fn audited(&self) -> Audited<'_> {
+        Audited { response: &self.response, columns: &self.rule_columns, offset: self.offset.as_ref() }
     }
 
     /// Checks the response of `rows` now, so that a fault in it costs no fit.
@@ -86,7 +100,12 @@ impl<M> Refit<M> for Rows<'_> {
         watch: &mut Watch,
     ) -> Result<Option<Solved>> {
         let objective = Objective::in_memory(self.design.view(), &self.held.response, formulation.options())?;
-        formulation.solve(objective, settings, watch)
+        formulation.solve(
+            objective,
+            &mut |audit| audit.findings(&self.design, &self.held.audited()).map(Some),
+            settings,
+            watch,
+        )
     }
 
     fn redesign(&mut self, design: Design) -> Result<()> {

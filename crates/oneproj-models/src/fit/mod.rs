@@ -1,5 +1,6 @@
 //! What fits share, whatever their kind of model and wherever their rows are.
 
+pub(crate) mod audit;
 mod binding;
 pub(crate) mod confidence;
 mod formulation;

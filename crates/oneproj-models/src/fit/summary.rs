@@ -12,6 +12,17 @@ impl Summary {
         let has_nuisance = !loss.has_unit_dispersion() || loss.parameter().is_some_and(|it| it.is_estimated);
         let log_likelihood = log_likelihood.filter(|_| loss.has_unit_dispersion() || dispersion.is_some());
         let aic = log_likelihood.map(|likelihood| 2.0 * (freedom + f64::from(has_nuisance) - likelihood));
-        Self { rows, repeats, freedom, deviance, dispersion, log_likelihood, aic, shapes }
+        Self {
+            rows,
+            repeats,
+            freedom,
+            deviance,
+            dispersion,
+            log_likelihood,
+            aic,
+            shapes,
+            rules: Vec::new(),
+            cost_of_rules: None,
+        }
     }
 }

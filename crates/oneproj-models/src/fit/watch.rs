@@ -27,6 +27,8 @@ pub(crate) struct Watch<'a> {
     /// The solver's last progress, which a deputy shares.
     latest: Rc<Cell<Progress>>,
     log: StepLog,
+    /// The steps of earlier solves, which those of the present one follow.
+    pub earlier_steps: u64,
 }
 
 impl<'a> Watch<'a> {
@@ -37,7 +39,16 @@ impl<'a> Watch<'a> {
 
     pub fn unlimited() -> Self {
         let (started, latest, log) = (Instant::now(), Rc::default(), StepLog::default());
-        Self { observer: None, started, max_time: None, interrupt: None, is_interrupted: false, latest, log }
+        Self {
+            observer: None,
+            started,
+            max_time: None,
+            interrupt: None,
+            is_interrupted: false,
+            latest,
+            log,
+            earlier_steps: 0,
+        }
     }
 
     /// The same limits, for a solver whose rows hold this watch. Its progress is shown between their chunks.
@@ -106,8 +117,9 @@ impl<'a> Watch<'a> {
 impl Observer for Watch<'_> {
     fn observe(&mut self, progress: &Progress) -> ControlFlow<()> {
         self.latest.set(*progress);
-        self.log.record(progress);
         let mut progress = *progress;
+        progress.steps += self.earlier_steps;
+        self.log.record(&progress);
         progress.seconds = self.seconds();
         self.is_interrupted |=
             self.observer.as_mut().is_some_and(|observer| observer.observe(&progress).is_break());

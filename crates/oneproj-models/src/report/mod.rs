@@ -5,6 +5,7 @@ mod linear;
 mod metric;
 pub mod page;
 mod parts;
+pub mod rules;
 pub mod run;
 pub mod shape;
 pub mod text;
@@ -23,6 +24,7 @@ pub fn write_summary(out: &mut dyn Write, model: &Model, listed: usize) -> io::R
         }
         Model::Shape(model) => {
             shape::write(out, model, listed)?;
+            rules::write(out, model, listed)?;
             write_binding(out, model.binding(), model.multipliers().len(), listed)
         }
         Model::Metric(model) => metric::write(out, model, listed),

@@ -6,6 +6,9 @@
 //! product     = factor (("*" | "/") factor)*
 //! factor      = number | name | name "[" level "]" | ("+" | "-") factor | "(" sum ")"
 //! ```
+//!
+//! Of a shape model, `effect(column, level)` and `relativity(column, level)` take the place of names. Relativities are
+//! multiplied, divided and compared, which is linear in their logarithms.
 
 #[cfg(test)]
 mod tests;
@@ -14,7 +17,7 @@ mod token;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-pub(crate) use token::spelt;
+pub(crate) use token::{Effect, spelt};
 use token::{Relation, Token};
 
 use crate::error::{Error, Result};
@@ -24,7 +27,7 @@ use crate::wire::Columns;
 const DEEPEST_NESTING: usize = 100;
 
 /// One row `lower <= terms . w <= upper`.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Requirement {
     /// The part of the user's text that asks for this row.
     pub text: String,
@@ -36,12 +39,23 @@ pub(crate) struct Requirement {
 
 /// The rows that `text` asks for: one for each relation, or one in all for `number <= sum <= number`.
 pub(crate) fn parse(text: &str, columns: &Columns) -> Result<Vec<Requirement>> {
-    token::tokens(text).and_then(|tokens| Parser { text, columns, tokens, next: 0 }.requirement()).map_err(
-        |cause| {
-            let advice = quoting_advice(text, columns).unwrap_or_default();
-            Error::Requirement { text: text.to_owned(), cause: cause + &advice }
-        },
-    )
+    Parser::read(text, Some(columns)).map(|read| read.0).map_err(|cause| {
+        let advice = quoting_advice(text, columns).unwrap_or_default();
+        Error::Requirement { text: text.to_owned(), cause: cause + &advice }
+    })
+}
+
+/// The same for a shape model, with the effects that the rows' columns stand for. It may speak of relativities if
+/// it `has_ratios`.
+pub(crate) fn parse_effects(text: &str, has_ratios: bool) -> Result<(Vec<Requirement>, Vec<Effect>)> {
+    let is_relativity = |(token, _): &(Token, _)| matches!(token, Token::Effect(_, true));
+    let read = match token::tokens(text) {
+        Ok(tokens) if !has_ratios && tokens.iter().any(is_relativity) => {
+            Err("only a loss with a log or logit link has relativities; write effect(...)".into())
+        }
+        _ => Parser::read(text, None),
+    };
+    read.map_err(|cause| Error::Requirement { text: text.to_owned(), cause })
 }
 
 /// The names in `text`, if it can be read.
@@ -70,14 +84,37 @@ fn quoting_advice(text: &str, columns: &Columns) -> Option<String> {
     Some(format!(" (quote a name such as {})", spelt(awkward.max_by_key(|name| name.len())?)))
 }
 
-/// `terms . w + constant`.
+/// `terms . w + constant`, or if it `is_ratio` the exponential of that.
 #[derive(Clone, Default)]
 struct Affine {
     terms: BTreeMap<usize, f64>,
     constant: f64,
+    is_ratio: bool,
 }
 
+const RATIOS: &str = "relativities can only be multiplied by, divided by and compared with each other and positive numbers; for \
+     sums, write effect(...)";
+
 impl Affine {
+    fn of(column: usize, is_ratio: bool) -> Self {
+        Self { terms: [(column, 1.0)].into(), constant: 0.0, is_ratio }
+    }
+
+    /// The same value, as an exponential.
+    fn as_ratio(&self) -> Result<Self, String> {
+        match self.as_number() {
+            _ if self.is_ratio => Ok(self.clone()),
+            Some(number) if number > 0.0 => {
+                Ok(Self { constant: number.ln(), is_ratio: true, ..Self::default() })
+            }
+            _ => Err(RATIOS.into()),
+        }
+    }
+
+    fn as_summand(&self) -> Result<&Self, String> {
+        if self.is_ratio { Err(RATIOS.into()) } else { Ok(self) }
+    }
+
     fn as_number(&self) -> Option<f64> {
         self.terms.is_empty().then_some(self.constant)
     }
@@ -98,13 +135,20 @@ impl Affine {
 
 struct Parser<'a> {
     text: &'a str,
-    columns: &'a Columns,
+    /// The weights of a linear model. Without them, the columns of a row are positions among the `effects`.
+    columns: Option<&'a Columns>,
+    effects: Vec<Effect>,
     tokens: Vec<(Token, Range<usize>)>,
     next: usize,
 }
 
 impl Parser<'_> {
-    fn requirement(mut self) -> Result<Vec<Requirement>, String> {
+    fn read(text: &str, columns: Option<&Columns>) -> Result<(Vec<Requirement>, Vec<Effect>), String> {
+        let mut parser = Parser { text, columns, effects: Vec::new(), tokens: token::tokens(text)?, next: 0 };
+        Ok((parser.requirement()?, parser.effects))
+    }
+
+    fn requirement(&mut self) -> Result<Vec<Requirement>, String> {
         let mut rows = Vec::new();
         let (mut start, mut left) = (self.next, self.sum(0)?);
         let opens_with_number = left.as_number().is_some();
@@ -112,7 +156,10 @@ impl Parser<'_> {
             self.next += 1;
             let (middle, right) = (self.next, self.sum(0)?);
             let text = &self.text[self.tokens[start].1.start..self.tokens[self.next - 1].1.end];
-            rows.push(compare(text, &left, relation, &right)?);
+            rows.push(match left.is_ratio || right.is_ratio {
+                true => compare(text, &left.as_ratio()?, relation, &right.as_ratio()?)?,
+                false => compare(text, &left, relation, &right)?,
+            });
             (start, left) = (middle, right);
         }
         if rows.is_empty() || self.peek().is_some() {
@@ -138,7 +185,8 @@ impl Parser<'_> {
                 _ => return Ok(sum),
             };
             self.next += 1;
-            sum = sum.add(sign, &self.product(depth)?);
+            sum.as_summand()?;
+            sum = sum.add(sign, self.product(depth)?.as_summand()?);
         }
     }
 
@@ -148,6 +196,9 @@ impl Parser<'_> {
             self.next += 1;
             let factor = self.factor(depth)?;
             product = match (product.as_number(), operator, factor.as_number()) {
+                (_, operator, _) if product.is_ratio || factor.is_ratio => product
+                    .as_ratio()?
+                    .add(if operator == Token::Over { -1.0 } else { 1.0 }, &factor.as_ratio()?),
                 (_, Token::Over, Some(0.0)) => return Err("it divides by zero".into()),
                 (_, Token::Over, Some(number)) => product.map(|value| value / number),
                 (_, Token::Times, Some(number)) => product.map(|value| value * number),
@@ -162,17 +213,30 @@ impl Parser<'_> {
         if depth > DEEPEST_NESTING {
             return Err(format!("it nests more than {DEEPEST_NESTING} deep"));
         }
-        let Some(token @ (Token::Number(_) | Token::Name(_) | Token::Plus | Token::Minus | Token::Open)) =
-            self.peek().cloned()
+        let Some(
+            token @ (Token::Number(_)
+            | Token::Name(_)
+            | Token::Effect(..)
+            | Token::Plus
+            | Token::Minus
+            | Token::Open),
+        ) = self.peek().cloned()
         else {
             return Err(self.expected("a name or a number"));
         };
         self.next += 1;
         match token {
             Token::Number(constant) => Ok(Affine { constant, ..Affine::default() }),
-            Token::Name(name) => Ok(Affine { terms: [(self.column(&name)?, 1.0)].into(), constant: 0.0 }),
+            Token::Name(name) => Ok(Affine::of(self.column(&name)?, false)),
+            Token::Effect(..) if self.columns.is_some() => {
+                Err("only a shape model has effects; a weight goes by its name, as in use[work]".into())
+            }
+            Token::Effect(effect, is_ratio) => {
+                self.effects.push(effect);
+                Ok(Affine::of(self.effects.len() - 1, is_ratio))
+            }
             Token::Plus => self.factor(depth + 1),
-            Token::Minus => Ok(self.factor(depth + 1)?.map(|value| -value)),
+            Token::Minus => Ok(Affine::default().add(-1.0, self.factor(depth + 1)?.as_summand()?)),
             _ => {
                 let inner = self.sum(depth + 1)?;
                 if self.peek() != Some(&Token::Close) {
@@ -185,9 +249,14 @@ impl Parser<'_> {
     }
 
     fn column(&self, name: &str) -> Result<usize, String> {
-        self.columns.find(name).map_err(|error| match name.to_lowercase().as_str() {
+        let Some(columns) = self.columns else {
+            return Err(format!(
+                "\"{name}\" is no effect; write one like effect(use, work) or relativity(age, 30)"
+            ));
+        };
+        columns.find(name).map_err(|error| match name.to_lowercase().as_str() {
             "intercept" => "the intercept is never constrained; fit without one, on a column of ones".into(),
-            _ => level_advice(name, self.columns).unwrap_or_else(|| error.to_string()),
+            _ => level_advice(name, columns).unwrap_or_else(|| error.to_string()),
         })
     }
 

@@ -12,10 +12,19 @@ pub(super) enum Relation {
     Equal,
 }
 
+/// A column of a shape model, and one of its levels or values.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Effect {
+    pub column: String,
+    pub level: String,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Token {
     Number(f64),
     Name(String),
+    /// `effect(column, level)`, or if the flag is set `relativity(column, level)`.
+    Effect(Effect, bool),
     Relation(Relation),
     Plus,
     Minus,
@@ -67,11 +76,39 @@ fn leading_token(text: &str, first: char) -> Result<(Token, usize), String> {
         _ if QUOTES.contains(&first) => quoted(text, first).and_then(|name| with_level(text, name)),
         _ if starts_name(first) => {
             let length = text.find(|letter| !continues_name(letter)).unwrap_or(text.len());
-            with_level(text, (text[..length].to_owned(), length))
+            match (&text[..length].to_lowercase()[..], text[length..].trim_start().strip_prefix('(')) {
+                (word @ ("effect" | "relativity"), Some(inside)) => {
+                    let wrong =
+                        || format!("{word} takes a column and a level or value, as in {word}(use, work)");
+                    let (column, rest) = argument(inside, ',').ok_or_else(wrong)?;
+                    let (level, rest) = argument(rest, ')').ok_or_else(wrong)?;
+                    Ok((
+                        Token::Effect(Effect { column, level }, word == "relativity"),
+                        text.len() - rest.len(),
+                    ))
+                }
+                _ => with_level(text, (text[..length].to_owned(), length)),
+            }
         }
         '0'..='9' | '.' => number(text),
         _ => Err(format!("\"{first}\" is out of place")),
     }
+}
+
+/// The text up to `end`, in quotes or bare, and what follows that. Bare text may hold pairs of parentheses.
+fn argument(text: &str, end: char) -> Option<(String, &str)> {
+    let text = text.trim_start();
+    if let Some(quote) = text.chars().next().filter(|first| QUOTES.contains(first)) {
+        let (argument, length) = quoted(text, quote).ok()?;
+        return Some((argument, text[length..].trim_start().strip_prefix(end)?));
+    }
+    let mut depth = 0;
+    let length = text.find(|letter| {
+        let is_end = depth == 0 && [end, ')'].contains(&letter);
+        depth += i32::from(letter == '(') - i32::from(letter == ')');
+        is_end
+    })?;
+    Some((text[..length].trim_end().to_owned(), text[length..].strip_prefix(end)?)).filter(|_| length > 0)
 }
 
 /// The `name` that `text` starts with, and any level in brackets after it: `region[north]` or `region["a]b"]`.

@@ -118,8 +118,7 @@ impl Axis {
 
     /// The spot of a level or value that a user names, or why there is none.
     pub(super) fn find(&self, text: &str) -> Result<Spot, String> {
-        let levels = if let Scale::Levels { levels, .. } = &self.scale { &levels[..] } else { &[] };
-        if let Some(level) = Levels::new(levels, self.kind == Type::Text).of_text(text) {
+        if let Some(level) = self.levels().of_text(text) {
             return Ok(Spot::Level(level));
         }
         let text = text.trim();
@@ -134,11 +133,33 @@ impl Axis {
             let spot = number.map(|number| Spot::of(number, &self.specials));
             return spot.ok_or_else(|| format!("it holds numbers or dates, and \"{text}\" is neither"));
         }
-        let levels = Columns::Named(levels.to_vec());
+        let levels = Columns::Named(self.level_names().to_vec());
         levels
             .find(text)
             .map(Spot::Level)
             .map_err(|_| format!("no training row has the level \"{text}\"; they have {}", levels.excerpt()))
+    }
+
+    /// Where each of its fitted nodes lies on the axis of the same column in the `other` model.
+    pub(super) fn spots_on(&self, other: &Self) -> Vec<Spot> {
+        let (levels, of) = (other.levels(), |number| Spot::of(number, &other.specials));
+        let spot = |node| match self.node(node) {
+            Node::Knot(number, _) | Node::Special(number, _) if other.is_numeric() => of(number),
+            Node::Bin([from, to], _) if other.is_numeric() => {
+                of(if from.is_finite() { from } else { to.next_down() })
+            }
+            Node::Level(level) => levels.of_text(level).map_or(Spot::Unseen, Spot::Level),
+            _ => Spot::Missing,
+        };
+        (0..self.fitted()).map(spot).collect()
+    }
+
+    fn level_names(&self) -> &[String] {
+        if let Scale::Levels { levels, .. } = &self.scale { levels } else { &[] }
+    }
+
+    fn levels(&self) -> Levels {
+        Levels::new(self.level_names(), self.kind == Type::Text)
     }
 
     /// The combination of effects that a tariff measures the others from: that at the base, or else the average.

@@ -17,6 +17,7 @@ use super::penalty::bend;
 use super::rule::{Kind, Rule};
 use super::term::{product, unravel};
 use crate::error::Result;
+use crate::require::Requirement;
 use crate::wire::{Axis, Columns, Layout, Shape};
 
 /// The most combinations of other columns' nodes at which one step of a shape is checked.
@@ -73,6 +74,27 @@ impl Constraints {
     pub fn polytope(&self) -> Result<Polytope<'_>> {
         let (lower, upper) = self.limits.iter().map(|&limits| limits.into()).unzip();
         Ok(Polytope::new(self.rows.view(), lower, upper)?.with_free_coordinates(self.dim - self.rows.cols()))
+    }
+
+    pub fn len(&self) -> usize {
+        self.limits.len()
+    }
+
+    /// These rows, and then `more`.
+    pub fn polytope_with<'r>(
+        &self,
+        more: impl Iterator<Item = &'r Requirement>,
+    ) -> Result<Polytope<'static>> {
+        let (mut rows, mut limits, mut cols) =
+            (Rows::with_capacity(0, 0), self.limits.clone(), self.rows.cols());
+        (0..self.len()).for_each(|row| rows.push(self.rows.row(row).entries()));
+        for Requirement { terms, lower, upper, .. } in more {
+            rows.push(terms.iter().copied());
+            limits.push([*lower, *upper]);
+            cols = terms.last().map_or(cols, |last| cols.max(last.0 + 1));
+        }
+        let (lower, upper) = limits.into_iter().map(Into::into).unzip();
+        Ok(Polytope::new(rows.finish(cols)?, lower, upper)?.with_free_coordinates(self.dim - cols))
     }
 
     /// Draws the scores of a feasible `point` in, until they keep the `bounds` but for the rounding of their sums.

@@ -14,15 +14,17 @@ use crate::wire::{Axis, Basis, Layout, Scale, Term};
 /// Effects that differ by less than this share of the largest differ by the solver's rounding.
 const TIED: f64 = 1e-12;
 
-/// The terms with their effects, and the intercept.
-pub fn of(basis: &Basis, rules: &[Rule], mut point: Vec<f64>) -> (Vec<Term>, f64) {
+/// The terms with their effects, and the intercept. A rule that may speak of values beyond the range `keeps_tails`.
+pub fn of(basis: &Basis, rules: &[Rule], keeps_tails: bool, mut point: Vec<f64>) -> (Vec<Term>, f64) {
     transfers(basis).iter().for_each(|transfer| transfer.apply(&mut point));
     let mut terms = basis.layout.terms.clone();
     terms.iter_mut().zip(&basis.layout.starts).for_each(|(term, &start)| fill(term, &point[start..]));
     for rule in rules.iter().filter(|rule| rule.kind == Kind::Direction) {
         level_ties(&mut terms[rule.column]);
     }
-    (0..basis.columns.count()).for_each(|column| level_tails(&mut terms, column, rules));
+    (0..basis.columns.count())
+        .filter(|_| !keeps_tails)
+        .for_each(|column| level_tails(&mut terms, column, rules));
     let intercept = terms.iter_mut().fold(point[basis.dim - 1], |intercept, term| intercept + rebase(term));
     (terms, intercept)
 }

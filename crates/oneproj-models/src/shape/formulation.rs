@@ -1,6 +1,6 @@
 //! From columns and their shapes to the solver's problem, and from its solution to a model.
 //!
-//! Any bins are chosen by a pilot fit, then the smoothness, and the solver then runs once under the constraints.
+//! Any bins are chosen by a pilot fit, then the smoothness, and the solver then runs under the constraints.
 
 use std::ops::ControlFlow;
 
@@ -12,10 +12,12 @@ use super::design::Rows;
 use super::layout::Tallied;
 use super::model::ShapeModel;
 use super::plan::Plan;
+use super::requirements::{Requirements, Rounds};
 use super::rule::{Kind, Rule};
 use super::uncertainty::Uncertainty;
 use super::{bins, contrary, effects, penalty, warm};
 use crate::error::{Error, Result, ensure};
+use crate::fit::audit::Auditor;
 use crate::fit::{Fit, Formulation, Objective, Record, Solved, Watch, confidence, with_glm};
 use crate::wire::{Basis, Design, Layout, LinearOptions, Multipliers, ShapeOptions, Summary, Tally};
 
@@ -32,6 +34,11 @@ pub(crate) struct ShapeFormulation<'a> {
     record: Record,
     pub(super) basis: Basis,
     constraints: Constraints,
+    requirements: Requirements,
+    /// Whether all rows have been seen, and with them all levels.
+    is_final: bool,
+    /// Of a fit with requirements, the solution without them.
+    unruled: Option<Solved>,
     warnings: Vec<String>,
     /// A model to start from.
     pub(super) earlier: Option<&'a ShapeModel>,
@@ -59,7 +66,7 @@ impl<M: From<ShapeModel>> Formulation<M> for ShapeFormulation<'_> {
     }
 
     fn polytope(&self) -> Result<Polytope<'_>> {
-        self.constraints.polytope()
+        self.constraints.polytope_with(self.requirements.rows())
     }
 
     fn is_pilot(&self) -> bool {
@@ -98,6 +105,9 @@ impl<M: From<ShapeModel>> Formulation<M> for ShapeFormulation<'_> {
         watch: &mut Watch,
     ) -> Result<Objective<'o>> {
         loss.column_means().inspect(|means| self.basis.layout.weigh(means));
+        if self.postponed.is_none() {
+            self.requirements = self.tariff_rules()?;
+        }
         let Basis { layout, dim, .. } = &self.basis;
         let mut start = settings.start.take().unwrap_or_default();
         if start.len() != *dim {
@@ -105,7 +115,10 @@ impl<M: From<ShapeModel>> Formulation<M> for ShapeFormulation<'_> {
             start.push(loss.typical_score(self.options.loss)?.max(layout.bounds[0]).min(layout.bounds[1]));
         }
         let mut smoothness = {
-            let model = Smooth { penalties: &self.penalties()?, shapes: &self.constraints.polytope()? };
+            let model = Smooth {
+                penalties: &self.penalties()?,
+                shapes: &self.constraints.polytope_with(self.requirements.rows())?,
+            };
             let context = &mut Context::new(settings.seed, settings.threads)?;
             let proceed =
                 &mut || if watch.has_time() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
@@ -115,11 +128,41 @@ impl<M: From<ShapeModel>> Formulation<M> for ShapeFormulation<'_> {
         if settings.method == Method::Block {
             start.clone_from(&smoothness.point);
         }
-        self.erase_tails(&mut smoothness, &mut start);
+        // A rule may need the effect that the data do not show.
+        if !(self.options.has_tariff_rules()
+            || self.options.row_lower.is_some()
+            || self.options.row_upper.is_some())
+        {
+            self.erase_tails(&mut smoothness, &mut start);
+        }
         self.earlier.inspect(|earlier| warm::write(earlier, layout, &mut start));
         let penalty = self.penalty(&smoothness)?;
         (settings.start, self.smoothness) = (Some(start), Some(smoothness));
         loss.with_penalty(penalty)
+    }
+
+    fn minimise(
+        &mut self,
+        objective: &mut Objective,
+        auditor: &mut Auditor,
+        settings: Settings,
+        watch: &mut Watch,
+    ) -> Result<Option<Solved>> {
+        let is_ruled = self.has_rules() && self.postponed.is_none();
+        let Some(smoothness) = self.smoothness.as_ref().filter(|_| is_ruled) else {
+            return objective.minimise(&mut self.constraints.polytope()?, &settings, watch);
+        };
+        let rounds = Rounds {
+            options: &self.options,
+            shapes: &self.constraints,
+            rules: &mut self.requirements,
+            smoothness,
+        };
+        let Some((solved, unruled)) = rounds.solve(objective, auditor, settings, watch)? else {
+            return Ok(None);
+        };
+        self.unruled = unruled;
+        Ok(Some(solved))
     }
 
     fn infer(
@@ -132,23 +175,32 @@ impl<M: From<ShapeModel>> Formulation<M> for ShapeFormulation<'_> {
     ) -> Result<()> {
         let (model, transfers) =
             (Smooth { penalties: &self.penalties()?, shapes: set }, effects::transfers(&self.basis));
+        let centre = &self.unruled.as_ref().unwrap_or(solved).solution.point.clone();
         solved.posterior = self.smoothness.as_ref().map(|found| {
-            with_glm!(loss, glm => glm.posterior((&model, found), &solved.solution, &transfers, is_hurried, context))
+            with_glm!(loss, glm => glm.posterior((&model, found), (&solved.solution, centre), &transfers, is_hurried, context))
         });
         Ok(())
     }
 
     fn conclude(&self, Solved { solution, coefficients, posterior, .. }: Solved) -> Result<Fit<M>> {
-        let Self { options, basis: Basis { columns, layout, .. }, constraints, .. } = self;
+        let Self { options, basis: Basis { columns, layout, .. }, constraints, requirements, .. } = self;
         let mut shapes = constraints.shapes(options.bounds, &solution.multipliers);
-        let describe = |row| constraints.describe(row, layout, columns, &shapes);
+        let describe = |row: usize| match row.checked_sub(constraints.len()) {
+            Some(row) => requirements.describe(row),
+            None => constraints.describe(row, layout, columns, &shapes),
+        };
         let mut conflict: Vec<String> = solution.conflict.iter().copied().map(describe).collect();
         conflict.dedup();
-        let found = self.smoothness.as_ref().filter(|_| coefficients.is_some());
+        // A rule may press on a shape that the data do not.
+        let (found, unruled) =
+            (self.smoothness.as_ref().filter(|_| coefficients.is_some()), self.unruled.as_ref());
+        let unruled = unruled.map_or(&solution, |unruled| &unruled.solution);
+        let added =
+            solution.report.objective.zip(unruled.report.objective).map(|(with, without)| with - without);
         let contrary = found.map_or(Vec::new(), |found| {
             contrary::warnings(
                 (layout, constraints),
-                (&shapes, &solution),
+                (&constraints.shapes(options.bounds, &unruled.multipliers), unruled),
                 found,
                 self.record.classes.as_ref(),
             )
@@ -160,7 +212,7 @@ impl<M: From<ShapeModel>> Formulation<M> for ShapeFormulation<'_> {
             None,
             solution.report,
             conflict,
-            [self.warnings.clone(), solution.warnings, contrary].concat(),
+            [self.warnings.clone(), requirements.warnings.clone(), solution.warnings, contrary].concat(),
         );
         let (Some((mut point, _)), Some(smoothness), Some(posterior)) =
             (coefficients, &self.smoothness, &posterior)
@@ -168,14 +220,25 @@ impl<M: From<ShapeModel>> Formulation<M> for ShapeFormulation<'_> {
             return Ok(fit);
         };
         constraints.confine(layout.bounds, &mut point);
-        let (mut terms, intercept) = effects::of(&self.basis, &constraints.rules, point);
+        let (mut terms, intercept) =
+            effects::of(&self.basis, &constraints.rules, options.has_tariff_rules(), point);
         let Posterior { goodness, freedom, uncertainty, .. } = posterior;
         for (at, term) in terms.iter_mut().enumerate() {
             (term.smoothness, term.tension, term.freedom) =
                 (smoothness.strengths[at], smoothness.tensions[at], freedom[at]);
             term.p_value = uncertainty.as_ref().and_then(|it| confidence::p_value(it.tests[at], it.spare));
         }
-        let summary = Summary::new(*goodness, 1.0 + freedom.iter().sum::<f64>(), options.loss, shapes);
+        let summary = Summary {
+            rules: requirements
+                .costs(multipliers.values.get(constraints.len()..).unwrap_or_default(), goodness.weight),
+            cost_of_rules: self
+                .unruled
+                .as_ref()
+                .and(added)
+                .map(|added| 2.0 * goodness.weight * added.max(0.0))
+                .filter(|cost| cost.is_finite()),
+            ..Summary::new(*goodness, 1.0 + freedom.iter().sum::<f64>(), options.loss, shapes)
+        };
         let uncertainty = uncertainty.as_ref().map(|it| Uncertainty {
             covariance: it.covariance.clone(),
             shift: it.shift.clone(),
@@ -205,17 +268,40 @@ impl ShapeFormulation<'_> {
         }
         let constraints = Constraints::new(&layout, rules)?;
         let basis = Basis { columns: record.columns.clone(), layout, dim: constraints.dim };
-        Ok(Self { options, record, basis, constraints, warnings, earlier: None, smoothness: None, postponed })
+        Ok(Self {
+            options,
+            record,
+            basis,
+            constraints,
+            requirements: Requirements::default(),
+            is_final: false,
+            unruled: None,
+            warnings,
+            earlier: None,
+            smoothness: None,
+            postponed,
+        })
     }
 
-    /// Fails on a level that the options name and the rows lack.
-    pub(super) fn checked(self) -> Result<Self> {
+    /// For all the rows that there are. Fails on a level that the options name and those lack.
+    pub(super) fn checked(mut self) -> Result<Self> {
         for axis in self.basis.layout.axes() {
             let name = self.record.columns.name(axis.column);
             let wrong = |cause| Error::Invalid(format!("the base of \"{name}\": {cause}"));
             axis.base.iter().try_for_each(|base| axis.find(base).map(drop).map_err(wrong))?;
         }
+        self.is_final = true;
+        self.tariff_rules()?;
         Ok(self)
+    }
+
+    fn has_rules(&self) -> bool {
+        self.options.has_tariff_rules() || self.options.has_row_rules()
+    }
+
+    /// They depend on the shares of the rows, which a stream knows only once it has been weighed.
+    fn tariff_rules(&self) -> Result<Requirements> {
+        Requirements::of_tariff(&self.options, &self.basis.layout, &self.record, self.is_final)
     }
 
     /// For so many rows, which are known by their tallies. If more may come or there is an `earlier` design, its knots

@@ -8,6 +8,7 @@ use super::axis::{Node, Spot};
 use super::cells::Cells;
 use super::plan::{Form, Plan};
 use super::rule::{Kind, Rule};
+pub use super::term::own_axes;
 use super::term::unravel;
 use super::{bins, knots, specials};
 use crate::data::{Frame, Values};
@@ -152,10 +153,6 @@ pub fn starts(terms: &[Term]) -> Vec<usize> {
     let mut starts = vec![0];
     terms.iter().enumerate().for_each(|(at, term)| starts.push(starts[at] + term.width()));
     starts
-}
-
-pub fn own_axes(terms: &[Term]) -> impl Iterator<Item = &Axis> {
-    terms.iter().take_while(|term| term.axes.len() == 1).map(|term| &term.axes[0])
 }
 
 /// The setting of each of `count` things: its own, or else the one that has no name.

@@ -41,6 +41,7 @@ mod options;
 mod penalty;
 mod plan;
 mod problem;
+mod requirements;
 mod rule;
 mod specials;
 mod tally;
@@ -53,5 +54,5 @@ pub(crate) use formulation::ShapeFormulation;
 pub use model::ShapeModel;
 pub use problem::ShapeProblem;
 
-pub use crate::data::{Frame, Values};
-pub use crate::wire::{Axis, Scale, Shape, ShapeOptions, Summary, Term};
+pub use crate::data::{Frame, RuleColumns, Values};
+pub use crate::wire::{Axis, RuleCost, RuleKind, Scale, Shape, ShapeOptions, Summary, Tariff, Term};

@@ -4,11 +4,12 @@ use oneproj::Loss;
 
 use super::axis::Spot;
 use super::layout::own_axes;
+use super::term::are_sound;
 use super::uncertainty::Uncertainty;
 use crate::data::{Chunk, Frame, Offsets};
 use crate::error::Result;
 use crate::fit::{Binding, Predictions, Predictor, Record, Recorded, recorded, without_nan};
-use crate::wire::{Archive, Axis, Multipliers, Scale, ShapeOptions, Summary, Term, damaged};
+use crate::wire::{Archive, Axis, Multipliers, ShapeOptions, Summary, Tariff, Term, damaged};
 
 /// Effects that obey their shapes, with all that is needed to use them and to explain them.
 #[derive(Clone, Debug)]
@@ -57,6 +58,18 @@ impl ShapeModel {
     /// What the fit was asked for.
     pub fn options(&self) -> &ShapeOptions {
         &self.options
+    }
+
+    /// For a later fit that is to stay [near](ShapeOptions::near) this one.
+    pub fn tariff(&self) -> Tariff {
+        let bare = |term: &Term| (Term { effects: Vec::new(), ..term.clone() }, term.effects.clone());
+        Tariff {
+            loss: self.options.loss,
+            columns: self.columns().clone(),
+            types: own_axes(&self.terms).map(|axis| axis.kind).collect(),
+            event: self.classes().map(|classes| classes.positive.clone()),
+            terms: self.terms.iter().map(bare).collect(),
+        }
     }
 
     /// The score of each row. `frame` must have the model's columns in their order, and `offsets` the
@@ -161,23 +174,11 @@ impl ShapeModel {
     /// Whether every position in a model from a file points at something.
     fn is_sound(&self) -> bool {
         let own: Vec<&Axis> = own_axes(&self.terms).collect();
-        let agrees = |axis: &Axis| {
-            axis.is_sound()
-                && own.get(axis.column).is_some_and(|own| match (&own.scale, &axis.scale) {
-                    _ if own.specials != axis.specials => false,
-                    (Scale::Knots { .. }, Scale::Knots { .. })
-                    | (Scale::Cycle { .. }, Scale::Cycle { .. }) => true,
-                    (own, other) => own == other,
-                })
-        };
         let spans_fit = self.summary.shapes.iter().all(|shape| {
             let nodes = shape.column.map_or(Some(0), |column| Some(own.get(column)?.count()));
             nodes.is_some_and(|nodes| shape.spans.iter().all(|&[from, to]| from <= to && to < nodes))
         });
-        own.iter().map(|axis| axis.column).eq(0..self.columns().count())
-            && self.terms.iter().all(|term| !term.axes.is_empty() && term.axes.iter().all(agrees))
-            && self.terms[own.len()..].iter().flat_map(|term| &term.axes).all(|axis| axis.base.is_none())
-            && spans_fit
+        are_sound(&self.terms, self.columns().count()) && spans_fit
     }
 }
 

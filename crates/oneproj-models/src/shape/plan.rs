@@ -1,7 +1,7 @@
 //! What the options ask of each column's term.
 
 use crate::error::{Result, ensure};
-use crate::wire::{Columns, ShapeOptions};
+use crate::wire::{Columns, Scale, ShapeOptions};
 
 /// The kind of a numeric column's term.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -71,6 +71,19 @@ impl<'a> Plan<'a> {
                 plans[columns.find(name.trim())?].base.replace(base).is_none(),
                 "\"{name}\" is given two bases"
             );
+        }
+        // Relativities compare only from the same base, and steps only at the same edges.
+        for earlier in options.near.iter() {
+            for axis in earlier.terms.iter().take(earlier.columns.count()).flat_map(|(term, _)| &term.axes) {
+                let Ok(column) = columns.find(&earlier.columns.name(axis.column)) else { continue };
+                let plan = &mut plans[column];
+                plan.base = plan.base.or(axis.base.as_deref());
+                if let Scale::Bins { edges } = &axis.scale
+                    && plan.is_open()
+                {
+                    plan.breaks = Some(edges);
+                }
+            }
         }
         Ok(plans)
     }

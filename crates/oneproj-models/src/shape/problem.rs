@@ -22,6 +22,7 @@ impl<'a> ShapeProblem<'a> {
     pub fn new(frame: Frame<'a>, response: Response<'a>, options: ShapeOptions) -> Result<Self> {
         options.validate()?;
         let (rows, record) = InMemory::new(response, frame.rows, frame.columns.clone(), options.loss)?;
+        rows.audited().check(&options)?;
         let record = Record { types: frame.types.clone(), ..record };
         let layout = Layout::new(&frame, rows.response.weights.as_deref(), None, &options)?;
         let count = counted(frame.rows, rows.response.weights.as_deref()).count();

@@ -1,7 +1,8 @@
 //! A table of effects over one or more axes.
 
 use super::axis::{Combination, Spot};
-use crate::wire::{Axis, Columns, Term};
+use crate::error::{Result, ensure};
+use crate::wire::{Axis, Columns, Scale, Tariff, Term};
 
 impl Term {
     pub(super) fn over(axes: Vec<Axis>) -> Self {
@@ -71,6 +72,46 @@ impl Term {
             stride *= axis.fitted();
         }
     }
+}
+
+impl Tariff {
+    /// Its terms with their effects.
+    pub(super) fn terms(&self) -> Result<Vec<Term>> {
+        let filled = |(term, effects): &(Term, Vec<f64>)| Term { effects: effects.clone(), ..term.clone() };
+        let mut terms: Vec<Term> = self.terms.iter().map(filled).collect();
+        let is_full = |term: &Term| {
+            term.sizes().into_iter().try_fold(1, usize::checked_mul) == Some(term.effects.len())
+        };
+        let is_sound = are_sound(&terms, self.columns.count()) && terms.iter().all(is_full);
+        ensure!(is_sound, "the earlier model is damaged: its terms and columns do not fit together");
+        for axis in terms.iter_mut().flat_map(|term| &mut term.axes) {
+            axis.kind = self.types.get(axis.column).copied().unwrap_or_default();
+        }
+        Ok(terms)
+    }
+}
+
+/// The axis of each column's own term.
+pub fn own_axes(terms: &[Term]) -> impl Iterator<Item = &Axis> {
+    terms.iter().take_while(|term| term.axes.len() == 1).map(|term| &term.axes[0])
+}
+
+/// Whether terms from a file are safe to use on so many `columns`.
+pub fn are_sound(terms: &[Term], columns: usize) -> bool {
+    let own: Vec<&Axis> = own_axes(terms).collect();
+    let agrees = |axis: &Axis| {
+        axis.is_sound()
+            && own.get(axis.column).is_some_and(|own| match (&own.scale, &axis.scale) {
+                _ if own.specials != axis.specials => false,
+                (Scale::Knots { .. }, Scale::Knots { .. }) | (Scale::Cycle { .. }, Scale::Cycle { .. }) => {
+                    true
+                }
+                (own, other) => own == other,
+            })
+    };
+    own.iter().map(|axis| axis.column).eq(0..columns)
+        && terms.iter().all(|term| !term.axes.is_empty() && term.axes.iter().all(agrees))
+        && terms[own.len()..].iter().flat_map(|term| &term.axes).all(|axis| axis.base.is_none())
 }
 
 /// In this form, unlike a weighted sum, a flat stretch is flat to the last bit.

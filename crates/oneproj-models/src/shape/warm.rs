@@ -1,11 +1,9 @@
 //! An earlier model as a start, on knots and levels that may have changed since.
 
-use std::collections::HashMap;
-
-use super::axis::{Node, Spot};
+use super::axis::Spot;
 use super::model::ShapeModel;
 use super::term::unravel;
-use crate::wire::{Axis, Layout, Scale, Term};
+use crate::wire::{Layout, Term};
 
 /// Writes the effects and the intercept that give nearly the scores of `earlier`. A new term gets zeros.
 pub fn write(earlier: &ShapeModel, layout: &Layout, point: &mut [f64]) {
@@ -16,29 +14,11 @@ pub fn write(earlier: &ShapeModel, layout: &Layout, point: &mut [f64]) {
             effects.fill(0.0);
             continue;
         };
-        let spots: Vec<_> = term.axes.iter().zip(&old.axes).map(|(new, old)| spots(new, old)).collect();
+        let spots: Vec<_> = term.axes.iter().zip(&old.axes).map(|(new, old)| new.spots_on(old)).collect();
         for (index, effect) in effects.iter_mut().enumerate() {
             let mut each = spots.iter().zip(unravel(index, &sizes)).map(|(spots, node)| spots[node]);
             *effect = old.contract(|axis| axis.combine(&[(each.next().unwrap_or(Spot::Missing), 1.0)]));
         }
     }
     point[point.len() - 1] = earlier.intercept();
-}
-
-/// Where each fitted node of `new` lies on `old`.
-fn spots(new: &Axis, old: &Axis) -> Vec<Spot> {
-    let levels: HashMap<&str, usize> = match &old.scale {
-        Scale::Levels { levels, .. } => levels.iter().map(String::as_str).zip(0..).collect(),
-        _ => HashMap::new(),
-    };
-    let of = |number| Spot::of(number, &old.specials);
-    let spot = |node| match new.node(node) {
-        Node::Knot(number, _) | Node::Special(number, _) if old.is_numeric() => of(number),
-        Node::Bin([from, to], _) if old.is_numeric() => {
-            of(if from.is_finite() { from } else { to.next_down() })
-        }
-        Node::Level(level) => levels.get(level).map_or(Spot::Unseen, |&at| Spot::Level(at)),
-        _ => Spot::Missing,
-    };
-    (0..new.fitted()).map(spot).collect()
 }

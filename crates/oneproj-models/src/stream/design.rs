@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::source::MapReduce;
 use crate::data::{Chunk, Encoded};
 use crate::error::Result;
+use crate::fit::audit::{Audit, Audited, Findings};
 use crate::fit::theta::{self, Coefficients};
 use crate::wire::{Coding, Design, Evaluate, LinearOptions, Schema, garbled};
 
@@ -105,5 +106,23 @@ impl MapReduce for SumLikelihoods {
         sums.resize(self.2.len(), 0.0);
         sums.iter_mut().zip(later).for_each(|(sum, later)| *sum += later);
         Ok(())
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct AuditRows(pub Design, pub Schema, pub Audit);
+
+impl MapReduce for AuditRows {
+    type Answer = Findings;
+
+    fn add(&self, chunk: &Chunk, found: &mut Findings, _: &mut Context) -> Result<()> {
+        let Self(design, schema, audit) = self;
+        let (features, response) = design.rows(chunk, audit.options.loss, schema)?;
+        let (columns, offset) = (&chunk.response.rules, chunk.response.offsets.offset.as_ref());
+        audit.merge(found, audit.findings(&features, &Audited { response: &response, columns, offset })?)
+    }
+
+    fn merge(&self, found: &mut Findings, later: Findings) -> Result<()> {
+        self.2.merge(found, later)
     }
 }

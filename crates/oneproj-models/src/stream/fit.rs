@@ -43,7 +43,7 @@ impl Task<'_> {
             } else {
                 self.check_one_pass()?;
             }
-            if stream.is_remote() {
+            if stream.is_remote() || self.has_row_rules() {
                 return Ok(start);
             }
             partial =

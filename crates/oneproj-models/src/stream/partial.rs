@@ -191,7 +191,7 @@ impl Partial {
         let loss =
             Objective::streamed(&mut rows, scoring.clone(), formulation.options().l2)?.ok_or_else(no_rows)?;
         settings.start = running.point().map(<[f64]>::to_vec);
-        let solved = formulation.solve(loss, settings, watch)?.ok_or_else(no_rows)?;
+        let solved = formulation.solve(loss, &mut |_| Ok(None), settings, watch)?.ok_or_else(no_rows)?;
         let mut fit = formulation.conclude(solved)?;
         fit.void_objective(scoring.is_quadratic() && design.is_exact());
         fit.warnings.extend((drift.is_harmful() && !scoring.is_quadratic()).then(|| SORTED.into()));

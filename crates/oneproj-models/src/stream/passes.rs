@@ -1,12 +1,15 @@
 //! A fit on rows that can be read again: one pass for their schema, and then one for each evaluation.
 
+use std::cell::RefCell;
+
 use oneproj::stream::{Passes, Place, Request, Scoring, Sums};
 use oneproj::{Loss, Settings};
 
-use super::design::SumLikelihoods;
+use super::design::{AuditRows, SumLikelihoods};
 use super::source::Stream;
 use super::task::Task;
 use crate::error::{Error, Result};
+use crate::fit::audit::Audit;
 use crate::fit::theta::{self, Coefficients, Refit};
 use crate::fit::{Fit, Formulation, Objective, Solved, Watch};
 use crate::model::Model;
@@ -51,6 +54,19 @@ impl Passes for Rows<'_, '_> {
     }
 }
 
+/// Rows that audits read too, between the solver's runs.
+struct Shared<'r, R>(&'r RefCell<&'r mut R>);
+
+impl<R: Passes> Passes for Shared<'_, R> {
+    fn pass(&mut self, request: &Request) -> Option<Sums> {
+        self.0.borrow_mut().pass(request)
+    }
+
+    fn place(&self) -> Place {
+        self.0.borrow().place()
+    }
+}
+
 impl Refit<Model> for Rows<'_, '_> {
     fn solve(
         &mut self,
@@ -60,8 +76,13 @@ impl Refit<Model> for Rows<'_, '_> {
     ) -> Result<Option<Solved>> {
         let options = formulation.options();
         let scoring = Scoring { loss: options.loss, ..self.scoring.clone() };
-        let solved = Objective::streamed(self, scoring, options.l2).and_then(|objective| {
-            objective.map_or(Ok(None), |loss| formulation.solve(loss, settings, watch))
+        let rows = RefCell::new(&mut *self);
+        let auditor = &mut |audit: &Audit| {
+            let Rows { stream, design, schema, .. } = &mut **rows.borrow_mut();
+            stream.ask(&AuditRows(design.clone(), schema.clone(), audit.clone()))
+        };
+        let solved = Objective::streamed(&mut Shared(&rows), scoring, options.l2).and_then(|objective| {
+            objective.map_or(Ok(None), |loss| formulation.solve(loss, auditor, settings, watch))
         });
         self.failure.take().map_or(solved, Err)
     }

@@ -77,7 +77,17 @@ impl<'a> Task<'a> {
             "estimating theta takes several passes over the rows; give theta (--theta T, or theta=T in Python), or \
              let the fit read them more than once"
         );
+        ensure!(
+            !self.has_row_rules(),
+            "balance, parity and limits on rows are checked against every row at each candidate, which takes several \
+             passes; let the fit read the rows more than once (from files, or with fit or oneproj.dask.fit in Python)"
+        );
         Ok(())
+    }
+
+    /// Whether a model of only some rows could break its rules on the others.
+    pub(super) fn has_row_rules(&self) -> bool {
+        matches!(&self.kind, Kind::Shape(options) if options.has_row_rules())
     }
 
     /// All that the sums of earlier rows depend on. A ridge and linear constraints are free to change.

@@ -6,6 +6,8 @@ use oneproj::Loss;
 use oneproj_table::Type;
 use serde::{Deserialize, Serialize};
 
+use super::record::Columns;
+
 /// What a linear fit minimises.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -83,6 +85,42 @@ pub struct ShapeOptions {
     /// The strength of the penalty of a [term](Term::name), or with no name of all other terms.
     /// Those that are not given are chosen from the training rows.
     pub smoothness: Vec<(Option<String>, f64)>,
+    /// Limits on effects and relativities, such as `relativity(use, work) <= 1.1`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub require: Vec<String>,
+    /// An earlier tariff to stay near.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub near: Option<Tariff>,
+    /// The share by which a relativity may differ from that tariff's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_change: Option<f64>,
+    /// The name of the column that holds each training row's least prediction, at unit exposure.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub row_lower: Option<String>,
+    /// The same for its greatest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub row_upper: Option<String>,
+    /// Whether the predictions of the training rows sum to their targets.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub balance: bool,
+    /// The name of the column that puts the training rows into groups.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parity: Option<String>,
+    /// The most by which two groups' mean scores may differ.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_disparity: Option<f64>,
+}
+
+/// What a later fit needs of a [shape model](crate::shape::ShapeModel::tariff) to stay near it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tariff {
+    pub(crate) loss: Loss,
+    pub(crate) columns: Columns,
+    pub(crate) types: Vec<Type>,
+    /// A classifier's last label.
+    pub(crate) event: Option<String>,
+    /// Each term, and its effects.
+    pub(crate) terms: Vec<(Term, Vec<f64>)>,
 }
 
 /// One summand of the score: the curve or the levels of a column, or the lattice of several.
@@ -191,6 +229,43 @@ pub struct Summary {
     pub aic: Option<f64>,
     /// The shapes and bounds that the model obeys.
     pub shapes: Vec<Shape>,
+    /// The other rules that it obeys.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<RuleCost>,
+    /// The penalised deviance that those add together.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost_of_rules: Option<f64>,
+}
+
+/// A rule of a tariff, and what it costs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RuleCost {
+    /// In words.
+    pub text: String,
+    /// What it limits.
+    pub kind: RuleKind,
+    /// How many of its linear constraints have a multiplier that is not zero.
+    pub binding: usize,
+    /// The rate at which the penalised deviance would fall if all its limits gave way, for each unit of the score. Of
+    /// balance, it is the rate as the total rises, which may be negative.
+    pub price: f64,
+}
+
+/// What a rule limits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RuleKind {
+    /// Some effects.
+    Requirement,
+    /// The change of one term from an earlier tariff.
+    Change,
+    /// Each training row's prediction, on one side.
+    Rows,
+    /// The total of the predictions.
+    Balance,
+    /// The differences between groups.
+    Parity,
 }
 
 /// Says that a file has a covariance.

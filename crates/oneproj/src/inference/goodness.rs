@@ -15,6 +15,8 @@ use crate::glm::{Glm, Source};
 pub struct Goodness {
     /// The rows that have any weight.
     pub rows: usize,
+    /// The sum of their weights.
+    pub weight: f64,
     /// The rows that they stand for, if their weights are counts.
     pub repeats: Option<f64>,
     /// Twice the sum of the rows' losses, with their weights as given.
@@ -42,12 +44,13 @@ impl<S: Source> Glm<S> {
             Some((self.source.moments(), spread))
         };
         let Some((first, spread)) = ask(loss.has_unit_dispersion().then_some(1.0), 0.0) else {
-            return (None, Goodness { rows: self.source.moments().rows as usize, ..Goodness::default() });
+            let Moments { rows, weight, .. } = self.source.moments();
+            return (None, Goodness { rows: rows as usize, weight, ..Goodness::default() });
         };
         let repeats = Noise::of(&first, loss, Spent { freedom, parameters: freedom })
             .has_counts
             .then_some(first.weight);
-        let (rows, mut totals, mut moments) = (first.rows, first.totals, Some(first));
+        let (rows, weight, mut totals, mut moments) = (first.rows, first.weight, first.totals, Some(first));
         match (loss.form(), &mut totals) {
             (Form::Kinked(_), totals) => {
                 // As many rows as there are degrees of freedom lie on the kink, and must not pass for a density.
@@ -73,6 +76,7 @@ impl<S: Source> Glm<S> {
         let finite = |sum: fn(Totals) -> f64| totals.map(sum).filter(|sum| sum.is_finite());
         let goodness = Goodness {
             rows: rows as usize,
+            weight,
             repeats,
             deviance: finite(|totals| totals.deviance),
             pearson: finite(|totals| totals.pearson),

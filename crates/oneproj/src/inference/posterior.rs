@@ -19,7 +19,7 @@ use crate::context::Context;
 use crate::glm::{Glm, Source};
 use crate::linalg::Hessian;
 use crate::linalg::blocks::{mirror, product};
-use crate::linalg::vector::{add_scaled, dot, is_finite};
+use crate::linalg::vector::{add_scaled, difference, dot, is_finite};
 use crate::report::Solution;
 use crate::subproblem::Constraints;
 
@@ -77,10 +77,12 @@ struct Information<'a> {
 impl<S: Source> Glm<S> {
     /// The statistics of the `solution` under the penalties that were `found`, in the coordinates after `transfers`.
     /// If `is_hurried`, only those that one pass gives.
+    ///
+    /// Intervals and tests are about the `centre`: the solution without any constraints that need not hold of the truth.
     pub fn posterior(
         &mut self,
         (model, found): (&Smooth, &Smoothness),
-        solution: &Solution,
+        (solution, centre): (&Solution, &[f64]),
         transfers: &[Transfer],
         is_hurried: bool,
         context: &mut Context,
@@ -100,7 +102,7 @@ impl<S: Source> Glm<S> {
             });
             let information = Information::new(hessian, &priors[1], transfers, context);
             let noise = |freedom: &[f64]| model.noise(&moments, self.source.loss(), freedom);
-            information.infer(priors, model.shapes.constraints(), solution, &noise, context)
+            information.infer(priors, model.shapes.constraints(), (solution, centre), &noise, context)
         });
         let (mut freedom, uncertainty) = inferred.unwrap_or((freedom, None));
         found.erased.iter().for_each(|&term| freedom[term] = 0.0);
@@ -131,14 +133,15 @@ impl<'a> Information<'a> {
         &self,
         [mut likeliest, doubtful]: [Prior<'a>; 2],
         shapes: &'a Constraints,
-        Solution { point, multipliers, .. }: &Solution,
+        (Solution { point, multipliers, .. }, centre): (&Solution, &[f64]),
         noise: &dyn Fn(&[f64]) -> Noise,
         context: &Context,
     ) -> Option<(Vec<f64>, Option<Uncertainty>)> {
         let (mut covariance, mut released) = (self.covariance(&doubtful, context)?, vec![0.0; point.len()]);
-        likeliest.evaluate(point, 1.0, &mut released);
-        doubtful.evaluate(point, -1.0, &mut released);
+        likeliest.evaluate(centre, 1.0, &mut released);
+        doubtful.evaluate(centre, -1.0, &mut released);
         let (mut shift, mut middle) = (covariance.times(&released), point.clone());
+        add_scaled(&mut shift, 1.0, &difference(centre, point));
         add_scaled(&mut middle, 1.0, &shift);
         for transfer in self.transfers {
             transfer.apply(&mut shift);

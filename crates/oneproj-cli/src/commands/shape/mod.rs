@@ -1,13 +1,14 @@
 //! `oneproj shape`: an additive model whose shapes hold at every input.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::str::FromStr;
 
 use clap::Args;
 use oneproj::Settings;
-use oneproj_models::date;
 use oneproj_models::shape::{ShapeOptions, ShapeProblem};
 use oneproj_models::stream::Task;
+use oneproj_models::{Model, date};
 
 use crate::failure::{Failure, Result, bail};
 use crate::fitting::{FitFlags, LossFlags};
@@ -22,6 +23,8 @@ pub struct Arguments {
     loss: LossFlags,
     #[command(flatten)]
     shapes: ShapeFlags,
+    #[command(flatten)]
+    rules: RuleFlags,
     #[command(flatten, next_help_heading = "Output")]
     fit: FitFlags,
 }
@@ -82,25 +85,58 @@ struct ShapeFlags {
     smoothness: Vec<String>,
 }
 
+#[derive(Args)]
+#[command(next_help_heading = "Rules")]
+struct RuleFlags {
+    /// A limit on effects or relativities, such as "relativity(use, work) <= 1.1"
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    require: Vec<String>,
+    /// An earlier shape model, whose relativities are to change little
+    #[arg(long, value_name = "MODEL", requires = "max_change")]
+    near: Option<PathBuf>,
+    /// The share by which each may change, such as 0.1 for 10%
+    #[arg(long, value_name = "SHARE", requires = "near", allow_hyphen_values = true)]
+    max_change: Option<f64>,
+    /// The column of each training row's least prediction, at unit exposure
+    #[arg(long, value_name = "COL")]
+    row_lower: Option<String>,
+    /// The column of each training row's greatest prediction, at unit exposure
+    #[arg(long, value_name = "COL")]
+    row_upper: Option<String>,
+    /// The predictions of the training rows sum to their targets
+    #[arg(long)]
+    balance: bool,
+    /// A column of groups, which is no feature, whose mean scores are to differ little
+    #[arg(long, value_name = "COL", requires = "max_disparity")]
+    parity: Option<String>,
+    /// The most by which two groups' mean scores may differ
+    #[arg(long, value_name = "D", requires = "parity", allow_hyphen_values = true)]
+    max_disparity: Option<f64>,
+}
+
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let data = &arguments.data;
     let mut options = arguments.shapes.options()?;
     options.loss = arguments.loss.loss()?;
+    arguments.rules.add_to(&mut options)?;
     options.validate()?;
     let class_order = arguments.loss.class_order()?;
-    let job = arguments.fit.check(Settings::default(), data, None)?;
+    let job = arguments.fit.check(Settings::default(), data, arguments.rules.near.as_deref())?;
     let if_unbounded = "Check the targets, and leave out any --smoothness of 0.";
     let reader = job.reader().for_shapes(&options);
     if data.stream.is_on() {
         let task = Task::shape(options.clone()).with_width(data.width);
-        let files = Files::new(data, options.loss.is_classification(), reader).with_class_order(class_order);
+        let files = Files::new(data, options.loss.is_classification(), reader)
+            .with_class_order(class_order)
+            .with_rules(&options);
         return job.run(if_unbounded, |settings, observer| files.fit(&task, &options, settings, observer));
     }
 
     let ((training, roles), has_labels) = (data.read(&reader)?, options.loss.is_classification());
     let mut response = training.response(&roles, has_labels)?;
     response.class_order = class_order;
-    let columns = training.columns(&roles, data)?;
+    response.rules = training.rule_columns(&options)?;
+    let columns = training.without_rules(training.columns(&roles, data)?, &options, data)?;
     let frame = training.frame_like(&columns)?;
 
     let mut problem = ShapeProblem::new(frame, response, options).map_err(|error| training.blame(error))?;
@@ -111,6 +147,22 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
             problem.held_out(frame, test.response(&roles, has_labels)?).map_err(|error| test.blame(error))?;
     }
     job.run(if_unbounded, |settings, observer| problem.fit(settings, observer))
+}
+
+impl RuleFlags {
+    fn add_to(&self, options: &mut ShapeOptions) -> Result<()> {
+        if let Some(path) = &self.near {
+            let Model::Shape(earlier) = Model::load(path)? else {
+                bail!("--near needs a shape model, and {} is not one", path.display())
+            };
+            options.near = Some(earlier.tariff());
+        }
+        (options.require, options.balance) = (self.require.clone(), self.balance);
+        (options.row_lower, options.row_upper) = (self.row_lower.clone(), self.row_upper.clone());
+        (options.max_change, options.max_disparity) = (self.max_change, self.max_disparity);
+        options.parity.clone_from(&self.parity);
+        Ok(())
+    }
 }
 
 impl ShapeFlags {
