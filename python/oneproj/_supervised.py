@@ -16,17 +16,11 @@ from ._arguments import number, several
 from ._arrays import Array, Data, Json
 from ._chunks import About, Chunk, Chunked, Labels, Task, weight_of
 from ._model import Model
+from ._reports import Reports
 from ._response import Offsets, Response
 
 
-class Text(str):
-    """Shows as it prints, also as the last value of a notebook's cell."""
-
-    def __repr__(self) -> str:
-        return str(self)
-
-
-class Supervised(Chunked):
+class Supervised(Chunked, Reports):
     """A kind of model supplies `_solve`, `_pose`, `_score_rows` and `_limit_rows`, and a task `_loss` and `_targets`."""
 
     _KIND: ClassVar[str]
@@ -111,10 +105,6 @@ class Supervised(Chunked):
         """Akaike's criterion, with effective degrees of freedom. None if the loss is no likelihood."""
         return (self._model.get("summary") or {}).get("aic")
 
-    def summary(self) -> str:
-        """What ``oneproj show`` prints of the fit: deviance and AIC, and each weight or term with its test."""
-        return Text(self._model.native.summary())
-
     def predict_interval(
         self, X: Data, level: float = 0.95, *, offset: Data = None, exposure: Data = None
     ) -> Array:
@@ -142,8 +132,7 @@ class Supervised(Chunked):
         def series(given: Data, role: str) -> _response.Series:
             name = self._model["roles"][role]
             if given is None and name is not None:
-                is_feature = name in self._model["columns"].get("named", [])
-                if is_feature or name not in (_tables.given_names(X) or []):
+                if not self._is_role_in(X, name):
                     raise ValueError(
                         f"the model was fitted with an {role}: pass {role}=, or a column {name!r}"
                     )
@@ -244,7 +233,13 @@ class Regressor(RegressorMixin, Supervised):  # type: ignore[misc]
     def score(
         self, X: Data, y: Data, sample_weight: Data = None, *, offset: Data = None, exposure: Data = None
     ) -> float:
-        """The coefficient of determination of `predict`."""
+        """The share of the deviance that is explained under a log or logit link, and else that of the variance.
+
+        It is measured against the best constant, with the same offset and exposure.
+        """
+        loss = _losses.named(self._model["settings"]["loss"]["name"])
+        if loss is not None and (loss.is_positive or loss.has_probabilities):
+            return self._deviance_explained(X, y, sample_weight, offset, exposure)
         return float(
             r2_score(
                 y, self.predict(X, offset=offset, exposure=exposure), sample_weight=_weights(X, sample_weight)

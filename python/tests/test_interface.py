@@ -11,7 +11,8 @@ from oneproj import sets
 from oneproj._losses import LOSSES
 
 FITTED = "fit partial_fit save load plot report_ n_iter_ n_features_in_"
-SUPERVISED = f"{FITTED} predict score intercept_ multipliers_ aic_ summary predict_interval binding_"
+REPORTS = "summary to_html to_sql explain validate"
+SUPERVISED = f"{FITTED} {REPORTS} predict score intercept_ multipliers_ aic_ predict_interval binding_"
 CLASSIFIER = "classes_ decision_function predict_proba"
 METRIC = (
     f"{FITTED} transform components_ l2_ pair_distance pair_score "

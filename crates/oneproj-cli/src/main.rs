@@ -12,7 +12,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use oneproj_models::report::text;
 
-use crate::commands::{apply, demo, linear, metric, project, shape, show};
+use crate::commands::{apply, demo, linear, metric, project, shape, show, validate};
 
 /// Convex learning under hard constraints, with only one projection.
 #[derive(Parser)]
@@ -37,8 +37,10 @@ enum Command {
     Project(Box<project::Set>),
     /// Predict with a model, or transform rows with a metric
     Apply(apply::Arguments),
-    /// Describe a model, and list the constraints that bind
+    /// Describe a model, list the constraints that bind, and export it
     Show(show::Arguments),
+    /// Set actual against expected, on any rows
+    Validate(validate::Arguments),
 }
 
 const EXIT_CODES: &str = "Exit codes: 0 success, or a limit was reached; 1 diverged, or no feasible point in \
@@ -57,6 +59,7 @@ fn main() -> ExitCode {
         Command::Project(set) => project::run(&set),
         Command::Apply(arguments) => apply::run(&arguments),
         Command::Show(arguments) => show::run(&arguments),
+        Command::Validate(arguments) => validate::run(&arguments),
     };
     outcome.unwrap_or_else(|failure| {
         output::say(format_args!("error: {failure}"));

@@ -1,4 +1,4 @@
-//! Readers of tables and matrices.
+//! Readers of tables and matrices, and writers of arrays and workbooks.
 //!
 //! **This crate is internal.** It serves oneproj's command line, and may change in any version.
 //!
@@ -24,6 +24,7 @@ mod source;
 mod table;
 mod workbook;
 mod write;
+mod xlsx;
 
 pub use chunks::read_chunks;
 pub use error::{Error, Result};
@@ -35,3 +36,4 @@ pub use origin::Origin;
 pub use read::{Arrays, Data, NamedMatrix, read_data, read_matrix, read_vector};
 pub use table::Table;
 pub use write::write_npy;
+pub use xlsx::xlsx;

@@ -14,6 +14,7 @@ mod memory;
 mod minimize;
 mod model;
 mod nearest;
+mod reports;
 mod sets;
 mod stream;
 
@@ -37,6 +38,8 @@ mod _core {
     use crate::model::Model;
     #[pymodule_export]
     use crate::nearest::nearest_correlation;
+    #[pymodule_export]
+    use crate::reports::{deviance, explain, html, reasons, sql, summary, validate};
     #[pymodule_export]
     use crate::sets::Recipe;
     #[pymodule_export]

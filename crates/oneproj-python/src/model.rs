@@ -7,7 +7,7 @@ use oneproj::Loss;
 use oneproj_models::linear::{IF_ABSENT, LinearModel};
 use oneproj_models::metric::MetricModel;
 use oneproj_models::shape::ShapeModel;
-use oneproj_models::{Model as Any, USUAL_LEVEL, report};
+use oneproj_models::{Model as Any, USUAL_LEVEL};
 use pyo3::exceptions::{PyAttributeError, PyIndexError, PyTypeError};
 use pyo3::prelude::*;
 
@@ -146,12 +146,6 @@ impl Model {
         }
         let band = detached(py, || model.band(term, USUAL_LEVEL))?;
         Ok(band.map(|band| PyArray1::from_vec(py, band.into_flattened())))
-    }
-
-    fn summary(&self) -> PyResult<String> {
-        let mut text = Vec::new();
-        report::write_summary(&mut text, &self.0, usize::MAX)?;
-        Ok(String::from_utf8(text)?)
     }
 
     #[staticmethod]

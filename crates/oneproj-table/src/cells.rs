@@ -132,7 +132,7 @@ impl Cells {
     /// Whether the cells are known to be categories.
     #[inline]
     fn is_spelt(&self) -> bool {
-        matches!(self.declared, Some(Declared::Levels | Declared::As(Type::Text)))
+        matches!(self.declared, Some(Declared::Levels | Declared::Verbatim | Declared::As(Type::Text)))
             || self.stored == Some(Type::Text)
     }
 

@@ -61,6 +61,8 @@ impl Type {
 pub enum Declared {
     /// Categories whose levels are known, so that even `NA` may be one.
     Levels,
+    /// Cells that are carried through as they are spelt. Only an empty one is missing.
+    Verbatim,
     /// Values of a type.
     #[serde(untagged)]
     As(Type),

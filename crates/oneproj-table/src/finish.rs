@@ -85,7 +85,7 @@ impl Survey<'_> {
 
     /// The cells as categories.
     fn spelt(&self) -> Column {
-        let is_verbatim = self.column.declared == Some(Declared::Levels);
+        let is_verbatim = matches!(self.column.declared, Some(Declared::Levels | Declared::Verbatim));
         // pandas reads the other marks as missing values, so typed text that still has them means them.
         let is_absent = |text: &str| match self.column.stored {
             _ if is_verbatim => text.is_empty(),

@@ -13,6 +13,7 @@ mod finish;
 mod levels;
 pub mod number;
 mod reading;
+pub mod sheet;
 mod survey;
 mod text;
 pub mod time;

@@ -47,6 +47,7 @@ pub(crate) struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     pub fn new(column: &'a mut Cells, missing: &[String]) -> Self {
+        let missing = if column.declared == Some(Declared::Verbatim) { &[] } else { missing };
         let spelt =
             |bytes: Box<[u8]>| Some(clean(&bytes).into_owned()).filter(|text| !missing.contains(text));
         let spellings: Vec<_> = column.take_spellings().into_iter().map(spelt).collect();

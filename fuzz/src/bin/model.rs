@@ -33,7 +33,9 @@ const TABLE: &[u8] = b"a,b,x,kind,e\n0,1,-9,van,1\n1,0,2.5,boat,2\n3,-2,NA,,1\n-
 const LIBSVM: &[u8] = b"1 1:2.5\n0 2:-1\n";
 
 static SHOW: LazyLock<show::Arguments> = LazyLock::new(|| {
-    arguments([scratch("model"), "--html".into(), scratch("page"), "--csv".into(), scratch("csv")])
+    let outputs = [("--html", "page"), ("--csv", "csv"), ("--sql", "sql"), ("--xlsx", "xlsx")];
+    let outputs = outputs.into_iter().flat_map(|(flag, name)| [flag.into(), scratch(name)]);
+    arguments([scratch("model")].into_iter().chain(outputs))
 });
 static APPLY: LazyLock<[apply::Arguments; 3]> = LazyLock::new(|| {
     let (table, libsvm) = (file("table", TABLE), file("libsvm", LIBSVM));

@@ -7,3 +7,4 @@ pub mod metric;
 pub mod project;
 pub mod shape;
 pub mod show;
+pub mod validate;

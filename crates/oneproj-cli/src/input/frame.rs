@@ -92,6 +92,24 @@ impl Input {
         })
     }
 
+    /// A column that is carried through: its name, its texts, and each row's position among them unless it is missing.
+    pub fn spelt(&self, name: &str) -> Result<(&str, Vec<String>, Vec<Option<usize>>)> {
+        let Data::Table(table) = &self.0 else {
+            bail!("{}: --keep needs a table with named columns, such as CSV", self.origin().file())
+        };
+        let index = table.find(name)?;
+        let (name, kind) = (&table.names()[index], table.kind(index)?);
+        Ok(match table.column(index)? {
+            Column::Text { levels, codes } => {
+                (name, levels.clone(), codes.iter().map(|code| code.map(|code| code as usize)).collect())
+            }
+            Column::Numbers(numbers) => {
+                let rows = (0..numbers.len()).map(|row| (!numbers[row].is_nan()).then_some(row));
+                (name, numbers.iter().map(|&number| kind.spell(number)).collect(), rows.collect())
+            }
+        })
+    }
+
     /// The values of a model's `columns`.
     pub fn frame_like(&self, columns: &Columns) -> Result<Frame<'_>> {
         let frame = match &self.0 {

@@ -5,7 +5,7 @@ use std::path::Path;
 use clap::{Args, ValueEnum};
 use oneproj_io::{EmptyRows, ReadOptions};
 use oneproj_models::shape::ShapeOptions;
-use oneproj_models::{Columns, Declared, Model, Type};
+use oneproj_models::{Columns, Declared, Model, Roles, Type};
 use serde_json::{Value, json};
 
 use super::Input;
@@ -132,6 +132,15 @@ impl Reader {
     pub fn predicting(mut self, model: &Model) -> Self {
         self.0.empty_rows = if matches!(model, Model::Shape(_)) { EmptyRows::Kept } else { EmptyRows::Inner };
         self.like(model)
+    }
+
+    /// For rows whose columns of these `names` are carried through as they are spelt, unless the model reads them.
+    pub fn keeping(mut self, names: &[String], roles: &Roles) -> Self {
+        let read = self.0.declared.iter().map(|it| &it.0).chain(&roles.offset).chain(&roles.exposure);
+        let read: Vec<String> = read.map(|name| name.to_lowercase()).collect();
+        let others = names.iter().map(|name| name.trim()).filter(|name| !read.contains(&name.to_lowercase()));
+        self.0.declared.extend(others.map(|name| (name.into(), Declared::Verbatim)));
+        self
     }
 
     pub fn read(&self, path: &Path) -> Result<Input> {

@@ -30,8 +30,11 @@ impl Leaf {
 
     /// The type of what it adds to `cells`. Categories are spelt, unless a model needs their values.
     pub fn kind(&self, cells: &Cells) -> Option<Type> {
-        let is_spelt =
-            self.is_categorical && !matches!(cells.declared, Some(Declared::As(kind)) if kind != Type::Text);
+        let is_spelt = match cells.declared {
+            Some(Declared::Verbatim) => true,
+            Some(Declared::As(kind)) if kind != Type::Text => false,
+            _ => self.is_categorical,
+        };
         self.meaning.kind().map(|kind| if is_spelt { Type::Text } else { kind })
     }
 

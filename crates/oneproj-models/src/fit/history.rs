@@ -2,33 +2,26 @@
 
 use oneproj::{Loss, Progress};
 
+use super::ranking::{Ranking, Scored};
 use crate::data::Encoded;
 use crate::wire::{History, Quality, Step};
 
 /// The most steps that a model keeps: enough for a plot.
 const MOST_STEPS: usize = 256;
-/// The groups of held-out rows whose mean prediction is set beside their mean target.
-const BANDS: usize = 10;
 
 impl History {
-    /// Records how the `scores` of held-out rows compare with their `response`.
+    /// Records how the `scores` of held-out rows, before any offset, compare with their `response`.
     pub(crate) fn judge(&mut self, scores: &[f64], response: &Encoded, loss: Loss) {
-        self.held_out = Some(Quality::of(scores, response, loss));
+        let ranking = Ranking::new(Scored::all(scores, response, loss));
+        self.held_out = Some(Quality::of(&ranking, loss));
         if !loss.fits_the_mean() {
             return;
         }
-        let mut rows: Vec<usize> = (0..scores.len()).filter(|&row| response.weight(row) > 0.0).collect();
-        rows.sort_by(|&a, &b| scores[a].total_cmp(&scores[b]));
-        let weight = |row| response.weight(row);
-        let target = |row: usize| match response.targets[row] {
-            label if loss.is_classification() => label.max(0.0),
-            target => target,
-        };
-        let means = rows.chunks(rows.len().div_ceil(BANDS)).map(|band| {
-            let sum = |of: &dyn Fn(usize) -> f64| band.iter().map(|&row| weight(row) * of(row)).sum::<f64>();
-            [sum(&|row| loss.mean(scores[row])), sum(&target)].map(|total| total / sum(&|_| 1.0))
+        let rates = ranking.tenths().into_iter().map(|(_, rows)| {
+            let totals = [Scored::sum(rows, |row| row.expected), Scored::sum(rows, |row| row.actual)];
+            totals.map(|total| total / Scored::sum(rows, |row| row.exposure))
         });
-        self.calibration = means.filter(|means| means.iter().all(|mean| mean.is_finite())).collect();
+        self.calibration = rates.filter(|rates| rates.iter().all(|rate| rate.is_finite())).collect();
     }
 }
 

@@ -69,7 +69,8 @@ pub enum Predictions<'a> {
 }
 
 impl<'a> Predictions<'a> {
-    pub(crate) fn of(scores: &[f64], loss: Loss, classes: Option<&'a Classes>) -> Self {
+    /// What `scores` predict under a `loss`, whose model has `classes` if it is a classifier.
+    pub fn of(scores: &[f64], loss: Loss, classes: Option<&'a Classes>) -> Self {
         let means = || scores.iter().map(|&score| loss.mean(score)).collect();
         let Some(classes) = classes else { return Self::Values(means()) };
         let is_positive = scores.iter().map(|&score| score > 0.0).collect();

@@ -91,9 +91,8 @@ pub(crate) trait Predictor: Recorded {
     /// Records its quality on held-out `rows`, and returns the warnings.
     fn judge(&mut self, rows: &Chunk) -> Result<Vec<String>> {
         let (Record { roles, classes, .. }, loss) = (self.record(), self.loss());
-        let ((mut scores, warnings), response) =
+        let ((scores, warnings), response) =
             (self.assess(rows)?, rows.encoded(loss, roles, classes.as_ref())?);
-        scores.iter_mut().zip(response.offsets.iter().flatten()).for_each(|(score, offset)| *score += offset);
         self.record_mut().history.judge(&scores, &response, loss);
         Ok(warnings.iter().map(|warning| format!("of the held-out rows, {warning}")).collect())
     }

@@ -5,6 +5,7 @@
 //!
 //! A category has one weight for each level. Beside an intercept those sum to zero, which makes them unique.
 
+mod additive;
 mod coding;
 mod errors;
 mod levels;

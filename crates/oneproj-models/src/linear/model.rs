@@ -6,7 +6,7 @@ use oneproj_table::Declared;
 use super::uncertainty::Uncertainty;
 use crate::data::{Chunk, Frame, Offsets};
 use crate::error::{Result, ensure};
-use crate::fit::{Binding, Predictions, Predictor, Record, Recorded, recorded, without_nan};
+use crate::fit::{Binding, Predictor, Record, Recorded, recorded, without_nan};
 use crate::wire::{Archive, Coding, Columns, LinearOptions, Multipliers, Summary, damaged};
 
 /// Feasible weights, with all that is needed to use them and to explain them.
@@ -90,12 +90,11 @@ impl LinearModel {
         Ok((without_nan(scores)?, warnings))
     }
 
-    /// What `scores` predict.
-    pub fn predict(&self, scores: &[f64]) -> Predictions<'_> {
-        Predictions::of(scores, self.options.loss, self.classes())
-    }
-
-    fn frame_scores_from(&self, frame: &Frame, offsets: Option<Vec<f64>>) -> Result<(Vec<f64>, Vec<String>)> {
+    pub(crate) fn frame_scores_from(
+        &self,
+        frame: &Frame,
+        offsets: Option<Vec<f64>>,
+    ) -> Result<(Vec<f64>, Vec<String>)> {
         let mut scores = offsets.unwrap_or_else(|| vec![0.0; frame.rows]);
         scores.iter_mut().for_each(|score| *score += self.intercept);
         self.coding.add_scores(frame, &self.weights, &mut scores).map(|warnings| (scores, warnings))

@@ -10,7 +10,7 @@ use super::uncertainty::Uncertainty;
 use crate::constraints::{Constraints, Stack};
 use crate::data::{Chunk, Features, Frame, Response};
 use crate::error::{Result, ensure};
-use crate::fit::{Fit, Formulation, InMemory, Objective, Record, Solved, Watch, with_glm};
+use crate::fit::{Fit, Formulation, InMemory, Objective, Record, Solved, Watch, remember, with_glm};
 use crate::memory;
 use crate::require::Requirement;
 use crate::wire::{
@@ -263,6 +263,7 @@ impl<'a> LinearProblem<'a> {
     pub fn fit(mut self, settings: &Settings, observer: &mut dyn Observer) -> Result<Fit<LinearModel>> {
         let mut settings = settings.clone();
         settings.start = self.start.or(settings.start);
-        self.rows.fit(&mut self.formulation, &self.features, &settings, observer)
+        let fit = self.rows.fit(&mut self.formulation, &self.features, &settings, observer)?;
+        remember(fit, |model: &LinearModel| Ok(model.aggregate(&self.features, &self.rows.response)))
     }
 }

@@ -1,18 +1,27 @@
-//! Models as text, as pages and as exports, for every front end.
+//! Models as text, as pages and as exports, with their explanations and validation, for every front end.
 
+mod additive;
+mod explanation;
 pub mod export;
 mod linear;
 mod metric;
 pub mod page;
 mod parts;
-pub mod rules;
+mod points;
+mod rules;
 pub mod run;
+mod scorecard;
 pub mod shape;
 pub mod text;
+mod validation;
 
 use std::io::{self, Write};
 
+pub use self::explanation::Explanation;
 use self::parts::write_binding;
+pub use self::points::Points;
+pub use self::scorecard::Scorecard;
+pub use self::validation::{Breakdown, Group, Residuals, Sums, Validation, deviances};
 use crate::model::Model;
 
 /// What a model is, how its fit went, and the first so many of its weights or terms, and of the constraints that bind.

@@ -2,6 +2,9 @@
 
 use std::io::{self, Write};
 
+/// Formatting pads to at most 65,535, and one long name should not push every line off the screen.
+const WIDEST: usize = 40;
+
 /// The shortest text that reads back as exactly `value`.
 pub fn exact(value: f64) -> String {
     if value == 0.0 || (1e-5..1e16).contains(&value.abs()) { value.to_string() } else { format!("{value:e}") }
@@ -12,6 +15,11 @@ pub fn rounded(value: f64, digits: usize) -> String {
     exact(format!("{:.*e}", digits - 1, value + 0.0).parse().unwrap_or(value))
 }
 
+/// A total, to five digits or to the unit.
+pub fn amount(value: f64) -> String {
+    rounded(value, (value.abs().log10() as usize).clamp(4, 15) + 1)
+}
+
 /// `1 row`, `2 rows`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
@@ -19,11 +27,24 @@ pub fn counted(count: usize, noun: &str) -> String {
 
 /// Two aligned columns. Names come from files, so control characters are shown, not sent to the terminal.
 pub fn write_pairs(out: &mut dyn Write, indent: &str, pairs: &[(impl AsRef<str>, String)]) -> io::Result<()> {
-    // Formatting pads to at most 65,535, and one long name should not push every line off the screen.
-    const WIDEST: usize = 40;
     let width = pairs.iter().map(|pair| pair.0.as_ref().chars().count()).max().unwrap_or(0).min(WIDEST);
     pairs.iter().try_for_each(|(left, right)| {
         writeln!(out, "{indent}{:width$}  {}", printable(left.as_ref()), printable(right))
+    })
+}
+
+/// Aligned columns, of which the first so many are `labels` and the others numbers.
+pub fn write_table(out: &mut dyn Write, labels: usize, rows: &[Vec<String>]) -> io::Result<()> {
+    let rows: Vec<Vec<String>> =
+        rows.iter().map(|row| row.iter().map(|cell| printable(cell)).collect()).collect();
+    let width = |at: usize| rows.iter().map(|row| row[at].chars().count().min(WIDEST)).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+    rows.iter().try_for_each(|row| {
+        let cells = row.iter().zip(&widths).enumerate().map(|(at, (cell, &width))| match at < labels {
+            true => format!("  {cell:width$}"),
+            false => format!("  {cell:>width$}"),
+        });
+        writeln!(out, "{}", cells.collect::<String>().trim_end())
     })
 }
 

@@ -38,9 +38,15 @@ pub(super) enum Spot {
 }
 
 /// A linear combination of effects: pairs of a position and its coefficient.
-pub(super) type Combination = Vec<(usize, f64)>;
+pub(crate) type Combination = Vec<(usize, f64)>;
 
 impl Axis {
+    /// One that has seen no rows yet.
+    pub(crate) fn new(column: usize, kind: Type, scale: Scale) -> Self {
+        let (specials, shares) = Default::default();
+        Self { column, kind, scale, is_line: false, specials, base: None, has_missing: false, shares }
+    }
+
     /// The number of knots, bins or levels.
     pub fn count(&self) -> usize {
         match &self.scale {
@@ -253,7 +259,7 @@ impl Axis {
     }
 
     /// The combination that is the mean effect on the training rows.
-    pub(super) fn average(&self) -> Combination {
+    pub(crate) fn average(&self) -> Combination {
         self.shares.iter().copied().enumerate().collect()
     }
 

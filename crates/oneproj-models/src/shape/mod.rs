@@ -39,6 +39,7 @@ mod layout;
 mod model;
 mod options;
 mod penalty;
+mod placed;
 mod plan;
 mod problem;
 mod requirements;
@@ -52,6 +53,7 @@ mod warm;
 pub use axis::Node;
 pub(crate) use formulation::ShapeFormulation;
 pub use model::ShapeModel;
+pub(crate) use placed::Placed;
 pub use problem::ShapeProblem;
 
 pub use crate::data::{Frame, RuleColumns, Values};

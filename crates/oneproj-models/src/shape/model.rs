@@ -8,7 +8,7 @@ use super::term::are_sound;
 use super::uncertainty::Uncertainty;
 use crate::data::{Chunk, Frame, Offsets};
 use crate::error::Result;
-use crate::fit::{Binding, Predictions, Predictor, Record, Recorded, recorded, without_nan};
+use crate::fit::{Binding, Predictor, Record, Recorded, recorded, without_nan};
 use crate::wire::{Archive, Axis, Multipliers, ShapeOptions, Summary, Tariff, Term, damaged};
 
 /// Effects that obey their shapes, with all that is needed to use them and to explain them.
@@ -76,11 +76,6 @@ impl ShapeModel {
     /// parts that the fit had.
     pub fn scores(&self, frame: &Frame, offsets: &Offsets) -> Result<Vec<f64>> {
         without_nan(self.scores_from(frame, offsets.total(frame.rows, self.roles())?)?)
-    }
-
-    /// What the [`scores`](Self::scores) predict.
-    pub fn predict(&self, frame: &Frame, offsets: &Offsets) -> Result<Predictions<'_>> {
-        Ok(Predictions::of(&self.scores(frame, offsets)?, self.options.loss, self.classes()))
     }
 
     /// For each column of `frame` that holds what the fit never saw, a sentence that counts those rows.

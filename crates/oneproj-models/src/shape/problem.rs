@@ -7,7 +7,7 @@ use super::formulation::ShapeFormulation;
 use super::model::ShapeModel;
 use crate::data::{Chunk, Frame, Response, counted};
 use crate::error::Result;
-use crate::fit::{Fit, InMemory, Record};
+use crate::fit::{Fit, InMemory, Record, remember};
 use crate::wire::{Design, Layout, ShapeOptions};
 
 /// A fit of a shape-constrained model that is ready to run.
@@ -59,6 +59,7 @@ impl<'a> ShapeProblem<'a> {
             Design::Shape(basis) => basis.matrix(&self.frame, self.rows.response.weights.as_deref()),
             Design::Linear(_) | Design::Coded(_) => unreachable!("a shape model has a basis"),
         };
-        self.rows.fit_designs(&mut self.formulation, &matrix, settings, observer)
+        let fit = self.rows.fit_designs(&mut self.formulation, &matrix, settings, observer)?;
+        remember(fit, |model: &ShapeModel| model.aggregate(&self.frame, &self.rows.response))
     }
 }

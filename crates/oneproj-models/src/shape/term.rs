@@ -5,7 +5,7 @@ use crate::error::{Result, ensure};
 use crate::wire::{Axis, Columns, Scale, Tariff, Term};
 
 impl Term {
-    pub(super) fn over(axes: Vec<Axis>) -> Self {
+    pub(crate) fn over(axes: Vec<Axis>) -> Self {
         Self { axes, smoothness: 0.0, tension: 0.0, freedom: 0.0, p_value: None, effects: Vec::new() }
     }
 
@@ -38,7 +38,7 @@ impl Term {
     }
 
     /// The sum of the effects under the product of one combination for each axis.
-    pub(super) fn contract(&self, along: impl FnMut(&Axis) -> Combination) -> f64 {
+    pub(crate) fn contract(&self, along: impl FnMut(&Axis) -> Combination) -> f64 {
         let combination = product(&self.sizes(), self.axes.iter().map(along));
         combination.iter().map(|&(index, coefficient)| coefficient * self.effects[index]).sum()
     }

@@ -111,9 +111,51 @@ pub struct History {
     pub steps: Vec<Step>,
     /// The quality on held-out rows, if there were any.
     pub held_out: Option<Quality>,
-    /// Their mean prediction and mean target, in up to ten groups of rising prediction. A classifier's
+    /// Their expected and actual rate, in up to ten groups of rising predicted rate. A classifier's
     /// targets count as 0 and 1. Empty for a loss that predicts no mean.
     pub calibration: Vec<[f64; 2]>,
+    /// Aggregates of the training rows, if those were in memory.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) training: Option<Training>,
+}
+
+/// What a model keeps of its training rows, beside the shares of its levels.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Training {
+    /// Of their scores, without any offset.
+    pub scores: Option<Histogram>,
+    /// One for each column, or none of a wide model.
+    pub columns: Vec<Profile>,
+}
+
+/// The training rows by one column.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Profile {
+    /// Of its numbers, without missing values and special codes.
+    pub histogram: Option<Histogram>,
+    /// At each node, unless they are pooled.
+    pub totals: Vec<Option<Totals>>,
+    /// Those of the nodes with few rows, together.
+    pub pooled: Option<Totals>,
+}
+
+/// How some numbers spread.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Histogram {
+    /// The inner edges. Each belongs to the bin above it.
+    pub edges: Vec<f64>,
+    /// Each bin's share of the weight.
+    pub shares: Vec<f64>,
+    pub mean: f64,
+}
+
+/// Sums over some rows. The last two are weighted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Totals {
+    pub rows: usize,
+    pub exposure: f64,
+    /// The targets, or the events.
+    pub actual: f64,
 }
 
 /// The method's own estimates after one step, of an iterate that need not be feasible.

@@ -69,11 +69,11 @@ fn calibration(bands: &[[f64; 2]]) -> Option<String> {
         return None;
     }
     let ruler = |title| Ruler::over(bands.iter().flatten().copied()).titled(title);
-    let mut plot = Plot::new(ruler("mean prediction"), ruler("mean target"));
+    let mut plot = Plot::new(ruler("expected rate"), ruler("actual rate"));
     plot.line("guide", ruler("").range.map(|end| [end; 2]));
     for &[predicted, observed] in bands {
-        let hint = format!("predicted {}, observed {}", rounded(predicted, 4), rounded(observed, 4));
+        let hint = format!("expected {}, actual {}", rounded(predicted, 4), rounded(observed, 4));
         plot.dot("", [predicted, observed], 3.5, &hint);
     }
-    Some(card("Held-out rows", "In tenths by prediction; dashed is the ideal", plot))
+    Some(card("Held-out rows", "Tenths of the exposure, by predicted rate; dashed is the ideal", plot))
 }

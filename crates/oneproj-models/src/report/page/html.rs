@@ -44,6 +44,25 @@ pub fn table(
     if rows.is_empty() {
         rows
     } else {
-        format!("<div class=\"card {class}\"><h3>{heading}</h3><table>{rows}</table></div>\n")
+        format!("<div class=\"card {class}\"><h3>{}</h3><table>{rows}</table></div>\n", escaped(heading))
     }
+}
+
+/// `note` and `contents` are HTML.
+pub fn card(heading: &str, note: &str, contents: &str) -> String {
+    format!("<div class=\"card\"><h3>{}</h3><p>{note}</p>{contents}</div>\n", escaped(heading))
+}
+
+/// A table of figures, which is folded away until it is asked for.
+pub fn folded(rows: &[Vec<String>]) -> String {
+    let row = |cells: &Vec<String>| {
+        format!(
+            "<tr>{}</tr>",
+            cells.iter().map(|cell| format!("<td>{}</td>", escaped(cell))).collect::<String>()
+        )
+    };
+    format!(
+        "<details><summary>Numbers</summary><table>{}</table></details>",
+        rows.iter().map(row).collect::<String>()
+    )
 }

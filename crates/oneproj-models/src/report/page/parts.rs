@@ -1,6 +1,6 @@
 //! The cards that the pages of several kinds of model share.
 
-use super::html::{escaped, table};
+use super::html::{self, table};
 use super::plot::Plot;
 use super::ruler::Ruler;
 use crate::fit::Binding;
@@ -10,10 +10,12 @@ use crate::wire::Columns;
 /// The most weights or levels in one plot, and the most constraints in a table.
 pub const MOST_SHOWN: usize = 16;
 const MOST_LISTED: usize = 10;
+/// The room that the spread of the data takes in a plot, as a share of the rest.
+pub const GUTTER: f64 = 0.22;
 
 /// `note` is HTML.
 pub fn card(heading: &str, note: &str, plot: Plot) -> String {
-    format!("<div class=\"card\"><h3>{}</h3><p>{note}</p>{}</div>\n", escaped(heading), plot.finish(heading))
+    html::card(heading, note, &plot.finish(heading))
 }
 
 pub fn strongest(class: &str, binding: Vec<Binding>) -> String {

@@ -1,19 +1,29 @@
 //! The plots of a shape-constrained model: curves, levels and heat maps.
 
+use oneproj::Link;
+
 use super::html::{escaped, section, table};
-use super::parts::{MOST_SHOWN, card, largest, strongest};
+use super::parts::{GUTTER, MOST_SHOWN, card, largest, strongest};
 use super::plot::Plot;
 use super::ruler::Ruler;
 use crate::error::Result;
 use crate::fit::USUAL_LEVEL;
+use crate::report::rules;
 use crate::report::shape::{brief, describe_shape, describe_size};
 use crate::report::text::rounded;
-use crate::shape::{Axis, Scale, ShapeModel, Term};
+use crate::shape::{Axis, Node, Scale, ShapeModel, Term};
 
-/// If the lower or upper three quarters of the knots take less of the range than this, knots are spaced evenly.
-const CROWDED: f64 = 0.2;
-/// The room that the spread of the data takes, as a share of the effects'.
-const GUTTER: f64 = 0.22;
+/// A tail of a curve is left out if it has less than this share of the rows, and is so many times as long as the rest.
+const THIN_TAIL: f64 = 0.005;
+const LONG_TAIL: f64 = 4.0;
+/// The length that an open bin is drawn with, as a share of that between the outer edges.
+const OPEN_BIN: f64 = 0.15;
+/// The least span of an axis of effects: in standard deviations of the strongest term, and in units of the noise.
+const SPAN_OF_STRONGEST: f64 = 2.0;
+const SPAN_OF_NOISE: f64 = 0.25;
+
+/// A corner of a curve: its place across, and its position among the nodes. The end of a cycle follows the last knot.
+type Vertex = (f64, usize);
 
 pub fn body(model: &ShapeModel) -> Result<String> {
     let (own, lattices) = model.terms().split_at(model.columns().count());
@@ -32,14 +42,15 @@ pub fn body(model: &ShapeModel) -> Result<String> {
     let note = format!("{unit}{banded} Grey is the training rows.{binding}");
     let curves = own.iter().zip(&bands).map(|(term, band)| {
         let band = band.as_deref().unwrap_or_default();
-        let (plot, remark) = match &term.axes[0].scale {
-            Scale::Knots { knots, .. } | Scale::Cycle { knots, .. } => curve(model, term, band, knots),
-            Scale::Bins { .. } | Scale::Levels { .. } => levels(model, term, band),
+        let (plot, remark) = match vertices(&term.axes[0]) {
+            Some(vertices) => curve(model, term, band, &vertices),
+            None => levels(model, term, band),
         };
+        let base = term.axes[0].base.as_ref().map_or(String::new(), |base| format!("; base\u{a0}{base}"));
         let shapes = shapes.iter().filter(|shape| shape.column == Some(term.axes[0].column));
         let shapes: Vec<&str> = shapes.map(|shape| &shape.text[..]).collect();
         let heading = if shapes.is_empty() { term.name(model.columns()) } else { shapes.join(", ") };
-        card(&heading, &escaped(&(describe_size(term) + &remark)), plot)
+        card(&heading, &escaped(&(describe_size(term) + &remark + &base)), plot)
     });
     let pairs = lattices.iter().flat_map(|term| {
         let pairs = (1..term.axes.len()).flat_map(|up| (0..up).map(move |across| (across, up)));
@@ -47,14 +58,41 @@ pub fn body(model: &ShapeModel) -> Result<String> {
     });
     let shapes = table("", "Shapes", shapes.iter().map(|shape| (&shape.text, describe_shape(shape, model))));
     Ok(section("Terms", &note, curves.chain(pairs))
-        + &section("Constraints", "", [shapes, strongest("wide", model.binding())]))
+        + &section(
+            "Constraints",
+            "",
+            [shapes, table("wide", "Rules", rules::lines(model)), strongest("wide", model.binding())],
+        ))
+}
+
+/// The least span of effects that a plot covers, so that a negligible term looks flat.
+fn least_span(model: &ShapeModel) -> f64 {
+    let deviation = |term: &Term| {
+        let mean = |of: &dyn Fn(f64) -> f64| -> f64 {
+            term.axes[0].shares.iter().zip(&term.effects).map(|(share, &effect)| share * of(effect)).sum()
+        };
+        let middle = mean(&|effect| effect);
+        mean(&|effect| (effect - middle).powi(2)).sqrt()
+    };
+    let strongest = model.terms()[..model.columns().count()].iter().map(deviation).fold(0.0, f64::max);
+    let noise = match model.options().loss.link() {
+        // Weights scale the dispersion, and would not scale a plot.
+        Link::Identity => {
+            model.summary().dispersion.filter(|_| model.roles().weight.is_none()).map_or(0.0, f64::sqrt)
+        }
+        Link::Log | Link::Logit | Link::Sign => 1.0,
+    };
+    f64::max(SPAN_OF_STRONGEST * strongest, SPAN_OF_NOISE * noise)
 }
 
 /// The axis of some `effects`, which always shows the neutral one.
 fn ruler(model: &ShapeModel, effects: impl Iterator<Item = f64>) -> Ruler {
+    let finite = effects.filter(|effect| effect.is_finite());
+    let [least, most] = finite.fold([0.0; 2], |[least, most], effect| [effect.min(least), effect.max(most)]);
+    let margin = (least_span(model) - (most - least)).max(0.0) / 2.0;
     match model.options().loss.has_log_link() {
-        true => Ruler::of_logarithms(effects.chain([0.0])).titled("relativity"),
-        false => Ruler::over(effects.chain([0.0])).titled("effect on the score"),
+        true => Ruler::of_logarithms([least - margin, most + margin]).titled("relativity"),
+        false => Ruler::over([least - margin, most + margin]).titled("effect on the score"),
     }
 }
 
@@ -74,57 +112,108 @@ fn extent(term: &Term, band: &[[f64; 2]], nodes: impl Iterator<Item = usize>) ->
     nodes.flat_map(|node| band.get(node).copied().unwrap_or([term.effects[node]; 2]))
 }
 
-/// Draws the stretches on which the shapes of `axis` bind, given the point of each node.
-fn mark_binding(plot: &mut Plot, model: &ShapeModel, axis: &Axis, point: impl Fn(usize) -> [f64; 2]) {
+/// Draws the stretches on which the shapes of `axis` bind, given the corners of its curve and the position of each.
+fn mark_binding(plot: &mut Plot, model: &ShapeModel, axis: &Axis, corners: &[([f64; 2], usize)]) {
     let shapes = model.summary().shapes.iter().filter(|shape| shape.column == Some(axis.column));
     let holders =
         model.terms().iter().flat_map(|term| &term.axes).filter(|other| other.column == axis.column);
     let class = if holders.count() > 1 { "bind partly" } else { "bind" };
-    shapes.flat_map(|shape| &shape.spans).for_each(|&[from, to]| plot.line(class, (from..=to).map(&point)));
+    for &[from, to] in shapes.flat_map(|shape| &shape.spans) {
+        plot.line(
+            class,
+            corners.iter().filter(|corner| (from..=to).contains(&corner.1)).map(|corner| corner.0),
+        );
+    }
 }
 
-fn curve(model: &ShapeModel, term: &Term, band: &[[f64; 2]], knots: &[f64]) -> (Plot, String) {
-    let (axis, last) = (&term.axes[0], knots.len() - 1);
-    let narrowest = (knots[last - last / 4] - knots[0]).min(knots[last] - knots[last / 4]);
-    let is_even = narrowest < CROWDED * (knots[last] - knots[0]);
-    let point = |node: usize| [if is_even { node as f64 } else { knots[node] }, term.effects[node]];
-    let across = match is_even {
-        true if axis.kind.is_temporal() => {
-            Ruler::of_labels((0..=last).map(|node| brief(axis.node(node))).collect())
+/// Those of a curve or of steps, on the column's own scale. Levels have none, nor have steps with too few edges to give one.
+fn vertices(axis: &Axis) -> Option<Vec<Vertex>> {
+    match &axis.scale {
+        Scale::Knots { knots, .. } => {
+            let is_thin = |shares: &[f64]| shares.iter().sum::<f64>() < THIN_TAIL;
+            let (shares, last) = (&axis.shares[..knots.len()], knots.len() - 1);
+            let from = (0..last).take_while(|&node| is_thin(&shares[..=node])).count();
+            let to = last - (from..last).rev().take_while(|&node| is_thin(&shares[node + 1..])).count();
+            let is_long = |tail: f64| from < to && tail > LONG_TAIL * (knots[to] - knots[from]);
+            let first = if is_long(knots[from] - knots[0]) { from } else { 0 };
+            let last = if is_long(knots[last] - knots[to]) { to } else { last };
+            Some((first..=last).map(|node| (knots[node], node)).collect())
         }
-        true => Ruler::of_labels(knots.iter().map(|&knot| rounded(knot, 3)).collect()),
-        false if axis.kind.is_temporal() => Ruler::of_days(knots.iter().copied(), axis.kind),
-        false => Ruler::over(knots.iter().copied()),
-    };
-    let (ends, mut up) = (across.range, ruler(model, extent(term, band, 0..=last)));
-    let [floor, ceiling] = up.open_gutter(GUTTER);
-    let name = term.name(model.columns()) + if is_even { ", by knot" } else { "" };
-    let mut plot = Plot::new(across.titled(&name), up);
+        Scale::Cycle { knots, end } => Some(knots.iter().copied().chain([*end]).zip(0..).collect()),
+        Scale::Bins { edges } => {
+            let [first, .., last] = edges[..] else { return None };
+            let open = OPEN_BIN * (last - first);
+            let ends = [&[first - open][..], edges, &[last + open]].concat();
+            Some(
+                ends.array_windows()
+                    .zip(0..)
+                    .flat_map(|(&[from, to], bin)| [(from, bin), (to, bin)])
+                    .collect(),
+            )
+        }
+        Scale::Levels { .. } => None,
+    }
+}
 
-    // A knot's share lies between the midpoints to its neighbours.
-    let cell = |node: usize| {
-        [node.saturating_sub(1), last.min(node + 1)].map(|other| point(other)[0].midpoint(point(node)[0]))
+/// The training rows under a curve, as bars: each with its ends, its node's share, and its density.
+fn spread(model: &ShapeModel, axis: &Axis, vertices: &[Vertex]) -> Vec<([f64; 2], f64, f64)> {
+    let last = vertices.len() - 1;
+    if axis.is_line {
+        // Its two knots tell only the mean.
+        let training = model.history().training.as_ref();
+        let Some(histogram) = training.and_then(|it| it.histogram(axis.column)) else { return Vec::new() };
+        let ends = [&[vertices[0].0][..], &histogram.edges, &[vertices[last].0]].concat();
+        let bars = ends.array_windows().zip(&histogram.shares).filter(|([from, to], _)| from < to);
+        return bars.map(|(&[from, to], &share)| ([from, to], share, share / (to - from))).collect();
+    }
+    // A vertex holds its node's rows up to halfway to each neighbour, and a node may have two vertices.
+    let cell = |at: usize| {
+        [at.saturating_sub(1), last.min(at + 1)].map(|other| vertices[other].0.midpoint(vertices[at].0))
     };
-    let density = |node: usize| axis.shares[node] / (cell(node)[1] - cell(node)[0]).max(f64::MIN_POSITIVE);
-    let densest = (0..=last).map(density).fold(f64::MIN_POSITIVE, f64::max);
-    for node in 0..=last {
-        let ([from, to], top) = (cell(node), floor + (ceiling - floor) * (density(node) / densest));
-        plot.block("class=\"data\"", [[from, floor], [to, top]], &percent(axis.shares[node]));
+    let (node, mut widths) =
+        (|at: usize| vertices[at].1 % axis.count(), vec![f64::MIN_POSITIVE; axis.count()]);
+    (0..=last).for_each(|at| widths[node(at)] += cell(at)[1] - cell(at)[0]);
+    (0..=last).map(|at| (cell(at), axis.shares[node(at)], axis.shares[node(at)] / widths[node(at)])).collect()
+}
+
+fn curve(model: &ShapeModel, term: &Term, band: &[[f64; 2]], vertices: &[Vertex]) -> (Plot, String) {
+    let axis = &term.axes[0];
+    let (node, places) = (|vertex: &Vertex| vertex.1 % axis.count(), vertices.iter().map(|vertex| vertex.0));
+    let across =
+        if axis.kind.is_temporal() { Ruler::of_days(places, axis.kind) } else { Ruler::over(places) };
+    let (ends, mut up) = (across.range, ruler(model, extent(term, band, vertices.iter().map(node))));
+    let [floor, ceiling] = up.open_gutter(GUTTER);
+    let mut plot = Plot::new(across.titled(&term.name(model.columns())), up);
+
+    let bars = spread(model, axis, vertices);
+    let densest = bars.iter().map(|bar| bar.2).fold(f64::MIN_POSITIVE, f64::max);
+    for ([from, to], share, density) in bars {
+        let top = floor + (ceiling - floor) * (density / densest);
+        plot.block("class=\"data cell\"", [[from, floor], [to, top]], &percent(share));
     }
     if !band.is_empty() {
-        let edge = |side: usize| (0..=last).map(move |node| [point(node)[0], band[node][side]]);
+        let edge = |side: usize| vertices.iter().map(move |vertex| [vertex.0, band[node(vertex)][side]]);
         plot.line("band", edge(0).chain(edge(1).rev()));
     }
+    let corners: Vec<_> =
+        vertices.iter().map(|vertex| ([vertex.0, term.effects[node(vertex)]], vertex.1)).collect();
     plot.line("guide", ends.map(|end| [end, 0.0]));
-    plot.line("curve", (0..=last).map(point));
-    mark_binding(&mut plot, model, axis, point);
-    for node in 0..=last {
-        let hint = format!("{}: {}", brief(axis.node(node)), shown_at(model, term, band, node));
-        plot.dot("", point(node), 1.3, &hint);
-    }
-    let missing =
-        axis.has_missing.then(|| format!("; missing: {}", shown_at(model, term, band, axis.missing())));
-    (plot, missing.unwrap_or_default())
+    plot.line("curve", corners.iter().map(|corner| corner.0));
+    mark_binding(&mut plot, model, axis, &corners);
+    let told = |node: usize| format!("{}: {}", brief(axis.node(node)), shown_at(model, term, band, node));
+    corners
+        .iter()
+        .zip(vertices)
+        .for_each(|(corner, vertex)| plot.dot("", corner.0, 1.3, &told(node(vertex))));
+
+    let is_drawn = |end: &usize| vertices.iter().any(|vertex| vertex.1 == *end);
+    let tails = [0, axis.count() - 1].into_iter().filter(|end| !is_drawn(end));
+    let tails = tails.map(|end| format!("; a thin tail goes on to {}", told(end)));
+    let others = (axis.count()..axis.shares.len()).map(|node| match axis.node(node) {
+        Node::Missing => format!("; missing: {}", shown_at(model, term, band, node)),
+        _ => format!("; code {}", told(node)),
+    });
+    (plot, tails.chain(others).collect())
 }
 
 fn percent(share: f64) -> String {
@@ -156,7 +245,12 @@ fn levels(model: &ShapeModel, term: &Term, band: &[[f64; 2]]) -> (Plot, String) 
     if axis.is_ordered() {
         let point = |node: usize| [value(node), node as f64];
         plot.line("curve", (0..axis.count()).map(point));
-        mark_binding(&mut plot, model, axis, point);
+        mark_binding(
+            &mut plot,
+            model,
+            axis,
+            &Vec::from_iter((0..axis.count()).map(|node| (point(node), node))),
+        );
     }
     rows().for_each(|(node, row)| {
         plot.dot(
@@ -185,12 +279,13 @@ fn heat_maps(model: &ShapeModel, across: &Axis, up: &Axis) -> [String; 2] {
     let overall = mean(up, &|row| of_rows[row]);
     let rest = |column: usize, row: usize| joint(column, row) - of_columns[column] - of_rows[row] + overall;
 
+    let span = least_span(model);
     let rising = |effect: f64, [least, most]: [f64; 2]| {
-        let share = (effect - least) / (most - least).max(f64::MIN_POSITIVE);
+        let share = (effect - least) / (most - least).max(span).max(f64::MIN_POSITIVE);
         [175.0 + 50.0 * share, 94.0 - 72.0 * share]
     };
     let signed = |effect: f64, [least, most]: [f64; 2]| {
-        let share = effect.abs() / most.max(-least).max(1e-9);
+        let share = effect.abs() / most.max(-least).max(span / 2.0).max(1e-9);
         [if effect < 0.0 { 345.0 } else { 212.0 }, 98.0 - 58.0 * share]
     };
     let names = [across, up].map(|axis| model.columns().name(axis.column)).join(" by ");
@@ -207,7 +302,7 @@ fn heat_map(
     across: &Axis,
     up: &Axis,
     effect: &dyn Fn(usize, usize) -> f64,
-    colour: fn(f64, [f64; 2]) -> [f64; 2],
+    colour: impl Fn(f64, [f64; 2]) -> [f64; 2],
 ) -> (Plot, [String; 2]) {
     let (columns, rows) = (nodes(across), nodes(up));
     let all = || rows.iter().flat_map(|&row| columns.iter().map(move |&column| effect(column, row)));

@@ -1,0 +1,64 @@
+//! Rows as some terms see them: for reports, and for what a model keeps of its training rows.
+
+use super::axis::Spot;
+use super::cells::Cells;
+use super::layout::own_axes;
+use super::model::ShapeModel;
+use crate::data::{Encoded, Frame};
+use crate::error::Result;
+use crate::fit::sample;
+use crate::wire::{Axis, Columns, Histogram, Profile, Term, Totals, Training};
+
+/// The most training rows whose scores are kept as a histogram.
+const SCORED: usize = 1 << 14;
+
+/// The columns of a frame, matched to the axes of their own terms.
+pub(crate) struct Placed<'a>(Vec<Cells<'a>>);
+
+impl<'a> Placed<'a> {
+    /// For `terms` that begin with one for each of the `columns`.
+    pub fn new(frame: &'a Frame, columns: &Columns, terms: &[Term]) -> Result<Self> {
+        frame.cells(columns, own_axes(terms)).map(Self)
+    }
+
+    /// What a term adds to the score of a row.
+    pub fn effect(&self, term: &Term, row: usize) -> f64 {
+        term.at(|column| self.0[column].spot(row))
+    }
+
+    /// The row's node. Between two knots it is the lower one.
+    pub fn node(&self, axis: &Axis, row: usize) -> usize {
+        let (node, along) = axis.locate(self.0[axis.column].spot(row));
+        node + usize::from(along >= 1.0 && node + 1 < axis.count())
+    }
+
+    /// The row's number, unless it has a level or a special code, or is missing.
+    pub fn number(&self, axis: &Axis, row: usize) -> Option<f64> {
+        match self.0[axis.column].spot(row) {
+            Spot::Number(number) if !axis.specials.contains(&number) => Some(number),
+            _ => None,
+        }
+    }
+}
+
+impl ShapeModel {
+    /// The aggregates of its training rows.
+    pub(super) fn aggregate(&self, frame: &Frame, response: &Encoded) -> Result<Training> {
+        let placed = Placed::new(frame, self.columns(), &self.terms)?;
+        let rows = Totals::of_rows(response, self.options.loss);
+        let profile = |axis: &Axis| {
+            let (mut nodes, mut numbers) = (vec![Totals::default(); axis.size()], Vec::new());
+            for (row, totals) in &rows {
+                nodes[placed.node(axis, *row)].add(totals);
+                numbers.extend(placed.number(axis, *row).map(|number| (number, response.weight(*row))));
+            }
+            Profile::new(Histogram::of(&numbers), nodes)
+        };
+        let score =
+            |row: usize| self.terms.iter().fold(self.intercept, |sum, term| sum + placed.effect(term, row));
+        let scores: Vec<_> =
+            sample(rows.len(), SCORED).map(|at| (score(rows[at].0), response.weight(rows[at].0))).collect();
+        let columns = own_axes(&self.terms).map(profile).collect();
+        Ok(Training { scores: Histogram::of(&scores), columns })
+    }
+}
