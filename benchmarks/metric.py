@@ -5,8 +5,9 @@
 `scaling`  all 60,000 Fashion-MNIST rows beside the first 10,000
 `rivals`   the time to a gap of 1e-3 on Cora's triplets: `block`, `projected` and descent on a factor
 
-These two run only if they are named:
+These run only if they are named:
 
+`few`      a few rows a class, and sparse text, beside shrunk LDA
 `rivals-citeseer`   `block` on random triplets of CiteSeer, and `projected` for three times as long
 `chunks`   `partial_fit` on ten chunks beside one `fit`
 """
@@ -21,7 +22,7 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import load_file
 from scipy import optimize, sparse, special
-from sklearn import datasets, neighbors, pipeline, preprocessing
+from sklearn import covariance, datasets, neighbors, pipeline, preprocessing
 from threadpoolctl import threadpool_limits
 
 from harness import Array, Oneproj, parser_of, shared
@@ -147,10 +148,41 @@ def small(bench: Bench) -> None:
         print(f"{name}:", ", ".join(f"{method} {mean:.2f}%" for method, mean in means))
 
 
+def shrunk_lda(rows: Rows) -> list[Array]:
+    """The discriminants under Ledoit and Wolf's shrinkage, and under four fixed ones."""
+    _, classes, counts = np.unique(rows.labels, return_inverse=True, return_counts=True)
+    means = np.array([rows.features[classes == at].mean(axis=0, dtype=float) for at in range(len(counts))])
+    within = rows.features - means[classes]
+    between = (means - rows.features.mean(axis=0)) * np.sqrt(counts)[:, None]
+    values, vectors = np.linalg.eigh(within.T @ within)
+    shares = [covariance.ledoit_wolf_shrinkage(within), 0.2, 0.5, 0.8, 0.95]
+    whitenings = (vectors / np.sqrt((1 - share) * values + share * values.mean()) for share in shares)
+    return [np.linalg.svd(between @ each, full_matrices=False)[2][:-1] @ each.T for each in whitenings]
+
+
+def few(bench: Bench) -> None:
+    banking, clinc = (bench.embeddings(name, "train") for name in ["banking77", "clinc150"])
+    cora, digits = bench.text("cora"), bench.cut(Rows(*datasets.load_digits(return_X_y=True)))
+    cases = [("Banking77", banking, 3), ("Banking77", banking, 10), ("CLINC150", clinc, 5)]
+    print("| Data | Rows a class | oneproj | LDA, Ledoit-Wolf | LDA, best of five |\n|---|--:|--:|--:|--:|")
+    for name, rows, count in [*cases, ("Digits", digits, 5), ("Cora", cora, 20), ("Cora", cora, 100)]:
+        scores = []
+        for seed in range(3):
+            order = np.random.default_rng(seed).permutation(len(rows.labels))
+            members = [order[rows.labels[order] == label] for label in np.unique(rows.labels)]
+            known = np.concatenate([part[: min(count, len(part) - 1)] for part in members])
+            held = order[~np.isin(order, known)][:3000]
+            training, test = (Rows(rows.features[part], rows.labels[part]) for part in [known, held])
+            ours = MetricLearner(n_jobs=1).fit(training.features, training.labels).components_
+            scores.append([accuracy(training, test, each) for each in [ours, *shrunk_lda(training)]])
+        mean, *rivals = np.mean(scores, axis=0)
+        print(f"| {name} | {count} | {mean:.1f} | {rivals[0]:.1f} | {max(rivals):.1f} |", flush=True)
+
+
 def scaling(bench: Bench) -> None:
-    few, many = (bench.fit(bench.images("train", count))[0] for count in [10_000, 60_000])
-    print(f"10,000 rows: {describe(few)}\n60,000 rows: {describe(many)}")
-    print(f"ratio {many['seconds'] / few['seconds']:.1f}")
+    some, many = (bench.fit(bench.images("train", count))[0] for count in [10_000, 60_000])
+    print(f"10,000 rows: {describe(some)}\n60,000 rows: {describe(many)}")
+    print(f"ratio {many['seconds'] / some['seconds']:.1f}")
 
 
 def draw_triplets(rows: Rows) -> Array:
@@ -258,7 +290,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, threadpool_limits(1):
         bench = Bench(arguments.fashion, Path(scratch), arguments.patience, arguments.quick)
         for part in arguments.parts:
-            (parts | {"rivals-citeseer": rivals_citeseer, "chunks": chunks})[part](bench)
+            (parts | {"rivals-citeseer": rivals_citeseer, "chunks": chunks, "few": few})[part](bench)
 
 
 if __name__ == "__main__":

@@ -177,3 +177,60 @@ def test_a_run_that_stops_early_is_feasible(rng):
 def test_a_bad_answer_is_refused(region, kind, cause):
     with pytest.raises(kind, match=cause):
         minimize(Quadratic(np.eye(2), [-1, -1]), [1, 1], region)
+
+
+def convex_regression(rng, unit):
+    """The rows of a fit to 40 points, the targets, and the least squared error."""
+    n = 40
+    X, (i, j), x = rng.uniform(-1, 1, (n, 2)), np.nonzero(1 - np.eye(n)), cp.Variable(3 * n)
+    y = (X**2).sum(axis=1) + 0.3 * rng.normal(size=n)
+    entries, columns = np.c_[np.ones(len(i)), -np.ones(len(i)), X[j] - X[i]], np.c_[i, j, n + i, 2 * n + i]
+    A = scipy.sparse.csr_array((entries.ravel(), columns.ravel(), 4 * np.arange(len(i) + 1)))
+    best = cp.Problem(cp.Minimize(cp.sum_squares(x[:n] - y) / 2), [A @ x <= 0]).solve(cp.CLARABEL)
+    return A @ scipy.sparse.diags_array(np.r_[np.ones(n), np.full(2 * n, unit)]), y, best
+
+
+@pytest.mark.parametrize("unit", [1e-3, 1, 1e3])
+def test_convex_regression_from_a_gradient_in_any_units(rng, unit):
+    A, y, best = convex_regression(rng, unit)
+    result = minimize(
+        lambda x: np.r_[x[:40] - y, np.zeros(80)],
+        np.zeros(120),
+        lazy(A, np.zeros(A.shape[0]), 200),
+        fun=lambda x: np.sum((x[:40] - y) ** 2) / 2,
+    )
+    assert result.success and result.fun == pytest.approx(best, rel=2e-6)
+    assert result.report.algorithm == "augmented-lagrangian" and (A @ result.x).max() <= 1e-8
+
+
+def test_a_gradient_that_only_starts_as_a_quadratic_s(rng):
+    A, b, target, x = rng.normal(size=(200, 6)), np.full(200, 20), 30 * rng.normal(size=6), cp.Variable(6)
+    best = cp.Problem(cp.Minimize(cp.sum(cp.huber(x, 2)) / 2 + cp.sum_squares(x - target) / 20), [A @ x <= b])
+    result = minimize(lambda x: x.clip(-2, 2) + (x - target) / 10, np.zeros(6), lazy(A, b, 10))
+    best.solve(cp.CLARABEL)
+    assert result.success and result.x == pytest.approx(x.value, abs=1e-4)
+    assert result.report.algorithm.startswith("augmented-lagrangian,")
+
+
+@pytest.mark.parametrize("rank", [0, 4, 20])
+def test_the_variables_of_a_lazy_polytope_may_have_any_units(rng, rank):
+    A, b, q, x = rng.normal(size=(500, 12)), rng.uniform(1, 2, 500), 9 * rng.normal(size=12), cp.Variable(12)
+    root, units = rng.normal(size=(20, 12)) * (np.arange(20) < rank)[:, None], np.logspace(0, 6, 12)
+    best = cp.Problem(cp.Minimize(cp.sum_squares(root @ x) / 2 + q @ x), [A @ x <= b]).solve(cp.CLARABEL)
+    objective = Quadratic((root * units).T @ (root * units), q * units)
+    result = minimize(objective, np.zeros(12), lazy(A * units, b, 20))
+    assert result.success and result.fun == pytest.approx(best, rel=2e-6)
+    assert (A @ (units * result.x) - b).max() <= 1e-9
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("way", [10, 1e3, 1e6])
+@pytest.mark.parametrize(
+    "g", [lambda x: (np.sum(x**4) - 1, 4 * x**3), lambda x: (np.cosh(x).sum() - 100, np.sinh(x))]
+)
+def test_a_far_target_is_projected_onto_a_curved_set(rng, g, way):
+    target = way * rng.normal(size=50)
+    nearest = Oracle(g).project(target)
+    (value, normal), rest = g(nearest), target - nearest
+    assert abs(value) <= 1e-11
+    assert rest / np.linalg.norm(rest) == pytest.approx(normal / np.linalg.norm(normal), abs=1e-10)

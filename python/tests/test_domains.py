@@ -36,6 +36,14 @@ def test_a_log_determinant(method, side, unit, rng):
     assert result.success and result.fun == pytest.approx(fun(np.linalg.inv(S)), rel=2e-6)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("seed", [1, 3])
+def test_momentum_does_not_cross_a_barrier(seed):
+    S = 30 * covariance(np.random.default_rng(seed), 70)
+    result = minimize(lambda X: S - np.linalg.inv(X), np.eye(70), sets.PSD(floor=1e-6), steps=600)
+    assert result.x == pytest.approx(np.linalg.inv(S), abs=1e-5)
+
+
 @pytest.mark.filterwarnings("ignore:the steps stopped gaining")
 def test_a_log_determinant_with_kinks():
     # The penalty outweighs every covariance, so the optimum is diagonal.
@@ -126,3 +134,18 @@ def test_a_linear_objective_on_a_bounded_set_is_solved_with_a_proof(rng):
     )
     least = np.linalg.eigvalsh(slope)[0]
     assert result.success and result.report.lower_bound <= least == pytest.approx(result.fun, rel=1e-6)
+
+
+@pytest.mark.parametrize("method", ["primal-dual", "smoothed", "epoch"])
+def test_the_paper_s_methods_never_end_above_a_feasible_start(method, rng):
+    with pytest.warns(UserWarning, match="the start is returned"):
+        result = minimize(
+            lambda x: x - 1 + rng.normal(size=4),
+            np.ones(4),
+            sets.Box(0, 2),
+            fun=lambda x: np.sum((x - 1) ** 2) / 2,
+            strong_convexity=1,
+            method=method,
+            steps=2000,
+        )
+    assert result.fun == 0 and result.x.tolist() == [1] * 4

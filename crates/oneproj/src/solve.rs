@@ -9,7 +9,7 @@ use crate::run::{Answer, Run, Solver};
 use crate::set::{Geometry, Set};
 use crate::settings::{Method, Settings};
 use crate::solver::newton::{Newton, Region};
-use crate::solver::{descent::Descent, matrix::MatrixSolver, planes::Planes};
+use crate::solver::{descent::Descent, matrix::MatrixSolver, planes::Planes, separable::Separable};
 use crate::subproblem::conic::Program;
 
 /// Minimises `objective` over `set`.
@@ -61,6 +61,9 @@ pub fn solve(
                 }
                 None => Box::new(Descent::new(Problem { objective, set }, settings, start)),
             }
+        }
+        (Method::Block, Structure::Gradients, Geometry::Planes(_)) => {
+            Box::new(Separable::new(Problem { objective, set }, settings, start, &mut run)?)
         }
         (_, Structure::Matrix(objective), _) if settings.batch.is_none() => {
             Box::new(MatrixSolver::new(Problem { objective, set }, settings, start, &mut run))

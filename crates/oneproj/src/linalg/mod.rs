@@ -9,6 +9,7 @@ pub(crate) mod eigen;
 pub(crate) mod elementary;
 mod extended;
 mod hessian;
+pub(crate) mod krylov;
 pub(crate) mod ldl;
 mod matrix;
 mod preconditioner;

@@ -7,13 +7,11 @@
 //! While even the spare ones are wanted, the block grows, and the answer may be cut short. Once it is so wide that a
 //! whole decomposition is the better buy, or the residual will not fall, the tracker is *crowded* and has no answer.
 
-use faer::linalg::matmul::matmul;
-use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
-use faer::{Accum, Mat, MatRef, Par};
+use faer::{Mat, MatRef};
 
 use super::blocks::product;
-use super::eigen::{Eigen, factor};
-use super::vector::{add_scaled, max_abs, norm, scale};
+use super::krylov::{Basis, Multiply};
+use super::vector::{add_scaled, norm};
 use crate::context::Context;
 
 /// The fewest spare vectors at an end, and the wanted ones for each that is added to them.
@@ -23,6 +21,8 @@ const WANTED_PER_SPARE: usize = 8;
 const FIRST_GUESS: usize = 8;
 /// The rows for each vector of the widest block. A call then costs about half a decomposition.
 const SIDE_PER_WIDTH: usize = 6;
+/// The same, beyond the spare ones, for a block whose calls cost a quarter of a decomposition.
+const SIDE_PER_WIDE: usize = 12;
 /// The most blocks of a narrow basis and of a wide one, the rows for each column of one in between, and the fewest
 /// blocks from a random start. No basis spans more than half the space.
 const MOST_BLOCKS: usize = 10;
@@ -65,9 +65,6 @@ impl Demand {
     }
 }
 
-/// `A block`.
-pub(crate) type Multiply<'a> = &'a dyn Fn(MatRef<f64>, &Context) -> Mat<f64>;
-
 pub(crate) struct Tracker {
     side: usize,
     /// The vectors at each end, spare ones included. None at all until the ends are chosen.
@@ -75,6 +72,8 @@ pub(crate) struct Tracker {
     /// Empty before the first call.
     vectors: Mat<f64>,
     is_crowded: bool,
+    /// The calls in a row that have left the widths as they were.
+    steady: u32,
     failures: u32,
     /// How often it has given up, and the decompositions that it sits out before it tries again.
     surrenders: u32,
@@ -91,11 +90,21 @@ pub(crate) struct Part {
 impl Tracker {
     pub fn new(side: usize) -> Self {
         let (widths, vectors, is_crowded) = ([None; 2], Mat::new(), side / SIDE_PER_WIDTH <= SPARE + 1);
-        Self { side, widths, vectors, is_crowded, failures: 0, surrenders: 0, rest: 0 }
+        Self { side, widths, vectors, is_crowded, steady: 0, failures: 0, surrenders: 0, rest: 0 }
     }
 
     pub fn is_crowded(&self) -> bool {
         self.is_crowded
+    }
+
+    /// Whether its calls are dear, or it is crowded.
+    pub fn is_wide(&self) -> bool {
+        self.is_crowded || self.widths.iter().flatten().sum::<usize>() > SPARE + self.side / SIDE_PER_WIDE
+    }
+
+    /// Whether it is wide, and has stopped narrowing. Early steps have far more eigenvalues than the last.
+    pub fn stays_wide(&self) -> bool {
+        self.is_wide() && self.steady >= 2
     }
 
     /// Whether it has yet to be told which ends to follow.
@@ -134,6 +143,7 @@ impl Tracker {
     fn set_widths(&mut self, widths: Ends) {
         let total: usize = widths.iter().flatten().sum();
         self.is_crowded = Self::new(self.side).is_crowded || total > self.side / SIDE_PER_WIDTH;
+        self.steady = if widths == self.widths { self.steady + 1 } else { 0 };
         self.widths = widths;
     }
 
@@ -141,7 +151,7 @@ impl Tracker {
     /// their units, or with `None` if so few will not do. `None` if the tracker is crowded.
     pub fn follow(
         &mut self,
-        multiply: Multiply,
+        multiply: Multiply<f64>,
         weigh: &dyn Fn(&[f64]) -> Option<Vec<f64>>,
         demand: Demand,
         context: &mut Context,
@@ -158,7 +168,7 @@ impl Tracker {
 
     fn refine(
         &mut self,
-        multiply: Multiply,
+        multiply: Multiply<f64>,
         weigh: &dyn Fn(&[f64]) -> Option<Vec<f64>>,
         demand: Demand,
         context: &mut Context,
@@ -173,7 +183,7 @@ impl Tracker {
             let ritz = basis.ritz(context)?;
             let kept = places(self.widths, ritz.values.len());
             let values: Vec<_> = kept.iter().map(|&at| ritz.values[at]).collect();
-            block = basis.residuals(columns(ritz.vectors.as_ref(), &kept).as_ref(), &values, context);
+            block = residuals(&basis, columns(ritz.vectors.as_ref(), &kept).as_ref(), &values, context);
 
             let (weights, noise) = (weigh(&values)?, ROUNDING * ritz.spectral_norm());
             let wanted: Vec<_> = (0..width).filter(|&at| weights[at].abs() > noise).collect();
@@ -225,13 +235,9 @@ impl Tracker {
     }
 
     /// A rough copy of all the eigenvalues, in rising order, by Gauss's quadrature on a random block.
-    pub fn sketch(&self, multiply: Multiply, context: &mut Context) -> Option<Vec<f64>> {
-        let (mut basis, mut block) = (Basis::new(self.side), Mat::zeros(self.side, PROBES));
-        for _ in 0..MOST_BLOCKS {
-            basis.extend(block, multiply, context)?;
-            block = basis.images.subcols(basis.images.ncols() - PROBES, PROBES).to_owned();
-        }
-        let ritz = basis.ritz(context)?;
+    pub fn sketch(&self, multiply: Multiply<f64>, context: &mut Context) -> Option<Vec<f64>> {
+        let ritz =
+            Basis::grown(Mat::zeros(self.side, PROBES), MOST_BLOCKS, multiply, context).ritz(context)?;
         let (mut values, mut share) = (Vec::new(), 0.0);
         for (at, &value) in ritz.values.iter().enumerate() {
             share += norm(&ritz.vectors.col_as_slice(at)[..PROBES]).powi(2) / PROBES as f64;
@@ -254,74 +260,12 @@ fn columns(matrix: MatRef<f64>, places: &[usize]) -> Mat<f64> {
     Mat::from_fn(matrix.nrows(), places.len(), |row, col| matrix[(row, places[col])])
 }
 
-/// Orthonormal columns `Q`, with `A Q` and the lower triangle of `Q' A Q`.
-struct Basis {
-    columns: Mat<f64>,
-    images: Mat<f64>,
-    small: Mat<f64>,
-}
-
-impl Basis {
-    fn new(side: usize) -> Self {
-        Self { columns: Mat::zeros(side, 0), images: Mat::zeros(side, 0), small: Mat::new() }
+/// `A v - value v`, for the Ritz vectors `v` with these `coordinates`.
+fn residuals(basis: &Basis<f64>, coordinates: MatRef<f64>, values: &[f64], context: &Context) -> Mat<f64> {
+    let vectors = product(basis.columns.as_ref(), coordinates, &context.threads);
+    let mut residuals = product(basis.images.as_ref(), coordinates, &context.threads);
+    for (col, value) in values.iter().enumerate() {
+        add_scaled(residuals.col_as_slice_mut(col), -value, vectors.col_as_slice(col));
     }
-
-    /// Adds what is new in `block`. A column with nothing new gives way to a random one.
-    fn extend(&mut self, mut block: Mat<f64>, multiply: Multiply, context: &mut Context) -> Option<()> {
-        let (side, known, width) = (block.nrows(), self.columns.ncols(), block.ncols());
-        for col in 0..width {
-            let column = block.col_as_slice_mut(col);
-            let size = Some(max_abs(&*column)).filter(|size| size.is_normal()).unwrap_or(1.0);
-            column
-                .iter_mut()
-                .for_each(|entry| *entry = *entry / size + f64::EPSILON * (context.uniform() - 0.5));
-        }
-        // Rounds of Cholesky QR, until one starts from columns that are nearly orthonormal.
-        (0..6).find(|_| self.orthonormalise(&mut block, context))?;
-        let image = multiply(block.as_ref(), context);
-        self.columns.resize_with(side, known + width, |row, col| block[(row, col - known)]);
-        self.images.resize_with(side, known + width, |row, col| image[(row, col - known)]);
-        let rows = product(image.transpose(), self.columns.as_ref(), &context.threads);
-        self.small.resize_with(known + width, known + width, |_, _| 0.0);
-        self.small.subrows_mut(known, width).copy_from(rows);
-        Some(())
-    }
-
-    /// One round. Returns whether it lost no digits.
-    fn orthonormalise(&self, block: &mut Mat<f64>, context: &Context) -> bool {
-        let (width, threads) = (block.ncols(), &context.threads);
-        let overlaps = product(self.columns.transpose(), block.as_ref(), threads);
-        threads.faer((block.nrows() * self.columns.ncols() * width) as f64, |par| {
-            matmul(block.as_mut(), Accum::Add, self.columns.as_ref(), overlaps.as_ref(), -1.0, par);
-        });
-        let mut is_sound = true;
-        for col in 0..width {
-            let length = norm(block.col_as_slice(col));
-            is_sound &= length > norm(overlaps.col_as_slice(col));
-            scale(block.col_as_slice_mut(col), length.recip());
-        }
-        let gram = product(block.transpose(), block.as_ref(), threads);
-        let factored = [0.0, 1e-13, 1e-10].into_iter().find_map(|ridge| {
-            let mut lower = gram.clone();
-            (0..width).for_each(|at| lower[(at, at)] += ridge);
-            factor(&mut lower, Par::Seq).then_some(lower)
-        });
-        let Some(lower) = factored else { return false };
-        solve_lower_triangular_in_place(lower.as_ref(), block.as_mut().transpose_mut(), Par::Seq);
-        is_sound && (0..width).all(|at| lower[(at, at)] > 0.7)
-    }
-
-    fn ritz(&self, context: &Context) -> Option<Eigen<f64>> {
-        Eigen::new(self.small.as_ref(), &context.threads)
-    }
-
-    /// `A v - value v`, for the Ritz vectors `v` with these `coordinates`.
-    fn residuals(&self, coordinates: MatRef<f64>, values: &[f64], context: &Context) -> Mat<f64> {
-        let vectors = product(self.columns.as_ref(), coordinates, &context.threads);
-        let mut residuals = product(self.images.as_ref(), coordinates, &context.threads);
-        for (col, value) in values.iter().enumerate() {
-            add_scaled(residuals.col_as_slice_mut(col), -value, vectors.col_as_slice(col));
-        }
-        residuals
-    }
+    residuals
 }

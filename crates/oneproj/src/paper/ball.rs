@@ -94,7 +94,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// The projected mean, with a warning if the ball has held it back.
+    /// The projected mean, with a warning if the ball has held it back, or a feasible start that is known to be better.
     pub fn answer(&mut self, method: Method, status: Status, run: &mut Run) -> Result<Answer> {
         let mean = self.mean();
         if distance(&mean, &self.centre) > RIM * self.radius {
@@ -103,6 +103,16 @@ impl<'a> Walk<'a> {
                 self.radius
             ));
         }
-        Ok(Answer { algorithm: method.to_string(), ..self.problem.conclude(status, mean, run)? })
+        let (problem, start) = (&mut self.problem, &self.centre);
+        let mut answer = problem.conclude(status, mean, run)?;
+        if let Some(value) = answer.objective
+            && problem.violation(start, run)? == 0.0
+            && problem.value(start, run)?.is_some_and(|at_start| at_start < value)
+        {
+            run.warnings
+                .push("the steps ended above the start, so the start is returned; try more steps".into());
+            answer = problem.conclude(status, start.clone(), run)?;
+        }
+        Ok(Answer { algorithm: method.to_string(), ..answer })
     }
 }

@@ -59,15 +59,7 @@ impl Set for Bounds {
         Ok(Projection::Exact)
     }
 
-    fn repair(&mut self, point: &mut [f64], context: &mut Context) -> Result<()> {
-        self.project(point, context).map(drop)
-    }
-
-    fn was_repair_exact(&self) -> bool {
-        true
-    }
-
-    fn is_cheap_to_project(&self) -> bool {
+    fn has_closed_form(&self) -> bool {
         true
     }
 

@@ -90,10 +90,6 @@ impl Set for Lazy<'_> {
         self.cuts.project(&mut self.source, point, false, context)
     }
 
-    fn repair(&mut self, point: &mut [f64], context: &mut Context) -> Result<()> {
-        super::track_or_project(self, point, context)
-    }
-
     fn track(&mut self, point: &mut [f64], _: bool, context: &mut Context) -> Result<bool> {
         check_length("polytope", self.dim(), point)?;
         self.cuts.track(&mut self.source, point, context)

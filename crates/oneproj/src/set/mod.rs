@@ -1,5 +1,6 @@
 //! Sets: closed convex constraints, `{x : g(x) <= 0}`.
 
+mod boundary;
 mod bounds;
 pub(crate) mod correlation;
 mod custom;
@@ -56,6 +57,11 @@ pub trait Set {
     ///
     /// By default, this is the projection onto the half-space that the oracle returns.
     fn repair(&mut self, point: &mut [f64], context: &mut Context) -> Result<()> {
+        if self.has_closed_form() {
+            return self.project(point, context).map(drop);
+        } else if self.can_track() {
+            return track_or_project(self, point, context);
+        }
         let Cut { value, subgradient } = self.oracle(point, context)?;
         subgradient.check(point.len(), "subgradient")?;
         let squared_norm = subgradient.squared_norm();
@@ -89,6 +95,12 @@ pub trait Set {
     /// Whether a projection costs no more than a repair. If so, `block` projects at every step, and counts each.
     /// The answer may change in the course of a run.
     fn is_cheap_to_project(&self) -> bool {
+        self.has_closed_form()
+    }
+
+    /// Whether the projection is so simple that it serves as the repair too.
+    #[doc(hidden)]
+    fn has_closed_form(&self) -> bool {
         false
     }
 
@@ -99,7 +111,7 @@ pub trait Set {
 
     /// Whether the last repair is known to have reached the exact projection. The report counts those.
     fn was_repair_exact(&self) -> bool {
-        false
+        self.has_closed_form()
     }
 
     /// For the `point` that the last repair reached by a push `p`, the most that `<p, y - point>`
@@ -150,7 +162,7 @@ impl Geometry<'_> {
 }
 
 /// The repair of a set that can track its projection.
-fn track_or_project(set: &mut dyn Set, point: &mut [f64], context: &mut Context) -> Result<()> {
+fn track_or_project(set: &mut (impl Set + ?Sized), point: &mut [f64], context: &mut Context) -> Result<()> {
     if !set.track(point, false, context)? && is_finite(point) {
         set.project(point, context)?;
     }

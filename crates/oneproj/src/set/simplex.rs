@@ -76,15 +76,7 @@ impl Set for Simplex {
         Ok(Projection::Exact)
     }
 
-    fn repair(&mut self, point: &mut [f64], context: &mut Context) -> Result<()> {
-        self.project(point, context).map(drop)
-    }
-
-    fn was_repair_exact(&self) -> bool {
-        true
-    }
-
-    fn is_cheap_to_project(&self) -> bool {
+    fn has_closed_form(&self) -> bool {
         true
     }
 
@@ -145,15 +137,7 @@ impl Set for L1Ball {
         Ok(Projection::Exact)
     }
 
-    fn repair(&mut self, point: &mut [f64], context: &mut Context) -> Result<()> {
-        self.project(point, context).map(drop)
-    }
-
-    fn was_repair_exact(&self) -> bool {
-        true
-    }
-
-    fn is_cheap_to_project(&self) -> bool {
+    fn has_closed_form(&self) -> bool {
         true
     }
 

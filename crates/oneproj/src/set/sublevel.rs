@@ -1,25 +1,27 @@
 //! The set `{x : g(x) <= 0}`, known through its oracle alone.
 //!
-//! An exact oracle gives [cutting planes](crate::subproblem::cuts). They place a point on a curved boundary to only
-//! half its digits, so where `g` is smooth a few steps on the optimality conditions supply the rest.
+//! Where an exact `g` is smooth, [steps along the boundary](super::boundary) meet the optimality conditions to the last digits, however
+//! far the target is. If they fail, as at a kink, [cutting planes](crate::subproblem::cuts) find the projection.
 //!
 //! The plane of one noisy draw may cut into the
 //! set, so a sampled oracle keeps a single plane: a running mean of the linearisations of `g` at the points that it
 //! has led to. A projection then steps inwards until a large batch puts `g` below zero by several standard errors.
 
+use std::mem::replace;
+
+use super::boundary::slide;
 use super::{Cut, Projection, Set, check_finite};
 use crate::context::Context;
 use crate::error::{Result, check_length, ensure};
-use crate::linalg::vector::{add_scaled, difference, distance, dot, is_finite, norm, scale};
+use crate::linalg::vector::{add_scaled, distance, dot, is_finite, norm, scale};
 use crate::linalg::{Direction, Row};
 use crate::subproblem::cuts::{Cuts, Plane, Separator};
 
 /// An oracle is exact if so many calls agree to this share. An iterative one need not repeat its last digits.
 const PROBES: usize = 8;
 const AGREEMENT: f64 = 1e-6;
-/// Refinement is for a point that has moved less than this share of its length, and ends if the gradient changes by it.
-const NEAR: f64 = 1e-2;
-const MOST_REFINEMENTS: usize = 200;
+/// The search for the boundary ends within this share of its way.
+const ROUGHLY: f64 = 0.25;
 /// The halvings of the way to a point where `g` is not finite.
 const BISECTIONS: usize = 40;
 /// The draws behind one linearisation of a sampled `g`, and behind a verdict on a point.
@@ -57,6 +59,8 @@ pub struct Sublevel<'a> {
     cuts: Cuts,
     /// The last projection, or estimate of one.
     last: Vec<f64>,
+    /// Whether the last search along the boundary succeeded. `None` before the first.
+    is_smooth: Option<bool>,
     mean: MeanPlane,
 }
 
@@ -65,6 +69,7 @@ struct Oracle<'a> {
     subgradient: Vec<f64>,
     /// The least value of `g` so far, and its point.
     deepest: Option<(f64, Vec<f64>)>,
+    has_tried_zero: bool,
 }
 
 /// The half-space `<normal, x> + offset <= 0`, and the point that it last led to.
@@ -83,12 +88,18 @@ impl<'a> Sublevel<'a> {
         dim: usize,
         constraint: impl FnMut(&[f64], &mut [f64], &mut Context) -> Result<f64> + 'a,
     ) -> Self {
-        let oracle = Oracle { constraint: Box::new(constraint), subgradient: vec![0.0; dim], deepest: None };
+        let oracle = Oracle {
+            constraint: Box::new(constraint),
+            subgradient: vec![0.0; dim],
+            deepest: None,
+            has_tried_zero: false,
+        };
         Self {
             oracle,
             is_sampled: None,
             cuts: Cuts::default(),
             last: vec![0.0; dim],
+            is_smooth: None,
             mean: MeanPlane::default(),
         }
     }
@@ -112,6 +123,44 @@ impl<'a> Sublevel<'a> {
         // A point where `g` is flat, or not defined, may hide the noise.
         self.is_sampled = (differs || (size.is_finite() && norm(&first) > 0.0)).then_some(differs);
         Ok(differs)
+    }
+
+    /// Replaces `point` with its projection, or with an `estimate` of it.
+    fn project_exact(
+        &mut self,
+        point: &mut [f64],
+        estimate: bool,
+        context: &mut Context,
+    ) -> Result<Projection> {
+        let Self { oracle, cuts, last, is_smooth, .. } = self;
+        let (target, reference) = (point.to_vec(), estimate.then_some(&last[..]));
+        if oracle.draw(point, context)? <= 0.0 {
+            last.copy_from_slice(point);
+            return Ok(Projection::Exact);
+        }
+        let search = |oracle: &mut Oracle, from: Vec<f64>, context: &mut Context| {
+            slide(&mut |at, context| oracle.linearise(at, context), &target, from, reference, context)
+        };
+        let mut found = None;
+        if *is_smooth == Some(true) {
+            found = search(oracle, last.clone(), context)?;
+        }
+        if found.is_none() && *is_smooth != Some(false) {
+            let entry = oracle.entry(&target, context)?;
+            found = search(oracle, entry, context)?;
+        }
+        if found.is_none() {
+            let outcome = cuts.project(oracle, point, estimate, context)?;
+            if outcome != Projection::Exact {
+                return Ok(outcome);
+            }
+            // Planes place a point on a curved boundary to only half its digits.
+            found = search(oracle, point.to_vec(), context)?;
+        }
+        *is_smooth = Some(found.is_some());
+        found.inspect(|nearest| point.copy_from_slice(nearest));
+        last.copy_from_slice(point);
+        Ok(Projection::Exact)
     }
 
     fn project_sampled(&mut self, point: &mut [f64], context: &mut Context) -> Result<Projection> {
@@ -144,7 +193,8 @@ impl Oracle<'_> {
     fn draw(&mut self, point: &[f64], context: &mut Context) -> Result<f64> {
         self.subgradient.fill(0.0);
         let value = (self.constraint)(point, &mut self.subgradient, context)?;
-        if value.is_finite() && self.deepest.as_ref().is_none_or(|deepest| value < deepest.0) {
+        let is_usable = (value + norm(&self.subgradient)).is_finite();
+        if is_usable && self.deepest.as_ref().is_none_or(|deepest| value < deepest.0) {
             self.deepest = Some((value, point.to_vec()));
         }
         Ok(value)
@@ -156,39 +206,38 @@ impl Oracle<'_> {
         Plane::new(normal, normal.dot(point) - value)
     }
 
-    /// Takes `point` from near the projection of `target` to that projection, or leaves it if `g` is not smooth.
-    /// An estimate need only be near, compared with its way from the `last` one.
-    /// Each step is one of sequential quadratic programming, whose Hessian is Barzilai and Borwein's scalar.
-    fn refine(
-        &mut self,
-        target: &[f64],
-        point: &mut [f64],
-        last: Option<&[f64]>,
-        context: &mut Context,
-    ) -> Result<()> {
-        let (mut at, mut value) = (point.to_vec(), self.draw(point, context)?);
-        let (first, mut curvature) = (self.subgradient.clone(), 1.0);
-        let rounding = super::ROUNDING * (norm(point) + distance(point, target));
-        for _ in 0..MOST_REFINEMENTS {
-            let (normal, mut step) = (self.subgradient.clone(), difference(target, &at));
-            let multiplier = (dot(&normal, &step) + curvature * value) / dot(&normal, &normal);
-            let is_smooth = multiplier > 0.0 && distance(&normal, &first) < NEAR * norm(&first);
-            if !is_smooth || context.check().is_err() {
-                break;
+    /// The distance to the plane at `point`, and its unit normal. `None` where `g` is flat or not finite.
+    fn linearise(&mut self, point: &[f64], context: &mut Context) -> Result<Option<(f64, Vec<f64>)>> {
+        let (value, slope) = (self.draw(point, context)?, norm(&self.subgradient));
+        let is_usable = slope.is_normal() && value.is_finite();
+        Ok(is_usable.then(|| (value / slope, self.subgradient.iter().map(|entry| entry / slope).collect())))
+    }
+
+    /// A point near the boundary on the way from inside the set to `target`, or `target` if no inner point is known.
+    fn entry(&mut self, target: &[f64], context: &mut Context) -> Result<Vec<f64>> {
+        let mut outer = target.to_vec();
+        if let Some((_, centre)) = self.deepest(context)?.filter(|deepest| deepest.0 < 0.0) {
+            let mut inner = centre.clone();
+            while distance(&inner, &outer) > ROUGHLY * distance(&centre, &inner) {
+                let middle = midpoint(&inner, &outer);
+                if middle == inner || middle == outer {
+                    break;
+                }
+                let end = if self.draw(&middle, context)? <= 0.0 { &mut inner } else { &mut outer };
+                *end = middle;
             }
-            add_scaled(&mut step, -multiplier, &normal);
-            scale(&mut step, curvature.recip());
-            add_scaled(&mut at, 1.0, &step);
-            let error = last.map_or(0.0, |last| NEAR * distance(&at, last));
-            if norm(&step) <= rounding.max(error / curvature) {
-                point.copy_from_slice(&at);
-                break;
-            }
-            value = self.draw(&at, context)?;
-            let bend = dot(&step, &difference(&self.subgradient, &normal)) / dot(&step, &step);
-            curvature = 1.0 + multiplier * bend.max(0.0);
         }
-        Ok(())
+        Ok(outer)
+    }
+
+    /// The point with the least `g` so far. If that is not inside the set, zero is tried too.
+    fn deepest(&mut self, context: &mut Context) -> Result<Option<(f64, Vec<f64>)>> {
+        if self.deepest.as_ref().is_none_or(|deepest| deepest.0 >= 0.0)
+            && !replace(&mut self.has_tried_zero, true)
+        {
+            self.draw(&vec![0.0; self.subgradient.len()], context)?;
+        }
+        Ok(self.deepest.clone())
     }
 
     /// The mean of `g` over so many `draws`, and its standard error. It leaves the mean subgradient.
@@ -218,10 +267,10 @@ impl Separator for Oracle<'_> {
         }
         // `g` overflows there, or is not defined. A plane from the way there can cut the point off as well.
         let mut found = None;
-        if let Some((_, mut near)) = self.deepest.clone() {
+        if let Some((_, mut near)) = self.deepest(context)? {
             let mut far = point.to_vec();
             for _ in 0..BISECTIONS {
-                let middle: Vec<_> = near.iter().zip(&far).map(|(near, far)| near.midpoint(*far)).collect();
+                let middle = midpoint(&near, &far);
                 let value = self.draw(&middle, context)?;
                 if !(value + norm(&self.subgradient)).is_finite() {
                     far = middle;
@@ -235,6 +284,10 @@ impl Separator for Oracle<'_> {
         ensure!(found.is_some(), "the set's oracle returned a number that is not finite");
         Ok(Vec::from_iter(found))
     }
+}
+
+fn midpoint(one: &[f64], other: &[f64]) -> Vec<f64> {
+    one.iter().zip(other).map(|(one, other)| one.midpoint(*other)).collect()
 }
 
 impl MeanPlane {
@@ -282,13 +335,7 @@ impl Set for Sublevel<'_> {
         if self.is_sampled(point, context)? {
             return self.project_sampled(point, context);
         }
-        let target = point.to_vec();
-        let outcome = self.cuts.project(&mut self.oracle, point, false, context)?;
-        if outcome == Projection::Exact && *point != *target {
-            self.oracle.refine(&target, point, None, context)?;
-        }
-        self.last.copy_from_slice(point);
-        Ok(outcome)
+        self.project_exact(point, false, context)
     }
 
     fn repair(&mut self, point: &mut [f64], context: &mut Context) -> Result<()> {
@@ -298,12 +345,10 @@ impl Set for Sublevel<'_> {
     fn track(&mut self, point: &mut [f64], _: bool, context: &mut Context) -> Result<bool> {
         if !self.is_sampled(point, context)? {
             let target = point.to_vec();
-            let is_done = self.cuts.track(&mut self.oracle, point, context)?;
-            let moved = distance(point, &self.last);
-            if *point != *target && moved < NEAR * norm(point) {
-                self.oracle.refine(&target, point, Some(&self.last), context)?;
+            let is_done = is_finite(point) && self.project_exact(point, true, context)? == Projection::Exact;
+            if !is_done {
+                point.copy_from_slice(&target);
             }
-            self.last.copy_from_slice(point);
             return Ok(is_done);
         }
         // The mean forgets fast enough to follow the steps, and slowly enough for its noise to die out.
@@ -317,8 +362,11 @@ impl Set for Sublevel<'_> {
 
     /// The positive part of `g`, or of its upper confidence limit if it is sampled.
     fn violation(&mut self, point: &[f64], context: &mut Context) -> Result<f64> {
-        let draws = if self.is_sampled(point, context)? { VERDICT } else { 1 };
-        let (value, error) = self.oracle.mean(point, draws, context)?;
+        let (value, error) = match self.is_sampled(point, context)? {
+            true => self.oracle.mean(point, VERDICT, context)?,
+            false => (self.oracle.draw(point, context)?, 0.0),
+        };
+        ensure!(!value.is_nan(), "the set's oracle returned a number that is not finite");
         Ok((value + MARGIN[0] * error).max(0.0))
     }
 

@@ -6,4 +6,5 @@ mod incumbent;
 pub(crate) mod matrix;
 pub(crate) mod newton;
 pub(crate) mod planes;
+pub(crate) mod separable;
 mod termination;

@@ -9,7 +9,7 @@ use super::incumbent::Incumbent;
 use super::termination::Termination;
 use crate::context::Context;
 use crate::error::Result;
-use crate::linalg::vector::{add_scaled, distance, is_finite, max_abs, norm};
+use crate::linalg::vector::{add_scaled, difference, is_finite, max_abs, norm};
 use crate::linalg::{Hessian, Matrix};
 use crate::objective::SecondOrder;
 use crate::problem::{Problem, or_one};
@@ -17,18 +17,24 @@ use crate::report::{Progress, Status};
 use crate::run::{Answer, Outcome, Run, Solver, timed};
 use crate::set::Geometry;
 use crate::settings::Settings;
-use crate::subproblem::cuts::{Lagrangian, Pool, Update, slight};
+use crate::subproblem::cuts::{Lagrangian, Plane, Pool, Update, slight};
 
 /// The steps of a run that sets no limit.
 const DEFAULT_STEPS: u64 = 1 << 14;
 /// A ray that is still in the set at this many times its first stride is taken to stay there.
 const HORIZON: f64 = 1e30;
+/// The share of its size by which an affine gradient may be off its Hessian's prediction.
+pub const AFFINE: f64 = 1e-6;
+pub const ALGORITHM: &str = "augmented-lagrangian";
 
 pub struct Planes<'a> {
-    problem: Problem<'a>,
+    pub problem: Problem<'a>,
     pool: Pool,
     lagrangian: Lagrangian,
-    point: Vec<f64>,
+    pub point: Vec<f64>,
+    /// The gradient at the start, and whether a later one has belied the Hessian.
+    first_gradient: Vec<f64>,
+    pub is_refuted: bool,
     /// The update that the last step ended with.
     update: Option<Update>,
     evidence: Evidence,
@@ -69,6 +75,8 @@ impl<'a> Planes<'a> {
             termination: Termination::new(settings, value_at_zero, DEFAULT_STEPS),
             incumbent: Incumbent::new(start.clone()),
             point: start,
+            first_gradient: gradient,
+            is_refuted: false,
             progress: Progress::default(),
         })
     }
@@ -81,15 +89,27 @@ impl<'a> Planes<'a> {
             slack += plane.multiplier * plane.excess(&self.point).abs();
         }
         self.evidence.note(gradient);
-        let (value, curvature) = (self.problem.value(&self.point, run)?, self.lagrangian.curvature);
-        let size = norm(&self.point).max(distance(&self.point, &self.incumbent.start));
-        let mut gaps = self.evidence.gaps(&residual, (size, value), curvature, &self.termination);
-        (gaps.proven, gaps.estimated) = (gaps.proven + slack, gaps.estimated + slack);
+        // The Lagrangian's units, with a mean weight of one.
+        let (value, lagrangian) = (self.problem.value(&self.point, run)?, &self.lagrangian);
+        let curvature = lagrangian.mean_weight();
+        let way = difference(&self.point, &self.incumbent.start);
+        let size = lagrangian.length(&self.point).max(lagrangian.length(&way)) / curvature.sqrt();
+        let left = (curvature.sqrt() * lagrangian.slope(&residual), residual.iter().copied());
+        let mut gaps = self.evidence.gaps(left, (size, value), curvature, &self.termination);
+        (gaps.proven, gaps.estimated) =
+            (self.evidence.proven(norm(&residual)) + slack, gaps.estimated + slack);
         (self.progress.objective, self.progress.gap) = (value, Some(gaps.predicted()));
-        let is_noise = pull <= ROUNDING * (curvature * size).max(self.evidence.steepest);
+        let is_noise = pull * curvature.sqrt() <= ROUNDING * (curvature * size).max(self.evidence.steepest);
         Ok(is_feasible
             && gaps.supported(is_noise) <= self.termination.aim()
             && gaps.test(value, &mut self.termination))
+    }
+
+    fn belies_hessian(&self, gradient: &[f64]) -> bool {
+        let (way, first) = (difference(&self.point, &self.incumbent.start), &self.first_gradient);
+        let misses =
+            (0..way.len()).map(|at| gradient[at] - first[at] - self.lagrangian.hessian.row(at).dot(&way));
+        !is_finite(gradient) || max_abs(misses) > AFFINE * max_abs(gradient).max(max_abs(first))
     }
 
     /// Whether the objective falls for ever along `way`, and the set never ends there.
@@ -108,12 +128,24 @@ impl Solver for Planes<'_> {
             unreachable!("a set keeps its geometry")
         };
         let mut gradient = vec![0.0; self.point.len()];
-        let slight = slight(&self.point, max_abs(&self.incumbent.start));
+        // Distances are in the Lagrangian's units, so that a coordinate in small ones is held as tightly as any.
+        let lagrangian = &self.lagrangian;
+        let root = lagrangian.mean_weight().sqrt();
+        let scaled = |point: &[f64]| -> Vec<f64> {
+            point
+                .iter()
+                .zip(&lagrangian.weights)
+                .map(|(entry, weight)| entry * weight.sqrt() / root)
+                .collect()
+        };
+        let slight = slight(&scaled(&self.point), max_abs(scaled(&self.incumbent.start)));
+        let unit = |plane: &Plane| root * lagrangian.squared_normal(plane).sqrt();
         let found = timed(&mut run.phases.repair, || {
-            self.pool.separate(separator, &self.point, slight, &mut run.context)
+            self.pool.separate(separator, &self.point, (slight, &unit), &mut run.context)
         })?;
         self.progress.violation = Some(found.violation);
         self.problem.gradient(&self.point, 1, &mut gradient, run)?;
+        self.is_refuted |= self.belies_hessian(&gradient);
         if let Some(Update { way, pull, .. }) = self.update.take() {
             if self.is_optimal(&gradient, pull, found.violation <= slight, run)? {
                 return Ok(Outcome::Stop(Status::Converged));
@@ -153,6 +185,6 @@ impl Solver for Planes<'_> {
             _ => incumbent
                 .finish(problem, status, point, run, |problem, point, _, run| problem.value(point, run))?,
         };
-        Ok(self.termination.sign(answer, "augmented-lagrangian".into()))
+        Ok(self.termination.sign(answer, ALGORITHM.into()))
     }
 }

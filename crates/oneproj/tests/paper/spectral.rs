@@ -186,3 +186,17 @@ fn balls_of_any_shape_converge_whatever_is_clipped() {
         }
     }
 }
+
+#[test]
+fn a_decomposition_lasts_many_steps_where_no_side_is_small() {
+    let cone = || Psd::new(90).unwrap();
+    let cases = [
+        (cone(), clusters(&[(50, -1.0), (40, 1.0)])),
+        (cone().with_floor(0.1).unwrap(), clusters(&[(30, -1.0), (60, 1.0)])),
+        (cone().with_exact_trace(20.0).unwrap(), clusters(&[(50, -1.0), (40, 1.0)])),
+        (cone().with_max_trace(30.0).unwrap(), clusters(&[(30, -1.0), (60, 1.0)])),
+        (cone().with_ceiling(2.0).unwrap(), clusters(&[(25, -1.0), (25, 1.0), (40, 3.0)])),
+    ];
+    let counts = cases.map(|(mut set, target)| projections_to_converge(&mut set, &target, 90));
+    assert!(counts.iter().all(|&count| count <= 10), "{counts:?}");
+}

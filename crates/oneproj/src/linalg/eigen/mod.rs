@@ -1,7 +1,6 @@
-//! Eigenvalues of symmetric matrices: all of them, the lowest one, or many of the negative ones.
+//! Eigenvalues of symmetric matrices: all of them, or the lowest one.
 
 mod dense;
-mod krylov;
 mod lanczos;
 #[cfg(test)]
 mod tests;
@@ -9,7 +8,6 @@ mod tridiagonal;
 mod twins;
 
 pub(crate) use dense::{Eigen, factor, is_positive_definite};
-pub(crate) use krylov::Krylov;
 pub(crate) use lanczos::Lanczos;
 pub(crate) use twins::Twins;
 

@@ -1,6 +1,6 @@
 use faer::{Mat, Par};
 
-use super::{Eigen, Krylov, Lanczos, Real};
+use super::{Eigen, Lanczos, Real};
 use crate::context::Context;
 use crate::linalg::vector::dot;
 
@@ -102,20 +102,4 @@ fn a_warm_start_saves_products_and_is_left_when_it_is_no_longer_lowest() {
     assert!(warm.1 < cold.1, "{warm:?}, {cold:?}");
     diagonal[200] = -0.06;
     assert!((lowest(&diagonal).0 + 0.06).abs() < 1e-10);
-}
-
-#[test]
-fn a_krylov_basis_finds_a_negative_part_of_low_rank() {
-    let negative = gram::<f64>(400, 6, 1.0, 1e-3, 3);
-    let matrix = gram::<f64>(400, 10, 1.0, 1e-2, 4) - &negative;
-    let threads = Context::new(0, 1).unwrap().threads;
-    let lowest = |matrix: &Mat<f64>| Eigen::new(matrix.as_ref(), &threads).unwrap().values[0];
-    for count in [1, 2] {
-        let mut krylov = Krylov::new(32, 4);
-        let factor = krylov.negative_factor(matrix.as_ref(), &mut Context::new(0, count).unwrap());
-        // Whether a Ritz value of a few roundings passes for negative depends on the processor's order of sums.
-        let is_real = |col: &usize| factor.col(*col).squared_norm_l2() > 1e-13 * factor.squared_norm_l2();
-        assert_eq!((0..factor.ncols()).filter(is_real).count(), 6);
-        assert!(lowest(&(&matrix + factor * factor.transpose())) > 1e-6 * lowest(&matrix));
-    }
 }

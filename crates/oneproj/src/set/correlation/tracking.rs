@@ -9,8 +9,8 @@ use super::pattern::stretch;
 use crate::context::Context;
 use crate::error::Result;
 use crate::linalg::vector::{add_scaled, difference, distance, dot, norm, scale};
+use crate::set::ROUNDING;
 use crate::set::psd::symmetrise;
-use crate::set::{ROUNDING, Set};
 
 /// The steps that cost about as much as a projection.
 const MOST_STEPS: usize = 24;
@@ -50,7 +50,7 @@ impl Correlation {
                 trial[row * side + col] += value;
                 trial[col * side + row] = trial[row * side + col];
             }
-            if !self.cone.track(&mut trial, false, context)? {
+            if !self.cone.track_side(&mut trial, false, context)? {
                 return Ok(false);
             }
             let off = |&(row, col): &(usize, usize)| {

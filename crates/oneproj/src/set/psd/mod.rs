@@ -8,6 +8,7 @@
 mod search;
 mod spectrum;
 mod square;
+mod tangent;
 mod tracking;
 
 use std::f64::consts::SQRT_2;
@@ -19,13 +20,15 @@ pub(super) use self::search::{DEPTH, SMALL_SIDE, clears, decompose, push_orthono
 pub(super) use self::spectrum::Spectrum;
 pub(super) use self::square::{add_gram, symmetrise};
 use self::square::{for_each_pair, multiply_symmetric};
-use self::tracking::Bulk;
-use super::{Cut, Geometry, Projection, Set, track_or_project};
+use self::tangent::Tangent;
+use self::tracking::{Bulk, keep_symmetric_part};
+use super::{Cut, Geometry, Projection, Set};
 use crate::context::Context;
 use crate::error::{Result, ensure};
-use crate::linalg::eigen::{Krylov, Lanczos};
+use crate::linalg::eigen::Lanczos;
+use crate::linalg::krylov::NegativePart;
 use crate::linalg::tracker::Tracker;
-use crate::linalg::vector::{max_abs, scale};
+use crate::linalg::vector::{is_finite, max_abs, scale};
 use crate::linalg::{Direction, Matrix};
 
 /// The positive semidefinite matrices of one size. A point is the whole matrix, row after row.
@@ -52,7 +55,10 @@ pub struct Psd {
     bulk: Bulk,
     /// Whether a point has been tracked since the last projection.
     is_warm: bool,
-    krylov: Krylov<f32>,
+    /// Where neither side is small, what stands in for the tracker, and whether the next projection should renew it.
+    tangent: Option<Tangent>,
+    wants_tangent: bool,
+    krylov: NegativePart,
     /// The places of the diagonal and the subgradient on them, for a limit on the trace.
     diagonal: (Vec<u32>, Vec<f64>),
     /// The point under repair, less the floor and scaled to entries of at most one.
@@ -71,6 +77,8 @@ impl Psd {
             tracker: Tracker::new(side),
             bulk: Bulk::Between,
             is_warm: false,
+            tangent: None,
+            wants_tangent: false,
             krylov: repair_search(side),
             diagonal: ((0..side).map(|at| (at * (side + 1)) as u32).collect(), vec![0.0; side]),
             single: Vec::new(),
@@ -131,6 +139,18 @@ impl Psd {
         self.tracker.resume(ends, eigenvectors);
     }
 
+    /// [`Set::track`], by the smaller side of the spectrum alone.
+    pub(super) fn track_side(
+        &mut self,
+        point: &mut [f64],
+        is_noisy: bool,
+        context: &mut Context,
+    ) -> Result<bool> {
+        self.check(point)?;
+        self.is_warm = !self.tracker.is_crowded() && self.follow(point, is_noisy, context).is_some();
+        Ok(self.is_warm)
+    }
+
     pub(super) fn give_up_tracking(&mut self) {
         self.tracker.give_up();
     }
@@ -153,8 +173,7 @@ impl Psd {
         for at in (0..point.len()).step_by(side + 1) {
             single[at] = (inverse * (point[at] - floor)) as f32;
         }
-        let factor =
-            self.krylov.negative_factor(MatRef::from_column_major_slice(single, side, side), context);
+        let factor = self.krylov.factor(MatRef::from_column_major_slice(single, side, side), context);
         if factor.ncols() > 0 {
             let root = scale.sqrt();
             let factor = Mat::from_fn(side, factor.ncols(), |row, col| root * f64::from(factor[(row, col)]));
@@ -210,6 +229,8 @@ impl Set for Psd {
             return Ok(Projection::Empty { conflict: Vec::new() });
         }
         symmetrise(point, side);
+        let wants_tangent = std::mem::take(&mut self.wants_tangent);
+        self.tangent = None;
         if std::mem::take(&mut self.is_warm) && self.project_tracked(point, context).is_some() {
             return Ok(Projection::Exact);
         }
@@ -217,6 +238,7 @@ impl Set for Psd {
         let mut values = eigen.values.clone();
         self.spectrum.project(&mut values);
         self.resume(&values, Some(eigen.vectors.as_ref()));
+        let target = (wants_tangent && self.tracker.is_wide()).then(|| point.to_vec());
         // Under a ceiling or a trace, the answer may be far smaller than the point.
         let noise = rounding(side, eigen.spectral_norm().min(self.spectrum.ceiling));
         let noise = noise.min(rounding(1, self.spectrum.most_sum));
@@ -235,25 +257,32 @@ impl Set for Psd {
             add_gram(point, 1.0, factor, &context.threads);
         }
         self.factor = Some(Matrix::dense_unchecked(side, rows));
+        self.tangent = target.map(|target| Tangent::new(self.spectrum, (target, &eigen), (point, values)));
         Ok(Projection::Exact)
     }
 
     /// Follows the smaller side of the spectrum. If neither is small, a floor alone gets a rough cut, and any
     /// other limit a projection.
     fn repair(&mut self, point: &mut [f64], context: &mut Context) -> Result<()> {
-        if self.spectrum.ceiling.is_finite() || self.spectrum.most_sum.is_finite() {
-            return track_or_project(self, point, context);
-        }
-        if !self.track(point, false, context)? {
+        if self.track_side(point, false, context)? {
+            return Ok(());
+        } else if self.spectrum.ceiling.is_infinite() && self.spectrum.most_sum.is_infinite() {
             self.cut(point, context);
+        } else if is_finite(point) {
+            self.project(point, context)?;
         }
         Ok(())
     }
 
     fn track(&mut self, point: &mut [f64], is_noisy: bool, context: &mut Context) -> Result<bool> {
         self.check(point)?;
-        self.is_warm = !self.tracker.is_crowded() && self.follow(point, is_noisy, context).is_some();
-        Ok(self.is_warm)
+        let is_wide = !is_noisy && (self.tangent.is_some() || self.tracker.stays_wide());
+        if !is_wide && self.track_side(point, is_noisy, context)? {
+            return Ok(true);
+        }
+        keep_symmetric_part(point, self.side, context);
+        (self.is_warm, self.wants_tangent) = (false, !is_noisy && !Tracker::new(self.side).is_crowded());
+        Ok(self.tangent.as_mut().and_then(|tangent| tangent.project(point, context)).is_some())
     }
 
     fn can_track(&self) -> bool {
@@ -294,6 +323,7 @@ impl Set for Psd {
     fn geometry(&mut self) -> Geometry<'_> {
         // A run must not depend on what the set was asked before.
         (self.tracker, self.is_warm) = (Tracker::new(self.side), false);
+        (self.tangent, self.wants_tangent) = (None, false);
         Geometry::Oracles
     }
 }

@@ -4,7 +4,8 @@ use faer::{Mat, MatRef};
 
 use crate::context::Context;
 use crate::error::{Error, Result};
-use crate::linalg::eigen::{Eigen, Krylov, is_positive_definite};
+use crate::linalg::eigen::{Eigen, is_positive_definite};
+use crate::linalg::krylov::NegativePart;
 use crate::linalg::vector::{add_scaled, dot, norm};
 
 /// Under this side, a whole decomposition costs no more than a Krylov basis from a random start.
@@ -18,8 +19,8 @@ const NARROWEST: usize = 4;
 const WIDEST: usize = 32;
 
 /// The search that repairs a `side` x `side` matrix.
-pub fn repair_search(side: usize) -> Krylov<f32> {
-    Krylov::new((side / SIDE_PER_WIDTH).next_multiple_of(NARROWEST).clamp(NARROWEST, WIDEST), DEPTH)
+pub fn repair_search(side: usize) -> NegativePart {
+    NegativePart::new((side / SIDE_PER_WIDTH).next_multiple_of(NARROWEST).clamp(NARROWEST, WIDEST), DEPTH)
 }
 
 /// The rounding in a computed eigenvalue of a matrix of this side and norm.

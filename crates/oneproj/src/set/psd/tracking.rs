@@ -64,9 +64,7 @@ impl Psd {
     /// `None` if neither side is small. The point then keeps its symmetric part.
     pub(super) fn follow(&mut self, point: &mut [f64], is_noisy: bool, context: &mut Context) -> Option<()> {
         let (side, spectrum, trace) = (self.side, self.spectrum, self.trace(point));
-        if !seems_symmetric(MatRef::from_column_major_slice(point, side, side), context) {
-            symmetrise(point, side);
-        }
+        keep_symmetric_part(point, side, context);
         let matrix = MatRef::from_column_major_slice(point, side, side);
         let multiply = |block: MatRef<f64>, context: &Context| product(matrix, block, &context.threads);
         if self.tracker.is_new() {
@@ -132,11 +130,14 @@ impl Psd {
     }
 }
 
-/// Whether a random vector has the same image under `matrix` and its transpose, but for rounding. To compare the
-/// entries themselves, one against the grain of memory, takes several times as long.
-fn seems_symmetric(matrix: MatRef<f64>, context: &mut Context) -> bool {
+/// Leaves a point alone if a random vector has the same image under it and its transpose, but for rounding. To compare
+/// the entries themselves, one against the grain of memory, takes several times as long.
+pub fn keep_symmetric_part(point: &mut [f64], side: usize, context: &mut Context) {
+    let matrix = MatRef::from_column_major_slice(point, side, side);
     let probe = Mat::from_fn(matrix.nrows(), 1, |_, _| context.uniform() - 0.5);
     let [one, other] =
         [matrix, matrix.transpose()].map(|matrix| product(matrix, probe.as_ref(), &context.threads));
-    (&one - other).norm_l2() <= f64::EPSILON * (matrix.nrows() as f64).sqrt() * one.norm_l2()
+    if (&one - other).norm_l2() > f64::EPSILON * (side as f64).sqrt() * one.norm_l2() {
+        symmetrise(point, side);
+    }
 }

@@ -13,7 +13,7 @@ use crate::linalg::blocks::{add_product, multiply, product};
 use crate::linalg::tracker::{Demand, Tracker};
 use crate::linalg::vector::{max_abs, scale};
 use crate::set::psd::{Spectrum, decompose, rounding};
-use crate::set::{Cut, Geometry, Projection, Set, track_or_project};
+use crate::set::{Cut, Geometry, Projection, Set};
 
 /// A Gram matrix resolves the singular values down to this share of the largest. The rest get one of their own.
 const RESOLVED: f64 = 1e-3;
@@ -158,10 +158,6 @@ impl Set for NuclearBall {
             multiply(self.shape.tall_mut(point), left.as_ref(), self.kept.transpose(), &context.threads);
         }
         Ok(Projection::Exact)
-    }
-
-    fn repair(&mut self, point: &mut [f64], context: &mut Context) -> Result<()> {
-        track_or_project(self, point, context)
     }
 
     /// Follows the singular values that survive.

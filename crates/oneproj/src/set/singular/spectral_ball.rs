@@ -14,7 +14,7 @@ use crate::linalg::eigen::Lanczos;
 use crate::linalg::tracker::{Demand, Tracker};
 use crate::linalg::vector::{add_scaled, dot, max_abs, norm, scale};
 use crate::set::psd::{clears, decompose, rounding};
-use crate::set::{Cut, Geometry, Projection, Set, track_or_project};
+use crate::set::{Cut, Geometry, Projection, Set};
 
 /// The most that one clipping shrinks a matrix. A Gram matrix loses the square of this in accuracy.
 const DEEPEST_CUT: f64 = 128.0;
@@ -118,10 +118,6 @@ impl Set for SpectralBall {
     fn project(&mut self, point: &mut [f64], context: &mut Context) -> Result<Projection> {
         self.shape.check(point)?;
         self.clip(self.shape.tall_mut(point), context)
-    }
-
-    fn repair(&mut self, point: &mut [f64], context: &mut Context) -> Result<()> {
-        track_or_project(self, point, context)
     }
 
     /// Follows the singular values that are above the radius.

@@ -173,7 +173,12 @@ impl Accelerated {
             (difference(base, point), norm(point).max(distance(point, &incumbent.start)));
         let (moved, stride) = (norm(&residual), norm(gradient) / curvature);
         scale(&mut residual, *curvature);
-        let gaps = evidence.gaps(&residual, (size, value), *curvature, termination);
+        let gaps = evidence.gaps(
+            (norm(&residual), residual.iter().copied()),
+            (size, value),
+            *curvature,
+            termination,
+        );
         self.progress = Progress { objective: value, gap: Some(gaps.predicted()), ..Progress::default() };
         termination.record(gaps.estimated);
 
@@ -203,6 +208,11 @@ impl Accelerated {
             Turn::Rough { reach: size }
         } else if is_unbearable {
             Turn::Rough { reach: stride }
+        } else if is_noise && oracles.tracks() {
+            // The noise may be the tracker's.
+            oracles.confine();
+            termination.reset();
+            Turn::Done(Outcome::Continue)
         } else if is_noise && !is_rough {
             Turn::Done(run.stall())
         } else {
@@ -241,7 +251,12 @@ impl Accelerated {
         let value = oracles.problem.value(&point, run)?;
         oracles.gradient(&point, &mut residual, run)?;
         add_scaled(&mut residual, curvature, &difference(&target, &point));
-        let gaps = evidence.gaps(&residual, (size, value), self.fista.curvature, termination);
+        let gaps = evidence.gaps(
+            (norm(&residual), residual.iter().copied()),
+            (size, value),
+            self.fista.curvature,
+            termination,
+        );
         let is_optimal = gaps.test(value, termination);
         oracles.incumbent.offer(&point, value, is_optimal, run);
         Ok(match termination.tests {

@@ -14,10 +14,10 @@
 use std::collections::VecDeque;
 use std::mem::swap;
 
-use super::evidence::{Evidence, Gaps};
+use super::evidence::{CHUNK, Evidence, Gaps};
 use super::oracles::Oracles;
 use crate::error::Result;
-use crate::linalg::vector::norm;
+use crate::linalg::vector::{dot, norm};
 use crate::problem::or_one;
 use crate::report::{Progress, Status};
 use crate::run::{Outcome, Run};
@@ -36,14 +36,15 @@ const LONGEST: f64 = 1e4;
 const LONGEST_FLAT: f64 = 8.0;
 /// A step along which the gradient turns back by this cosine is no step of a convex function.
 const CONCAVE: f64 = 1e-4;
-/// The fewest steps without progress after which others should take over.
-const PATIENCE: u64 = 64;
+/// A gradient this many times the steepest of the steps that stood is a barrier's.
+const BARRIER: f64 = 100.0;
+/// The fewest and the most steps without progress after which others should take over.
+const PATIENCE: [u64; 2] = [64, 256];
 
 pub struct BarzilaiBorwein {
     pub point: Vec<f64>,
     gradient: Vec<f64>,
-    /// In turn `z` and the residual.
-    target: Vec<f64>,
+    /// In turn `z`, `x'` and the point before.
     next: Vec<f64>,
     next_gradient: Vec<f64>,
     curvature: f64,
@@ -55,17 +56,18 @@ pub struct BarzilaiBorwein {
     steps: u64,
     /// Whether the next step is to put a prediction to the test.
     is_test: bool,
+    /// Whether a step was taken back from a barrier, such as a logarithm has at the edge of the set.
+    pub has_met_barrier: bool,
 }
 
 impl BarzilaiBorwein {
     /// The first step from `point`, which has this `gradient`, is `reach` long.
     pub fn new(point: Vec<f64>, gradient: Vec<f64>, reach: f64) -> Self {
-        let [target, next, next_gradient] = std::array::from_fn(|_| vec![0.0; point.len()]);
+        let [next, next_gradient] = std::array::from_fn(|_| vec![0.0; point.len()]);
         Self {
             curvature: or_one(norm(&gradient) / reach),
             point,
             gradient,
-            target,
             next,
             next_gradient,
             history: VecDeque::new(),
@@ -73,12 +75,13 @@ impl BarzilaiBorwein {
             progress: Progress::default(),
             steps: 0,
             is_test: false,
+            has_met_barrier: false,
         }
     }
 
     /// Whether the steps have stopped gaining, as they do at a kink, in noise or in a very narrow valley.
     pub fn is_idle(&self, termination: &Termination) -> bool {
-        termination.idle_steps() >= PATIENCE.max(self.steps / 2)
+        termination.idle_steps() >= (self.steps / 2).clamp(PATIENCE[0], PATIENCE[1])
     }
 
     /// The length of a gradient step under the largest of the last curvatures.
@@ -99,11 +102,11 @@ impl BarzilaiBorwein {
     ) -> Result<Outcome> {
         self.steps += 1;
         let (curvature, size) = (self.curvature, self.curvature.recip());
-        let steps = self.target.iter_mut().zip(&mut self.next).zip(&self.point).zip(&self.gradient);
-        steps.for_each(|(((target, next), at), slope)| [*target, *next] = [at - size * slope; 2]);
+        let steps = self.next.iter_mut().zip(&self.point).zip(&self.gradient);
+        steps.for_each(|((next, at), slope)| *next = at - size * slope);
         let outcome = match self.is_test {
             true => oracles.project(&mut self.next, run)?,
-            false => oracles.restore(&mut self.next, self.steps, run)?,
+            false => oracles.restore_plain(&mut self.next, self.steps, run)?,
         };
         if outcome != Outcome::Continue {
             return Ok(outcome);
@@ -127,6 +130,7 @@ impl BarzilaiBorwein {
         let allowed =
             self.history.iter().map(|past| past.1).fold(0.0, f64::max) - SUFFICIENT * curvature * step;
         if is_undefined || (is_resolved && rise > allowed) {
+            self.has_met_barrier |= !self.history.is_empty() && steepness > BARRIER * evidence.steepest;
             self.curvature = (cross / step).abs().min(RETREAT[1] * curvature).max(RETREAT[0] * curvature);
             return Ok(Outcome::Continue);
         }
@@ -151,52 +155,60 @@ impl BarzilaiBorwein {
             return Ok(Outcome::Stop(Status::Unbounded));
         }
         let noise = ROUNDING * (self.stiffest() * length).max(steepness);
-        self.judge((is_exact, left.sqrt() <= noise), oracles, evidence, termination, run)
+        self.judge((is_exact, left.sqrt(), noise), oracles, evidence, termination, run)
     }
 
-    /// Turns `z` into the residual. Returns `<s, s>`, `<s, d>` and `<d, d>`, and the squared lengths of `x'`, its
-    /// gradient, its way from `start` and the residual. Memory is slow, so this is one pass.
-    fn measure(&mut self, start: &[f64]) -> [f64; 7] {
-        let points = self.next.iter().zip(&self.point).zip(start);
-        let (slopes, mut sums) = (self.next_gradient.iter().zip(&self.gradient), [0.0; 7]);
-        for ((((&new, old), start), (&slope, old_slope)), residual) in
-            points.zip(slopes).zip(&mut self.target)
-        {
-            let (step, change, way) = (new - old, slope - old_slope, new - start);
-            let left = slope + self.curvature * (*residual - new);
-            *residual = left;
-            let terms = [
-                step * step,
-                step * change,
-                change * change,
-                new * new,
-                slope * slope,
-                way * way,
-                left * left,
+    /// `<s, s>`, `<s, d>` and `<d, d>`, and the squared lengths of `x'`, its gradient, its way from `start` and the
+    /// residual. Memory is slow, so this is one pass.
+    fn measure(&self, start: &[f64]) -> [f64; 7] {
+        let (mut sums, mut scratch) = ([0.0; 7], [[0.0; CHUNK]; 4]);
+        for first in (0..start.len()).step_by(CHUNK) {
+            let count = CHUNK.min(start.len() - first);
+            let [old, old_slope, new, slope, start] =
+                [&self.point, &self.gradient, &self.next, &self.next_gradient, start]
+                    .map(|vector| &vector[first..][..count]);
+            let [step, change, way, left] = scratch.each_mut().map(|part| &mut part[..count]);
+            for at in 0..count {
+                (step[at], change[at]) = (new[at] - old[at], slope[at] - old_slope[at]);
+                way[at] = new[at] - start[at];
+                left[at] = residual(self.curvature, (&old[at], &old_slope[at]), (&new[at], &slope[at]));
+            }
+            let pairs: [(&[f64], &[f64]); 7] = [
+                (step, step),
+                (step, change),
+                (change, change),
+                (new, new),
+                (slope, slope),
+                (way, way),
+                (left, left),
             ];
-            sums = std::array::from_fn(|at| sums[at] + terms[at]);
+            sums.iter_mut().zip(pairs).for_each(|(sum, (a, b))| *sum += dot(a, b));
         }
         sums
     }
 
-    /// Acts on the residual of a step that stands.
+    /// Acts on a step that stands, whose residual is `left` long and has this much `noise`.
     fn judge(
         &mut self,
-        (is_exact, is_noise): (bool, bool),
+        (is_exact, left, noise): (bool, f64, f64),
         oracles: &mut Oracles,
         evidence: &Evidence,
         termination: &mut Termination,
         run: &mut Run,
     ) -> Result<Outcome> {
-        let curvature = self.stiffest();
-        let measure = |value| evidence.gaps(&self.target, (self.size, value), curvature, termination);
+        let (curvature, used, is_noise) = (self.stiffest(), self.history[0].0, left <= noise);
+        let (old, new) = (self.next.iter().zip(&self.next_gradient), self.point.iter().zip(&self.gradient));
+        let entries = old.zip(new).map(|(old, new)| residual(used, old, new));
+        let measure = |value, count| {
+            evidence.gaps((left, entries.clone().take(count)), (self.size, value), curvature, termination)
+        };
         let is_near = |gaps: &Gaps| gaps.supported(is_noise) <= termination.aim();
-        // The value only sets the gap's scale, so an old one serves until the end is near.
-        let (mut gaps, was_test) = (measure(self.progress.objective), std::mem::take(&mut self.is_test));
+        // The value only sets the gap's scale, so an old one serves until the end is near. The entries wait too.
+        let (mut gaps, was_test) = (measure(self.progress.objective, 0), std::mem::take(&mut self.is_test));
         let is_due = self.progress.gap.is_none() || (self.steps >= 8 && self.steps.is_power_of_two());
         if is_due || was_test || is_noise || is_near(&gaps) {
             self.progress.objective = oracles.problem.value(&self.point, run)?;
-            gaps = measure(self.progress.objective);
+            gaps = measure(self.progress.objective, usize::MAX);
             if is_exact {
                 oracles.incumbent.offer(&self.point, self.progress.objective, false, run);
             }
@@ -220,4 +232,9 @@ impl BarzilaiBorwein {
         }
         Ok(Outcome::Continue)
     }
+}
+
+/// One entry of the residual. `z` is rounded as it was in the step, so a slope too slight to move the point remains.
+fn residual(curvature: f64, (old, old_slope): (&f64, &f64), (new, slope): (&f64, &f64)) -> f64 {
+    slope + curvature * ((old - curvature.recip() * old_slope) - new)
 }

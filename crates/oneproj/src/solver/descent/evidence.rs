@@ -7,9 +7,16 @@
 //! `beta = eps L`, the least curvature that double precision can show beside `L`, or if `r` is only noise.
 
 use crate::gap;
-use crate::linalg::vector::norm;
+use crate::linalg::vector::dot;
 use crate::solver::fista::ROUNDING;
 use crate::solver::termination::Termination;
+
+/// The entries of a long vector that stay in the nearest cache between two loops over them.
+pub const CHUNK: usize = 512;
+
+fn bound(length: f64, modulus: f64) -> f64 {
+    if modulus > 0.0 { length * length / (2.0 * modulus) } else { f64::INFINITY }
+}
 
 pub struct Evidence {
     strong_convexity: f64,
@@ -40,35 +47,40 @@ impl Evidence {
 
     pub fn note(&mut self, gradient: &[f64]) {
         let larger = |most: f64, slope: f64| if slope > most { slope } else { most };
-        self.slopes.iter_mut().zip(gradient).for_each(|(most, slope)| *most = larger(*most, slope.abs()));
-        self.steepest = norm(&self.slopes);
+        let mut squares = 0.0;
+        for (slopes, gradient) in self.slopes.chunks_mut(CHUNK).zip(gradient.chunks(CHUNK)) {
+            slopes.iter_mut().zip(gradient).for_each(|(most, slope)| *most = larger(*most, slope.abs()));
+            squares += dot(slopes, slopes);
+        }
+        self.steepest = squares.sqrt();
     }
 
-    /// For a point of this `size` and `value`, near which the steps have met this `curvature`.
+    /// The gap that a residual of this `length` proves.
+    pub fn proven(&self, length: f64) -> f64 {
+        bound(length, self.strong_convexity).min(length * self.diameter)
+    }
+
+    /// For a `residual` of this `length`, at a point of this `size` and `value`, near which the steps have met this `curvature`.
     pub fn gaps(
         &self,
-        residual: &[f64],
+        (length, residual): (f64, impl Iterator<Item = f64>),
         (size, value): (f64, Option<f64>),
         curvature: f64,
         termination: &Termination,
     ) -> Gaps {
-        let length = norm(residual);
-        let bound =
-            |modulus: f64| if modulus > 0.0 { length * length / (2.0 * modulus) } else { f64::INFINITY };
         let (share, steepest) = (termination.tol.sqrt(), self.steepest);
         let rounding = ROUNDING * steepest;
         // The objective has never depended on a coordinate without a slope, so what is left there is the set's doing.
-        let is_spent = |(left, most): (&f64, &f64)| *most == 0.0 || left.abs() <= share * most + rounding;
+        let is_spent = |(left, most): (f64, &f64)| *most == 0.0 || left.abs() <= share * most + rounding;
         // Without values the optimum may as well be zero, where the gap is at its strictest.
         let strictest = gap::scale(0.0, steepest * size);
         let scale = value.map_or(strictest, |value| termination.scale(value));
-        let is_even =
-            length * size <= termination.tol * scale && residual.iter().zip(&self.slopes).all(is_spent);
+        let is_even = length * size <= termination.tol * scale && residual.zip(&self.slopes).all(is_spent);
         Gaps {
             scale,
-            proven: bound(self.strong_convexity).min(length * self.diameter),
+            proven: self.proven(length),
             estimated: length * size,
-            hidden: bound(f64::EPSILON * curvature),
+            hidden: bound(length, f64::EPSILON * curvature),
             is_even,
         }
     }

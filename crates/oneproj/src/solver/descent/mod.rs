@@ -57,6 +57,8 @@ pub struct Descent<'a> {
     phase: Phase,
     /// The phases that have taken a step.
     algorithms: Vec<&'static str>,
+    /// What ran before them.
+    before: Option<&'static str>,
 }
 
 impl<'a> Descent<'a> {
@@ -68,8 +70,14 @@ impl<'a> Descent<'a> {
             termination: Termination::new(settings, 0.0, DEFAULT_STEPS),
             phase: Phase::Start(start),
             algorithms: Vec::new(),
+            before: None,
             oracles,
         }
+    }
+
+    /// Takes the first step from `point`, which other steps have reached from the start.
+    pub fn resuming(self, point: Vec<f64>, algorithm: &'static str) -> Self {
+        Self { phase: Phase::Start(point), before: Some(algorithm), ..self }
     }
 
     /// Chooses the steps that go on from `point`, which is projected first if they will be.
@@ -113,7 +121,13 @@ impl<'a> Descent<'a> {
         let reach = match &self.phase {
             Phase::Averaged(steps) if is_smooth && self.oracles.is_rough() => steps.reach,
             Phase::Averaged(steps) if is_smooth => return self.begin(steps.mean.clone(), run),
-            Phase::BarzilaiBorwein(steps) if steps.is_idle(&self.termination) => steps.stride(),
+            Phase::BarzilaiBorwein(steps) if steps.is_idle(&self.termination) => {
+                // Momentum would carry the point across a barrier, beyond which a gradient may be finite and wrong.
+                if steps.has_met_barrier {
+                    self.oracles.confine();
+                }
+                steps.stride()
+            }
             _ => return Ok(Outcome::Continue),
         };
         let steps = Accelerated::new(&mut self.oracles, self.phase.iterate().to_vec(), reach, run)?;
@@ -187,6 +201,7 @@ impl Solver for Descent<'_> {
         let iterate = self.phase.iterate().to_vec();
         let answer = incumbent
             .finish(problem, status, iterate, run, |problem, point, _, run| problem.value(point, run))?;
-        Ok(self.termination.sign(answer, self.algorithms.join(",")))
+        let algorithms = [self.before.as_slice(), &self.algorithms].concat();
+        Ok(self.termination.sign(answer, algorithms.join(",")))
     }
 }

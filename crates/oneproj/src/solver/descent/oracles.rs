@@ -155,6 +155,15 @@ impl<'a> Oracles<'a> {
         if is_done { Ok(Outcome::Continue) } else { self.project(point, run) }
     }
 
+    /// [`restore`](Self::restore) for steps without momentum. Even a set that would rather project may estimate those.
+    pub fn restore_plain(&mut self, point: &mut [f64], step: u64, run: &mut Run) -> Result<Outcome> {
+        let may_estimate = self.project_every.is_none() && self.projects() && self.problem.set.can_track();
+        if may_estimate && self.problem.track(point, false, run)? {
+            return Ok(Outcome::Continue);
+        }
+        self.restore(point, step, run)
+    }
+
     /// How far the objective keeps falling from `start`, where a `batch` gave this `gradient`, to within a factor
     /// of four. Where the steps are projected, so are the trials.
     pub fn reach(&mut self, start: &[f64], gradient: &[f64], batch: usize, run: &mut Run) -> Result<f64> {

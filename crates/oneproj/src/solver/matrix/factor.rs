@@ -12,7 +12,8 @@ use super::lbfgs::{Secants, inner};
 use crate::context::Context;
 use crate::linalg::Threads;
 use crate::linalg::blocks::{add_lower, add_multiple, for_each_pair, multiply};
-use crate::linalg::eigen::{Krylov, factor};
+use crate::linalg::eigen::factor;
+use crate::linalg::krylov::NegativePart;
 use crate::objective::MatrixLoss;
 
 /// The ridge, as a share of the mean eigenvalue of `F' F`. Less lets columns near zero overshoot.
@@ -45,7 +46,7 @@ pub struct Factor {
     /// What steps are multiplied by while they meet no curvature.
     growth: f32,
     square: Mat<f32>,
-    krylov: Krylov<f32>,
+    krylov: NegativePart,
     /// A factor of the negative part of `G`, as far as it was last seen.
     missing: Mat<f32>,
 }
@@ -86,7 +87,7 @@ impl Factor {
             size: (4.0 * curvature).recip(),
             growth: 1.0,
             square: Mat::zeros(side, side),
-            krylov: Krylov::new(WIDTH, DEPTH),
+            krylov: NegativePart::new(WIDTH, DEPTH),
             missing: Mat::new(),
         }
     }
@@ -169,7 +170,7 @@ impl Factor {
     ) -> Flaws {
         let (side, scale) = (self.side, self.square.norm_max().max(f32::MIN_POSITIVE));
         self.square *= faer::Scale(scale.recip());
-        self.missing = self.krylov.negative_factor(self.square.as_ref(), context) * faer::Scale(scale.sqrt());
+        self.missing = self.krylov.factor(self.square.as_ref(), context) * faer::Scale(scale.sqrt());
         let mut fall = |left: MatRef<f32>, right: MatRef<f32>| {
             multiply(self.square.as_mut(), left, right.transpose(), &context.threads);
             for_each_pair(side, |row, col| {

@@ -92,7 +92,7 @@ impl Cuts {
                 Projection::Inexact => break,
             }
             let slight = slight(point, reach);
-            let found = self.pool.separate(separator, point, slight, context)?;
+            let found = self.pool.separate(separator, point, (slight, &|_| 1.0), context)?;
             let is_settled = round > 0 && distance(point, &before) < share * distance(point, &self.last);
             if is_settled || !found.is_new {
                 self.last.copy_from_slice(point);
@@ -131,7 +131,7 @@ impl Cuts {
         let (mut lagrangian, mut error) = (Lagrangian::of_projection(point.to_vec()), f64::INFINITY);
         for _ in 0..MOST_ROUNDS {
             let slight = slight(point, max_abs(target));
-            let found = self.pool.separate(separator, point, slight, context)?;
+            let found = self.pool.separate(separator, point, (slight, &|_| 1.0), context)?;
             let allowed = share * share * max_abs(difference(point, &self.last));
             if error.max(found.violation) <= slight.max(allowed) {
                 return Ok(true);

@@ -22,7 +22,7 @@ pub trait Separator {
 pub struct Plane {
     indices: Vec<u32>,
     values: Vec<f64>,
-    limit: f64,
+    pub limit: f64,
     key: u64,
     pub multiplier: f64,
     idle: u32,
@@ -76,18 +76,19 @@ pub struct Separation {
 }
 
 impl Pool {
-    /// Adds the planes that `point` misses by more than `slight`. Idle planes are forgotten only in exchange
-    /// for new ones, so a point that has settled sees one fixed polytope.
+    /// Adds the planes that `point` misses by more than `slight`, each in its `unit`. Idle planes are forgotten only in
+    /// exchange for new ones, so a point that has settled sees one fixed polytope.
     pub fn separate(
         &mut self,
         separator: &mut dyn Separator,
         point: &[f64],
-        slight: f64,
+        (slight, unit): (f64, &dyn Fn(&Plane) -> f64),
         context: &mut Context,
     ) -> Result<Separation> {
         let (mut violation, count) = (0f64, self.planes.len());
         for plane in separator.separate(point, context)? {
-            let excess = if plane.values.is_empty() { f64::INFINITY } else { plane.excess(point) };
+            let excess =
+                if plane.values.is_empty() { f64::INFINITY } else { plane.excess(point) / unit(&plane) };
             violation = violation.max(excess);
             if excess > slight && self.keys.insert(plane.key) {
                 self.planes.push(plane);
