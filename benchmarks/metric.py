@@ -165,7 +165,7 @@ def few(bench: Bench) -> None:
     cora, digits = bench.text("cora"), bench.cut(Rows(*datasets.load_digits(return_X_y=True)))
     cases = [("Banking77", banking, 3), ("Banking77", banking, 10), ("CLINC150", clinc, 5)]
     print("| Data | Rows a class | oneproj | LDA, Ledoit-Wolf | LDA, best of five |\n|---|--:|--:|--:|--:|")
-    for name, rows, count in [*cases, ("Digits", digits, 5), ("Cora", cora, 20), ("Cora", cora, 100)]:
+    for name, rows, count in [*cases, ("Digits", digits, 5), ("Cora", cora, 20)]:
         scores = []
         for seed in range(3):
             order = np.random.default_rng(seed).permutation(len(rows.labels))
