@@ -1,14 +1,15 @@
 """Linear constraints as users give them: a matrix with limits, words, or both."""
 
 import math
+from collections.abc import Mapping
 from enum import Enum
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from . import _tables
 from ._arguments import texts
-from ._arrays import Array, Data, Rows, rows, vector
+from ._arrays import Array, Data, Rows, floats, rows, vector
 
 
 class Lost(Enum):
@@ -17,11 +18,16 @@ class Lost(Enum):
     NOT_IN_THE_FILE = 0
 
 
+# Values, and perhaps the names of the weights that they are for.
+Bound: TypeAlias = tuple[Array, list[str] | None] | None
+
+
 class Constraints(NamedTuple):
     inequalities: tuple[Rows, Array, Array] | None
     column_names: list[str] | None
     row_names: list[str] | None
     requirements: list[str]
+    bounds: tuple[Bound, Bound] = (None, None)
 
 
 def inequalities(matrix: Data, lower: Data, upper: Data, name: str) -> tuple[Rows, Array, Array]:
@@ -43,6 +49,19 @@ def _aligned(limits: Data, matrix: Data) -> Data:
     if all(side.index.dtype.kind != "i" for side in (limits, matrix)):
         raise ValueError("the limits have other names than the rows of the constraints")
     return limits
+
+
+def bound(given: Data, name: str) -> Bound:
+    """From one number, one for each weight, or a dict or pandas Series by the weights' names."""
+    if given is None:
+        return None
+    if isinstance(given, Mapping) or (hasattr(given, "iloc") and given.index.dtype.kind != "i"):
+        by_name = dict(given)
+        return floats(list(by_name.values()), name), texts(list(by_name), f"the keys of {name}")
+    values = floats(given, name)
+    if values.ndim > 1:
+        raise ValueError(f"{name} must be a number or one for each weight, not of the shape {values.shape}")
+    return values.ravel(), None
 
 
 def constraints(matrix: Data, lower: Data, upper: Data, require: Data) -> Constraints:

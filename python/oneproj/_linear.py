@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import narwhals.stable.v2 as nw
 
 from . import _core, _plot, _tables
-from ._arguments import column, flag, number, optional, several
-from ._arrays import Array, Data, Json
+from ._arguments import choice, column, flag, number, optional, several
+from ._arrays import Array, Data, Json, floats
 from ._chunks import Outcome, Task, weight_of
-from ._constraints import Constraints, Lost, constraints
+from ._constraints import Constraints, Lost, bound, constraints
 from ._ending import conclude, interruptible, warn, warned
 from ._model import Model
 from ._response import Offsets, Response
@@ -20,10 +20,21 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+class Posed(NamedTuple):
+    """A problem whose rows are in memory."""
+
+    inputs: _tables.Features | _tables.Frame
+    categorical: Sequence[str]
+    response: Response
+    constraints: Constraints
+    options: Json
+
+
 @dataclass(kw_only=True, eq=False, repr=False)
 class Linear(Supervised):
     _KIND = "linear"
 
+    l1: float | Literal["auto"] = 0.0
     l2: float | None = None
     fit_intercept: bool = True
     categorical: str | int | Sequence[str | int] | None = None
@@ -31,6 +42,13 @@ class Linear(Supervised):
     lower: Data = None
     upper: Data = None
     require: str | Sequence[str] | None = None
+    min_weight: Data = None
+    max_weight: Data = None
+
+    @property
+    def l1_(self) -> float:
+        """The L1 penalty of the fit, as given or as cross-validation chose it."""
+        return float(self._model["settings"]["l1"])
 
     @property
     def coef_(self) -> Array:
@@ -55,6 +73,39 @@ class Linear(Supervised):
         """That of `intercept_`, or zero without one."""
         return float(self._model.native.standard_errors()[len(self.coef_) :].sum())
 
+    def path(
+        self,
+        X: Data,
+        y: Data,
+        l1: Data = None,
+        *,
+        sample_weight: Data = None,
+        offset: Data = None,
+        exposure: Data = None,
+    ) -> tuple[Array, Array, Array]:
+        """The optimum under each of several L1 penalties. The estimator's own `l1` is ignored, and it is not fitted.
+
+        Parameters
+        ----------
+        X, y, sample_weight, offset, exposure
+            As for `fit`.
+        l1 : array of shape (n_penalties,), optional
+            By default 100, from the least that leaves all weights at zero down to a hundredth of it.
+
+        Returns
+        -------
+        l1s : ndarray of shape (n_penalties,)
+        coefs : ndarray of shape (n_penalties, n_weights)
+        intercepts : ndarray of shape (n_penalties,)
+        """
+        X, response, _ = self._split(X, y, sample_weight, offset, exposure)
+        settings, (inputs, task) = self._settings(), self._inputs(X)
+        posed = Posed(inputs, task.categorical, response, task.constraints, task.options | {"chooses_l1": True})
+        given = None if l1 is None else floats(l1, "l1").ravel().tolist()
+        found = interruptible(lambda stop: _core.linear_path(stop, posed, settings, given))
+        l1s, coefs, intercepts = conclude(*found, "Give only penalties above zero, and check y.")
+        return l1s, coefs.reshape(len(l1s), len(coefs) // max(len(l1s), 1)), intercepts
+
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw the weights, with matplotlib.
 
@@ -71,10 +122,13 @@ class Linear(Supervised):
 
     def _options(self) -> Json:
         l2, intercept = optional(number, self.l2, "l2"), flag(self.fit_intercept, "fit_intercept")
-        return {"loss": self._loss(), "l2": l2 or 0.0, "standardise": l2 is None, "intercept": intercept}
+        is_auto = isinstance(self.l1, str) and bool(choice(self.l1, "l1, if it is no number,", ["auto"]))
+        l1 = {"l1": 0.0 if is_auto else optional(number, self.l1, "l1") or 0.0, "chooses_l1": is_auto}
+        return {"loss": self._loss(), "l2": l2 or 0.0, "standardise": l2 is None, "intercept": intercept, **l1}
 
     def _constraints(self) -> Constraints:
-        return constraints(self.constraints, self.lower, self.upper, self.require)
+        bounds = bound(self.min_weight, "min_weight"), bound(self.max_weight, "max_weight")
+        return constraints(self.constraints, self.lower, self.upper, self.require)._replace(bounds=bounds)
 
     def _pose(self, X: Data) -> tuple[_tables.Features | _tables.Frame, Task]:
         return self._inputs(X, self._progress.about.task.categorical if "_progress" in vars(self) else ())
@@ -102,12 +156,8 @@ class Linear(Supervised):
         earlier = self._earlier(inputs.columns)
 
         def run(task: Task) -> Outcome:
-            columns = inputs, task.categorical
-            return interruptible(
-                lambda stop: _core.fit_linear(
-                    stop, columns, response, task.constraints, task.options, settings, earlier
-                )
-            )
+            posed = Posed(inputs, task.categorical, response, task.constraints, task.options)
+            return interruptible(lambda stop: _core.fit_linear(stop, posed, settings, earlier))
 
         return self._conclude(run, task, weight_of(response))
 
@@ -138,6 +188,7 @@ class Linear(Supervised):
     def _arguments_of(cls, model: Model) -> Json:
         lost = Lost.NOT_IN_THE_FILE if model["constraints"]["rows"] else None
         own = {
+            "l1": "auto" if model["settings"]["chooses_l1"] else model["settings"]["l1"],
             "l2": None if model["settings"]["standardise"] else model["settings"]["l2"],
             "fit_intercept": model["settings"]["intercept"],
             "categorical": [_tables.names(model["columns"])[at] for at in _categories(model)] or None,
@@ -161,8 +212,8 @@ def _text_columns(X: Data) -> list[int]:
 class ConstrainedRegressor(Regressor, Linear):
     """A generalised linear model whose weights obey ``lower <= constraints @ coef_ <= upper``.
 
-    It minimises the weighted mean loss plus ``l2 / 2 * |coef_|**2``. The intercept is neither penalised
-    nor constrained.
+    It minimises the weighted mean loss plus ``l1 * sum(abs(coef_)) + l2 / 2 * sum(coef_**2)``. The intercept is
+    neither penalised nor constrained.
 
     Parameters
     ----------
@@ -173,6 +224,9 @@ class ConstrainedRegressor(Regressor, Linear):
         Of the Huber, quantile and Tweedie losses.
     theta : float, optional
         Of the negative binomial loss. By default `fit` estimates it, as `theta_`; `partial_fit` needs it.
+    l1 : float or "auto", default=0.0
+        It makes some weights exactly zero, and is on the columns as they are. "auto" chooses it by five-fold
+        cross-validation, as `l1_`. A model with this penalty has no standard errors.
     l2 : float, optional
         By default there is no penalty. If the loss then has no minimum, as on separable classes, the fit
         warns and takes one over the total weight of the rows, on standardised columns, so that their
@@ -180,13 +234,16 @@ class ConstrainedRegressor(Regressor, Linear):
     fit_intercept : bool, default=True
     categorical : column or list of columns, optional
         Those whose numbers are codes, by name or position. Like text and categorical types, each gets one
-        weight a level, such as ``region[north]``. Beside an intercept, those of a column sum to zero.
+        weight a level, such as ``region[north]``. Beside an intercept, those of a column sum to zero,
+        unless they have an L1 penalty or a bound.
     constraints : array, sparse matrix or data frame of shape (n_constraints, n_weights), optional
         A frame's columns are matched to `coef_names_`, and those that it lacks are zero.
     lower, upper : float or array of shape (n_constraints,), optional
         The one left out is infinite.
     require : str or list of str, optional
         Constraints in words, such as ``"a + 2*b <= 1"``. The columns of an array are ``x0``, ``x1``, ...
+    min_weight, max_weight : float, array of shape (n_weights,) or dict, optional
+        Bounds on all weights, on each, or on those that a dict names.
     warm_start : bool, default=False
         Start from the last fit's model.
     method, tol, steps, batch, project_every, max_time, radius, random_state, n_jobs
@@ -197,9 +254,9 @@ class ConstrainedRegressor(Regressor, Linear):
     coef_ : ndarray of shape (n_weights,)
     coef_names_ : list of str
     standard_errors_ : ndarray of shape (n_weights,)
-    intercept_, intercept_standard_error_, aic_ : float
+    intercept_, intercept_standard_error_, aic_, l1_ : float
     multipliers_ : ndarray
-        One for each row of `constraints`, and then for each requirement.
+        One for each row of `constraints`, then for each requirement, and then for each weight with a bound.
     binding_ : list of (str, float)
     report_ : Bunch
 
@@ -224,7 +281,7 @@ class ConstrainedClassifier(Classifier, Linear):
     class_order : list of two labels, optional
         The last is the event, whose score `coef_`, the constraints and an offset speak of. By default the
         labels are sorted. `classes_`, `predict_proba` and `decision_function` always keep the sorted order.
-    l2, fit_intercept, categorical, constraints, lower, upper, require, warm_start
+    l1, l2, fit_intercept, categorical, constraints, lower, upper, require, min_weight, max_weight, warm_start
         As for `ConstrainedRegressor`.
     method, tol, steps, batch, project_every, max_time, radius, random_state, n_jobs
         As for `minimize`. None is needed.
@@ -232,7 +289,7 @@ class ConstrainedClassifier(Classifier, Linear):
     Attributes
     ----------
     classes_ : ndarray of shape (2,)
-    coef_, coef_names_, intercept_, multipliers_, binding_, report_
+    coef_, coef_names_, intercept_, l1_, multipliers_, binding_, report_
         As for `ConstrainedRegressor`.
 
     Examples

@@ -1,5 +1,7 @@
 //! Constraints as users give them, a matrix or words or both, stacked into the rows of one polytope.
 
+use std::ops::Range;
+
 use oneproj::{Matrix, Polytope};
 
 use crate::error::{Error, Result, ensure};
@@ -25,11 +27,50 @@ pub struct Inequalities<'a> {
     pub row_names: Option<Vec<String>>,
 }
 
-/// All that a model's weights must obey. Rows are counted with the matrix's first, then the requirements'.
+/// A bound on single weights: one value for all, one for each, or one for each of some `names`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Bound {
+    /// An infinite one is no bound.
+    pub values: Vec<f64>,
+    /// The weights that they are for. Any other has no bound.
+    pub names: Option<Vec<String>>,
+}
+
+impl Bound {
+    /// For the weights of these `names`, or else for all in order.
+    pub fn new(values: Vec<f64>, names: Option<Vec<String>>) -> Self {
+        Self { values, names }
+    }
+
+    /// One value for each of `columns`, of which `absent` is no bound.
+    fn over(self, columns: &Columns, what: &str, absent: f64) -> Result<Vec<f64>> {
+        let (given, count) = (self.values.len(), columns.count());
+        ensure!(!self.values.iter().any(|value| value.is_nan()), "a {what} weight is NaN");
+        let Some(names) = self.names else {
+            ensure!(
+                given == 1 || given == count,
+                "there are {given} {what} weights, but {count} weights: {}",
+                columns.excerpt()
+            );
+            return Ok(self.values.into_iter().cycle().take(count).collect());
+        };
+        let mut values = vec![absent; count];
+        let places = columns
+            .find_each(&names)
+            .map_err(|cause| Error::Invalid(format!("the {what} weights: {cause}")))?;
+        places.into_iter().zip(self.values).for_each(|(place, value)| values[place] = value);
+        Ok(values)
+    }
+}
+
+/// All that a model's weights must obey. Rows are counted with the matrix's first, then the requirements', and
+/// then one for each weight that has a bound.
 #[derive(Clone, Debug, Default)]
 pub struct Constraints<'a> {
     inequalities: Option<Inequalities<'a>>,
     requirements: Vec<String>,
+    bounds: [Option<Bound>; 2],
 }
 
 /// [`Constraints`] over known columns.
@@ -39,8 +80,10 @@ pub(crate) struct Stack<'a> {
     upper: Vec<f64>,
     /// Of the rows of [`Inequalities`], if they have any.
     row_names: Vec<String>,
-    /// Of the rows after those.
-    requirements: Vec<String>,
+    /// Of the rows after those. A bound has none, since there may be very many.
+    requirements: Vec<Option<String>>,
+    /// The weights that have a bound, in order.
+    bounded: Vec<usize>,
 }
 
 impl<'a> Inequalities<'a> {
@@ -70,6 +113,7 @@ impl<'a> Inequalities<'a> {
             upper,
             row_names: self.row_names.unwrap_or_default(),
             requirements: Vec::new(),
+            bounded: Vec::new(),
         })
     }
 }
@@ -105,7 +149,7 @@ fn entries<'a>(matrix: &'a Matrix) -> impl Iterator<Item = (usize, usize, f64)> 
 
 impl<'a> From<Inequalities<'a>> for Constraints<'a> {
     fn from(inequalities: Inequalities<'a>) -> Self {
-        Self { inequalities: Some(inequalities), requirements: Vec::new() }
+        Self { inequalities: Some(inequalities), ..Self::default() }
     }
 }
 
@@ -117,6 +161,12 @@ impl<'a> Constraints<'a> {
         self
     }
 
+    /// Bounds single weights from below and from above.
+    #[must_use]
+    pub fn with_bounds(self, least: Option<Bound>, most: Option<Bound>) -> Self {
+        Self { bounds: [least, most], ..self }
+    }
+
     /// Without those that are about a weight which later rows may yet bring: one whose name `is_awaited`, or
     /// one beyond the `columns`.
     pub(crate) fn so_far(mut self, columns: &Columns, is_awaited: impl Fn(&str) -> bool) -> Self {
@@ -125,6 +175,12 @@ impl<'a> Constraints<'a> {
             Some(names) => names.iter().any(|name| is_awaited(name)),
             None => rows.matrix.cols() > columns.count(),
         });
+        for bound in &mut self.bounds {
+            bound.take_if(|bound| match &bound.names {
+                Some(names) => names.iter().any(|name| is_awaited(name)),
+                None => bound.values.len() > columns.count(),
+            });
+        }
         self
     }
 
@@ -137,6 +193,12 @@ impl<'a> Constraints<'a> {
         };
         let each = self.requirements.iter().map(|text| require::parse(text, columns));
         let stack = stack.and(each.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())?;
+        let [least, most] = self.bounds;
+        let side = |bound: Option<Bound>, what, absent| {
+            bound.unwrap_or(Bound::new(vec![absent], None)).over(columns, what, absent)
+        };
+        let stack = stack
+            .within(&side(least, "minimum", f64::NEG_INFINITY)?, &side(most, "maximum", f64::INFINITY)?)?;
         Ok(Stack { matrix: stack.matrix.compact(), ..stack })
     }
 }
@@ -147,10 +209,32 @@ impl Stack<'_> {
     }
 
     /// These rows, and then `more`.
-    pub fn and(mut self, more: Vec<Requirement>) -> Result<Self> {
-        if !more.is_empty() {
+    pub fn and(self, more: Vec<Requirement>) -> Result<Self> {
+        self.extended(more.into_iter().map(|it| (Some(it.text), it.terms, it.lower, it.upper)))
+    }
+
+    /// These rows, and then one for each weight that has a bound.
+    fn within(mut self, least: &[f64], most: &[f64]) -> Result<Self> {
+        let bounded: Vec<usize> = (0..least.len())
+            .filter(|&at| least[at] > f64::NEG_INFINITY || most[at] < f64::INFINITY)
+            .collect();
+        self = self.extended(bounded.iter().map(|&at| (None, vec![(at, 1.0)], least[at], most[at])))?;
+        Ok(Self { bounded, ..self })
+    }
+
+    pub fn bounds_any(&self, weights: &Range<usize>) -> bool {
+        self.bounded
+            .get(self.bounded.partition_point(|&at| at < weights.start))
+            .is_some_and(|at| weights.contains(at))
+    }
+
+    fn extended(
+        mut self,
+        more: impl ExactSizeIterator<Item = (Option<String>, Vec<(usize, f64)>, f64, f64)>,
+    ) -> Result<Self> {
+        if more.len() > 0 {
             let mut all: Vec<_> = entries(&self.matrix).collect();
-            for Requirement { text, terms, lower, upper } in more {
+            for (text, terms, lower, upper) in more {
                 all.extend(terms.into_iter().map(|(column, value)| (self.rows(), column, value)));
                 self.lower.push(lower);
                 self.upper.push(upper);
@@ -174,8 +258,10 @@ impl Stack<'_> {
 
     /// A row as its author would know it: a requirement's own words, or `row 3: a - 2*b <= 1`, counted from 1.
     pub fn describe(&self, row: usize, columns: &Columns) -> String {
-        if let Some(requirement) = (row + self.requirements.len()).checked_sub(self.matrix.rows()) {
-            return self.requirements[requirement].clone();
+        let words =
+            (row + self.requirements.len()).checked_sub(self.matrix.rows()).map(|at| &self.requirements[at]);
+        if let Some(Some(text)) = words {
+            return text.clone();
         }
         let name = self.row_names.get(row).map(|name| format!(" ({name})")).unwrap_or_default();
         let sum = sum(self.matrix.row(row).entries().filter(|term| term.1 != 0.0).collect(), columns);
@@ -185,7 +271,7 @@ impl Stack<'_> {
             (lower, f64::INFINITY) => format!("{sum} >= {}", rounded(lower)),
             (lower, upper) => format!("{} <= {sum} <= {}", rounded(lower), rounded(upper)),
         };
-        format!("row {}{name}: {relation}", row + 1)
+        if words.is_some() { relation } else { format!("row {}{name}: {relation}", row + 1) }
     }
 }
 

@@ -44,7 +44,7 @@ pub mod shape;
 pub mod stream;
 mod wire;
 
-pub use constraints::{Constraints, Inequalities};
+pub use constraints::{Bound, Constraints, Inequalities};
 pub use data::{Offsets, Response, Series, Targets};
 pub use error::{Error, Result};
 pub use files::{check_writable, write_atomically};

@@ -127,7 +127,11 @@ pub struct PyConstraints<'py> {
     column_names: Option<Vec<String>>,
     row_names: Option<Vec<String>>,
     requirements: Vec<String>,
+    bounds: (Option<PyBound<'py>>, Option<PyBound<'py>>),
 }
+
+/// Values, and perhaps the names of the weights that they bound.
+type PyBound<'py> = (Vector<'py>, Option<Vec<String>>);
 
 impl PyConstraints<'_> {
     pub fn borrowed(&self) -> PyResult<Constraints<'_>> {
@@ -138,7 +142,11 @@ impl PyConstraints<'_> {
             (all.column_names, all.row_names) = (self.column_names.clone(), self.row_names.clone());
             constraints = all.into();
         }
-        Ok(self.requirements.iter().fold(constraints, Constraints::require))
+        let bound = |(values, names): &PyBound| {
+            PyResult::Ok(oneproj_models::Bound::new(values.as_slice()?.to_vec(), names.clone()))
+        };
+        let [least, most] = [&self.bounds.0, &self.bounds.1].map(|side| side.as_ref().map(bound).transpose());
+        Ok(self.requirements.iter().fold(constraints, Constraints::require).with_bounds(least?, most?))
     }
 }
 

@@ -1,5 +1,6 @@
 //! One function for each kind of model.
 
+use numpy::PyArray1;
 use oneproj::Settings;
 use oneproj_models::linear::{LinearOptions, LinearProblem};
 use oneproj_models::metric::{MetricOptions, MetricProblem};
@@ -7,7 +8,7 @@ use oneproj_models::shape::{ShapeOptions, ShapeProblem};
 use oneproj_models::{Fit, Model as Any};
 use pyo3::prelude::*;
 
-use crate::arrays::Rows;
+use crate::arrays::{Rows, Values};
 use crate::boundary::{Json, Stop, detached, ending};
 use crate::data::{Inputs, PyConstraints, PyFeatures, PyFrame, PyResponse, PyTuples};
 use crate::model::Model;
@@ -20,34 +21,73 @@ pub fn outcome(py: Python<'_>, fit: Fit<impl Into<Any>>) -> PyResult<Outcome<'_>
     Ok((fit.model.map(|model| Model(model.into())), ending))
 }
 
+/// `oneproj._linear.Posed`.
+#[derive(FromPyObject)]
+pub struct PyLinear<'py> {
+    inputs: Inputs<'py>,
+    categorical: Vec<String>,
+    response: PyResponse<'py>,
+    constraints: PyConstraints<'py>,
+    options: Json<LinearOptions>,
+}
+
+impl PyLinear<'_> {
+    /// Poses the problem and hands it to `solve`, without the GIL.
+    fn solve<T: Send>(
+        &self,
+        py: Python,
+        solve: impl FnOnce(LinearProblem) -> oneproj_models::Result<T> + Send,
+    ) -> PyResult<T> {
+        let (response, constraints) = (self.response.borrowed()?, self.constraints.borrowed()?);
+        let (options, categorical) = (self.options.0, &self.categorical);
+        match &self.inputs {
+            Inputs::Numbers(features) => {
+                let features = features.borrowed()?;
+                detached(py, || {
+                    solve(LinearProblem::new(features, response, options)?.subject_to(constraints)?)
+                })
+            }
+            Inputs::Frame(frame) => {
+                let frame = frame.borrowed()?;
+                detached(py, || {
+                    solve(
+                        LinearProblem::of_frame(&frame, response, options, categorical)?
+                            .subject_to(constraints)?,
+                    )
+                })
+            }
+        }
+    }
+}
+
 #[pyfunction]
 pub fn fit_linear<'py>(
     stop: &Bound<'py, Stop>,
-    columns: (Inputs, Vec<String>),
-    response: PyResponse,
-    constraints: PyConstraints,
-    options: Json<LinearOptions>,
+    posed: PyLinear,
     settings: Json<Settings>,
     earlier: Option<&Model>,
 ) -> PyResult<Outcome<'py>> {
     let (py, mut stop, earlier) = (stop.py(), stop.get(), earlier.map(Model::linear).transpose()?);
-    let ((inputs, categorical), response, constraints) =
-        (columns, response.borrowed()?, constraints.borrowed()?);
-    let solve = |problem: oneproj_models::Result<_>| {
-        let problem = earlier.into_iter().try_fold(problem?, LinearProblem::starting_from)?;
-        problem.subject_to(constraints)?.fit(&settings.0, &mut stop)
-    };
-    let fit = match &inputs {
-        Inputs::Numbers(features) => {
-            let features = features.borrowed()?;
-            detached(py, || solve(LinearProblem::new(features, response, options.0)))
-        }
-        Inputs::Frame(frame) => {
-            let frame = frame.borrowed()?;
-            detached(py, || solve(LinearProblem::of_frame(&frame, response, options.0, &categorical)))
-        }
-    };
+    let fit = posed.solve(py, |problem| {
+        earlier.into_iter().try_fold(problem, LinearProblem::starting_from)?.fit(&settings.0, &mut stop)
+    });
     outcome(py, fit?)
+}
+
+/// The penalties, the weights and the intercepts if there are any, and the [`ending`].
+#[pyfunction]
+pub fn linear_path<'py>(
+    stop: &Bound<'py, Stop>,
+    posed: PyLinear,
+    settings: Json<Settings>,
+    l1s: Option<Vec<f64>>,
+) -> PyResult<(Option<[Values<'py>; 3]>, Bound<'py, PyAny>)> {
+    let (py, mut stop) = (stop.py(), stop.get());
+    let fit = posed.solve(py, |problem| problem.path(l1s.as_deref(), &settings.0, &mut stop))?;
+    let arrays = fit
+        .model
+        .map(|path| [path.l1s, path.weights, path.intercepts].map(|values| PyArray1::from_vec(py, values)));
+    Ok((arrays, ending(py, &fit.report, &fit.conflict, &fit.warnings)?))
 }
 
 #[pyfunction]

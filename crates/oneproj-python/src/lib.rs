@@ -27,7 +27,7 @@ mod _core {
     #[pymodule_export]
     use crate::cells::typed;
     #[pymodule_export]
-    use crate::fit::{fit_linear, fit_metric, fit_shape};
+    use crate::fit::{fit_linear, fit_metric, fit_shape, linear_path};
     #[pymodule_export]
     use crate::losses::losses;
     #[pymodule_export]

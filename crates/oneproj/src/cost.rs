@@ -51,3 +51,26 @@ pub const MOST_EXTENDED: [usize; 2] = [128, 1024];
 pub const DENSE_ROWS_PER_COLUMN: usize = 200;
 /// The rows a column from which it gains about one digit. With under a third of them, it misses whole directions.
 pub const DIAGONAL_ROWS_PER_COLUMN: usize = 10;
+
+/// The most general rows that coordinate descent takes beside bounds, and the coordinates that each needs.
+pub const MOST_GENERAL_ROWS: usize = 64;
+pub const COORDINATES_PER_ROW: usize = 8;
+/// A visit of coordinate descent to one coordinate, beside the products with its column.
+pub const PER_COORDINATE: f64 = 15.0;
+/// The passes that an exact step on a face is worth, under a model that is inexact and under one that is exact.
+pub const PASSES_FOR_A_FACE: [f64; 2] = [1.0, 3.0];
+/// The passes that the Gram matrix of all columns may cost. Beyond that, only those of a working set are read.
+pub const PASSES_FOR_A_GRAM: f64 = 12.0;
+/// The fewest coordinates that may join a working set at once.
+pub const LEAST_GROWTH: usize = 100;
+
+/// The Gram matrix of `count` vectors of this `length`, which have so many `entries` in all.
+pub fn gram(count: usize, length: usize, entries: usize, is_sparse: bool) -> f64 {
+    let (count, length, entries) = (count as f64, length as f64, entries as f64);
+    // Products of compressed rows are twice what evenly filled ones would need.
+    if is_sparse {
+        entries * (6.0 + 1.5 * entries / length.max(1.0))
+    } else {
+        entries * (2.0 + BLOCKED * count / 2.0)
+    }
+}

@@ -45,6 +45,7 @@
 //!
 //! For sparse or rank-one gradients, or an oracle that can fail, implement either trait yourself.
 //! To find the nearest point of a set, call [`project`] or [`nearest_correlation`].
+//! To solve a [`Linear`] under many L1 penalties, use a [`Path`].
 //!
 //! # Methods
 //!
@@ -98,6 +99,7 @@ mod linalg;
 pub mod metric;
 mod objective;
 mod paper;
+mod path;
 mod penalty;
 mod problem;
 mod project;
@@ -130,6 +132,7 @@ pub use linalg::{Direction, Matrix, Row};
 #[doc(hidden)]
 pub use objective::Structure;
 pub use objective::{CustomObjective, Objective, Quadratic};
+pub use path::Path;
 pub use project::{nearest_correlation, project};
 pub use report::{Observer, Phases, Progress, Report, Solution, Status};
 #[doc(hidden)]

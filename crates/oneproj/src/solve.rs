@@ -8,7 +8,7 @@ use crate::report::{Observer, Progress, Solution, Status};
 use crate::run::{Answer, Run, Solver};
 use crate::set::{Geometry, Set};
 use crate::settings::{Method, Settings};
-use crate::solver::newton::{Newton, Region};
+use crate::solver::newton::{Newton, Region, Warm};
 use crate::solver::{descent::Descent, matrix::MatrixSolver, planes::Planes, separable::Separable};
 use crate::subproblem::conic::Program;
 
@@ -21,6 +21,17 @@ pub fn solve(
     objective: &mut dyn Objective,
     set: &mut dyn Set,
     settings: &Settings,
+    observer: &mut dyn Observer,
+) -> Result<Solution> {
+    solve_warm(objective, set, settings, None, observer)
+}
+
+/// The same, as one of a sequence of runs that differ only in their L1 penalty.
+pub(crate) fn solve_warm(
+    objective: &mut dyn Objective,
+    set: &mut dyn Set,
+    settings: &Settings,
+    warm: Option<&mut Warm>,
     observer: &mut dyn Observer,
 ) -> Result<Solution> {
     let mut run = Run::new(settings, observer)?;
@@ -39,23 +50,24 @@ pub fn solve(
         }
         (Method::Epoch, ..) => Box::new(Epoch::new(Problem { objective, set }, settings, start, &mut run)?),
         (Method::Block, Structure::SecondOrder(objective), Geometry::Rows(rows)) => {
-            return newton(objective, Region::polytope(rows), settings, start, run, observer);
+            let rows = rows.with_l1(&objective.l1());
+            return newton(objective, Region::polytope(&rows), settings, (start, warm), run, observer);
         }
         (Method::Block, Structure::SecondOrder(objective), Geometry::Cones(cones))
-            if Program::suits(dim, &cones) =>
+            if Program::suits(dim, &cones) && objective.l1().is_empty() =>
         {
             let program = Program::new(dim, cones, &run.context.threads)?;
             return newton(
                 objective,
                 Region::Cones { set, program, last: None },
                 settings,
-                start,
+                (start, None),
                 run,
                 observer,
             );
         }
         (Method::Block, Structure::SecondOrder(model), Geometry::Planes(_)) => {
-            match Planes::hessian(model, &mut run.context) {
+            match model.l1().is_empty().then(|| Planes::hessian(model, &mut run.context)).flatten() {
                 Some(hessian) => {
                     Box::new(Planes::new(Problem { objective, set }, hessian, settings, start, &mut run)?)
                 }
@@ -77,12 +89,18 @@ fn newton<'a>(
     objective: &'a mut dyn SecondOrder,
     region: Region<'a>,
     settings: &Settings,
-    start: Vec<f64>,
+    (start, mut warm): (Vec<f64>, Option<&mut Warm>),
     mut run: Run,
     observer: &mut dyn Observer,
 ) -> Result<Solution> {
-    match Newton::new(objective, region, settings, start.clone(), &mut run) {
-        Ok(mut newton) => run.drive(&mut newton, settings.steps, observer),
+    match Newton::new(objective, region, settings, start.clone(), warm.as_deref_mut(), &mut run) {
+        Ok(mut newton) => {
+            let solution = run.drive(&mut newton, settings.steps, observer);
+            if let Some(warm) = warm {
+                *warm = newton.leave();
+            }
+            solution
+        }
         Err(_) => {
             let status = run.context.reason_to_stop().unwrap_or(Status::Interrupted).unsolved();
             Ok(run.report(Answer::new(status, "newton", start), Progress::default()))

@@ -5,7 +5,7 @@ use crate::glm::Glm;
 use crate::glm::stream::Stream;
 pub use crate::glm::stream::{Batch, Passes, Place, Request, Running, Scoring, Sums};
 use crate::linalg::vector::is_finite;
-use crate::objective::Objective;
+use crate::objective::{Objective, SecondOrder};
 use crate::run::{Outcome, Run, Solver};
 use crate::set::Polytope;
 use crate::settings::Settings;
@@ -23,8 +23,9 @@ pub fn approach(
 ) -> Result<Vec<f64>> {
     let (start, mut run) =
         (settings.start.clone().unwrap_or_else(|| objective.start()), Run::new(settings, &())?);
+    let rows = set.constraints().with_l1(&objective.l1());
     let Ok(mut newton) =
-        Newton::new(objective, Region::polytope(set.constraints()), settings, start.clone(), &mut run)
+        Newton::new(objective, Region::polytope(&rows), settings, start.clone(), None, &mut run)
     else {
         return Ok(start);
     };

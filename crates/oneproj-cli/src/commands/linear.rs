@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::failure::Result;
 use crate::fitting::{FitFlags, LossFlags};
-use crate::input::{ConstraintFlags, DataFlags, Files};
+use crate::input::{BoundFlags, ConstraintFlags, DataFlags, Files};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -18,6 +18,9 @@ pub struct Arguments {
     data: DataFlags,
     #[command(flatten)]
     loss: LossFlags,
+    /// Add B sum |w| to the mean loss, which makes some weights exactly zero; "auto" chooses B by cross-validation
+    #[arg(long, value_name = "B", allow_hyphen_values = true, value_parser = l1)]
+    l1: Option<L1>,
     /// Add (B/2) |w|^2 to the mean loss
     #[arg(long, value_name = "B", default_value_t = 0.0, allow_hyphen_values = true)]
     l2: f64,
@@ -29,8 +32,24 @@ pub struct Arguments {
     no_intercept: bool,
     #[command(flatten)]
     constraints: ConstraintFlags,
+    #[command(flatten)]
+    bounds: BoundFlags,
     #[command(flatten, next_help_heading = "Output")]
     fit: FitFlags,
+}
+
+#[derive(Clone, Copy)]
+enum L1 {
+    Given(f64),
+    Auto,
+}
+
+fn l1(text: &str) -> std::result::Result<L1, &'static str> {
+    if text == "auto" {
+        Ok(L1::Auto)
+    } else {
+        text.parse().map(L1::Given).map_err(|_| "it must be a number, or auto")
+    }
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
@@ -38,22 +57,34 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let mut options = LinearOptions::default();
     (options.loss, options.l2, options.intercept) =
         (arguments.loss.loss()?, arguments.l2, !arguments.no_intercept);
+    match arguments.l1 {
+        Some(L1::Given(l1)) => options.l1 = l1,
+        l1 => options.chooses_l1 = l1.is_some(),
+    }
     options.validate()?;
     let class_order = arguments.loss.class_order()?;
-    let job = arguments.fit.check(Settings::default(), data, arguments.constraints.paths())?;
-    let if_unbounded = match options.l2 {
-        0.0 => "Add a penalty, such as --l2 1e-4.",
-        _ => "--l2 does not hold the intercept back: check the targets, or use --no-intercept.",
+    let job = arguments.fit.check(
+        Settings::default(),
+        data,
+        arguments.constraints.paths().chain(arguments.bounds.paths()),
+    )?;
+    let if_unbounded = match options.l2 + options.l1 > 0.0 || options.chooses_l1 {
+        false => "Add a penalty, such as --l2 1e-4.",
+        true => "--l1 and --l2 do not hold the intercept back: check the targets, or use --no-intercept.",
     };
     let reader = job.reader().with_codes(categorical);
     if data.stream.is_on() {
         let (constraints, width) = arguments.constraints.read(&data.reading)?;
-        let task = Task::linear(options, constraints)
+        let task = Task::linear(options, arguments.bounds.add_to(constraints, &data.reading)?)
             .with_width(data.width.or(width))
             .with_categorical(categorical.clone());
         let mut choices = arguments.constraints.describe()?;
         (choices["loss"], choices["l2"], choices["no-intercept"]) =
             (json!(options.loss), json!(options.l2), json!(!options.intercept));
+        arguments.bounds.describe(&mut choices)?;
+        if options.l1 > 0.0 {
+            choices["l1"] = json!(options.l1);
+        }
         if !categorical.is_empty() {
             choices["categorical"] = json!(categorical);
         }
@@ -80,7 +111,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 
     let mut problem = problem
         .map_err(|error| training.blame(error))?
-        .subject_to(constraints)
+        .subject_to(arguments.bounds.add_to(constraints, &data.reading)?)
         .map_err(|error| arguments.constraints.blame(error))?;
     let test = data.read_test(&reader.expecting(&columns, |column| problem.declared(column)))?;
     if let Some(test) = &test {

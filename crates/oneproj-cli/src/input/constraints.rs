@@ -1,10 +1,10 @@
-//! `--constraints`, `--lower`, `--upper` and `--require`.
+//! `--constraints`, `--lower`, `--upper` and `--require`; `--min-weight` and `--max-weight`.
 
 use std::path::{Path, PathBuf};
 
 use clap::{ArgGroup, Args};
 use oneproj_io::NamedMatrix;
-use oneproj_models::{Constraints, Error, Inequalities};
+use oneproj_models::{Bound, Constraints, Error, Inequalities};
 use serde_json::{Value, json};
 
 use super::ReadFlags;
@@ -31,9 +31,7 @@ pub struct ConstraintFlags {
 
 impl ConstraintFlags {
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
-        let limits =
-            [&self.lower, &self.upper].into_iter().flatten().filter(|limit| as_number(limit).is_none());
-        self.constraints.iter().chain(limits).map(PathBuf::as_path)
+        self.constraints.as_deref().into_iter().chain(files([&self.lower, &self.upper]))
     }
 
     /// For a command that has nothing to do without constraints.
@@ -46,11 +44,7 @@ impl ConstraintFlags {
 
     /// What a checkpoint remembers of them.
     pub fn describe(&self) -> Result<Value> {
-        let each = |path: &Option<PathBuf>| {
-            let describe =
-                |path: &PathBuf| as_number(path).map_or_else(|| describe(path), |it| Ok(it.to_string()));
-            path.as_ref().map(describe).transpose()
-        };
+        let each = |path: &Option<PathBuf>| path.as_deref().map(described).transpose();
         let (matrix, lower, upper) = (each(&self.constraints)?, each(&self.lower)?, each(&self.upper)?);
         Ok(json!({ "require": self.require, "constraints": matrix, "lower": lower, "upper": upper }))
     }
@@ -80,8 +74,66 @@ impl ConstraintFlags {
     }
 }
 
+#[derive(Args)]
+#[command(next_help_heading = "Constraints")]
+pub struct BoundFlags {
+    /// The least that a weight may be: a number for all, or a file of one for each
+    #[arg(long, value_name = "L", allow_hyphen_values = true)]
+    min_weight: Option<PathBuf>,
+    /// The most that a weight may be: a number for all, or a file of one for each
+    #[arg(long, value_name = "U", allow_hyphen_values = true)]
+    max_weight: Option<PathBuf>,
+}
+
+impl BoundFlags {
+    fn sides(&self) -> [(&'static str, Option<&Path>); 2] {
+        [("min-weight", self.min_weight.as_deref()), ("max-weight", self.max_weight.as_deref())]
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        files([&self.min_weight, &self.max_weight])
+    }
+
+    /// Adds those that are given to the `choices` that a checkpoint remembers.
+    pub fn describe(&self, choices: &mut Value) -> Result<()> {
+        for (flag, path) in self.sides().into_iter().filter_map(|(flag, path)| Some((flag, path?))) {
+            choices[flag] = json!(described(path)?);
+        }
+        Ok(())
+    }
+
+    pub fn add_to<'a>(&self, constraints: Constraints<'a>, reading: &ReadFlags) -> Result<Constraints<'a>> {
+        let read =
+            |flag, path| numbers(&format!("--{flag}"), path, reading).map(|values| Bound::new(values, None));
+        let [least, most] = self.sides().map(|(flag, path)| path.map(|path| read(flag, path)).transpose());
+        Ok(constraints.with_bounds(least?, most?))
+    }
+}
+
+fn files(limits: [&Option<PathBuf>; 2]) -> impl Iterator<Item = &Path> {
+    limits.into_iter().filter_map(|limit| limit.as_deref()).filter(|limit| as_number(limit).is_none())
+}
+
+fn described(limit: &Path) -> Result<String> {
+    as_number(limit).map_or_else(|| describe(limit), |number| Ok(number.to_string()))
+}
+
 fn as_number(limit: &Path) -> Option<f64> {
     limit.to_str()?.trim().parse().ok()
+}
+
+/// The number that `path` spells, or those in the file.
+fn numbers(flag: &str, path: &Path, reading: &ReadFlags) -> Result<Vec<f64>> {
+    if let Some(number) = as_number(path) {
+        if number.is_nan() {
+            bail!("{flag} is NaN; for no limit, leave it out");
+        }
+        return Ok(vec![number]);
+    }
+    if path.as_os_str() != "-" && !path.exists() {
+        bail!("{flag} takes a number such as -0.5 or a file, and {} is neither", path.display());
+    }
+    Ok(oneproj_io::read_vector(path, &reading.options())?)
 }
 
 fn limits(
@@ -92,17 +144,8 @@ fn limits(
     reading: &ReadFlags,
 ) -> Result<Vec<f64>> {
     let Some(path) = limit else { return Ok(vec![absent]) };
-    if let Some(number) = as_number(path) {
-        if number.is_nan() {
-            bail!("{flag} is NaN; for no limit, leave it out");
-        }
-        return Ok(vec![number]);
-    }
-    if path.as_os_str() != "-" && !path.exists() {
-        bail!("{flag} takes a number such as -0.5 or a file, and {} is neither", path.display());
-    }
-    let limits = oneproj_io::read_vector(path, &reading.options())?;
-    if limits.len() != rows {
+    let limits = numbers(flag, path, reading)?;
+    if limits.len() != rows && as_number(path).is_none() {
         let (found, rows) = (counted(limits.len(), "number"), counted(rows, "row"));
         bail!(
             "{}: it holds {found}, but the constraint matrix has {rows}; give one for each",

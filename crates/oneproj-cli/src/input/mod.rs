@@ -11,7 +11,7 @@ mod tuples;
 use std::collections::HashSet;
 
 use clap::Args;
-pub use constraints::ConstraintFlags;
+pub use constraints::{BoundFlags, ConstraintFlags};
 pub use data::DataFlags;
 use oneproj_io::{Column, Data, Origin, Table, Type};
 use oneproj_models::{Error, Offsets, Response, Roles, Series, Targets};

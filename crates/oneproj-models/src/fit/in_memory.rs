@@ -62,6 +62,12 @@ impl<'a> InMemory<'a> {
         Ok(())
     }
 
+    /// The clock of the whole fit.
+    pub fn watch<'o>(&self, observer: &'o mut dyn Observer, settings: &Settings) -> Result<Watch<'o>> {
+        settings.validate()?;
+        Ok(Watch::new(observer, settings, self.started))
+    }
+
     pub fn fit<M: Predictor>(
         &self,
         formulation: &mut dyn Formulation<M>,
@@ -80,9 +86,9 @@ impl<'a> InMemory<'a> {
         settings: &Settings,
         observer: &mut dyn Observer,
     ) -> Result<Fit<M>> {
-        settings.validate()?;
+        let mut watch = self.watch(observer, settings)?;
         let mut rows = Rows { design: assemble(formulation.design())?, assemble, held: self };
-        let mut watch = Watch::new(observer, settings, self.started);
+
         let solved = theta::solve(formulation, &mut rows, settings.clone(), &mut watch)?;
         let mut fit = formulation.conclude(solved.expect("memory refuses no pass"))?;
         if let Some((model, rows)) = fit.model.as_mut().zip(self.held_out.as_ref()) {

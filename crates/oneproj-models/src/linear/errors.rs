@@ -9,7 +9,8 @@ use crate::error::Result;
 use crate::fit::confidence;
 
 /// Why a model may have none.
-pub const IF_ABSENT: &str = "it has over 1,024 weights, or over 256 with a penalty or many constraints; or it was written \
+pub const IF_ABSENT: &str = "it has an L1 penalty, whose choice of weights they would ignore; or it has \
+    over 1,024 weights, or over 256 with a penalty or many constraints; or it was written \
     by oneproj 0.1.0, or its fit was cut short, or it left no residuals to estimate the noise";
 
 impl LinearModel {

@@ -7,7 +7,7 @@ use super::uncertainty::Uncertainty;
 use crate::data::{Chunk, Frame, Offsets};
 use crate::error::{Result, ensure};
 use crate::fit::{Binding, Predictor, Record, Recorded, recorded, without_nan};
-use crate::wire::{Archive, Coding, Columns, LinearOptions, Multipliers, Summary, damaged};
+use crate::wire::{Archive, Coding, Columns, LinearOptions, Multipliers, Selection, Summary, damaged};
 
 /// Feasible weights, with all that is needed to use them and to explain them.
 #[derive(Clone, Debug)]
@@ -19,6 +19,8 @@ pub struct LinearModel {
     pub(super) multipliers: Multipliers,
     pub(super) summary: Option<Summary>,
     pub(super) uncertainty: Option<Uncertainty>,
+    /// If cross-validation chose the L1 penalty.
+    pub(crate) selection: Option<Selection>,
     pub(super) options: LinearOptions,
     pub(super) record: Record,
 }
@@ -114,7 +116,8 @@ impl LinearModel {
             .with("categories", &self.coding.categories)
             .with_tensor("weights", &[self.weights.len()], &self.weights)
             .with_tensor("intercept", &[1], &[self.intercept])
-            .with("summary", &self.summary);
+            .with("summary", &self.summary)
+            .with("selection", &self.selection);
         let archive = self.uncertainty.iter().fold(archive, |archive, it| it.store(archive, self.width()));
         self.multipliers.store(archive)
     }
@@ -136,9 +139,13 @@ impl LinearModel {
             multipliers: Multipliers::load(archive)?,
             summary: archive.get_or_default("summary")?,
             uncertainty: None,
+            selection: archive.get_or_default("selection")?,
             options,
             record,
         };
+        if model.selection.as_ref().is_some_and(|it| !it.is_sound(model.weights.len())) {
+            return Err(damaged("its \"selection\" does not fit its weights"));
+        }
         model.uncertainty = Uncertainty::load(archive, model.width())?;
         Ok(model)
     }

@@ -1,191 +1,17 @@
-//! From columns and constraints to the solver's problem, and from its solution to a model.
+//! A linear fit of rows in memory: under one L1 penalty, along a path of them, or under the best.
 
-use std::ops::Range;
-
-use oneproj::{Context, Errors, Loss, Matrix, Observer, Polytope, Settings, Solution};
+use oneproj::{Matrix, Observer, Path, Settings};
 use oneproj_table::Declared;
 
+use super::formulation::LinearFormulation;
 use super::model::LinearModel;
-use super::uncertainty::Uncertainty;
-use crate::constraints::{Constraints, Stack};
+use super::path::{L1Path, Walk};
+use super::selection::{self, Validation};
+use crate::constraints::Constraints;
 use crate::data::{Chunk, Features, Frame, Response};
 use crate::error::{Result, ensure};
-use crate::fit::{Fit, Formulation, InMemory, Objective, Record, Solved, Watch, remember, with_glm};
-use crate::memory;
-use crate::require::Requirement;
-use crate::wire::{
-    Category, Coding, Columns, Design, LevelCounts, LinearOptions, Moments, Multipliers, Summary,
-};
-
-/// About how many vectors, each as long as the weights, the solver and the model hold at once.
-const WORKING_VECTORS: usize = 32;
-
-pub(crate) struct LinearFormulation<'a> {
-    options: LinearOptions,
-    record: Record,
-    coding: Coding,
-    /// Of the weights.
-    names: Columns,
-    /// The user's rows, and after those one for each category whose weights sum to zero.
-    constraints: Stack<'a>,
-    user_rows: usize,
-    /// Of each weight, if the ridge is on standardised columns.
-    scales: Option<Vec<f64>>,
-    warnings: Vec<String>,
-}
-
-impl<'a> LinearFormulation<'a> {
-    /// Without constraints. The `moments` are those of the columns, with zeros for the categories.
-    pub fn new(
-        mut options: LinearOptions,
-        record: Record,
-        levels: &LevelCounts,
-        moments: impl FnOnce() -> Result<Moments>,
-    ) -> Result<Self> {
-        let (columns, coding) = (&record.columns, levels.coding(&record));
-        ensure!(columns.count() > 0 || options.intercept, "there are no features and no intercept to fit");
-        check_memory(coding.width())?;
-        options.standardise &= options.l2 > 0.0;
-        let moments = options.standardise.then(moments).transpose()?;
-        let scales = moments.map(|moments| coding.spread(&moments.scales(columns, options.intercept)));
-        let names = coding.names();
-        let (constraints, warnings) = (Constraints::default().over(&names)?, Vec::new());
-        Self { options, record, coding, names, constraints, user_rows: 0, scales, warnings }
-            .subject_to(Constraints::default())
-    }
-
-    /// Under `constraints`, in place of any earlier ones.
-    pub fn subject_to(self, constraints: Constraints<'a>) -> Result<Self> {
-        let centred = self.centred().map(|(weights, category)| Requirement {
-            text: format!("the weights of \"{}\" sum to 0", self.record.columns.name(category.column)),
-            terms: weights.map(|at| (at, 1.0)).collect(),
-            lower: 0.0,
-            upper: 0.0,
-        });
-        let own = constraints.over(&self.names)?;
-        let (user_rows, constraints) = (own.rows(), own.and(centred.collect())?);
-        Ok(Self { user_rows, constraints, ..self })
-    }
-
-    /// Under those `constraints` that need no level which is yet to come.
-    pub fn subject_to_those_known(self, mut constraints: Constraints<'a>) -> Result<Self> {
-        if !self.coding.is_plain() {
-            let is_awaited =
-                |name: &str| self.coding.may_name_a_level(name) && self.names.find(name).is_err();
-            constraints = constraints.so_far(&self.names, is_awaited);
-        }
-        self.subject_to(constraints)
-    }
-
-    /// Checks the categories, given that there are so many `rows` in all.
-    pub fn for_rows(self, rows: usize) -> Result<Self> {
-        Ok(Self { warnings: self.coding.check(rows, self.options.l2 > 0.0)?, ..self })
-    }
-
-    /// The categories whose weights sum to zero, since the intercept could take up any shift of them all.
-    fn centred(&self) -> impl Iterator<Item = (Range<usize>, &Category)> {
-        let blocks = self.coding.blocks().filter(|_| self.options.intercept);
-        blocks.filter_map(|(weights, category)| Some((weights, category?)))
-    }
-
-    /// A warning for each category that the constraints leave no weights but zeros, as one sign for all does.
-    fn flattened(&self, weights: &[f64], multipliers: &[f64]) -> impl Iterator<Item = String> {
-        let each = self.centred().zip(multipliers.iter().skip(self.user_rows));
-        each.filter_map(|((own, category), &multiplier)| {
-            let is_flat = own.len() > 1 && weights[own].iter().all(|&weight| weight == 0.0);
-            (is_flat && multiplier != 0.0).then(|| {
-                format!(
-                    "every weight of \"{}\" is 0: beside an intercept they sum to 0, so constrain their differences, \
-                     and not the sign of each",
-                    self.record.columns.name(category.column)
-                )
-            })
-        })
-    }
-}
-
-impl<M: From<LinearModel>> Formulation<M> for LinearFormulation<'_> {
-    fn record(&self) -> &Record {
-        &self.record
-    }
-
-    fn design(&self) -> Design {
-        self.coding.design()
-    }
-
-    fn options(&self) -> LinearOptions {
-        LinearOptions { l2: if self.scales.is_some() { 0.0 } else { self.options.l2 }, ..self.options }
-    }
-
-    fn set_loss(&mut self, loss: Loss) {
-        self.options.loss = loss;
-    }
-
-    fn polytope(&self) -> Result<Polytope<'_>> {
-        Ok(self.constraints.polytope(&self.names)?.with_free_coordinates(self.options.intercept.into()))
-    }
-
-    fn penalise<'o>(
-        &mut self,
-        loss: Objective<'o>,
-        _: &mut Settings,
-        _: &mut Watch,
-    ) -> Result<Objective<'o>> {
-        let Some(scales) = &self.scales else { return Ok(loss) };
-        let diagonal =
-            scales.iter().enumerate().map(|(col, scale)| (col, col, self.options.l2.sqrt() * scale));
-        loss.with_penalty(Matrix::from_triplets(scales.len(), scales.len(), diagonal.collect())?)
-    }
-
-    fn infer(
-        &self,
-        loss: &mut Objective,
-        set: &Polytope,
-        solved: &mut Solved,
-        is_hurried: bool,
-        context: &mut Context,
-    ) -> Result<()> {
-        if !is_hurried {
-            solved.errors = with_glm!(loss, glm => glm.errors(set, &solved.solution, context));
-        }
-        Ok(())
-    }
-
-    fn conclude(&self, solved: Solved) -> Result<Fit<M>> {
-        let Solution { mut multipliers, conflict, mut warnings, report, .. } = solved.solution;
-        let describe = |row| self.constraints.describe(row, &self.names);
-        warnings.extend_from_slice(&self.warnings);
-        let model = solved.coefficients.map(|(weights, intercept)| {
-            warnings.extend(self.flattened(&weights, &multipliers));
-            multipliers.truncate(self.user_rows);
-            let (multipliers, record) = (Multipliers::new(multipliers, describe), self.record.clone());
-            let (coding, names) = (self.coding.clone(), self.names.clone());
-            let (options, errors) = (self.options, solved.errors.as_ref());
-            let summary = errors.map(|it| Summary::new(it.goodness, it.freedom, options.loss, Vec::new()));
-            let uncertainty = errors.and_then(|Errors { root, aliases, spare, .. }| {
-                Some(Uncertainty { root: root.clone()?, aliases: aliases.clone(), spare: *spare })
-            });
-            LinearModel {
-                weights,
-                intercept,
-                coding,
-                names,
-                multipliers,
-                summary,
-                uncertainty,
-                options,
-                record,
-            }
-            .into()
-        });
-        Ok(Fit::new(model, report, conflict.into_iter().map(describe).collect(), warnings))
-    }
-}
-
-pub(crate) fn check_memory(features: usize) -> Result<()> {
-    let bytes = features as f64 * (WORKING_VECTORS * size_of::<f64>()) as f64;
-    memory::check(bytes, format_args!("a model of {features} features"))
-}
+use crate::fit::{Fit, Formulation, InMemory, Objective, Record, remember, theta};
+use crate::wire::{LevelCounts, LinearOptions, Moments, Selection};
 
 /// A linear fit of rows in memory. Each step of building it checks one input, so that a front end
 /// knows which of them an error is about, and hears of it before any long work.
@@ -262,8 +88,101 @@ impl<'a> LinearProblem<'a> {
     /// Runs the solver. [`Settings::start`] holds the weights, and then the intercept if there is one.
     pub fn fit(mut self, settings: &Settings, observer: &mut dyn Observer) -> Result<Fit<LinearModel>> {
         let mut settings = settings.clone();
-        settings.start = self.start.or(settings.start);
-        let fit = self.rows.fit(&mut self.formulation, &self.features, &settings, observer)?;
+        settings.start = self.start.take().or(settings.start);
+        let chooses = self.formulation.options.chooses_l1;
+        let chosen = chooses.then(|| self.choose_l1(&settings, observer)).transpose()?;
+        let (selection, passes) = chosen.map_or((None, 0.0), |(l1, start, selection, passes)| {
+            (self.formulation.options.l1, settings.start) = (l1, start);
+            (selection, passes)
+        });
+        let mut fit: Fit<LinearModel> =
+            self.rows.fit(&mut self.formulation, &self.features, &settings, observer)?;
+        fit.report.passes += passes;
+        if let Some(model) = &mut fit.model {
+            (model.selection, model.record.report.passes) = (selection, fit.report.passes);
+        }
         remember(fit, |model: &LinearModel| Ok(model.aggregate(&self.features, &self.rows.response)))
+    }
+
+    /// The optima under each of `l1s`, if the options leave `l1` open. By default those are 100, from the least that leaves all weights at zero
+    /// down to a hundredth of it. A run that is stopped has those that it reached.
+    pub fn path(
+        mut self,
+        l1s: Option<&[f64]>,
+        settings: &Settings,
+        observer: &mut dyn Observer,
+    ) -> Result<Fit<L1Path>> {
+        ensure!(self.formulation.options.chooses_l1, "a path needs options that leave l1 open");
+        ensure!(l1s.is_none_or(|l1s| !l1s.is_empty()), "l1 must hold at least one penalty");
+        l1s.unwrap_or_default()
+            .iter()
+            .try_for_each(|&l1| LinearOptions { l1, ..self.formulation.options }.validate())?;
+        self.settle_theta(settings, observer)?;
+        let (mut watch, count) = (self.rows.watch(observer, settings)?, self.features.cols());
+        let mut walk = self.walk(None, settings)?;
+        let path = walk.along(l1s, count, &mut watch)?;
+        let worst = walk.worst.expect("a path has at least one solve");
+        let conflict = worst.conflict.into_iter().map(|row| self.formulation.describe(row)).collect();
+        Ok(Fit::new(
+            worst.report.status.has_solution().then_some(path),
+            worst.report,
+            conflict,
+            worst.warnings,
+        ))
+    }
+
+    /// The penalty, a start near its optimum, what the choice rests on, and the passes that it took.
+    fn choose_l1(
+        &mut self,
+        settings: &Settings,
+        observer: &mut dyn Observer,
+    ) -> Result<(f64, Option<Vec<f64>>, Option<Selection>, f64)> {
+        self.settle_theta(settings, observer)?;
+        let (mut watch, response) = (self.rows.watch(observer, settings)?, &self.rows.response);
+        let folds = selection::folds(response, settings.seed);
+        ensure!(folds.len() > 1, "choosing l1 by cross-validation needs more than 1 sample; give l1 a value");
+        let without = |rows: Vec<usize>| {
+            let mut weights: Vec<f64> = (0..self.features.rows()).map(|row| response.weight(row)).collect();
+            rows.iter().for_each(|&row| weights[row] = 0.0);
+            Ok((rows, self.walk(Some(&weights), settings)?))
+        };
+        let (names, LinearOptions { loss, intercept, .. }) =
+            (&self.formulation.names, self.formulation.options);
+        let mut validation = Validation {
+            features: &self.features,
+            response,
+            loss,
+            scales: Moments::of(&self.features, names, response.weights.as_deref()).scales(names, intercept),
+            whole: self.walk(None, settings)?,
+            folds: folds.into_iter().map(without).collect::<Result<_>>()?,
+        };
+        let chosen = validation.choose(&mut watch)?;
+        let passes = validation.whole.passes + validation.folds.iter().map(|fold| fold.1.passes).sum::<f64>();
+        // Where there is nothing to choose from, the fit itself will say why.
+        Ok(chosen.map_or((1.0, None, None, passes), |(l1, stop, selection)| {
+            (l1, Some(stop.point), Some(selection), passes)
+        }))
+    }
+
+    /// A path needs one loss, so a theta that is left open is estimated once, under a tenth of the largest penalty.
+    fn settle_theta(&mut self, settings: &Settings, observer: &mut dyn Observer) -> Result<()> {
+        if theta::is_estimated(self.formulation.options.loss) {
+            let slopes = self.walk(None, settings)?.slopes(None, self.features.cols())?;
+            self.formulation.options.l1 =
+                slopes.into_iter().fold(0.0, |most, slope| (0.1 * slope.abs()).max(most));
+            self.rows.fit::<LinearModel>(&mut self.formulation, &self.features, settings, observer)?;
+        }
+        Ok(())
+    }
+
+    /// The problem under any L1 penalty, perhaps with other row `weights`.
+    fn walk(&self, weights: Option<&[f64]>, settings: &Settings) -> Result<Walk<'_>> {
+        let formulation: &dyn Formulation<LinearModel> = &self.formulation;
+        let loss = Objective::in_memory(self.features.view(), &self.rows.response, formulation.options())?;
+        let Objective::InMemory(linear, _) = self.formulation.with_penalties(loss)? else {
+            unreachable!("the rows are in memory")
+        };
+        let linear = weights.into_iter().try_fold(*linear, |linear, weights| linear.with_weights(weights))?;
+        Ok(Walk::new(Path::new(linear, formulation.polytope()?), settings))
     }
 }

@@ -5,6 +5,19 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::hint::black_box;
 
+/// The bytes from which a block gets huge pages, as NumPy's do. Small ones take longer to fault in than to fill.
+const HUGE: usize = 1 << 22;
+
+#[cfg(target_os = "linux")]
+fn ask_for_huge_pages(block: *mut u8, bytes: usize) {
+    let before = block.addr() % 4096;
+    // SAFETY: the pages are mapped, and this advice changes none of their contents. If it is refused, nothing happens.
+    unsafe { libc::madvise(block.wrapping_sub(before).cast(), bytes + before, libc::MADV_HUGEPAGE) };
+}
+
+#[cfg(not(target_os = "linux"))]
+fn ask_for_huge_pages(_: *mut u8, _: usize) {}
+
 /// A global allocator that hands the size of a failed request to a function.
 ///
 /// That function must neither allocate nor panic. If it returns, the request fails.
@@ -15,6 +28,8 @@ impl Guarded {
     fn checked(&self, bytes: usize, block: *mut u8) -> *mut u8 {
         if block.is_null() {
             self.0(bytes);
+        } else if bytes >= HUGE {
+            ask_for_huge_pages(block, bytes);
         }
         block
     }

@@ -58,7 +58,7 @@ impl<M: From<ShapeModel>> Formulation<M> for ShapeFormulation<'_> {
 
     /// The design has a column for the intercept, since a bound constrains it.
     fn options(&self) -> LinearOptions {
-        LinearOptions { loss: self.options.loss, l2: 0.0, standardise: false, intercept: false }
+        LinearOptions { loss: self.options.loss, intercept: false, ..LinearOptions::default() }
     }
 
     fn set_loss(&mut self, loss: Loss) {

@@ -88,8 +88,7 @@ impl Refit<Model> for Rows<'_, '_> {
     }
 
     fn redesign(&mut self, design: Design) -> Result<()> {
-        let options =
-            LinearOptions { loss: self.scoring.loss, l2: 0.0, standardise: false, intercept: false };
+        let options = LinearOptions { loss: self.scoring.loss, intercept: false, ..LinearOptions::default() };
         (self.scoring, self.design) = (design.scoring(options, &self.schema)?, design);
         Ok(())
     }

@@ -64,7 +64,13 @@ impl<'a> Task<'a> {
         let can_stream = method == Method::Block || self.summarise().is_some();
         ensure!(can_stream, "rows that come in chunks need the method block, not {method}");
         match &self.kind {
-            Kind::Linear(options, _) => options.validate(),
+            Kind::Linear(options, _) => {
+                ensure!(
+                    !options.chooses_l1,
+                    "choosing l1 by cross-validation needs the rows in memory; choose it on a sample, and give that value"
+                );
+                options.validate()
+            }
             Kind::Shape(options) => options.validate(),
             Kind::Metric(options, _) => options.validate(),
         }
@@ -90,7 +96,7 @@ impl<'a> Task<'a> {
         matches!(&self.kind, Kind::Shape(options) if options.has_row_rules())
     }
 
-    /// All that the sums of earlier rows depend on. A ridge and linear constraints are free to change.
+    /// All that the sums of earlier rows depend on. Penalties and linear constraints are free to change.
     pub(super) fn signature(&self) -> (Loss, bool, Option<ShapeOptions>) {
         match &self.kind {
             Kind::Linear(options, _) => (options.loss, options.intercept, None),

@@ -14,13 +14,31 @@ use super::record::Columns;
 pub struct LinearOptions {
     /// The loss of each row.
     pub loss: Loss,
-    /// The strength of the penalty.
+    /// The strength of the L1 penalty.
+    #[serde(default)]
+    pub l1: f64,
+    /// Whether cross-validation chooses that.
+    #[serde(default)]
+    pub chooses_l1: bool,
+    /// The strength of the ridge.
     pub l2: f64,
-    /// Whether the penalty is on the weights of standardised columns, so that their units do not matter.
+    /// Whether the ridge is on the weights of standardised columns, so that their units do not matter.
     #[serde(default)]
     pub standardise: bool,
     /// Whether the score has an intercept.
     pub intercept: bool,
+}
+
+/// What the choice of an L1 penalty rested on.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Selection {
+    /// The penalties that were tried, from the largest down.
+    pub l1s: Vec<f64>,
+    /// Under each: the mean held-out loss with its standard error, and the weights that are not zero.
+    pub losses: Vec<[f64; 2]>,
+    pub counts: Vec<usize>,
+    /// The weights that matter most, each with its value under each penalty.
+    pub traces: Vec<(usize, Vec<f64>)>,
 }
 
 /// A column of a linear model that has one weight for each level.

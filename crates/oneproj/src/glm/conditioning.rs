@@ -9,8 +9,8 @@ use faer::Mat;
 use serde::{Deserialize, Serialize};
 
 use crate::context::Stopped;
-use crate::linalg::vector::{add_scaled, max_abs};
-use crate::linalg::{Basis, Elimination, Matrix, Null, Threads, blocks};
+use crate::linalg::vector::{max_abs, vectorised};
+use crate::linalg::{Basis, Elimination, Matrix, Null, SparseRows, Threads, blocks};
 
 /// The most columns that are examined. Near dependence takes many digits, so they are the largest of the dense ones.
 const MOST_COLUMNS: usize = 128;
@@ -60,24 +60,42 @@ pub fn gram(
     sum
 }
 
-/// Of each centred column's nonzero entries in these `rows`: their number, the sum of their binary exponents and that of
-/// their squares; and their geometric mean, which is one for an intercept.
+/// Of each centred column's nonzero entries in these `rows`: their number, the sum of their squares, and their
+/// geometric mean, which is one for an intercept.
 pub fn magnitudes(
     features: &Matrix,
     rows: impl Iterator<Item = usize>,
     centre: Option<&[f64]>,
-) -> (Vec<[f64; 3]>, Vec<f64>) {
-    let mut sums = vec![[0.0; 3]; features.cols()];
-    for (col, value) in rows.flat_map(|row| features.row(row).entries()) {
-        let value = (value - centre.map_or(0.0, |centre| centre[col])).abs();
-        if value > 0.0 {
-            let exponent = value.to_bits() as f64 / (1u64 << 52) as f64 - 1023.0;
-            add_scaled(&mut sums[col], 1.0, &[1.0, exponent, value * value]);
+) -> [Vec<f64>; 3] {
+    let [mut counts, mut squares, mut exponents, zeros] = [(); 4].map(|()| vec![0.0; features.cols()]);
+    let add = |value: f64, count: &mut f64, square: &mut f64, exponents: &mut f64| {
+        let exponent = f64::from((value.abs().to_bits() >> 32) as i32) / f64::from(1 << 20) - 1023.0;
+        let is_seen = f64::from(value != 0.0);
+        (*count, *square, *exponents) =
+            (*count + is_seen, *square + value * value, *exponents + is_seen * exponent);
+    };
+    let middle = centre.unwrap_or(&zeros);
+    for row in rows.map(|row| features.row(row)) {
+        if features.is_sparse() {
+            row.for_each(|col, value| {
+                add(value - middle[col], &mut counts[col], &mut squares[col], &mut exponents[col])
+            });
+            continue;
         }
+        let sums = counts.iter_mut().zip(&mut squares).zip(&mut exponents);
+        vectorised(
+            #[inline(always)]
+            || {
+                for (((count, square), exponents), (value, middle)) in sums.zip(row.values.iter().zip(middle))
+                {
+                    add(value - middle, count, square, exponents);
+                }
+            },
+        );
     }
-    let mean = |[seen, exponents, _]: &[f64; 3]| if *seen > 0.0 { (exponents / seen).exp2() } else { 0.0 };
-    let means = sums.iter().map(mean).chain(centre.map(|_| 1.0)).collect();
-    (sums, means)
+    let mean = |(count, exponents): (&f64, f64)| if *count > 0.0 { (exponents / count).exp2() } else { 0.0 };
+    let means = counts.iter().zip(exponents).map(mean).chain(centre.map(|_| 1.0)).collect();
+    [counts, squares, means]
 }
 
 impl Screening {
@@ -92,24 +110,24 @@ impl Screening {
         let (cols, stride) =
             (features.cols(), (rows.clone().count() / (ROWS_PER_COLUMN * MOST_COLUMNS)).max(1));
         let rows: Vec<usize> = rows.step_by(stride).collect();
-        let sample = blocks::remap(features, rows.into_iter(), cols.max(1), |col, value| Some((col, value)));
-        let (count, centre_of) =
-            (sample.rows() as f64, |col: usize| centre.map_or(0.0, |centre| centre[col]));
-        let (sums, magnitudes) = magnitudes(&sample, 0..sample.rows(), centre);
+
+        let (count, centre_of) = (rows.len() as f64, |col: usize| centre.map_or(0.0, |centre| centre[col]));
+        let [seen, squares, magnitudes] = magnitudes(features, rows.iter().copied(), centre);
         let is_far_off =
             (0..cols).any(|col| centre_of(col).abs() > (10.0 * LOPSIDED * magnitudes[col]).max(1.0));
 
         let mut columns: Vec<usize> =
-            (0..cols).filter(|&col| cols <= MOST_COLUMNS || 32.0 * sums[col][0] >= count).collect();
+            (0..cols).filter(|&col| cols <= MOST_COLUMNS || 32.0 * seen[col] >= count).collect();
         columns.sort_by(|&a, &b| magnitudes[b].total_cmp(&magnitudes[a]));
         if cols > MOST_COLUMNS {
             // Any columns depend on each other if the rows are few, and most such directions would go unseen.
-            columns.truncate(MOST_COLUMNS.min(sample.rows() / ROWS_PER_COLUMN));
+            columns.truncate(MOST_COLUMNS.min(rows.len() / ROWS_PER_COLUMN));
         }
         columns.splice(..0, centre.map(|_| cols));
-        let squares = columns.iter().map(|&col| sums.get(col).map_or(1.0, |sums| sums[2] / count)).collect();
+        let squares = columns.iter().map(|&col| squares.get(col).map_or(1.0, |sum| sum / count)).collect();
         let mut screening = Self { magnitudes, columns, squares, basis: Basis::default(), is_far_off };
         if screening.exposed(diagonal).any(|col| col < cols) {
+            let sample = screening.sample(features, &rows);
             let mut gram = |basis: &Basis| {
                 Ok(gram(&sample, centre, basis, |_| count.recip(), &screening.columns, threads))
             };
@@ -117,6 +135,22 @@ impl Screening {
                 .unwrap_or_default();
         }
         screening
+    }
+
+    /// These `rows` of `features`. Of many columns, only the examined ones have entries.
+    fn sample(&self, features: &Matrix, rows: &[usize]) -> Matrix<'static> {
+        let (cols, mut sample) = (features.cols(), SparseRows::default());
+        if cols <= MOST_COLUMNS {
+            return blocks::remap(features, rows.iter().copied(), cols.max(1), |col, value| {
+                Some((col, value))
+            });
+        }
+        let mut examined: Vec<usize> = self.columns.iter().copied().filter(|&col| col < cols).collect();
+        examined.sort_unstable();
+        for row in rows.iter().map(|&row| features.row(row)) {
+            sample.push_row(examined.iter().filter_map(|&col| Some((col, row.values[row.place(col)?]))));
+        }
+        sample.finish(cols)
     }
 
     /// The columns that a penalty with this `diagonal` is too weak to keep apart.

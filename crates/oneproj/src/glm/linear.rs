@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::linalg::{Direction, Matrix};
 use crate::objective::{Objective, SecondOrder, Structure};
 
-/// The weighted mean of a [`Loss`] over linear scores, plus quadratic penalties.
+/// The weighted mean of a [`Loss`] over linear scores, plus penalties.
 pub struct Linear<'a> {
     pub(crate) glm: Glm<Memory<'a>>,
     gradient: Vec<f64>,
@@ -36,6 +36,11 @@ impl<'a> Linear<'a> {
     /// Adds the penalty `l2 |w|^2 / 2`.
     pub fn with_l2(self, l2: f64) -> Result<Self> {
         Ok(Self { glm: self.glm.with_l2(l2)?, ..self })
+    }
+
+    /// Adds the penalty `l1 sum |w|`. On a [`Polytope`](crate::Polytope), the default method makes its zeros exact.
+    pub fn with_l1(mut self, l1: f64) -> Result<Self> {
+        self.glm.set_l1(l1).map(|()| self)
     }
 
     /// Adds the penalty `|rows * w|^2 / 2`, such as the roughness of a curve, in place of any earlier one.
@@ -77,7 +82,10 @@ impl Objective for Linear<'_> {
     ) -> Result<Direction<'_>> {
         self.gradient.resize(point.len(), 0.0);
         self.glm.source.sample_gradient(point, batch, &mut self.gradient, context);
-        self.glm.penalise(point, 0.0, &mut self.gradient);
+        self.glm.penalise(point, &mut self.gradient);
+        let terms =
+            self.gradient.iter_mut().zip(point).zip(self.glm.l1()).filter(|((_, weight), _)| **weight != 0.0);
+        terms.for_each(|((slope, weight), l1)| *slope += l1.copysign(*weight));
         Ok(Direction::Dense(&self.gradient))
     }
 
@@ -87,11 +95,11 @@ impl Objective for Linear<'_> {
 
     fn value(&mut self, point: &[f64], context: &mut Context) -> Result<Option<f64>> {
         let loss = self.glm.source.pass(point, 0.0, None, &context.threads).value;
-        Ok(Some(loss + self.glm.penalise(point, 0.0, &mut vec![0.0; point.len()]).value))
+        Ok(Some(loss + self.glm.penalise(point, &mut vec![0.0; point.len()]).value))
     }
 
     fn strong_convexity(&self) -> f64 {
-        if self.glm.source.centre().is_some() { 0.0 } else { self.glm.modulus() }
+        self.glm.moduli().into_iter().reduce(f64::min).unwrap_or(0.0)
     }
 
     fn start(&self) -> Vec<f64> {
@@ -106,7 +114,7 @@ impl Objective for Linear<'_> {
     }
 
     fn has_kinks(&self) -> bool {
-        self.glm.source.loss().kink().is_some()
+        self.glm.source.loss().kink().is_some() || !self.glm.l1().is_empty()
     }
 
     fn falls_for_ever(&mut self, direction: &[f64]) -> bool {

@@ -11,8 +11,8 @@ use crate::context::{Context, Stopped};
 use crate::error::{Result, ensure};
 use crate::linalg::vector::add_scaled;
 use crate::linalg::{Basis, Hessian, Matrix, SparseRows};
-use crate::objective::{Correction, Evaluation, Profile, SecondOrder};
-use crate::penalty::{Curvature, Penalty, Ridge, Tikhonov};
+use crate::objective::{Correction, Evaluation, Kinks, Profile, SecondOrder};
+use crate::penalty::{self, Curvature, Lasso, Penalty, Ridge};
 
 /// The most coordinates whose Hessian is kept for their standard errors.
 pub const MOST_KEPT: usize = 1025;
@@ -23,23 +23,13 @@ pub struct Glm<S> {
     /// Each with the name under which a later one replaces it.
     penalties: Vec<(&'static str, Box<dyn Penalty>)>,
     pub(crate) basis: Option<Basis>,
-    /// The weights and the smoothing width of the last evaluation, and of the last Hessian.
-    last: (Vec<f64>, f64),
-    anchor: (Vec<f64>, f64),
     /// What a solve leaves for the standard errors: its basis, and in that the Hessian of a quadratic loss.
     pub(crate) kept: (Option<Basis>, Option<Mat<f64>>),
 }
 
 impl<S: Source> Glm<S> {
     pub(crate) fn of(source: S) -> Self {
-        Self {
-            source,
-            penalties: Vec::new(),
-            basis: None,
-            last: Default::default(),
-            anchor: Default::default(),
-            kept: (None, None),
-        }
+        Self { source, penalties: Vec::new(), basis: None, kept: (None, None) }
     }
 
     pub(crate) fn set_penalty(&mut self, name: &'static str, penalty: Option<Box<dyn Penalty>>) {
@@ -50,15 +40,22 @@ impl<S: Source> Glm<S> {
     /// As [`Linear::with_l2`](crate::Linear::with_l2).
     pub fn with_l2(mut self, l2: f64) -> Result<Self> {
         ensure!(l2 >= 0.0 && l2.is_finite(), "l2 must be finite and not negative, not {l2}");
-        self.set_penalty("l2", (l2 > 0.0).then(|| Box::new(Ridge(l2)) as _));
+        self.set_penalty("l2", (l2 > 0.0).then(|| Box::new(Ridge(vec![l2; self.source.shape().0])) as _));
         Ok(self)
+    }
+
+    /// As [`Linear::with_l1`](crate::Linear::with_l1).
+    pub fn set_l1(&mut self, l1: f64) -> Result<()> {
+        ensure!(l1 >= 0.0 && l1.is_finite(), "l1 must be finite and not negative, not {l1}");
+        self.set_penalty("l1", (l1 > 0.0).then(|| Box::new(Lasso(vec![l1; self.source.shape().0])) as _));
+        Ok(())
     }
 
     /// As [`Linear::with_penalty`](crate::Linear::with_penalty).
     pub fn with_penalty(mut self, rows: Matrix) -> Result<Self> {
         let (found, wanted) = (rows.cols(), self.source.shape().0);
         ensure!(found == wanted, "there are {wanted} features, but the penalty has {found} columns");
-        self.set_penalty("rows", Some(Box::new(Tikhonov(rows.compressed(wanted)))));
+        self.set_penalty("rows", Some(penalty::of_rows(rows.compressed(wanted))));
         Ok(self)
     }
 
@@ -66,8 +63,15 @@ impl<S: Source> Glm<S> {
         self.penalties.iter().map(|penalty| &*penalty.1)
     }
 
-    pub(crate) fn modulus(&self) -> f64 {
-        self.penalties().fold(0.0, |sum, penalty| sum + penalty.modulus())
+    /// The diagonal penalties' Hessian, in the original coordinates.
+    fn ridges(&self) -> Vec<f64> {
+        let mut ridges = vec![0.0; self.source.shape().1];
+        for penalty in self.penalties() {
+            if let Curvature::Diagonal(own) = penalty.curvature() {
+                add_scaled(&mut ridges[..own.len()], 1.0, own);
+            }
+        }
+        ridges
     }
 
     /// `point` in the original coordinates.
@@ -84,14 +88,16 @@ impl<S: Source> Glm<S> {
         add_scaled(gradient, 1.0, &basis.gradient(&own));
     }
 
-    /// The penalties at `point`, whose gradient is added to `gradient`.
-    pub(crate) fn penalise(&self, point: &[f64], width: f64, gradient: &mut [f64]) -> Evaluation {
-        let (point, mut sum) = (self.original(point), Evaluation::default());
+    /// The penalties at `point`. The gradient of all but their L1 terms is added to `gradient`.
+    pub(crate) fn penalise(&self, point: &[f64], gradient: &mut [f64]) -> Evaluation {
+        let (point, mut smoothed) = (self.original(point), 0.0);
         self.add_in_original(gradient, |gradient| {
-            self.penalties()
-                .for_each(|penalty| sum += penalty.evaluate(&point[..gradient.len()], width, gradient));
+            smoothed =
+                self.penalties().map(|penalty| penalty.evaluate(&point[..gradient.len()], gradient)).sum();
         });
-        sum
+        let terms = self.penalties().flat_map(|penalty| penalty.l1().iter().zip(&*point));
+        let value = smoothed + terms.map(|(strength, weight)| strength * weight.abs()).sum::<f64>();
+        Evaluation { value, smoothed, scale: value, ..Evaluation::default() }
     }
 
     /// `direction` on the coordinates that no penalty holds. Only those can run away.
@@ -101,14 +107,13 @@ impl<S: Source> Glm<S> {
         self.basis.as_ref().map(|basis| basis.to_conditioned(&direction)).unwrap_or(direction)
     }
 
-    /// The penalties' Hessian at these `weights`: a diagonal, and rows `R` of `R' R`.
-    fn curvature(&self, weights: &[f64], width: f64) -> (Vec<f64>, Vec<Matrix<'static>>) {
+    /// The penalties' Hessian: a diagonal, and rows `R` of `R' R`.
+    fn curvature(&self) -> (Vec<f64>, Vec<Matrix<'static>>) {
         let dim = self.source.shape().1;
-        let (mut diagonal, mut roots) = (vec![0.0; dim], Vec::new());
+        let (mut diagonal, mut roots) = (self.ridges(), Vec::new());
         for penalty in self.penalties() {
-            match penalty.curvature(weights, width) {
-                Curvature::Diagonal(own) => add_scaled(&mut diagonal[..own.len()], 1.0, &own),
-                Curvature::Root(rows) => roots.push(rows.compressed(dim)),
+            if let Curvature::Root(rows) = penalty.curvature() {
+                roots.push(rows.compressed(dim));
             }
         }
         if let Some(basis) = &self.basis {
@@ -121,9 +126,9 @@ impl<S: Source> Glm<S> {
         (diagonal, roots)
     }
 
-    /// Adds the penalties' Hessian at the point last evaluated.
+    /// Adds the penalties' Hessian.
     pub(crate) fn add_curvature(&self, hessian: &mut Hessian) {
-        let (diagonal, roots) = self.curvature(&self.last.0, self.last.1);
+        let (diagonal, roots) = self.curvature();
         match hessian {
             Hessian::Dense(lower) => {
                 diagonal.iter().enumerate().for_each(|(at, entry)| lower[(at, at)] += entry);
@@ -141,9 +146,9 @@ impl<S: Source> Glm<S> {
         !self.penalties.is_empty()
     }
 
-    /// The diagonal of the quadratic penalties' Hessian.
+    /// The diagonal of the penalties' Hessian.
     fn penalty_diagonal(&self) -> Vec<f64> {
-        let (shift, parts) = self.curvature(&vec![0.0; self.source.shape().0], f64::INFINITY);
+        let (shift, parts) = self.curvature();
         Hessian::Root { parts, shift }.diagonal()
     }
 }
@@ -152,10 +157,7 @@ impl<S: Source> SecondOrder for Glm<S> {
     fn profile(&mut self, context: &Context) -> Profile {
         let (mut profile, loss) = (self.source.profile(context), self.source.loss());
         profile.value_at_zero = profile.value_at_zero.min(self.source.targets().largest_ordinary_value(loss));
-        if self.penalties().any(Penalty::is_kinked) {
-            (profile.is_kinked, profile.is_quadratic) = (true, false);
-        }
-        for rows in self.curvature(&vec![0.0; self.source.shape().0], f64::INFINITY).1 {
+        for rows in self.curvature().1 {
             profile.entries += rows.stored() as f64;
             profile.hessian_products +=
                 (0..rows.rows()).map(|row| rows.row(row).values.len().pow(2) as f64 / 2.0).sum::<f64>();
@@ -171,8 +173,7 @@ impl<S: Source> SecondOrder for Glm<S> {
         context: &mut Context,
     ) -> Result<Evaluation, Stopped> {
         let mut evaluation = self.source.evaluate(point, width, gradient, context)?;
-        evaluation += self.penalise(point, width, gradient);
-        self.last = (self.original(point)[..self.source.shape().0].to_vec(), width);
+        evaluation += self.penalise(point, gradient);
         Ok(evaluation)
     }
 
@@ -183,7 +184,7 @@ impl<S: Source> SecondOrder for Glm<S> {
         context: &mut Context,
     ) -> Result<Hessian, Stopped> {
         let mut hessian = self.source.hessian(dense, rows, context)?;
-        self.anchor.clone_from(&self.last);
+
         let is_final = rows.is_none() && self.source.loss().form() == Form::Quadratic;
         self.kept = match &hessian {
             Hessian::Dense(lower) if is_final && lower.nrows() <= MOST_KEPT => {
@@ -201,20 +202,42 @@ impl<S: Source> SecondOrder for Glm<S> {
         residual: &mut [f64],
         context: &mut Context,
     ) -> Result<Correction, Stopped> {
-        let (mut correction, step) = (self.source.correct(step, residual, context)?, self.original(step));
-        let (at, anchor) = ((&self.last.0[..], self.last.1), (&self.anchor.0[..], self.anchor.1));
-        self.add_in_original(residual, |residual| {
-            self.penalties().for_each(|penalty| {
-                correction.gap += penalty.correct(at, anchor, &step[..residual.len()], residual)
-            });
-        });
+        let mut correction = self.source.correct(step, residual, context)?;
+        // A quadratic form is its own model.
+        correction.gap += self.penalise(step, residual).smoothed;
         Ok(correction)
     }
 
+    fn l1(&self) -> Vec<f64> {
+        let mut strengths = Vec::new();
+        for own in self.penalties().map(Penalty::l1).filter(|own| !own.is_empty()) {
+            strengths.resize(own.len(), 0.0);
+            add_scaled(&mut strengths, 1.0, own);
+        }
+        strengths
+    }
+
+    fn diagonal(&mut self, rows: Option<usize>, context: &mut Context) -> Option<Vec<f64>> {
+        let mut diagonal = self.source.columnar()?.diagonal(rows, context);
+        add_scaled(&mut diagonal, 1.0, &self.penalty_diagonal());
+        self.kept = (self.basis.clone(), None);
+        Some(diagonal)
+    }
+
+    fn columns(&mut self, which: &[usize], context: &Context) -> Option<(Matrix<'static>, Vec<f64>)> {
+        let (columns, (shift, roots)) = (self.source.columnar()?.columns(which, context), self.curvature());
+        let columns = roots.iter().fold(columns, |columns, rows| columns.beside(&rows.transposed(), which));
+        Some((columns, which.iter().map(|&col| shift[col]).collect()))
+    }
+
+    fn kinks(&mut self) -> Option<Kinks> {
+        let ((ridges, roots), cols) = (self.curvature(), self.source.shape().0);
+        let is_ridged = roots.is_empty() && cols > 0 && ridges[..cols].iter().all(|&ridge| ridge > 0.0);
+        self.source.columnar().filter(|_| is_ridged)?.kinks(&ridges[..cols])
+    }
+
     fn moduli(&self) -> Vec<f64> {
-        let (cols, dim) = self.source.shape();
-        let mut moduli = vec![self.modulus(); cols];
-        moduli.resize(dim, 0.0);
+        let mut moduli = self.ridges();
         self.basis.iter().for_each(|basis| basis.transform_moduli(&mut moduli));
         moduli
     }

@@ -7,8 +7,8 @@ use super::family::Loss;
 use super::moments::{Inquiry, Moments};
 use super::targets::Targets;
 use crate::context::{Context, Stopped};
-use crate::linalg::{Basis, Hessian};
-use crate::objective::{Correction, Evaluation, Profile};
+use crate::linalg::{Basis, Hessian, Matrix};
+use crate::objective::{Correction, Evaluation, Kinks, Profile};
 
 /// The weighted mean loss of some rows. Methods that [`SecondOrder`](crate::objective::SecondOrder) has too mean the same.
 pub trait Source {
@@ -74,4 +74,18 @@ pub trait Source {
     fn rebase(&mut self, basis: Option<&Basis>);
 
     fn passes(&self) -> f64;
+
+    fn columnar(&mut self) -> Option<&mut dyn Columnar> {
+        None
+    }
+}
+
+/// Rows that are at hand in any order.
+pub trait Columnar {
+    fn diagonal(&mut self, rows: Option<usize>, context: &mut Context) -> Vec<f64>;
+
+    fn columns(&mut self, which: &[usize], context: &Context) -> Matrix<'static>;
+
+    /// Under ridges of these `moduli`.
+    fn kinks(&mut self, moduli: &[f64]) -> Option<Kinks>;
 }

@@ -53,11 +53,12 @@ struct Directions {
 }
 
 impl<S: Source> Glm<S> {
-    /// The statistics of the `solution` over `set`. `None` if there are too many weights, or the rows refuse a pass.
+    /// The statistics of the `solution` over `set`. `None` if there are too many weights, if an L1 penalty
+    /// has selected among them, or the rows refuse a pass.
     pub fn errors(&mut self, set: &Polytope, solution: &Solution, context: &mut Context) -> Option<Errors> {
         let (dim, centre) = (solution.point.len(), self.source.centre().map(<[f64]>::to_vec));
         let is_plain = set.constraints().len() <= FEW_CONSTRAINTS && !self.is_penalised();
-        if dim > if is_plain { MOST_KEPT } else { MOST_REGULARISED } {
+        if dim > if is_plain { MOST_KEPT } else { MOST_REGULARISED } || !self.l1().is_empty() {
             return None;
         }
         let (basis, kept) = std::mem::take(&mut self.kept);

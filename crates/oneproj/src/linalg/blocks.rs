@@ -83,6 +83,24 @@ pub fn gram<T: Real>(
     sum
 }
 
+/// The lower triangle of `matrix' * matrix`.
+pub fn column_products(matrix: &Matrix, threads: &Threads) -> Mat<f64> {
+    let mut lower = Mat::zeros(matrix.cols(), matrix.cols());
+    match matrix.as_dense() {
+        Some(dense) => add_lower(&mut lower, 1.0, dense.transpose(), dense.transpose(), threads),
+        None => matrix.add_gram(&mut lower),
+    }
+    lower
+}
+
+/// The lower triangle of `matrix * matrix'`.
+pub fn row_products(matrix: &Matrix, threads: &Threads) -> Mat<f64> {
+    let Some(dense) = matrix.as_dense() else { return column_products(&matrix.transposed(), threads) };
+    let mut lower = Mat::zeros(matrix.rows(), matrix.rows());
+    add_lower(&mut lower, 1.0, dense, dense, threads);
+    lower
+}
+
 /// Writes every coordinate of `row`.
 pub fn write_row<T: Real>(row: Row, out: &mut [T]) {
     if row.indices.is_none() {
@@ -182,7 +200,10 @@ pub fn remap(
 ) -> Matrix<'static> {
     let entries = |row| matrix.row(row).entries().filter_map(|(col, value)| entry(col, value));
     if matrix.is_sparse() {
-        let mut builder = super::SparseRows::default();
+        let mut builder = super::SparseRows::with_capacity(
+            rows.len(),
+            matrix.stored() / matrix.rows().max(1) * (rows.len() + rows.len() / 8),
+        );
         rows.for_each(|row| builder.push_row(entries(row)));
         return builder.finish(cols);
     }

@@ -36,6 +36,27 @@ pub trait SecondOrder {
         context: &mut Context,
     ) -> Result<Correction, Stopped>;
 
+    /// For each weight, the multiple of `|w|` in the value. Empty if there are none. Gradients, Hessians and the
+    /// smoothed value leave those terms out.
+    fn l1(&self) -> Vec<f64> {
+        Vec::new()
+    }
+
+    /// As [`hessian`](Self::hessian), but only its diagonal. `None` unless [`columns`](Self::columns) can give the rest.
+    fn diagonal(&mut self, _rows: Option<usize>, _context: &mut Context) -> Option<Vec<f64>> {
+        None
+    }
+
+    /// Of that Hessian, `R' R + diag(shift)`: some columns of `R`, as rows, and their shifts.
+    fn columns(&mut self, _which: &[usize], _context: &Context) -> Option<(Matrix<'static>, Vec<f64>)> {
+        None
+    }
+
+    /// The rows of a loss with kinks, if every weight has a ridge and no penalty ties weights together.
+    fn kinks(&mut self) -> Option<Kinks> {
+        None
+    }
+
     /// For each coordinate, a modulus of strong convexity that holds along it whatever the others do.
     fn moduli(&self) -> Vec<f64>;
 
@@ -63,6 +84,16 @@ pub trait SecondOrder {
     fn passes(&self) -> f64 {
         0.0
     }
+}
+
+/// Losses that each have one kink, in the terms of their conjugates.
+pub struct Kinks {
+    /// The features, without any intercept, each divided by the root of its ridge.
+    pub rows: Matrix<'static>,
+    /// For each row: its slopes on either side, the score at its kink, and the curvature of its conjugate.
+    pub slopes: Vec<[f64; 2]>,
+    pub places: Vec<f64>,
+    pub bowls: Vec<f64>,
 }
 
 /// What a solver plans by.

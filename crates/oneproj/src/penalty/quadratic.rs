@@ -1,42 +1,40 @@
 //! Quadratic penalties.
 
 use super::contract::{Curvature, Penalty};
-use crate::linalg::vector::{add_scaled, dot};
 use crate::linalg::{Matrix, Row};
-use crate::objective::Evaluation;
 
-fn smooth(value: f64) -> Evaluation {
-    Evaluation { value, smoothed: value, scale: value, ..Evaluation::default() }
+/// `|P w|^2 / 2` for the compressed rows `P`, in the simplest form that it has.
+pub fn of_rows(rows: Matrix<'static>) -> Box<dyn Penalty> {
+    let whole = Tikhonov(rows);
+    if whole.rows().any(|row| row.values.len() > 1) {
+        return Box::new(whole);
+    }
+    let mut strengths = vec![0.0; whole.0.cols()];
+    whole.rows().flat_map(Row::entries).for_each(|(col, value)| strengths[col] += value * value);
+    Box::new(Ridge(strengths))
 }
 
-/// `strength |w|^2 / 2`, for a positive strength.
-pub struct Ridge(pub f64);
+/// `sum strength_j w_j^2 / 2`.
+pub struct Ridge(pub Vec<f64>);
 
 impl Penalty for Ridge {
-    fn is_kinked(&self) -> bool {
-        false
+    fn evaluate(&self, weights: &[f64], gradient: &mut [f64]) -> f64 {
+        self.0.iter().zip(weights).zip(gradient).fold(0.0, |sum, ((strength, weight), slope)| {
+            *slope += strength * weight;
+            sum + 0.5 * strength * weight * weight
+        })
     }
 
-    fn evaluate(&self, weights: &[f64], _: f64, gradient: &mut [f64]) -> Evaluation {
-        add_scaled(gradient, self.0, weights);
-        smooth(0.5 * self.0 * dot(weights, weights))
-    }
-
-    fn curvature(&self, weights: &[f64], _: f64) -> Curvature<'_> {
-        Curvature::Diagonal(vec![self.0; weights.len()])
-    }
-
-    fn modulus(&self) -> f64 {
-        self.0
+    fn curvature(&self) -> Curvature<'_> {
+        Curvature::Diagonal(&self.0)
     }
 
     fn hold(&self, direction: &mut [f64]) {
-        direction.fill(0.0);
+        direction.iter_mut().zip(&self.0).filter(|pair| *pair.1 > 0.0).for_each(|pair| *pair.0 = 0.0);
     }
 }
 
-/// `|P w|^2 / 2`, for compressed rows `P`.
-pub struct Tikhonov(pub Matrix<'static>);
+struct Tikhonov(Matrix<'static>);
 
 impl Tikhonov {
     fn rows(&self) -> impl Iterator<Item = Row<'_>> {
@@ -45,24 +43,16 @@ impl Tikhonov {
 }
 
 impl Penalty for Tikhonov {
-    fn is_kinked(&self) -> bool {
-        false
-    }
-
-    fn evaluate(&self, weights: &[f64], _: f64, gradient: &mut [f64]) -> Evaluation {
-        smooth(self.rows().fold(0.0, |sum, row| {
+    fn evaluate(&self, weights: &[f64], gradient: &mut [f64]) -> f64 {
+        self.rows().fold(0.0, |sum, row| {
             let value = row.dot(weights);
             row.add_to(value, gradient);
             sum + 0.5 * value * value
-        }))
+        })
     }
 
-    fn curvature(&self, _: &[f64], _: f64) -> Curvature<'_> {
+    fn curvature(&self) -> Curvature<'_> {
         Curvature::Root(self.0.view())
-    }
-
-    fn modulus(&self) -> f64 {
-        0.0
     }
 
     fn hold(&self, direction: &mut [f64]) {

@@ -95,7 +95,7 @@ impl Set for Polytope<'_> {
 
     fn oracle(&mut self, point: &[f64], _: &mut Context) -> Result<Cut<'_>> {
         check_length("polytope", self.dim(), point)?;
-        let Constraints { rows, lower, upper, inverse_norms } = &self.projector.constraints;
+        let Constraints { rows, lower, upper, inverse_norms, .. } = &self.projector.constraints;
         let mut furthest = None;
         for row in (0..rows.rows()).filter(|&row| self.constraints().restricts(row)) {
             let value = rows.row(row).dot(point);

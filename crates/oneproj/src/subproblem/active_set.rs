@@ -4,8 +4,10 @@
 //! projection onto a larger set. A violated row pulls the point along the face of the active ones, and releases any
 //! whose multiplier falls to zero on the way. Unlike Hildreth's steps, these do not slow down when rows are nearly
 //! parallel, but each costs a product with the orthogonal factor.
+//!
+//! A soft row is also released when its multiplier reaches the cap, where it then rests.
 
-use super::constraints::{Constraints, Step, Support};
+use super::constraints::{Constraints, Step, Support, clamp};
 use super::farkas::{Finding, judge};
 use super::precision::Precision;
 use super::qr::{DEPENDENT, Qr};
@@ -56,6 +58,18 @@ pub struct ActiveSet<T> {
     /// One over the norm of each row, in the diagonal of the preconditioner.
     inverse_norms: Vec<f64>,
     point: Vec<T>,
+    /// The multiplier of each row that is not active.
+    resting: Vec<f64>,
+}
+
+/// The least and the largest multiplier of a `row` that is active on this `side`.
+fn range(constraints: &Constraints, row: usize, side: f64) -> [f64; 2] {
+    let cap = constraints.cap(row);
+    match side > 0.0 {
+        _ if cap.is_finite() || constraints.is_equality(row) => [-cap, cap],
+        true => [0.0, cap],
+        false => [-cap, 0.0],
+    }
 }
 
 fn widened<T: Precision>(vector: &[f64]) -> Vec<T> {
@@ -79,7 +93,12 @@ impl<T: Precision> ActiveSet<T> {
             true => f64::INFINITY,
             false => multipliers[row].abs() / inverse_norms[row],
         };
-        let mut rows: Vec<usize> = (0..constraints.len()).filter(|&row| force(row) > 0.0).collect();
+        // The rounding of a multiplier that rests at its cap is no reason to make it active.
+        let is_capped = |row: usize| multipliers[row].abs() >= (1.0 - DEPENDENT) * constraints.cap(row);
+        let rest =
+            |row: usize| if is_capped(row) { constraints.cap(row).copysign(multipliers[row]) } else { 0.0 };
+        let mut rows: Vec<usize> =
+            (0..constraints.len()).filter(|&row| force(row) > 0.0 && !is_capped(row)).collect();
         rows.sort_by(|&a, &b| force(b).total_cmp(&force(a)));
         // At a degenerate point more rows have a multiplier than can be independent.
         rows.truncate(2 * dim);
@@ -102,7 +121,13 @@ impl<T: Precision> ActiveSet<T> {
                 multiplier: multipliers[row].into(),
             }));
         }
-        Ok(Self { active, qr, inverse_norms, point: Vec::new() })
+        Ok(Self {
+            active,
+            qr,
+            inverse_norms,
+            point: Vec::new(),
+            resting: (0..constraints.len()).map(rest).collect(),
+        })
     }
 
     /// Moves to the projection onto the active rows alone, after releasing those that it would pull on.
@@ -116,6 +141,9 @@ impl<T: Precision> ActiveSet<T> {
             let mut moved: Vec<T> = step.gradient.iter().map(|&slope| (-slope).into()).collect();
             for active in &self.active {
                 T::add_row(&mut moved, -active.multiplier, step.constraints.rows.row(active.row));
+            }
+            for row in step.constraints.soft() {
+                T::add_row(&mut moved, (-self.resting[row]).into(), step.constraints.rows.row(row));
             }
             T::whiten(step.preconditioner, &mut moved, &context.threads);
             let mut change = vec![T::default(); self.active.len()];
@@ -131,8 +159,9 @@ impl<T: Precision> ActiveSet<T> {
             let count = self.active.len();
             for at in (0..count).rev() {
                 let Active { row, side, multiplier, .. } = self.active[at];
-                if side * multiplier.rounded() < 0.0 && !step.constraints.is_equality(row) {
-                    self.release(at);
+                let (multiplier, [least, most]) = (multiplier.rounded(), range(step.constraints, row, side));
+                if multiplier < least || multiplier > most {
+                    self.release(at, clamp(multiplier, least, most));
                 }
             }
             if self.active.len() == count {
@@ -163,7 +192,11 @@ impl<T: Precision> ActiveSet<T> {
 
     fn excess(&self, constraints: &Constraints, row: usize) -> T {
         let value = T::dot_row(constraints.rows.row(row), &self.point);
-        let (lower, upper) = (T::from(constraints.lower[row]), T::from(constraints.upper[row]));
+        // A multiplier that rests at a cap has nothing more to give on that side.
+        let [lower, upper] = [-1.0, 1.0].map(|side: f64| match side * self.resting[row] > 0.0 {
+            true => T::from(side * f64::MAX),
+            false => T::from(constraints.limit(row, side)),
+        });
         value
             - if value > upper {
                 upper
@@ -222,6 +255,7 @@ impl<T: Precision> ActiveSet<T> {
         T::whiten(step.preconditioner, &mut normal, &Threads::one());
         let length = normalise(&mut normal);
         let (mut distance, mut force, mut moved) = (excess * side / length, zero, vec![zero; normal.len()]);
+        let (cap, from) = (step.constraints.cap(row), self.resting[row]);
         loop {
             let mut rest = normal.clone();
             let (coordinates, freedom) = self.qr.split(&mut rest);
@@ -247,19 +281,23 @@ impl<T: Precision> ActiveSet<T> {
                 _ => is_free || rate.abs() > DEPENDENT * (T::EPSILON / f64::EPSILON),
             };
             let yielding = self.active.iter().zip(&rates).enumerate().filter_map(|(at, (active, &rate))| {
-                let yields = active.side * rate.rounded() > 0.0 && !step.constraints.is_equality(active.row);
-                let amount = active.multiplier * active.length / rate;
-                (yields && may_yield(active.row, rate.rounded()))
-                    .then_some((at, if amount > zero { amount } else { zero }))
+                let end = range(step.constraints, active.row, active.side)[usize::from(rate.rounded() < 0.0)];
+                (rate.rounded() != 0.0 && end.is_finite() && may_yield(active.row, rate.rounded())).then(
+                    || {
+                        let amount = (active.multiplier - end.into()) * active.length / rate;
+                        (Some(at), if amount > zero { amount } else { zero }, end)
+                    },
+                )
             });
-            let first = yielding.min_by(|a, b| a.1.rounded().total_cmp(&b.1.rounded()));
+            let own = cap.is_finite().then(|| (None, length * (cap - side * from) - force, side * cap));
+            let first = yielding.chain(own).min_by(|a, b| a.1.rounded().total_cmp(&b.1.rounded()));
             let to_row = distance / (freedom * freedom);
-            let blocked = first.filter(|&(_, amount)| !is_free || amount < to_row);
+            let blocked = first.filter(|&(_, amount, _)| !is_free || amount < to_row);
             if !is_free && (blocked.is_none() || (is_slight && force == zero)) {
                 return Err(finding.unwrap_or(Finding::Nothing));
             }
 
-            let amount = blocked.map_or(to_row, |(_, amount)| amount);
+            let amount = blocked.map_or(to_row, |(_, amount, _)| amount);
             self.active
                 .iter_mut()
                 .zip(rates)
@@ -269,18 +307,30 @@ impl<T: Precision> ActiveSet<T> {
                 T::add_scaled(&mut moved, amount * -side, &rest);
                 distance += -amount * freedom * freedom;
             }
-            let Some((at, _)) = blocked else {
-                self.qr.push(coordinates, &rest, freedom);
-                self.active.push(Active { row, side, length, multiplier: force * side / length });
-                self.shift(step, moved);
-                return Ok(());
-            };
-            self.release(at);
+            match blocked {
+                Some((Some(at), _, end)) => {
+                    self.release(at, end);
+                    continue;
+                }
+                Some((None, _, end)) => self.resting[row] = end,
+                None => {
+                    self.qr.push(coordinates, &rest, freedom);
+                    self.active.push(Active {
+                        row,
+                        side,
+                        length,
+                        multiplier: force * side / length + from.into(),
+                    });
+                    self.resting[row] = 0.0;
+                }
+            }
+            self.shift(step, moved);
+            return Ok(());
         }
     }
 
-    fn release(&mut self, at: usize) {
-        self.active.remove(at);
+    fn release(&mut self, at: usize, multiplier: f64) {
+        self.resting[self.active.remove(at).row] = multiplier;
         self.qr.remove(at);
     }
 }
@@ -303,7 +353,7 @@ impl<T: Precision + Send + Sync> Pivoting for ActiveSet<T> {
         let ending =
             (0..count).find_map(|_| self.sweep(step, context).transpose()).unwrap_or(Ok(Ending::Inexact))?;
         point.iter_mut().zip(&self.point).for_each(|(out, &value)| *out = value.into());
-        step.multipliers.fill(0.0);
+        step.multipliers.copy_from_slice(&self.resting);
         self.active.iter().for_each(|active| step.multipliers[active.row] = active.multiplier.into());
         Ok(ending)
     }
@@ -312,8 +362,13 @@ impl<T: Precision + Send + Sync> Pivoting for ActiveSet<T> {
         let (point, mut sum, mut slack) = (widened(point), vec![T::default(); point.len()], T::default());
         for active in &self.active {
             T::add_row(&mut sum, active.multiplier, constraints.rows.row(active.row));
-            slack += active.multiplier * active.slack(constraints, &point);
+            if active.row < constraints.soft().start {
+                slack += active.multiplier * active.slack(constraints, &point);
+            }
         }
+        constraints
+            .soft()
+            .for_each(|row| T::add_row(&mut sum, self.resting[row].into(), constraints.rows.row(row)));
         normal.iter_mut().zip(sum).for_each(|(out, sum)| *out = sum.into());
         Support { slack: slack.into(), complementarity: slack.rounded().abs() }
     }

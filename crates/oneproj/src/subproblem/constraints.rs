@@ -1,15 +1,22 @@
 //! The rows and limits of a polytope, and the subproblem of one step on it.
 
+use std::ops::Range;
+
 use crate::linalg::vector::{max_abs, norm};
-use crate::linalg::{Matrix, Preconditioner};
+use crate::linalg::{Matrix, Preconditioner, SparseRows};
 
 /// `lower <= rows * x <= upper`.
+///
+/// The last rows may be *soft*. Such a row has no limits, but adds `cap |<a, x>|` to the objective: it is an equality
+/// whose multiplier is clipped to plus or minus `cap`.
 pub struct Constraints<'a> {
     pub rows: Matrix<'a>,
     pub lower: Vec<f64>,
     pub upper: Vec<f64>,
     /// One over each row's Euclidean norm, and zero for a zero row.
     pub inverse_norms: Vec<f64>,
+    /// One for each soft row.
+    pub caps: Vec<f64>,
 }
 
 /// `1 / length`, and zero for zero.
@@ -27,17 +34,48 @@ pub fn clamp(value: f64, lower: f64, upper: f64) -> f64 {
 impl<'a> Constraints<'a> {
     pub fn new(rows: Matrix<'a>, lower: Vec<f64>, upper: Vec<f64>) -> Self {
         let inverse_norms = (0..rows.rows()).map(|row| inverse(norm(rows.row(row).values))).collect();
-        Self { rows, lower, upper, inverse_norms }
+        Self { rows, lower, upper, inverse_norms, caps: Vec::new() }
+    }
+
+    /// The same constraints, and then a soft row for each coordinate that has an `l1` term.
+    pub fn with_l1(&self, l1: &[f64]) -> Constraints<'_> {
+        let (mut all, mut soft) = (self.view(), SparseRows::default());
+        for (col, &cap) in l1.iter().enumerate().filter(|entry| *entry.1 > 0.0) {
+            soft.push_row([(col, 1.0)].into_iter());
+            all.caps.push(cap);
+        }
+        if !all.caps.is_empty() {
+            all.rows = self.rows.compressed(self.rows.cols().max(l1.len()));
+            all.rows.append(&soft.finish(l1.len()));
+            all.lower.resize(all.rows.rows(), f64::NEG_INFINITY);
+            all.upper.resize(all.rows.rows(), f64::INFINITY);
+            all.inverse_norms.resize(all.rows.rows(), 1.0);
+        }
+        all
+    }
+
+    /// The same constraints, whose soft rows count for nothing.
+    pub fn hard(&self) -> Constraints<'_> {
+        Constraints { caps: Vec::new(), ..self.view() }
+    }
+
+    /// The same limits on other `rows`.
+    pub fn on(&self, rows: Matrix<'static>) -> Constraints<'static> {
+        Constraints {
+            caps: self.caps.clone(),
+            ..Constraints::new(rows, self.lower.clone(), self.upper.clone())
+        }
     }
 
     /// The same constraints, with their rows borrowed.
     pub fn view(&self) -> Constraints<'_> {
-        let Self { rows, lower, upper, inverse_norms } = self;
+        let Self { rows, lower, upper, inverse_norms, caps } = self;
         Constraints {
             rows: rows.view(),
             lower: lower.clone(),
             upper: upper.clone(),
             inverse_norms: inverse_norms.clone(),
+            caps: caps.clone(),
         }
     }
 
@@ -49,9 +87,20 @@ impl<'a> Constraints<'a> {
         self.rows.rows()
     }
 
-    /// Whether `row` forbids any point.
+    pub fn soft(&self) -> Range<usize> {
+        self.len() - self.caps.len()..self.len()
+    }
+
+    /// The most that the multiplier of `row` can be.
+    #[inline]
+    pub fn cap(&self, row: usize) -> f64 {
+        row.checked_sub(self.soft().start).map_or(f64::INFINITY, |at| self.caps[at])
+    }
+
+    /// Whether `row` forbids any point, or is soft.
     pub fn restricts(&self, row: usize) -> bool {
-        self.inverse_norms[row] > 0.0 && (self.lower[row].is_finite() || self.upper[row].is_finite())
+        self.inverse_norms[row] > 0.0
+            && (self.limit(row, -1.0).is_finite() || self.limit(row, 1.0).is_finite())
     }
 
     /// A row that no point can keep, even by itself.
@@ -77,7 +126,11 @@ impl<'a> Constraints<'a> {
     /// The limit that a multiplier of this sign presses on.
     #[inline]
     pub fn limit(&self, row: usize, sign: f64) -> f64 {
-        if sign > 0.0 { self.upper[row] } else { self.lower[row] }
+        match sign > 0.0 {
+            _ if row >= self.soft().start => 0.0,
+            true => self.upper[row],
+            false => self.lower[row],
+        }
     }
 
     /// The largest distance from `point` to a row's half-space.
@@ -127,13 +180,15 @@ impl<'a> Constraints<'a> {
         Constraints { lower: limits(&self.lower), upper: limits(&self.upper), ..self.view() }
     }
 
-    /// Writes the normal `A' y` of these `multipliers`, and measures `point` against the limits that they hold.
+    /// Writes the normal `A' y` of these `multipliers`, and measures `point` against the hard limits that they hold.
     pub fn support(&self, multipliers: &[f64], point: &[f64], normal: &mut [f64]) -> Support {
         normal.fill(0.0);
         let mut support = Support::default();
         for (row, &multiplier) in multipliers.iter().enumerate().filter(|entry| *entry.1 != 0.0) {
             self.rows.row(row).add_to(multiplier, normal);
-            support.add(multiplier * (self.limit(row, multiplier) - self.rows.row(row).dot(point)));
+            if row < self.soft().start {
+                support.add(multiplier * (self.limit(row, multiplier) - self.rows.row(row).dot(point)));
+            }
         }
         support
     }

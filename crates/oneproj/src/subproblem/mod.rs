@@ -4,6 +4,7 @@ mod active_set;
 mod conflict;
 pub(crate) mod conic;
 mod constraints;
+pub(crate) mod coordinate;
 pub(crate) mod cuts;
 mod exchangeable;
 mod farkas;

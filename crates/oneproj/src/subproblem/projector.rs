@@ -68,6 +68,12 @@ impl<'a> Projector<'a> {
         &self.multipliers
     }
 
+    /// Hands the multipliers to another method, which is to overwrite them.
+    pub fn multipliers_mut(&mut self) -> &mut [f64] {
+        self.engine = Engine::Idle;
+        &mut self.multipliers
+    }
+
     /// Keeps only the multipliers. Call it whenever the preconditioner changes.
     pub fn restart(&mut self) {
         self.multipliers();
@@ -89,13 +95,21 @@ impl<'a> Projector<'a> {
         }
     }
 
-    /// [`Constraints::support`], for the multipliers of the last step.
+    /// [`Constraints::support`] for the multipliers of the last step, with the Fenchel-Young gaps of the soft rows.
     pub fn support(&mut self, preconditioner: &Preconditioner, point: &[f64], normal: &mut [f64]) -> Support {
-        match &mut self.engine {
+        let mut support = match &mut self.engine {
             Engine::Sweeps(sweeps) => sweeps.support(preconditioner, point, normal),
             Engine::ActiveSet(active) => active.support(&self.constraints, point, normal),
             Engine::Idle => self.constraints.support(&self.multipliers, point, normal),
+        };
+        if !self.constraints.caps.is_empty() {
+            self.multipliers();
         }
+        for (row, cap) in self.constraints.soft().zip(&self.constraints.caps) {
+            let value = self.constraints.rows.row(row).dot(point);
+            support.add(cap * value.abs() - self.multipliers[row] * value);
+        }
+        support
     }
 
     /// `sum |y| |A| |x|` over some `columns`: what a relative change of their entries can do to the Lagrangian at `point`.

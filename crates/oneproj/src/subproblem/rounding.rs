@@ -1,6 +1,6 @@
 //! From a point that is feasible up to the rounding of its largest coordinate, to one that keeps each row in its own terms.
 //!
-//! Bounds and orders between two coordinates end up holding exactly, and a coordinate at a bound equals it. To that
+//! Bounds and orders between two coordinates end up holding exactly, and a coordinate at a bound or at the kink of an L1 term equals it. To that
 //! end the coordinates of tight orders are pooled, and each pool takes one value within its members' bounds. Any other
 //! row may miss by [`FEASIBLE`] of the sum of its terms' magnitudes.
 
@@ -106,7 +106,7 @@ impl Pools {
 }
 
 /// The values of `x` that keep `lower <= factor * x <= upper` in floating point, where any does.
-fn interval(factor: f64, lower: f64, upper: f64) -> (f64, f64) {
+pub fn interval(factor: f64, lower: f64, upper: f64) -> (f64, f64) {
     let (factor, lower, upper) =
         if factor > 0.0 { (factor, lower, upper) } else { (-factor, -upper, -lower) };
     let (least, most) = (lower / factor + 0.0, upper / factor + 0.0);
@@ -149,6 +149,10 @@ pub fn make_feasible(
         let (lower, upper) = (constraints.lower[row], constraints.upper[row]);
         let mut entries = constraints.rows.row(row).nonzeros();
         match (entries.next(), entries.next(), entries.next()) {
+            (Some((col, _)), None, _) if constraints.cap(row).is_finite() => {
+                let is_held = multiplier.abs() < constraints.cap(row);
+                tight_bounds.push((col, 0.0, if is_held { FEASIBLE * reach } else { NOISE * inputs }));
+            }
             (Some((col, factor)), None, _) => {
                 let ((least, most), pool) = (interval(factor, lower, upper), pools.of(col));
                 (pool.lower, pool.upper) = (pool.lower.max(least), pool.upper.min(most));

@@ -7,7 +7,7 @@
 //! t = y + <a, u>,    y' = t - clamp(t, lower, upper),    u' = u - (y' - y) a
 //! ```
 //!
-//! This is coordinate ascent on the dual of the projection. Lengthening `a` over-relaxes it for
+//! A soft row then clips `y'` to its cap. This is coordinate ascent on the dual of the projection. Lengthening `a` over-relaxes it for
 //! free. Sweeps visit a working set, which one scan of all the rows renews.
 
 use super::constraints::{Constraints, Step, Support, clamp};
@@ -32,6 +32,7 @@ const SCANS_OF_CHAINS: usize = 20;
 trait Normal: Copy {
     fn dot(self, long: &Matrix, point: &[f64]) -> f64;
     fn add_to(self, long: &Matrix, factor: f64, point: &mut [f64]);
+    fn cap(self) -> f64;
 }
 
 /// At most two entries, as bounds and order constraints have.
@@ -41,9 +42,9 @@ struct Pair {
     values: [f64; 2],
 }
 
-/// A row of [`Sweeps::long`].
+/// A row of [`Sweeps::long`], and its cap.
 #[derive(Clone, Copy)]
-struct Long(usize);
+struct Long(usize, f64);
 
 impl Normal for Pair {
     #[inline(always)]
@@ -56,6 +57,11 @@ impl Normal for Pair {
         point[self.cols[0] as usize] += factor * self.values[0];
         point[self.cols[1] as usize] += factor * self.values[1];
     }
+
+    #[inline(always)]
+    fn cap(self) -> f64 {
+        f64::INFINITY
+    }
 }
 
 impl Normal for Long {
@@ -67,6 +73,11 @@ impl Normal for Long {
     #[inline(always)]
     fn add_to(self, long: &Matrix, factor: f64, point: &mut [f64]) {
         long.row(self.0).add_to(factor, point);
+    }
+
+    #[inline(always)]
+    fn cap(self) -> f64 {
+        self.1
     }
 }
 
@@ -94,7 +105,7 @@ impl<N: Normal> Slabs<N> {
     }
 
     fn push(&mut self, normal: N, constraints: &Constraints, row: usize, factor: f64, multiplier: f64) {
-        let (lower, upper) = (factor * constraints.lower[row], factor * constraints.upper[row]);
+        let (lower, upper) = (factor * constraints.limit(row, -1.0), factor * constraints.limit(row, 1.0));
         self.slabs.push(Slab { normal, lower, upper, multiplier: multiplier / factor });
         self.sources.push((row, factor));
         if multiplier != 0.0 {
@@ -135,7 +146,8 @@ impl<N: Normal> Slabs<N> {
     fn sweep(&mut self, long: &Matrix, point: &mut [f64], backwards: bool) -> f64 {
         let step = |largest: f64, slab: &mut Slab<N>| {
             let pressed = slab.multiplier + slab.normal.dot(long, point);
-            let multiplier = pressed - clamp(pressed, slab.lower, slab.upper);
+            let cap = slab.normal.cap();
+            let multiplier = clamp(pressed - clamp(pressed, slab.lower, slab.upper), -cap, cap);
             let release = slab.multiplier - multiplier;
             slab.normal.add_to(long, release, point);
             slab.multiplier = multiplier;
@@ -159,7 +171,7 @@ impl<N: Normal> Slabs<N> {
     }
 
     fn add_support(&self, long: &Matrix, point: &[f64], support: &mut Support) {
-        for slab in &self.slabs[..self.working] {
+        for slab in self.slabs[..self.working].iter().filter(|slab| slab.normal.cap() == f64::INFINITY) {
             let value = slab.normal.dot(long, point);
             let limit = if slab.multiplier > 0.0 {
                 slab.upper
@@ -201,7 +213,7 @@ impl Sweeps {
             let entries = constraints.rows.row(row);
             let factor = length / entries.scaled_norm(&units);
             let scaled = entries.nonzeros().map(|(col, value)| (col, factor * value * units[col]));
-            if scaled.clone().nth(2).is_none() {
+            if scaled.clone().nth(2).is_none() && constraints.cap(row) == f64::INFINITY {
                 let mut pair = Pair::default();
                 scaled
                     .enumerate()
@@ -209,7 +221,13 @@ impl Sweeps {
                 pairs.push(pair, constraints, row, factor, multipliers[row]);
             } else {
                 long.push_row(scaled);
-                others.push(Long(others.slabs.len()), constraints, row, factor, multipliers[row]);
+                others.push(
+                    Long(others.slabs.len(), constraints.cap(row) / factor),
+                    constraints,
+                    row,
+                    factor,
+                    multipliers[row],
+                );
             }
         }
         let zeros = || vec![0.0; units.len()];

@@ -9,6 +9,7 @@ mod optima;
 mod planted;
 mod projections;
 mod reports;
+mod structure;
 
 /// Fails with every case that went wrong, since one seed alone says little about the cause.
 #[track_caller]

@@ -62,6 +62,7 @@ impl Constraint {
 pub struct Planted {
     pub loss: Loss,
     pub cols: usize,
+    pub l1: f64,
     pub l2: f64,
     pub has_intercept: bool,
     pub features: Vec<Entries>,
@@ -177,6 +178,11 @@ pub fn constraints(recipe: &Recipe, point: &[f64], force: f64, random: &mut Cont
         }
         Family::Sparse => (0..2 * cols).map(|_| scattered(3, cols, 0.0, random)).collect(),
         Family::Bounds => (0..cols).map(|col| vec![(col, 1.0)]).collect(),
+        Family::Budget => {
+            let mut dense = || (0..cols).map(|col| (col, 0.5 + random.uniform())).collect();
+            [dense(), dense()].into_iter().chain((0..cols).map(|col| vec![(col, 1.0)])).collect()
+        }
+        Family::None => Vec::new(),
         Family::Monotone => differences(1).collect(),
         Family::Convex => (2..cols).map(|col| vec![(col - 2, -1.0), (col - 1, 2.0), (col, -1.0)]).collect(),
         Family::Grid => differences(1).chain(differences(cols.isqrt() + 1)).collect(),
@@ -294,6 +300,7 @@ impl Rows {
         let planted = Planted {
             loss,
             cols,
+            l1: 0.0,
             l2,
             has_intercept,
             features,
@@ -321,6 +328,7 @@ impl Planted {
         Self {
             loss,
             cols,
+            l1: 0.0,
             l2: 0.0,
             has_intercept: true,
             features,
@@ -339,6 +347,7 @@ impl Planted {
         };
         let total: f64 = (0..self.targets.len()).filter(|&row| self.weights[row] > 0.0).map(loss).sum();
         total / self.weights.iter().sum::<f64>()
+            + self.l1 * point.iter().map(|value| value.abs()).sum::<f64>()
             + self.l2 / 2.0 * point.iter().map(|value| value * value).sum::<f64>()
     }
 
@@ -353,6 +362,8 @@ impl Planted {
             .with_weights(&self.weights)
             .unwrap()
             .with_offsets(&self.offsets[..])
+            .unwrap()
+            .with_l1(self.l1)
             .unwrap()
             .with_l2(l2)
             .unwrap();

@@ -5,6 +5,7 @@ mod html;
 mod linear;
 mod metric;
 mod parts;
+mod path;
 mod plot;
 mod ruler;
 mod shape;
@@ -22,9 +23,12 @@ pub fn of(model: &Model, scorecard: Option<&Scorecard>) -> Result<String> {
         Model::Shape(model) => {
             ("Shape-constrained model", shape::body(model)?, report::shape::facts(model), model.multipliers())
         }
-        Model::Linear(model) => {
-            ("Linear model", linear::body(model), report::linear::facts(model), model.multipliers())
-        }
+        Model::Linear(model) => (
+            "Linear model",
+            linear::body(model) + &path::body(model).unwrap_or_default(),
+            report::linear::facts(model),
+            model.multipliers(),
+        ),
         Model::Metric(model) => {
             ("Learned metric", metric::body(model)?, report::metric::facts(model), &[][..])
         }

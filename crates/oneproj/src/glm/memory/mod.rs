@@ -1,5 +1,6 @@
 //! Rows in memory.
 
+mod columns;
 mod curvature;
 mod pass;
 mod residuals;
@@ -15,7 +16,7 @@ use self::sample::Sampler;
 use super::conditioning::{self, Screening};
 use super::family::{Form, Loss, Prediction};
 use super::moments::{Inquiry, Moments};
-use super::source::Source;
+use super::source::{Columnar, Source};
 use super::targets::{Bulk, Targets};
 use crate::context::{Context, Stopped};
 use crate::error::{Error, Result, ensure};
@@ -64,6 +65,9 @@ struct Cache {
     cells: OnceLock<Vec<u32>>,
     /// The point of the scores, and its evaluation.
     last: Option<(Vec<f64>, Evaluation)>,
+    /// The gradient there, if it was asked for.
+    gradient: Vec<f64>,
+    magnitudes: Vec<f64>,
 }
 
 /// The weights and the intercept of a point.
@@ -222,6 +226,7 @@ impl Source for Memory<'_> {
     fn profile(&mut self, context: &Context) -> Profile {
         self.predictions.clear();
         self.bulk = self.targets().robust(self.loss);
+        self.cache.last.take_if(|_| self.bulk.is_some());
         let lengths = (0..self.rows()).map(|row| (self.features().row(row).values.len() + 1) as f64);
         Profile {
             rows: self.rows(),
@@ -243,6 +248,13 @@ impl Source for Memory<'_> {
         gradient: &mut [f64],
         context: &mut Context,
     ) -> Result<Evaluation, Stopped> {
+        // A run on a path starts where the last one ended.
+        let is_known =
+            |last: &&(Vec<f64>, _)| last.0 == point && self.width == width && !self.cache.gradient.is_empty();
+        if let Some((_, evaluation)) = self.cache.last.as_ref().filter(is_known) {
+            gradient.copy_from_slice(&self.cache.gradient);
+            return Ok(*evaluation);
+        }
         Ok(self.pass(point, width, Some(gradient), &context.threads))
     }
 
@@ -294,12 +306,15 @@ impl Source for Memory<'_> {
 
     /// A sample misses rare columns.
     fn magnitudes(&mut self, diagonal: &[f64], context: &Context) -> Vec<f64> {
-        let mut magnitudes = self.screen(diagonal, context).magnitudes.clone();
-        if magnitudes.contains(&0.0) {
-            let Design { features, centre } = self.original.as_ref().unwrap_or(&self.design);
-            (_, magnitudes) = conditioning::magnitudes(features, self.weighted(), centre.as_deref());
+        if self.cache.magnitudes.is_empty() {
+            let mut magnitudes = self.screen(diagonal, context).magnitudes.clone();
+            if magnitudes.contains(&0.0) {
+                let Design { features, centre } = self.original.as_ref().unwrap_or(&self.design);
+                [.., magnitudes] = conditioning::magnitudes(features, self.weighted(), centre.as_deref());
+            }
+            self.cache.magnitudes = magnitudes;
         }
-        magnitudes
+        self.cache.magnitudes.clone()
     }
 
     fn gram(&mut self, basis: &Basis, columns: &[usize], context: &mut Context) -> Result<Mat<f64>, Stopped> {
@@ -326,5 +341,9 @@ impl Source for Memory<'_> {
 
     fn passes(&self) -> f64 {
         self.rows_read as f64 / self.rows() as f64
+    }
+
+    fn columnar(&mut self) -> Option<&mut dyn Columnar> {
+        Some(self)
     }
 }

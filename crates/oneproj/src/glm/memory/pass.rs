@@ -37,6 +37,7 @@ impl Memory<'_> {
         let ranges =
             threads.ranges(self.rows(), (2 * self.features().stored() + LOSS_WORK * self.rows()) as f64);
         let parts = ranges.map(|range| (unclaimed.split_off_mut(..range.len()).unwrap_or_default(), range));
+        let is_zero = weights.iter().all(|&weight| weight == 0.0);
         let wanted = if gradient.is_some() { weights.len() } else { 0 };
 
         let parts = threads.map(parts, |(scores, range)| {
@@ -44,7 +45,11 @@ impl Memory<'_> {
                 (Sums { gradient: vec![0.0; wanted], ..Sums::default() }, Block::new());
             for (scores, first) in scores.chunks_mut(BLOCK).zip(range.step_by(BLOCK)) {
                 let rows = first..first + scores.len();
-                self.features().dot_rows(rows.clone(), weights, scores);
+                if is_zero {
+                    scores.fill(0.0)
+                } else {
+                    self.features().dot_rows(rows.clone(), weights, scores)
+                }
                 scores
                     .iter_mut()
                     .zip(rows.clone())
@@ -57,10 +62,12 @@ impl Memory<'_> {
             sums
         });
 
+        self.cache.gradient.clear();
         if let Some(gradient) = gradient {
             gradient.fill(0.0);
             parts.iter().for_each(|part| add_scaled(&mut gradient[..wanted], 1.0, &part.gradient));
             self.add_intercept(parts.iter().map(|part| part.slope).sum(), gradient);
+            self.cache.gradient.extend_from_slice(gradient);
         }
         for ((prediction, score), target) in self.predictions.iter_mut().zip(&scores).zip(self.targets) {
             prediction.note_trial(score - target);

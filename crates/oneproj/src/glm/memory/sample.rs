@@ -3,8 +3,8 @@
 use super::Memory;
 use crate::context::Context;
 use crate::glm::source::Source;
-use crate::linalg::Threads;
-use crate::linalg::vector::add_scaled;
+use crate::linalg::vector::{dot, vectorised};
+use crate::linalg::{Row, Threads};
 
 /// What sampling needs to know about the rows. Each part is worked out on first use.
 #[derive(Default)]
@@ -58,28 +58,26 @@ impl Memory<'_> {
     }
 
     fn importance(&self, threads: &Threads) -> Vec<f32> {
-        let cols = self.features().cols();
-        let zeros = vec![0.0; cols];
-        let centre = self.centre().unwrap_or(&zeros);
-        let squares =
-            |row| self.features().row(row).entries().map(|(col, value)| (col, (value - centre[col]).powi(2)));
-        let ranges = || threads.ranges(self.rows(), self.features().stored() as f64);
-
-        let mut inverse = zeros.clone();
-        let parts = threads.map(ranges(), |range| {
-            let mut sums = vec![0.0; cols];
-            for row in range {
-                let weight = self.weight(row);
-                squares(row).for_each(|(col, square)| sums[col] += weight * square);
-            }
-            sums
-        });
-        parts.iter().for_each(|part| add_scaled(&mut inverse, 1.0, part));
+        let (features, zeros) = (self.features(), vec![0.0; self.features().cols()]);
+        let roots: Vec<_> = self.weighted().map(|row| (row, self.weight(row).sqrt())).collect();
+        let (centre, mut inverse) = (self.centre().unwrap_or(&zeros), self.squares(&roots, threads));
         inverse.iter_mut().for_each(|sum| *sum = if *sum > 0.0 { sum.recip() } else { 0.0 });
 
-        // The 1 is the intercept's column, and without one it keeps the total positive.
-        let share =
-            |row| self.weight(row) * squares(row).fold(1.0, |sum, (col, square)| sum + square * inverse[col]);
-        threads.map(ranges(), |range| range.map(|row| share(row) as f32).collect::<Vec<_>>()).concat()
+        let parts = threads.map(threads.ranges(self.rows(), features.stored() as f64), |range| {
+            let mut squares = zeros.clone();
+            let mut share = |row: Row| match features.is_sparse() {
+                true => row.entries().map(|(col, value)| (value - centre[col]).powi(2) * inverse[col]).sum(),
+                false => {
+                    let values = squares.iter_mut().zip(row.values).zip(centre);
+                    vectorised(|| {
+                        values.for_each(|((square, value), centre)| *square = (value - centre).powi(2))
+                    });
+                    dot(&squares, &inverse)
+                }
+            };
+            // The 1 is the intercept's column, and without one it keeps the total positive.
+            range.map(|row| (self.weight(row) * (1.0 + share(features.row(row)))) as f32).collect::<Vec<_>>()
+        });
+        parts.concat()
     }
 }

@@ -1,11 +1,14 @@
 //! A matrix that is read by rows, dense or compressed, owned or borrowed.
 
+mod columns;
 mod products;
 
 use std::borrow::Cow;
 
+use faer::MatRef;
+
 use super::Direction;
-use super::vector::{add_scaled, dot};
+use super::vector::{add_scaled, dot, vectorised};
 use crate::error::{Error, Result, ensure};
 
 /// Below this share of nonzeros, indexed rows beat contiguous ones.
@@ -64,7 +67,8 @@ impl<'a> Matrix<'a> {
         );
         for (row, span) in starts.windows(2).enumerate() {
             let columns = &indices[span[0]..span[1]];
-            if !columns.is_sorted_by(|a, b| a < b) {
+            if !columns.iter().zip(columns.iter().skip(1)).fold(true, |is_sorted, (a, b)| is_sorted & (a < b))
+            {
                 let cause = "its column indices repeat or are out of order".into();
                 return Err(Error::Row { row, cause });
             }
@@ -95,7 +99,10 @@ impl<'a> Matrix<'a> {
     fn checked(self) -> Result<Self> {
         ensure!(self.cols < u32::MAX as usize, "{} columns are too many: the limit is 2^32 - 2", self.cols);
         // No early exit, so that the common case vectorises.
-        if self.values.iter().fold(true, |finite, value| finite & value.is_finite()) {
+        if vectorised(
+            #[inline(always)]
+            || self.values.iter().fold(true, |finite, value| finite & value.is_finite()),
+        ) {
             return Ok(self);
         }
         for row in 0..self.rows {
@@ -162,11 +169,25 @@ impl<'a> Matrix<'a> {
     /// The matrix in the layout that suits it: compressed if it is mostly zeros, else dense.
     /// The choice depends on the entries alone, so a result does not depend on a file's format.
     pub fn compact(self) -> Self {
-        let nonzeros = self.values.iter().filter(|&&value| value != 0.0).count();
-        if (nonzeros as f64) < SPARSE_BELOW * self.rows as f64 * self.cols as f64 {
+        let (enough, mut nonzeros) =
+            ((SPARSE_BELOW * self.rows as f64 * self.cols as f64).ceil() as usize, 0);
+        for values in self.values.chunks(1 << 12) {
+            nonzeros += vectorised(
+                #[inline(always)]
+                || values.iter().map(|&value| usize::from(value != 0.0)).sum::<usize>(),
+            );
+            if nonzeros >= enough {
+                break;
+            }
+        }
+        if nonzeros < enough {
             let is_tight = self.is_sparse() && nonzeros == self.stored();
             return if is_tight { self } else { self.compressed(self.cols) };
         }
+        self.densified()
+    }
+
+    pub(crate) fn densified(self) -> Self {
         if !self.is_sparse() {
             return self;
         }
@@ -184,28 +205,38 @@ impl<'a> Matrix<'a> {
         self.compressed(cols).compact()
     }
 
-    /// The transpose, compressed.
-    pub(crate) fn transposed(&self) -> Matrix<'static> {
-        let entries = || {
-            (0..self.rows).flat_map(|row| self.row(row).entries().map(move |(col, value)| (row, col, value)))
-        };
-        let mut starts = vec![0; self.cols + 2];
-        entries().for_each(|(_, col, _)| starts[col + 2] += 1);
-        (2..starts.len()).for_each(|col| starts[col] += starts[col - 1]);
-        // Until the end, `starts[col + 1]` is the next free place of `col`.
-        let (mut indices, mut values) = (vec![0; self.stored()], vec![0.0; self.stored()]);
-        entries().for_each(|(row, col, value)| {
-            let place = &mut starts[col + 1];
-            (indices[*place], values[*place]) = (row as u32, value);
-            *place += 1;
-        });
-        starts.pop();
-        SparseRows { starts, indices, values }.finish(self.rows)
-    }
-
     /// A dense matrix whose entries the caller vouches for.
     pub(crate) fn dense_unchecked(cols: usize, values: Vec<f64>) -> Self {
         Self { rows: values.len() / cols, cols, values: values.into(), pattern: None }
+    }
+
+    /// A matrix of so many `rows` and no columns.
+    pub(crate) fn empty(rows: usize) -> Self {
+        Self { rows, cols: 0, values: Vec::new().into(), pattern: None }
+    }
+
+    pub(crate) fn as_dense(&self) -> Option<MatRef<'_, f64>> {
+        self.pattern.is_none().then(|| MatRef::from_row_major_slice(&self.values, self.rows, self.cols))
+    }
+
+    /// Adds the rows of `more`, which is no wider, below. The result is compressed if either is.
+    pub(crate) fn append(&mut self, more: &Matrix) {
+        assert!(more.cols <= self.cols);
+        if more.rows > 0 && !self.is_sparse() && (more.is_sparse() || more.cols < self.cols) {
+            *self = self.compressed(self.cols);
+        }
+        let values = self.values.to_mut();
+        match &mut self.pattern {
+            None => values.extend_from_slice(&more.values),
+            Some(Pattern { starts, indices }) => {
+                for row in (0..more.rows).map(|row| more.row(row)) {
+                    indices.to_mut().extend(row.nonzeros().map(|entry| entry.0 as u32));
+                    values.extend(row.nonzeros().map(|entry| entry.1));
+                    starts.to_mut().push(values.len());
+                }
+            }
+        }
+        self.rows += more.rows;
     }
 
     /// A compressed copy without stored zeros, as wide as `cols`.
@@ -224,6 +255,21 @@ impl<'a> Row<'a> {
     pub fn entries(self) -> impl ExactSizeIterator<Item = (usize, f64)> + Clone + 'a {
         let column = move |at: usize| self.indices.map_or(at, |indices| indices[at] as usize);
         self.values.iter().enumerate().map(move |(at, &value)| (column(at), value))
+    }
+
+    /// Visits each of the [`entries`](Self::entries), in a loop that suits the layout.
+    #[inline(always)]
+    pub(crate) fn for_each(self, mut visit: impl FnMut(usize, f64)) {
+        match self.indices {
+            None => self.values.iter().enumerate().for_each(
+                #[inline(always)]
+                |(col, &value)| visit(col, value),
+            ),
+            Some(indices) => indices.iter().zip(self.values).for_each(
+                #[inline(always)]
+                |(&col, &value)| visit(col as usize, value),
+            ),
+        }
     }
 
     /// Where column `col` is stored, if it is.

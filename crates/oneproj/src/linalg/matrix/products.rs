@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use faer::Mat;
 
-use super::{Matrix, Pattern};
+use super::{Matrix, Pattern, Row};
 
 /// The entries that the last cache is likely to hold.
 const CACHED: usize = 1 << 21;
@@ -73,6 +73,35 @@ impl Matrix<'_> {
             indices: &indices[span[0]..span[1]],
             values: &values[span[0]..span[1]],
         }))
+    }
+
+    /// `<row, vector>`.
+    #[inline(always)]
+    pub(crate) fn dot_row(&self, row: usize, vector: &[f64]) -> f64 {
+        match self.unchecked(row..row + 1, vector.len()).and_then(|mut rows| rows.next()) {
+            // SAFETY: as in `dot_rows`.
+            Some(row) => unsafe { row.dot(vector) },
+            None => self.row(row).dot(vector),
+        }
+    }
+
+    /// `sum += factor * row`.
+    #[inline(always)]
+    pub(crate) fn add_row(&self, row: usize, factor: f64, sum: &mut [f64]) {
+        match self.unchecked(row..row + 1, sum.len()).and_then(|mut rows| rows.next()) {
+            // SAFETY: as in `dot_rows`.
+            Some(row) => unsafe { row.add_to(factor, sum) },
+            None => self.row(row).add_to(factor, sum),
+        }
+    }
+
+    /// Asks for the start of a `row` that will soon be read out of order, if there is one.
+    #[inline(always)]
+    pub(crate) fn fetch(&self, row: usize) {
+        if let Some(Row { values, indices: Some(indices) }) = (row < self.rows).then(|| self.row(row)) {
+            (0..4).for_each(|line| prefetch(indices, 16 * line));
+            (0..8).for_each(|line| prefetch(values, 8 * line));
+        }
     }
 
     /// `out[i] = <row i, vector>` for `rows`.

@@ -1,8 +1,9 @@
 //! The end of a run of Newton's method: the best feasible point, and what is proven of it.
 
+use super::plan::Tier;
 use super::region::Solved;
 use super::state::{Incumbent, Newton};
-use super::step::Halt;
+use super::trial::Halt;
 use crate::context::Stopped;
 use crate::error::Result;
 use crate::linalg::Basis;
@@ -28,6 +29,9 @@ impl Solver for Newton<'_> {
             Err(Halt::With(Status::Converged)) => self.conclude(run),
             Err(Halt::With(status)) => Outcome::Stop(status),
             Err(Halt::Stopped) => Outcome::Stop(run.context.reason_to_stop().unwrap_or(Status::Interrupted)),
+            Err(Halt::Overflow | Halt::Stalled) if self.plan.is_special() && self.generalise(run).is_ok() => {
+                Outcome::Continue
+            }
             Err(Halt::Overflow) if self.incumbent.is_none() && self.restored.is_none() => {
                 run.give_up(Status::Diverged, OVERFLOW)
             }
@@ -38,9 +42,8 @@ impl Solver for Newton<'_> {
 
     fn progress(&self) -> Progress {
         let evaluation = self.iterate.evaluation;
-        let gap = self
-            .estimate
-            .map(|estimate| estimate.total().min(self.gap_of(evaluation.value)) / self.scale(evaluation));
+        let known = self.estimate.map(|estimate| estimate.total()).or(self.bound.map(|_| f64::INFINITY));
+        let gap = known.map(|gap| gap.min(self.gap_of(evaluation.value)) / self.scale(evaluation));
         let (objective, passes) = (Some(evaluation.value), self.objective.passes());
         Progress { objective, passes, gap: gap.filter(|gap| gap.is_finite()), ..Progress::default() }
     }
@@ -59,7 +62,7 @@ impl Solver for Newton<'_> {
         }
 
         let algorithm = self.algorithms.join(",");
-        let Some(best) = self.restored.take().filter(|_| status.has_solution()) else {
+        let Some(mut best) = self.restored.take().filter(|_| status.has_solution()) else {
             let point = self.iterate.point.clone();
             let violation = if self.iterate.is_finite() && run.context.check().is_ok() {
                 Some(self.region.violation(&point, &mut run.context)?)
@@ -68,6 +71,7 @@ impl Solver for Newton<'_> {
             };
             return Ok(Answer { violation, ..Answer::new(status.unsolved(), &algorithm, point) });
         };
+        self.region.drop_soft_rows(&mut best.multipliers);
         let is_proven = self.bound.map_or(status == Status::Converged, |bound| bound.is_proof);
         let (lower_bound, gap) =
             best.evaluation.filter(|_| is_proven).map(|evaluation| self.proof(evaluation)).unzip();
@@ -108,6 +112,9 @@ impl Newton<'_> {
         if let Some(trial) = self.end_of_round(None) {
             self.take(trial, run).ok();
         }
+        if self.plan.tier == Tier::Dual && self.incumbent.is_none() {
+            self.project_primal(run).ok();
+        }
         if self.incumbent.as_ref().is_some_and(|best| best.point == self.iterate.point)
             || self.estimate.is_none()
         {
@@ -116,7 +123,7 @@ impl Newton<'_> {
         // A whole Newton step could overshoot with nothing left to check it, unless the model is exact.
         let (mut point, mut gradient, multipliers) =
             (self.iterate.point.clone(), self.iterate.gradient.clone(), self.multipliers());
-        if self.accelerated.is_none() && !self.plan.is_exact() {
+        if (self.accelerated.is_none() && !self.plan.is_exact()) || self.plan.tier == Tier::Coordinate {
             gradient.fill(0.0);
         }
         let scale = self.scale(self.iterate.evaluation);

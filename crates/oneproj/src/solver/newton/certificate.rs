@@ -11,13 +11,17 @@
 //! at a cost in `gaps`. What then remains of `r` is measured, never assumed to be zero. A ridge absorbs it where there
 //! is one. Elsewhere it is charged in full over [`REACH`] times each coordinate's size, so that only rounding is left
 //! when the gap is small.
+//!
+//! Two things make that cheaper. A bound absorbs a residual of the right sign into its multiplier. And no better point
+//! has an L1 penalty above `f(x)`, so residuals of at most a share of their weights' L1 strengths cost that share of `f(x)`.
 
 use super::line_search::Iterate;
 use super::model::{Model, NO_CURVATURE};
 use crate::context::{Context, Stopped};
 use crate::linalg::vector::{add_scaled, difference, dot, max_abs};
 use crate::linalg::{ConjugateGradients, Coupling};
-use crate::objective::SecondOrder;
+use crate::objective::{Correction, SecondOrder};
+use crate::subproblem::coordinate::Term;
 
 /// The distance within which an optimum is ruled out, in multiples of a coordinate's ordinary size. Its root multiplies the
 /// coordinate's value, and is added.
@@ -56,6 +60,7 @@ impl Bound {
 
 pub struct Certifier {
     pub moduli: Vec<f64>,
+    l1: Vec<f64>,
     /// Whether residuals are charged over one ordinary size only. Such a bound is evidence, and no proof.
     pub is_local: bool,
     /// Found when first needed.
@@ -78,8 +83,8 @@ pub struct Claim<'a> {
 }
 
 impl Certifier {
-    pub fn new(moduli: Vec<f64>) -> Self {
-        Self { moduli, is_local: false, sizes: Vec::new() }
+    pub fn new(moduli: Vec<f64>, l1: Vec<f64>) -> Self {
+        Self { moduli, l1, is_local: false, sizes: Vec::new() }
     }
 
     /// The ordinary size of each coordinate: as the objective knows it, or else by its curvature in `units`, or else the largest.
@@ -104,20 +109,77 @@ impl Certifier {
         &self.sizes
     }
 
-    /// The gap that a correction costs, with the price of the `residual` that it leaves at `point`.
-    fn with_residual(&self, gap: f64, residual: &[f64], point: &[f64]) -> f64 {
-        let (mut absorbed, mut charged) = (0.0, 0.0);
+    /// What a residual `left` along coordinate `at` costs, if its value is `x`: what the ridge absorbs, or else what is charged.
+    fn parts(&self, at: usize, left: f64, x: f64) -> [f64; 2] {
         let reach = if self.is_local { 1.0 } else { REACH };
-        for (at, &left) in residual.iter().enumerate().filter(|entry| *entry.1 != 0.0) {
-            let by_ridge = left * left / (2.0 * self.moduli[at]);
-            let by_reach = self
-                .sizes
-                .get(at)
-                .map_or(f64::INFINITY, |size| left.abs() * (reach * size + reach.sqrt() * point[at].abs()));
-            if by_ridge < by_reach { absorbed += by_ridge } else { charged += by_reach }
+        let by_ridge = left * left / (2.0 * self.moduli[at]);
+        let by_reach = self
+            .sizes
+            .get(at)
+            .map_or(f64::INFINITY, |size| left.abs() * (reach * size + reach.sqrt() * x.abs()));
+        match by_ridge < by_reach {
+            _ if left == 0.0 => [0.0; 2],
+            true => [by_ridge, 0.0],
+            false => [0.0, by_reach],
         }
+    }
+
+    /// The `gap` that a correction costs, with the price of the `residual` that it leaves along some coordinates.
+    /// Where there are `terms`, their multipliers are not yet in it.
+    pub fn price(
+        &self,
+        gap: f64,
+        residual: &mut dyn Iterator<Item = (usize, f64)>,
+        iterate: &Iterate,
+        terms: &[Term],
+    ) -> f64 {
+        // Of all coordinates each for itself; and the same with those under an L1 penalty priced together.
+        let (mut apart, mut together, mut share) = ([0.0; 2], [0.0; 2], 0f64);
+        for (at, slope) in residual {
+            let (x, term) = (iterate.point[at], terms.get(at).copied().unwrap_or(Term::FREE));
+            let choices =
+                [(term.multiplier(x, slope), 0.0), term.dual(x, slope)].map(|(multiplier, slack)| {
+                    let [absorbed, charged] = self.parts(at, slope + multiplier, x);
+                    [absorbed, charged + slack]
+                });
+            let own = choices[usize::from(choices[1][0] + choices[1][1] < choices[0][0] + choices[0][1])];
+            add_scaled(&mut apart, 1.0, &own);
+            if let Some(strength) = self.l1.get(at).filter(|&&strength| strength > 0.0) {
+                let left = slope + term.multiplier(x, slope);
+                together[1] += left * x;
+                share = if left.abs() <= share * strength { share } else { left.abs() / strength };
+            } else {
+                add_scaled(&mut together, 1.0, &own);
+            }
+        }
+        together[1] += share * iterate.evaluation.value;
         // The ridge's dual point has moved twice, and the two moves add up as lengths do.
-        gap + 2.0 * (gap.max(0.0) * absorbed).sqrt() + absorbed + charged
+        let total =
+            |[absorbed, charged]: [f64; 2]| gap + 2.0 * (gap.max(0.0) * absorbed).sqrt() + absorbed + charged;
+        if total(together) < total(apart) { total(together) } else { total(apart) }
+    }
+
+    fn with_residual(&self, gap: f64, residual: &[f64], iterate: &Iterate) -> f64 {
+        self.price(gap, &mut residual.iter().copied().enumerate(), iterate, &[])
+    }
+
+    /// The bound that follows from multipliers with this `slack`, and from a `correction` that left this `residual`.
+    pub fn bound(
+        &self,
+        iterate: &Iterate,
+        slack: f64,
+        correction: Correction,
+        residual: &[f64],
+        terms: &[Term],
+    ) -> Option<Bound> {
+        let price = self.price(correction.gap, &mut residual.iter().copied().enumerate(), iterate, terms);
+        let (value, gap) = (iterate.evaluation.value, slack + iterate.evaluation.slack + price);
+        gap.is_finite().then_some(Bound {
+            value,
+            gap,
+            is_on_tail: correction.is_on_tail,
+            is_proof: !self.is_local,
+        })
     }
 
     /// A bound, though not always one that meets the target. `None` if it would have taken a pass to miss it.
@@ -128,39 +190,37 @@ impl Certifier {
         claim: Claim,
         context: &mut Context,
     ) -> Result<Option<Bound>, Stopped> {
-        let Claim {
-            iterate: iterate @ Iterate { point, evaluation, .. },
-            mut residual,
-            slack,
-            target,
-            is_exact,
-            units,
-        } = claim;
-        let (base, is_proof) = (slack + evaluation.slack, !self.is_local);
-        let bound = |gap: f64, is_on_tail| {
-            Some(Bound { value: evaluation.value, gap: base + gap, is_on_tail, is_proof })
-                .filter(|_| gap.is_finite())
-        };
-        let uncorrected = self.with_residual(0.0, &residual, point);
-        if base + uncorrected <= target && self.moduli.iter().all(|&modulus| modulus > 0.0) {
-            return Ok(bound(uncorrected, false));
+        let Claim { iterate, mut residual, slack, target, is_exact, units } = claim;
+        let base = slack + iterate.evaluation.slack;
+        if self.moduli.iter().all(|&modulus| modulus > 0.0)
+            && let Some(bound) = self
+                .bound(iterate, slack, Correction::default(), &residual, &[])
+                .filter(|bound| bound.gap <= target)
+        {
+            return Ok(Some(bound));
         }
         self.sizes(objective, iterate, units, context);
         let (step, predicted) = self.correction(
             model,
             &residual,
-            point,
+            iterate,
             if is_exact { 0.5 } else { 1.0 },
             target - base,
             context,
         )?;
         if is_exact {
-            return Ok(bound(predicted, false));
+            return Ok(self.bound(
+                iterate,
+                slack,
+                Correction { gap: predicted, is_on_tail: false },
+                &[],
+                &[],
+            ));
         } else if base + predicted > target {
             return Ok(None);
         }
         let correction = objective.correct(&step, &mut residual, context)?;
-        Ok(bound(self.with_residual(correction.gap, &residual, point), correction.is_on_tail))
+        Ok(self.bound(iterate, slack, correction, &residual, &[]))
     }
 
     /// About `-H^-1 residual`, and the gap that the model predicts for it if a step costs `price * step' H step`.
@@ -168,7 +228,7 @@ impl Certifier {
         &self,
         model: &mut Model,
         residual: &[f64],
-        point: &[f64],
+        iterate: &Iterate,
         price: f64,
         target: f64,
         context: &Context,
@@ -180,7 +240,7 @@ impl Certifier {
             context.check()?;
             let (mut step, mut left) = (solver.step.clone(), solver.residual.clone());
             model.settle_intercept(&mut step, &mut left);
-            let gap = self.with_residual(price * dot(&step, &difference(&left, residual)), &left, point);
+            let gap = self.with_residual(price * dot(&step, &difference(&left, residual)), &left, iterate);
             if gap < best.1 || best.0.is_empty() {
                 best = (step, gap);
             }

@@ -9,7 +9,9 @@
 
 mod answer;
 mod certificate;
+mod coordinate;
 mod diagonal;
+mod dual;
 mod estimate;
 mod line_search;
 mod model;
@@ -18,7 +20,9 @@ mod refresh;
 mod region;
 mod state;
 mod step;
+mod trial;
+mod working_set;
 
 pub use self::line_search::{Iterate, backtrack};
 pub use self::region::Region;
-pub use self::state::Newton;
+pub use self::state::{Newton, Warm};

@@ -81,7 +81,7 @@ impl Model {
             }
         }
         let preconditioner = match &hessian {
-            _ if tier == Tier::Diagonal => Preconditioner::diagonal(&diagonal),
+            _ if matches!(tier, Tier::Diagonal | Tier::Coordinate) => Preconditioner::diagonal(&diagonal),
             Hessian::Dense(lower) => Preconditioner::factored(lower, &diagonal, ridge, context)?,
             Hessian::Sparse(_) | Hessian::Root { .. } => Preconditioner::sparse(&hessian, &diagonal, ridge),
         };

@@ -12,6 +12,10 @@ pub enum Tier {
     Dense,
     /// At once, by a sparse factor. Only an interior point can do that, so each step counts as a projection.
     Sparse,
+    /// By coordinate descent on a working set. The constraints are bounds and a few general rows.
+    Coordinate,
+    /// Not at all: coordinate descent solves the dual of a loss with kinks.
+    Dual,
 }
 
 /// The counts of a polytope that a plan goes by.
@@ -35,6 +39,8 @@ pub struct Plan {
     spent: f64,
     /// The cost of one projection by a sparse factor, once it has been asked for.
     sparse_projection: Option<f64>,
+    /// What suits any polytope, while a tier that suits this one better has its turn.
+    general: Option<(Tier, Option<usize>)>,
 }
 
 impl Plan {
@@ -49,6 +55,7 @@ impl Plan {
             size: size.unwrap_or_default(),
             spent: 0.0,
             sparse_projection,
+            general: None,
         };
         if size.is_none() || profile.hessians == Hessians::Dense {
             return plan;
@@ -64,6 +71,82 @@ impl Plan {
             plan.rows = Some(batch).filter(|&batch| batch < plan.samplable());
         }
         plan
+    }
+
+    /// Whether a dense factor is too dear for the dual not to be tried first.
+    pub fn suits_dual(&self) -> bool {
+        self.profile.is_kinked && self.profile.hessians == Hessians::Any && self.dense_cost() > 10.0 * TRIVIAL
+    }
+
+    /// The most general rows beside which coordinate descent can be used, if it can at all.
+    pub fn most_general_rows(&self) -> Option<usize> {
+        let Profile { hessians, rows, is_sparse, .. } = self.profile;
+        let most = (self.dim / cost::COORDINATES_PER_ROW).clamp(1, cost::MOST_GENERAL_ROWS);
+        (hessians == Hessians::Any && (rows > 0 || (!is_sparse && self.dim <= cost::MOST_DENSE)))
+            .then_some(most)
+    }
+
+    /// Whether it pays, if so many coordinates are `bounded`, some have an L1 term, and all weights have a ridge.
+    pub fn suits_coordinates(&self, bounded: usize, has_l1: bool, has_ridge: bool) -> bool {
+        let Profile { rows, entries, is_sparse, .. } = self.profile;
+        let is_wide = 2 * rows < self.dim
+            && cost::gram(rows, self.dim, entries as usize, is_sparse)
+                <= cost::DIAGONAL_STEPS[0] / 2.0 * self.pass();
+        let is_slow = self.tier == Tier::Diagonal && (has_ridge || bounded > 0);
+        has_l1
+            || (self.dense_cost() > TRIVIAL
+                && (cost::COORDINATES_PER_ROW * bounded >= self.dim || is_slow || (is_wide && rows > 0)))
+    }
+
+    /// Gives `tier` the first turn. On a path, a quadratic's exact Hessian serves so many steps that it pays.
+    pub fn specialise(&mut self, tier: Tier, batch: Option<usize>, is_path: bool) {
+        self.general = Some((self.tier, self.rows));
+        let balanced = self.profile.rows as f64 * cost::PASSES_FOR_A_GRAM / 2.0 * self.pass() / self.gram();
+        let rows = (cost::DIAGONAL_ROWS_PER_COLUMN * self.dim).max(balanced as usize);
+        let may_sample = !(self.profile.is_kinked || (is_path && self.profile.is_quadratic));
+        self.tier = tier;
+        if batch.is_none() {
+            self.rows = (may_sample && 2 * rows < self.samplable()).then_some(rows);
+        }
+    }
+
+    pub fn is_special(&self) -> bool {
+        self.general.is_some()
+    }
+
+    /// Turns to what suits any polytope, or to dense factors if those have been earned.
+    pub fn generalise(&mut self) {
+        let dense = self.has_cost_a_factor().then(|| (Tier::Dense, self.rows_for_dense()));
+        self.general.take().into_iter().for_each(|general| (self.tier, self.rows) = dense.unwrap_or(general));
+    }
+
+    pub fn has_cost_a_factor(&self) -> bool {
+        self.spent >= PATIENCE * self.dense_cost()
+    }
+
+    /// Whether coordinate descent is to have the Gram matrix of all columns, rather than some of the columns.
+    pub fn wants_whole_gram(&self) -> bool {
+        let (share, squares) = (self.share(self.rows), self.dim.pow(2) as f64);
+        self.profile.rows == 0
+            || (squares <= share * self.profile.entries
+                && share * self.gram() <= TRIVIAL.max(cost::PASSES_FOR_A_GRAM * self.pass()))
+    }
+
+    pub fn wants_sparse_price(&self) -> bool {
+        let is_due = self.spent >= self.pricing_cost().max(cost::DIAGONAL_STEPS[0] / 4.0 * self.pass());
+        self.profile.is_sparse && self.sparse_projection.is_none() && is_due
+    }
+
+    /// Takes up a sparse factor if it has been earned. `price` is that of a projection, if it was wanted.
+    pub fn turn_to_sparse(&mut self, price: f64) -> bool {
+        if self.wants_sparse_price() {
+            self.sparse_projection = Some(price);
+        }
+        let turns = self.spent >= PATIENCE * self.sparse_cost();
+        if turns {
+            (self.tier, self.rows, self.general) = (Tier::Sparse, None, None);
+        }
+        turns
     }
 
     /// Whether the quadratic model is the objective itself.
@@ -85,8 +168,10 @@ impl Plan {
     pub fn tolerated_error(&self) -> f64 {
         match self.tier {
             Tier::Diagonal => 0.4,
-            Tier::Dense => (0.04 * self.dense_model(self.rows_for_dense()) / self.pass()).clamp(0.03, 0.3),
-            Tier::Sparse => 0.0,
+            Tier::Dense | Tier::Coordinate => {
+                (0.04 * self.dense_model(self.rows_for_dense()) / self.pass()).clamp(0.03, 0.3)
+            }
+            Tier::Sparse | Tier::Dual => 0.0,
         }
     }
 
@@ -183,7 +268,7 @@ impl Plan {
         rows.map_or(1.0, |rows| (rows as f64 / self.profile.rows as f64).min(1.0))
     }
 
-    fn pass(&self) -> f64 {
+    pub fn pass(&self) -> f64 {
         2.0 * self.profile.entries * if self.profile.is_sparse { 1.0 } else { VECTOR }
     }
 

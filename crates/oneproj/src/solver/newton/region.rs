@@ -46,6 +46,13 @@ impl<'a> Region<'a> {
         }
     }
 
+    /// Leaves the multipliers of the rows that the set itself has.
+    pub fn drop_soft_rows(&self, multipliers: &mut Vec<f64>) {
+        if let Self::Polytope { original, .. } = self {
+            multipliers.truncate(original.soft().start);
+        }
+    }
+
     pub fn size(&mut self, dim: usize) -> Option<Size> {
         let constraints = &self.projector()?.constraints;
         let is_chains = interior::width(constraints, None, dim).is_some();
@@ -141,7 +148,7 @@ impl<'a> Region<'a> {
                 return Ok(outcome);
             }
         };
-        let (mut projector, given) = (Projector::new(original.view()), point.to_vec());
+        let (mut projector, given) = (Projector::new(original.hard()), point.to_vec());
         let (ones, zeros) = (vec![1.0; point.len()], vec![0.0; point.len()]);
         let identity = Preconditioner::diagonal(&ones);
         let repair =
@@ -171,7 +178,7 @@ impl<'a> Region<'a> {
         if make_feasible(original, multipliers, &scales, 0.0, &mut restored) {
             return Some(restored);
         }
-        let mut projector = Projector::new(original.view());
+        let mut projector = Projector::new(original.hard());
         let preconditioner =
             Preconditioner::diagonal(&scales.iter().map(|scale| scale * scale).collect::<Vec<_>>());
         (projector.is_extended, restored) = (true, basis.to_original(point));

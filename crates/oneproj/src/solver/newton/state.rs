@@ -2,12 +2,14 @@
 
 use super::certificate::{Bound, Certifier, Claim};
 use super::diagonal::Accelerated;
+use super::dual::Dual;
 use super::estimate::Estimate;
 use super::line_search::Iterate;
 use super::model::Model;
 use super::plan::{Plan, Tier};
 use super::refresh::Refresh;
 use super::region::Region;
+use super::working_set::WorkingSet;
 use crate::context::Stopped;
 use crate::cost;
 use crate::gap::NEAR_ZERO;
@@ -15,7 +17,8 @@ use crate::linalg::{Basis, Hessian};
 use crate::objective::{Evaluation, Profile, SecondOrder};
 use crate::run::{Run, timed};
 use crate::settings::Settings;
-use crate::subproblem::{Constraints, Projector, Repair};
+use crate::subproblem::coordinate::Separable;
+use crate::subproblem::{Projector, Repair};
 
 pub struct Newton<'a> {
     pub(super) objective: &'a mut dyn SecondOrder,
@@ -40,6 +43,9 @@ pub struct Newton<'a> {
     pub(super) units: Vec<f64>,
     /// `Some` under a diagonal preconditioner, with the steps that it has taken from the iterate.
     pub(super) accelerated: Option<(Accelerated, u64)>,
+    /// `Some` under their own tiers.
+    pub(super) working: Option<WorkingSet>,
+    pub(super) dual: Option<Dual>,
     pub(super) repair: Repair,
 
     /// Of the iterate, once there is a model.
@@ -56,6 +62,10 @@ pub struct Newton<'a> {
     pub(super) has_entered: bool,
     pub(super) algorithms: Vec<String>,
 }
+
+/// What a run by coordinate descent leaves to the next on a path: the model of a Hessian that the objective still holds.
+#[derive(Default)]
+pub struct Warm(Option<(WorkingSet, Model, Vec<f64>, Option<usize>)>);
 
 /// The last gain: the estimated gap and the value there, and the effort since.
 pub struct Landmark {
@@ -99,13 +109,14 @@ impl<'a> Newton<'a> {
         mut region: Region<'a>,
         settings: &Settings,
         start: Vec<f64>,
+        warm: Option<&mut Warm>,
         run: &mut Run,
     ) -> Result<Self, Stopped> {
         let (dim, profile) = (start.len(), objective.profile(&run.context));
         let mut newton = Self {
             plan: Plan::new(profile, dim, region.size(dim), settings.batch),
             model: Model::identity(dim),
-            certifier: Certifier::new(Vec::new()),
+            certifier: Certifier::new(Vec::new(), Vec::new()),
             start: (start, f64::INFINITY),
             objective,
             region,
@@ -118,6 +129,8 @@ impl<'a> Newton<'a> {
             refresh: Refresh::new(),
             units: Vec::new(),
             accelerated: None,
+            working: None,
+            dual: None,
             repair: Repair::default(),
             estimate: None,
             failed_proofs: 0,
@@ -128,12 +141,73 @@ impl<'a> Newton<'a> {
             has_entered: false,
             algorithms: Vec::new(),
         };
-        newton.begin(run).inspect_err(|_| newton.objective.rebase(None))?;
+        let begun = newton.condition(run).and_then(|()| {
+            newton.specialise(settings.batch, warm.is_some());
+            newton.return_to_origin(run)
+        });
+        begun.inspect_err(|_| newton.objective.rebase(None))?;
+        warm.into_iter().for_each(|warm| newton.resume(std::mem::take(warm), run));
         Ok(newton)
     }
 
-    /// Chooses the coordinates, and evaluates the start in them.
+    /// Picks the solver that suits the structure of the constraints and the loss, if one does.
+    fn specialise(&mut self, batch: Option<usize>, is_path: bool) {
+        let Some(Projector { constraints, conflict: None, .. }) = self.region.projector() else { return };
+        let (dim, moduli) = (self.origin.len(), &self.certifier.moduli);
+        if self.plan.suits_dual()
+            && let Some(kinks) = self.objective.kinks()
+        {
+            self.dual = Some(Dual::new(kinks, constraints, moduli));
+            return self.plan.specialise(Tier::Dual, batch, is_path);
+        }
+        let Some(separable) =
+            self.plan.most_general_rows().and_then(|most| Separable::of(constraints, dim, most))
+        else {
+            return;
+        };
+        let bounded = separable.terms.iter().filter(|term| !term.is_smooth()).count();
+        let has_ridge = moduli[..dim - 1].iter().all(|&modulus| modulus > 0.0);
+        if self.plan.suits_coordinates(bounded, !constraints.caps.is_empty(), has_ridge) {
+            self.origin
+                .iter_mut()
+                .zip(&separable.terms)
+                .for_each(|(value, term)| *value = term.clamp(*value));
+            self.working = Some(WorkingSet::new(separable));
+            self.plan.specialise(Tier::Coordinate, batch, is_path);
+        }
+    }
+
+    /// Begins anew by the means that suit any polytope.
+    pub(super) fn generalise(&mut self, run: &mut Run) -> Result<(), Stopped> {
+        (self.working, self.dual, self.failed_proofs, self.certifier.is_local) = (None, None, 0, false);
+        self.plan.generalise();
+        self.region.projector().into_iter().for_each(Projector::reset);
+        self.return_to_origin(run)
+    }
+
+    /// What the next run on a path can use.
+    pub fn leave(self) -> Warm {
+        let working = self.working.filter(|_| !self.refresh.is_stale && self.refresh.damping == 0.0);
+        Warm(working.map(|working| (working, self.model, self.units, self.plan.rows)))
+    }
+
+    fn resume(&mut self, Warm(warm): Warm, run: &mut Run) {
+        if let Some((earlier, model, units, rows)) = warm.filter(|_| self.basis.is_none())
+            && let Some(own) = &mut self.working
+        {
+            let fresh = std::mem::replace(own, earlier);
+            (own.separable, self.model, self.units, self.plan.rows) = (fresh.separable, model, units, rows);
+            (self.refresh.is_stale, self.estimate) = (false, Some(self.estimate_at(None, run)));
+        }
+    }
+
+    /// Chooses the coordinates anew, and evaluates the start in them.
     pub(super) fn begin(&mut self, run: &mut Run) -> Result<(), Stopped> {
+        self.condition(run)?;
+        self.generalise(run)
+    }
+
+    fn condition(&mut self, run: &mut Run) -> Result<(), Stopped> {
         self.origin.clone_from(&self.start.0);
         match &mut self.region {
             Region::Polytope { original, projector } => timed(&mut run.phases.preconditioner, || {
@@ -143,11 +217,7 @@ impl<'a> Newton<'a> {
                     let rows =
                         basis.constraints(&original.rows, self.origin.len()).narrowed(original.rows.cols());
                     let conflict = projector.conflict.take();
-                    *projector = Projector::new(Constraints::new(
-                        rows,
-                        original.lower.clone(),
-                        original.upper.clone(),
-                    ));
+                    *projector = Projector::new(original.on(rows));
                     (projector.conflict, self.origin) = (conflict, basis.to_conditioned(&self.origin));
                 }
                 Ok(())
@@ -156,9 +226,14 @@ impl<'a> Newton<'a> {
                 run.conflict = program.flatten(&mut self.origin).unwrap_or_default()
             }
         }
-        self.certifier = Certifier::new(self.objective.moduli());
-        self.bound = None;
-        self.return_to_origin(run)
+        // The bound on the weights' size that an L1 penalty gives holds in their own coordinates only.
+        let l1 = if self.basis.is_none() && self.plan.profile.floor == 0.0 {
+            self.objective.l1()
+        } else {
+            Vec::new()
+        };
+        (self.certifier, self.bound) = (Certifier::new(self.objective.moduli(), l1), None);
+        Ok(())
     }
 
     /// Forgets the steps so far, but not what they have found and proven.
@@ -167,7 +242,7 @@ impl<'a> Newton<'a> {
         (self.estimate, self.landmark, self.has_entered) = (None, Landmark::NONE, false);
         self.iterate = self.evaluate(self.origin.clone(), 0.0, run)?;
         self.start.1 = self.iterate.evaluation.value;
-        if self.plan.profile.is_kinked {
+        if self.plan.profile.is_kinked && self.dual.is_none() {
             let width = Some(self.iterate.evaluation.spread).filter(|&spread| spread > 0.0).unwrap_or(1.0);
             self.iterate = self.evaluate(self.origin.clone(), width, run)?;
         }
@@ -215,8 +290,22 @@ impl<'a> Newton<'a> {
         timed(&mut run.phases.gradient, || Iterate::at(self.objective, point, width, &mut run.context))
     }
 
+    /// Under coordinate descent, gives the bounds the multipliers that best suit a point, or else the iterate.
+    pub(super) fn settle_multipliers(&mut self, at: Option<&Iterate>) {
+        if let Some((working, projector)) = self.working.as_ref().zip(self.region.projector()) {
+            let Iterate { point, gradient, .. } = at.unwrap_or(&self.iterate);
+            working.separable.write_multipliers(
+                point,
+                gradient,
+                &working.multipliers,
+                projector.multipliers_mut(),
+            );
+        }
+    }
+
     /// The estimate at the iterate, or else at a point of the model.
     pub(super) fn estimate_at(&mut self, modelled: Option<Evaluation>, run: &mut Run) -> Estimate {
+        self.settle_multipliers(None);
         let (point, gradient) = match (&self.accelerated, modelled) {
             (Some((steps, _)), Some(_)) => (steps.point(), &steps.gradient),
             _ => (&self.iterate.point[..], &self.iterate.gradient),
@@ -239,8 +328,12 @@ impl<'a> Newton<'a> {
 
     /// Tries to prove that the iterate's gap is within `target`, and keeps the bound if it is the best so far.
     pub(super) fn certify(&mut self, target: f64, run: &mut Run) -> Result<bool, Stopped> {
-        let Iterate { point, gradient, evaluation: Evaluation { value, .. }, .. } = &self.iterate;
-        if self.gap_of(*value) > target {
+        let value = self.iterate.evaluation.value;
+        if self.gap_of(value) > target && self.working.is_some() {
+            let found = self.bound_on_face(target, run)?;
+            self.improve_bound(found);
+        } else if self.gap_of(value) > target {
+            let Iterate { point, gradient, .. } = &self.iterate;
             let (residual, support) = self.region.residual(&self.model.preconditioner, point, gradient);
             // The basis rounded some entries of the rows, and the multipliers say what that can be worth.
             let mut rounding = 0.0;
@@ -262,22 +355,33 @@ impl<'a> Newton<'a> {
             let found = timed(&mut run.phases.gradient, || {
                 self.certifier.certify(self.objective, &mut self.model, claim, &mut run.context)
             })?;
-            self.bound = found
-                .into_iter()
-                .chain(self.bound)
-                .min_by(|a, b| a.gap_of(*value).total_cmp(&b.gap_of(*value)));
+            self.improve_bound(found);
         }
-        Ok(self.gap_of(*value) <= target)
+        Ok(self.gap_of(value) <= target)
+    }
+
+    pub(super) fn improve_bound(&mut self, found: Option<Bound>) {
+        let gap = |bound: &Bound| bound.gap_of(self.iterate.evaluation.value);
+        self.bound = found.into_iter().chain(self.bound).min_by(|a, b| gap(a).total_cmp(&gap(b)));
     }
 
     /// Forms the Hessian at the iterate. False if the numbers broke down.
     pub(super) fn build_model(&mut self, run: &mut Run) -> Result<bool, Stopped> {
-        let Self { objective, region, plan, model, iterate, units, accelerated, .. } = self;
+        let Self { objective, region, plan, model, iterate, units, accelerated, working, .. } = self;
         let (context, dim, is_first) = (&mut run.context, iterate.point.len(), units.is_empty());
         timed(&mut run.phases.preconditioner, || {
             // The old Hessian may be as large as the data.
             model.hessian = Model::identity(dim).hessian;
-            let mut hessian = objective.hessian(plan.tier == Tier::Dense, plan.rows, context)?;
+            working.iter_mut().for_each(WorkingSet::clear);
+            let is_by_columns = plan.tier == Tier::Coordinate && !plan.wants_whole_gram();
+            let mut hessian = match is_by_columns.then(|| objective.diagonal(plan.rows, context)).flatten() {
+                Some(shift) => Hessian::Root { parts: Vec::new(), shift },
+                None => objective.hessian(
+                    matches!(plan.tier, Tier::Dense | Tier::Coordinate),
+                    plan.rows,
+                    context,
+                )?,
+            };
             if plan.pays_to_assemble() {
                 hessian = hessian.to_sparse(hessian.product_cost() / 2).map_or(hessian, Hessian::Sparse);
             }
@@ -289,7 +393,8 @@ impl<'a> Newton<'a> {
             // A coordinate that has gone flat still meets the rounding of slopes and multipliers, or the push of a
             // barrier. And damping must hold back one that has a slope but has lost its curvature.
             let Profile { is_kinked, is_quadratic, rows, .. } = plan.profile;
-            let sizes = match is_kinked || (plan.tier != Tier::Diagonal && !is_quadratic) {
+            let is_factored = matches!(plan.tier, Tier::Dense | Tier::Sparse);
+            let sizes = match is_kinked || ((is_factored || self.refresh.damping > 0.0) && !is_quadratic) {
                 true => self.certifier.sizes(*objective, iterate, units, context),
                 false => &[],
             };
@@ -321,7 +426,12 @@ impl<'a> Newton<'a> {
                     .get_or_insert_with(|| (Accelerated::new(projector, &iterate.point), 0))
                     .0
                     .adopt(model, iterate, context),
-                Tier::Dense | Tier::Sparse => *accelerated = None,
+                Tier::Dense | Tier::Sparse | Tier::Dual => *accelerated = None,
+                Tier::Coordinate => working.iter_mut().for_each(|working| {
+                    let hessian = std::mem::replace(&mut model.hessian, Model::identity(dim).hessian);
+                    let diagonal = model.preconditioner.scales.iter().map(|scale| scale * scale).collect();
+                    working.renew(hessian, diagonal, self.refresh.ridge(plan.tier));
+                }),
             }
             Ok(true)
         })

@@ -6,6 +6,7 @@ use super::line_search::{Iterate, backtrack};
 use super::plan::Tier;
 use super::region::{Region, Solved};
 use super::state::{Incumbent, Landmark, Newton};
+use super::trial::{Halt, Kind, Trial};
 use crate::context::Stopped;
 use crate::cost;
 use crate::linalg::vector::{difference, dot};
@@ -27,46 +28,28 @@ const PENALTY: f64 = 10.0;
 const NARROWING: f64 = 0.1;
 /// The steps that may pass without the gap halving. A quarter of them are allowed before more precision is tried.
 const MOST_IDLE: u32 = 60;
+/// The certificates on a face that may fail before evidence takes the place of a proof.
+const FAILURES_OF_A_FACE: u32 = 6;
 /// Diagonal steps that have raised a loss so many times above its start follow multipliers that mean nothing.
 const RUNAWAY: f64 = 1e30;
-
-/// Why the steps end.
-pub enum Halt {
-    Stopped,
-    With(Status),
-    /// The numbers broke down.
-    Overflow,
-    Stalled,
-}
-
-impl From<Stopped> for Halt {
-    fn from(_: Stopped) -> Self {
-        Self::Stopped
-    }
-}
-
-/// Where a subproblem ended.
-pub(super) struct Trial {
-    point: Vec<f64>,
-    kind: Kind,
-}
-
-#[derive(Clone, Copy)]
-enum Kind {
-    /// By repairs. Diagonal steps bring their model's estimate there.
-    Repaired(Option<Estimate>),
-    /// By a repair that happened to be exact.
-    Exact,
-    Projected,
-}
 
 impl Newton<'_> {
     pub(super) fn advance(&mut self, run: &mut Run) -> Result<(), Halt> {
         if !run.conflict.is_empty() {
             return Err(Halt::With(Status::Infeasible));
         }
+        if self.plan.is_special() {
+            self.note_algorithm();
+        }
+        if self.plan.tier == Tier::Dual {
+            return self.ascend(run);
+        }
         if !self.iterate.is_finite() || (self.refresh.is_stale && !self.renew_model(run)?) {
             return Err(Halt::Overflow);
+        }
+        if self.plan.tier == Tier::Coordinate {
+            let trial = self.descend(self.goal(), run)?;
+            return self.take(trial, run);
         }
         if self.plan.tier != Tier::Diagonal {
             let trial = self.minimise_model(run)?;
@@ -171,8 +154,14 @@ impl Newton<'_> {
 
     fn note_algorithm(&mut self) {
         let means = self.region.projector().map_or("conic-interior-point", |projector| projector.algorithm);
-        let outer = if self.plan.tier == Tier::Diagonal { "newton/accelerated-gradient" } else { "newton" };
-        let name = if means.is_empty() { outer.into() } else { format!("{outer}/{means}") };
+        let name = match (self.plan.tier, means) {
+            (Tier::Coordinate, _) => "newton/coordinate-descent".into(),
+            (Tier::Dual, _) => "dual/coordinate-descent".into(),
+            (Tier::Diagonal, "") => "newton/accelerated-gradient".into(),
+            (Tier::Diagonal, means) => format!("newton/accelerated-gradient/{means}"),
+            (Tier::Dense | Tier::Sparse, "") => "newton".into(),
+            (Tier::Dense | Tier::Sparse, means) => format!("newton/{means}"),
+        };
         if !self.algorithms.contains(&name) {
             self.algorithms.push(name);
         }
@@ -253,7 +242,8 @@ impl Newton<'_> {
     pub(super) fn take(&mut self, Trial { point, kind }: Trial, run: &mut Run) -> Result<(), Halt> {
         let (full, is_projected) =
             (self.evaluate(point, self.iterate.width, run)?, matches!(kind, Kind::Projected));
-        if is_projected && full.is_finite() {
+        if kind.is_feasible() && full.is_finite() {
+            self.settle_multipliers(Some(&full));
             let multipliers = self.multipliers();
             Incumbent { point: full.point.clone(), evaluation: Some(full.evaluation), multipliers }
                 .offer(&mut self.incumbent);
@@ -265,7 +255,7 @@ impl Newton<'_> {
         let (value, change) = (full.evaluation.value, full.evaluation.value - self.iterate.evaluation.value);
         let (share, before) = self.search(full, &step, kind, run)?;
         if share == 1.0
-            && !matches!(kind, Kind::Repaired(_))
+            && (kind.is_feasible() || matches!(kind, Kind::Exact))
             && !std::mem::replace(&mut self.has_entered, true)
         {
             // Values from outside the set are no measure of progress within it.
@@ -285,6 +275,18 @@ impl Newton<'_> {
             if self.is_optimal(&self.incumbent) {
                 return Err(Halt::With(Status::Converged));
             }
+        }
+        if matches!(kind, Kind::Descended { is_feasible: true, .. })
+            && share == 1.0
+            && self
+                .estimate
+                .is_some_and(|it| self.caution() * it.of_steps + it.of_smoothing <= self.allowance())
+        {
+            self.certifier.is_local = self.failed_proofs >= FAILURES_OF_A_FACE;
+            if self.certify(0.99 * self.allowance(), run)? && self.is_optimal(&self.incumbent) {
+                return Err(Halt::With(Status::Converged));
+            }
+            self.failed_proofs += 1;
         }
         self.check_bounded(step, run)?;
         self.adjust(before, run)
@@ -307,6 +309,7 @@ impl Newton<'_> {
         let (residual, Support { slack, complementarity }) =
             self.region.residual(&self.model.preconditioner, &from.point, &from.gradient);
         let promised = match (kind, &self.accelerated) {
+            (Kind::Descended { promised, .. }, _) => promised,
             (Kind::Repaired(_), Some((steps, _))) => steps.change_from(from).1.max(-dot(&residual, step)),
             (Kind::Repaired(_), None) => -dot(&residual, step),
             (Kind::Exact | Kind::Projected, _) => {
@@ -322,17 +325,20 @@ impl Newton<'_> {
         } else {
             timed(&mut run.phases.gradient, || backtrack(from, full, promised, &mut evaluate))?
         };
-        let change = (to.evaluation.value - from.evaluation.value).abs() / self.scale(to.evaluation);
+        let fall = from.evaluation.value - to.evaluation.value;
+        let change = fall.abs() / self.scale(to.evaluation);
         self.iterate = to;
 
-        let estimate = self.estimate_at(None, run);
-        let before = self.estimate.replace(estimate).unwrap_or(estimate);
+        let mut estimate = self.estimate_at(None, run);
+        let before = self.estimate.unwrap_or(estimate);
         let error = match kind {
+            Kind::Descended { left, .. } => self.review_descent(&mut estimate, before, fall, left),
             Kind::Repaired(Some(modelled)) => {
                 (estimate.residual.powi(2) - modelled.residual.powi(2)).max(0.0).sqrt() / before.residual
             }
             _ => (estimate.of_steps / before.of_steps).sqrt(),
         };
+        self.estimate = Some(estimate);
         self.refresh.assess(&mut self.plan, share, error, change);
         self.plan.spend_on_round(self.refresh.is_stale);
         if let Some((steps, taken)) = &mut self.accelerated {
@@ -383,6 +389,13 @@ impl Newton<'_> {
         }
 
         self.refresh.is_crawling |= self.plan.profile.is_kinked && self.landmark.idle >= MOST_IDLE / 8;
+        if self.plan.tier == Tier::Coordinate {
+            return if self.landmark.idle >= MOST_IDLE / 4 {
+                Err(Halt::Stalled)
+            } else {
+                Ok(self.weigh_sparse_factor(run)?)
+            };
+        }
         let (is_stalled, Self { plan, region, model, .. }) = (self.landmark.idle >= MOST_IDLE, &mut *self);
         let price = || {
             region
@@ -399,6 +412,23 @@ impl Newton<'_> {
             (self.refresh.is_stale, self.failed_proofs, self.landmark) = (true, 0, Landmark::NONE);
         } else if is_stalled {
             return Err(Halt::Stalled);
+        }
+        Ok(())
+    }
+
+    /// Leaves coordinate descent once it has cost a fair share of a sparse factor, as it does on a long band.
+    fn weigh_sparse_factor(&mut self, run: &mut Run) -> Result<(), Stopped> {
+        let Self { plan, region, objective, .. } = self;
+        let mut price = Ok(f64::INFINITY);
+        if let Some(projector) = region.projector().filter(|_| plan.wants_sparse_price()) {
+            price = objective
+                .hessian(false, None, &mut run.context)
+                .map(|it| interior::cost(&projector.constraints, &it));
+            self.refresh.is_stale = true;
+        }
+        if plan.turn_to_sparse(price?) {
+            (self.working, self.refresh.is_stale, self.failed_proofs, self.landmark) =
+                (None, true, 0, Landmark::NONE);
         }
         Ok(())
     }

@@ -4,7 +4,8 @@
 //! H x + q + A' y = 0,   A x + s = b,   s y = mu
 //! ```
 //!
-//! where an equality keeps `s = 0`. Each step is regularised by proximal terms on `x` and `y`, so sized that a
+//! where an equality keeps `s = 0`. A soft row has `<a, x> - p + q = b`, with `p (cap - y) = q (cap + y) = mu`, and
+//! those two pairs follow the rows' own among the slacks and multipliers. Each step is regularised by proximal terms on `x` and `y`, so sized that a
 //! residual at the level of rounding moves neither by more than a fraction of itself. That keeps flat directions
 //! and dependent rows from drifting, and adds no more than rounding to the next residual.
 
@@ -108,8 +109,16 @@ impl<'a> Path<'a> {
             at.multipliers[row] += mu / program.limits[row].max(1.0);
             at.slacks[row] = program.limits[row].max(mu / at.multipliers[row]);
         }
+        for ((row, ..), cap) in program.pairs().zip(&program.caps) {
+            at.multipliers[row] = at.multipliers[row].clamp(-0.5 * cap, 0.5 * cap);
+            for sign in [1.0, -1.0] {
+                let room = cap - sign * at.multipliers[row];
+                at.slacks.push((-sign * program.limits[row]).max(0.0) + mu / room.max(mu.sqrt()));
+                at.multipliers.push(room);
+            }
+        }
         let [residuals, terms, diagonal] = [(); 3].map(|()| zeros.clone());
-        let (step, aims) = (at.clone(), zeros.primal);
+        let (step, aims) = (at.clone(), vec![0.0; at.slacks.len()]);
         Self {
             program,
             system,
@@ -179,13 +188,14 @@ impl<'a> Path<'a> {
         let objective = 0.5 * dot(point, &residuals.dual) + dot(linear, point);
         add_scaled(&mut residuals.dual, 1.0, linear);
         terms.dual.iter_mut().zip(&*linear).for_each(|(terms, slope)| *terms = slope.abs());
-        system.products().add_normals(multipliers, &mut residuals.dual, &mut terms.dual);
+        let own = &multipliers[..program.limits.len()];
+        system.products().add_normals(own, &mut residuals.dual, &mut terms.dual);
         residuals.dual.iter_mut().for_each(|residual| *residual = -*residual);
 
         self.gap = dot(slacks, multipliers);
         self.size =
             Some(max_abs(&*point).max(self.gap.sqrt().min(1.0))).filter(|&size| size > 0.0).unwrap_or(1.0);
-        self.leverage = self.size * multipliers.iter().map(|y| y.abs()).sum::<f64>();
+        self.leverage = self.size * own.iter().map(|y| y.abs()).sum::<f64>();
         // With no objective to speak of, the move is found to `TOLERANCE` of the slope.
         self.objective = objective.abs().max(TOLERANCE * program.reach.powi(2));
         system.products().row_values(point, &mut residuals.primal);
@@ -194,12 +204,16 @@ impl<'a> Path<'a> {
         {
             (*residual, *terms) = (limit - slack - *residual, self.size + slack + own);
         }
+        for (row, over, under) in program.pairs() {
+            residuals.primal[row] += slacks[over] - slacks[under];
+            terms.primal[row] += slacks[over] + slacks[under];
+        }
         if program.is_elastic {
             add_scaled(&mut residuals.primal, 1.0, multipliers);
         }
 
         // Beyond this, the rounding of the multipliers would push the point off until a contradiction looked as small.
-        if f64::EPSILON * max_abs(&*multipliers) > self.size + program.reach {
+        if f64::EPSILON * max_abs(own) > self.size + program.reach {
             return f64::INFINITY;
         }
         self.relative(&self.residuals) * (TOLERANCE / ROUNDING)
@@ -241,6 +255,10 @@ impl<'a> Path<'a> {
             let barrier = if *slack > 0.0 { slack / y } else { 0.0 };
             *weight = (barrier + elasticity + ROUNDING * terms / (y.abs() + *size)).recip();
         }
+        for (row, over, under) in self.program.pairs() {
+            let barrier = slacks[over] / multipliers[over] + slacks[under] / multipliers[under];
+            diagonal.primal[row] = (diagonal.primal[row].recip() + barrier).recip();
+        }
         loop {
             if !self.system.factor(&self.diagonal.dual, &self.diagonal.primal, context)? {
                 return Ok(false);
@@ -278,11 +296,16 @@ impl<'a> Path<'a> {
         targets.copy_from_slice(&self.residuals.primal);
         let rows = targets.iter_mut().zip(&self.aims).zip(&self.at.multipliers);
         rows.skip(self.program.equalities).for_each(|((target, aim), y)| *target -= aim / y);
+        for (row, over, under) in self.program.pairs() {
+            targets[row] +=
+                self.aims[over] / self.at.multipliers[over] - self.aims[under] / self.at.multipliers[under];
+        }
     }
 
     /// Finds Newton's steps of `x` and `y` towards the aims.
     fn direct(&mut self) {
         let mut targets = std::mem::take(&mut self.step.multipliers);
+        targets.truncate(self.program.limits.len());
         self.write_targets(&mut targets);
         self.step.point.copy_from_slice(&self.residuals.dual);
         self.system.solve(&mut self.step.point, &mut targets);
@@ -293,6 +316,7 @@ impl<'a> Path<'a> {
     fn refine(&mut self) -> bool {
         let weight = self.leverage + self.objective + self.gap;
         let allowed = ROUNDING.max((1.0 - FRACTION_TO_BOUNDARY) * self.gap / weight);
+        self.step.multipliers.truncate(self.program.limits.len());
         let (mut left, mut spare, mut last) = (self.residuals.clone(), self.residuals.clone(), f64::INFINITY);
         loop {
             let Self { system, step, diagonal, .. } = &*self;
@@ -324,6 +348,11 @@ impl<'a> Path<'a> {
     /// Finds the steps of the slacks, and returns the multiple of the whole step that reaches the boundary.
     fn step_to_boundary(&mut self) -> f64 {
         let (free, at, step) = (self.program.equalities, &self.at, &mut self.step);
+        step.multipliers.resize(at.multipliers.len(), 0.0);
+        for (row, over, under) in self.program.pairs() {
+            (step.multipliers[over], step.multipliers[under]) =
+                (-step.multipliers[row], step.multipliers[row]);
+        }
         let steps = step.slacks[free..].iter_mut().zip(&step.multipliers[free..]).zip(&self.aims[free..]);
         let rates = steps.zip(at.slacks[free..].iter().zip(&at.multipliers[free..])).map(
             |(((ds, dy), aim), (slack, y))| {

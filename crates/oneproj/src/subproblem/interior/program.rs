@@ -13,6 +13,8 @@ pub struct Program<'a> {
     pub normals: Matrix<'static>,
     pub limits: Vec<f64>,
     pub equalities: usize,
+    /// The last of the equalities are soft, and have these caps.
+    pub caps: Vec<f64>,
     /// Whether rows may be violated, at the cost of half the square. A multiplier then equals its row's violation.
     pub is_elastic: bool,
     /// The size of the numbers that each limit was computed from.
@@ -36,12 +38,19 @@ impl<'a> Program<'a> {
         let (mut sources, mut guess) = (Vec::new(), Vec::new());
         let rows = (0..constraints.len()).filter(|&row| constraints.restricts(row));
         let (equalities, inequalities): (Vec<_>, Vec<_>) =
-            rows.partition(|&row| constraints.lower[row] == constraints.upper[row]);
+            rows.partition(|&row| constraints.limit(row, -1.0) == constraints.limit(row, 1.0));
+        let soft = || equalities.iter().copied().filter(|&row| constraints.cap(row).is_finite());
+        let caps: Vec<f64> = soft().map(|row| constraints.cap(row) / inverse_norms[row]).collect();
 
         let slopes: Vec<_> = step.gradient.iter().zip(scales).map(|(slope, scale)| slope / scale).collect();
         let violation = max_abs(
             (0..constraints.len()).map(|row| constraints.excess(row, step.start) * inverse_norms[row]),
         );
+        // A soft row pulls no further than to zero, and no harder than its cap.
+        let pulls = soft().zip(&caps).map(|(row, cap)| {
+            cap.min((constraints.rows.row(row).dot(step.start) * inverse_norms[row]).abs())
+        });
+        let violation = violation.max(max_abs(pulls));
         let reach = violation.max(max_abs(&slopes));
         let sides = inequalities.iter().flat_map(|&row| [(row, 1.0, 0.0), (row, -1.0, 0.0)]);
         for (row, sign, least) in equalities.iter().map(|&row| (row, 1.0, f64::NEG_INFINITY)).chain(sides) {
@@ -50,7 +59,7 @@ impl<'a> Program<'a> {
             // No move reaches a limit that is further off than this.
             if limit.is_finite()
                 && let slack = factor * (limit - entries.dot(step.start))
-                && slack * f64::EPSILON.powi(2) <= reach
+                && (slack * f64::EPSILON.powi(2) <= reach || least < 0.0)
             {
                 normals.push_row(entries.nonzeros().map(|(col, value)| (col, factor * value / scales[col])));
                 limits.push(slack);
@@ -84,6 +93,7 @@ impl<'a> Program<'a> {
             normals,
             limits: scaled(limits),
             equalities: equalities.len(),
+            caps: scaled(caps),
             is_elastic: false,
             terms: scaled(terms),
             guess: scaled(guess),
@@ -91,6 +101,12 @@ impl<'a> Program<'a> {
             unit,
             sources,
         })
+    }
+
+    /// Each soft row, with the places of the slacks by which it lies over its limit and under it.
+    pub fn pairs(&self) -> impl Iterator<Item = (usize, usize, usize)> + use<> {
+        let soft = self.equalities - self.caps.len()..self.equalities;
+        soft.zip((self.limits.len()..).step_by(2)).map(|(row, over)| (row, over, over + 1))
     }
 
     /// Adds up the multipliers of the polytope's rows, from those of the program's.

@@ -26,6 +26,7 @@ impl Planted {
         let length = recipe.entries.unwrap_or(cols) as f64;
         let spread = stretch / (length.sqrt() * (1.0 + recipe.correlation));
         let mut point: Vec<f64> = (0..cols).map(|_| 0.5 * spread * random.normal()).collect();
+        point.iter_mut().filter(|_| recipe.has_l1 && random.index(2) == 0).for_each(|value| *value = 0.0);
         // Multipliers pull on a column about as hard as the data do, so the extra rows stay moderate.
         let crowd = if matches!(recipe.family, Family::Dense) { 5.0 } else { 1.0 };
         let force = slopes[0].abs() * (length / (cols * total) as f64).sqrt() / (3.0 * crowd);
@@ -39,7 +40,7 @@ impl Planted {
         // A penalty ties the columns to one unit.
         let shared = unit(random);
         let units: Vec<f64> =
-            (0..cols).map(|_| if recipe.l2 > 0.0 { shared } else { unit(random) }).collect();
+            (0..cols).map(|_| if recipe.l2 > 0.0 || recipe.has_l1 { shared } else { unit(random) }).collect();
         // A stronger penalty would take extra rows so large that the loss at zero overflows.
         recipe.l2 = recipe.l2.min(5.0 / total as f64);
         recipe.l2 *= shared * shared * slopes[0].abs() / stretch;
@@ -52,7 +53,10 @@ impl Planted {
                 (row.lower * factor * stretch, row.upper * factor * stretch, row.multiplier / factor);
         }
 
-        let mut residual: Vec<f64> = point.iter().map(|value| recipe.l2 * value).collect();
+        let l1 = if recipe.has_l1 { force * shared } else { 0.0 };
+        let mut sign = |value: f64| if value == 0.0 { 1.8 * random.uniform() - 0.9 } else { value.signum() };
+        let mut residual: Vec<f64> =
+            point.iter().map(|&value| recipe.l2 * value + l1 * sign(value)).collect();
         let of_data = features
             .iter()
             .enumerate()
@@ -76,6 +80,7 @@ impl Planted {
         let planted = Self {
             loss,
             cols,
+            l1,
             l2,
             has_intercept,
             features,

@@ -12,6 +12,9 @@ pub enum Family {
     Monotone,
     Convex,
     Grid,
+    /// Bounds, and two dense rows.
+    Budget,
+    None,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -27,6 +30,8 @@ pub struct Recipe {
     pub columns: Columns,
     pub family: Family,
     pub l2: f64,
+    /// Whether an L1 penalty holds about half of the weights at zero. Only for `Columns::Plain`.
+    pub has_l1: bool,
     pub has_intercept: bool,
     pub has_equalities: bool,
     /// Adds repeated, dependent, zero and unlimited constraints, and tight ones without a multiplier.
@@ -47,6 +52,7 @@ impl Recipe {
             columns: Columns::Plain,
             family,
             l2: 0.0,
+            has_l1: false,
             has_intercept: true,
             has_equalities: false,
             is_degenerate: false,
@@ -72,6 +78,7 @@ impl Recipe {
             columns: Columns::Plain,
             family: families[random.index(families.len())],
             l2: [0.0, 0.0, 1e-6, 1e-2][random.index(4)],
+            has_l1: false,
             has_intercept: random.index(2) == 0,
             has_equalities: random.index(2) == 0,
             is_degenerate: random.index(2) == 0,

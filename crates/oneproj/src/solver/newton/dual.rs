@@ -1,0 +1,190 @@
+//! A loss with kinks under a ridge, through its dual, which needs no smoothing.
+//!
+//! Each row of data has a slope `a_i` between those on either side of its kink, and each constraint a multiplier `y`:
+//!
+//! ```text
+//! minimise  |X' a + A' y|^2 / (2 l2) + sum_i l_i*(a_i) + <y, b>    where  sum_i a_i = 0  if there is an intercept
+//! ```
+//!
+//! That is a quadratic under bounds, for [coordinate descent](crate::subproblem::coordinate). Its value is a lower
+//! bound, the weights are `-(X' a + A' y) / l2`, and the intercept is the multiplier of the sum.
+
+use super::certificate::Bound;
+use super::state::{Incumbent, Landmark, Newton};
+use super::trial::Halt;
+use crate::context::Context;
+use crate::linalg::vector::{dot, is_finite};
+use crate::linalg::{Preconditioner, SparseRows};
+use crate::objective::Kinks;
+use crate::report::Status;
+use crate::run::{Run, timed};
+use crate::subproblem::coordinate::{Block, CoordinateDescent, Effort, Term};
+use crate::subproblem::{Constraints, Projection};
+
+/// The passes that the sweeps may cost between two looks at the gap.
+const MOST_PASSES: f64 = 20.0;
+/// The looks that may pass without the gap halving.
+const MOST_IDLE: u32 = 20;
+/// The share by which the penalty on the sum stiffens a typical slope. So many slopes make a small one do.
+const STIFFENING: f64 = 0.05;
+
+pub struct Dual {
+    descent: CoordinateDescent,
+    terms: Vec<Term>,
+    /// Of the rows of data, which come first.
+    kinks: Vec<f64>,
+    bowls: Vec<f64>,
+    /// The factor on the sum of the slopes, if there is an intercept.
+    root: Option<f64>,
+    /// The ridge on each weight.
+    moduli: Vec<f64>,
+    goal: f64,
+}
+
+impl Dual {
+    pub fn new(
+        Kinks { rows, slopes, places, bowls }: Kinks,
+        constraints: &Constraints,
+        moduli: &[f64],
+    ) -> Self {
+        let (mut columns, mut normals, count) = (rows, SparseRows::default(), slopes.len());
+        let mut terms: Vec<Term> = slopes.iter().map(|&[least, most]| Term::between(least, most)).collect();
+        for row in 0..constraints.len() {
+            normals.push_row(
+                constraints.rows.row(row).nonzeros().map(|(col, value)| (col, value / moduli[col].sqrt())),
+            );
+            terms.push(match constraints.cap(row) {
+                f64::INFINITY => Term::of_multiplier(constraints.lower[row], constraints.upper[row]),
+                cap => Term::between(-cap, cap),
+            });
+        }
+        let normals = normals.finish(columns.cols());
+        // Rows of either kind go in the layout of those that are most of the entries.
+        let is_minor = !columns.is_sparse() && normals.rows() * columns.cols() <= columns.stored();
+        columns.append(&if is_minor { normals.densified() } else { normals });
+
+        let square = |row| dot(columns.row(row).values, columns.row(row).values);
+        let typical = (0..count).map(square).sum::<f64>() / count as f64;
+        let root = (columns.cols() < moduli.len()).then(|| (STIFFENING * typical).sqrt().max(1.0));
+        let mut links = SparseRows::default();
+        (0..terms.len())
+            .for_each(|at| links.push_row(root.filter(|_| at < count).map(|root| (0, root)).into_iter()));
+        let (mut shift, moduli) = (bowls.clone(), moduli[..columns.cols()].to_vec());
+        shift.resize(terms.len(), 0.0);
+        let mut descent =
+            CoordinateDescent::new(Block::of_columns(columns, shift), links.finish(root.iter().len()));
+
+        let slope = |at: usize| places.get(at).map_or(0.0, |place| place - bowls[at] * middle(terms[at]));
+        let coordinates = terms.iter().enumerate().map(|(at, &term)| (term, 0.0, slope(at)));
+        descent.pose(coordinates, root.map(|_| (Term::between(0.0, 0.0), 0.0, 0.0)).into_iter());
+        Self { descent, terms, kinks: places, bowls, root, moduli, goal: f64::INFINITY }
+    }
+
+    /// The weights and any intercept, and a lower bound on the objective.
+    fn primal(&self) -> (Vec<f64>, f64) {
+        let (mut duals, count) = (self.descent.point().to_vec(), self.kinks.len());
+        let weights = self
+            .descent
+            .product(&duals)
+            .into_iter()
+            .zip(&self.moduli)
+            .map(|(sum, modulus)| -sum / modulus.sqrt());
+        let intercept = self.descent.multipliers().zip(self.root).map(|(y, root)| -y * root);
+        let point: Vec<f64> = weights.chain(intercept).collect();
+        let mut square =
+            point.iter().zip(&self.moduli).map(|(weight, modulus)| modulus * weight * weight).sum();
+        if self.root.is_some() {
+            // The slopes sum to zero once those of the stronger sign have shrunk.
+            let pulls = [-1.0, 1.0]
+                .map(|sign| duals[..count].iter().map(|slope| f64::max(sign * slope, 0.0)).sum::<f64>());
+            let shrink =
+                |slope: &mut f64| *slope *= pulls[0].min(pulls[1]) / pulls[usize::from(*slope > 0.0)];
+            duals[..count].iter_mut().filter(|slope| **slope != 0.0).for_each(shrink);
+            let product = self.descent.product(&duals);
+            square = dot(&product, &product);
+        }
+        let conjugate = |at: usize| match self.kinks.get(at) {
+            Some(kink) => {
+                kink * duals[at] + 0.5 * self.bowls[at] * (duals[at] - middle(self.terms[at])).powi(2)
+            }
+            None => self.terms[at].value(duals[at]),
+        };
+        let (sum, size) =
+            (0..duals.len()).map(conjugate).fold((0.0, 0.0), |(sum, size), it| (sum + it, size + it.abs()));
+        (point, -0.5 * square - sum - f64::EPSILON * (duals.len() as f64).sqrt() * size)
+    }
+
+    /// Sweeps until the goal is met or the next look is due, and returns the work.
+    fn ascend(&mut self, pass: f64, context: &mut Context) -> Result<f64, Halt> {
+        let (effort, before) =
+            (Effort { goal: self.goal, noise: 0.0, spare: 0.0, most: MOST_PASSES * pass }, self.descent.work);
+        self.goal = self.descent.minimise(&effort, context)?;
+        Ok(self.descent.work - before)
+    }
+}
+
+fn middle(term: Term) -> f64 {
+    0.5 * (term.lower + term.upper)
+}
+
+impl Newton<'_> {
+    /// Raises the lower bound, and looks at the weights that it gives.
+    pub(super) fn ascend(&mut self, run: &mut Run) -> Result<(), Halt> {
+        let Some(dual) = &mut self.dual else { return Ok(()) };
+        let work = timed(&mut run.phases.repair, || dual.ascend(self.plan.pass(), &mut run.context))?;
+        let (point, bound) = dual.primal();
+        self.plan.spend(work + 2.0 * self.plan.pass());
+        if !is_finite(&point) {
+            return Ok(self.generalise(run)?);
+        }
+        self.iterate = self.evaluate(point, 0.0, run)?;
+        let value = self.iterate.evaluation.value;
+        self.improve_bound(Some(Bound::floor(bound)));
+        let mut gap = (value - bound).abs();
+        if self.region.projector().is_some_and(|it| it.constraints.len() == 0) {
+            let (point, evaluation) = (self.iterate.point.clone(), Some(self.iterate.evaluation));
+            Incumbent { point, evaluation, multipliers: Vec::new() }.offer(&mut self.incumbent);
+        } else if gap <= 0.5 * self.allowance() {
+            gap = gap.max(self.project_primal(run)? - bound);
+        }
+        if self.is_optimal(&self.incumbent) {
+            return Err(Halt::With(Status::Converged));
+        }
+
+        // The gap falls as the slopes' steps do, and the sweeps measure the squares of those.
+        let share = (0.4 * self.allowance() / gap).powi(2).clamp(1e-3, 0.2);
+        self.dual.iter_mut().for_each(|dual| dual.goal *= share);
+        self.landmark = match gap < 0.5 * self.landmark.gap {
+            true => Landmark { gap, value, idle: 0 },
+            false => Landmark { idle: self.landmark.idle + 1, ..self.landmark },
+        };
+        if self.landmark.idle >= MOST_IDLE || self.plan.has_cost_a_factor() {
+            self.generalise(run)?;
+        }
+        Ok(())
+    }
+
+    /// Offers the end of the exact step that the dual's multipliers began, and returns its value.
+    pub(super) fn project_primal(&mut self, run: &mut Run) -> Result<f64, Halt> {
+        let (Some(dual), Some(projector)) = (&self.dual, self.region.projector()) else {
+            return Ok(f64::INFINITY);
+        };
+        let (mut point, mut diagonal) = (self.iterate.point.clone(), dual.moduli.clone());
+        diagonal.resize(point.len(), 1.0);
+        projector.multipliers_mut().copy_from_slice(&dual.descent.point()[dual.kinks.len()..]);
+        let (preconditioner, mut gradient) = (Preconditioner::diagonal(&diagonal), vec![0.0; point.len()]);
+        projector.support(&preconditioner, &point, &mut gradient);
+        gradient.iter_mut().for_each(|slope| *slope = -*slope);
+        run.projections += 1;
+        match timed(&mut run.phases.projection, || {
+            projector.project(&preconditioner, &mut point, &gradient, &run.context)
+        })? {
+            Projection::Exact => {}
+            Projection::Empty { .. } | Projection::Inexact => return Ok(f64::INFINITY),
+        }
+        let (evaluation, multipliers) =
+            (self.evaluate(point.clone(), 0.0, run)?.evaluation, self.multipliers());
+        Incumbent { point, evaluation: Some(evaluation), multipliers }.offer(&mut self.incumbent);
+        Ok(evaluation.value)
+    }
+}
