@@ -34,7 +34,9 @@ class Validation(Bunch):  # type: ignore[misc]
 
     def __init__(self, figures: Json, text: str, page: str) -> None:
         super().__init__(**figures)
-        vars(self).update(_text=text, _page=page)
+        # A Bunch would make keys of them.
+        object.__setattr__(self, "_text", text)
+        object.__setattr__(self, "_page", page)
 
     def to_html(self) -> str:
         """The page that ``oneproj validate --html`` writes."""

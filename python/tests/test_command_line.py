@@ -118,7 +118,7 @@ def test_the_manual_lists_the_flags_that_exist(command_line):
     def flags(text):
         return set(re.findall(r"--[a-z][a-z0-9-]*", text)) - {"--help", "--version"}
 
-    commands = ["demo", "linear", "shape", "metric", "apply", "show"]
+    commands = ["demo", "linear", "shape", "metric", "apply", "show", "validate"]
     commands += [f"project {name}" for name in ["psd", "correlation", "spectral-ball", "polytope"]]
     manual = (Path(__file__).parents[2] / "docs/cli.md").read_text()
     assert flags(manual) == flags(" ".join(command_line(*words.split(), "--help") for words in commands))

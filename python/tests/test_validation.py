@@ -33,12 +33,13 @@ def stability(now, then):
     return np.sum((now - then) * np.log(now / then))
 
 
-def assert_groups(groups, rows, keys):
+def assert_groups(groups, rows, keys, has_events):
     wanted = rows.assign(rows=1).groupby(keys).sum()
     found = pd.DataFrame(groups).query("rows > 0")
     for name in ["rows", "exposure", "actual", "expected"]:
         assert found[name].to_numpy() == approx(wanted[name].to_numpy()), name
-    assert found.upper.to_numpy() == approx((wanted.expected + REACH * np.sqrt(wanted.variance)).to_numpy())
+    half, ceiling = REACH * np.sqrt(wanted.variance), wanted.exposure if has_events else None
+    assert found.upper.to_numpy() == approx((wanted.expected + half).clip(upper=ceiling).to_numpy())
     assert found.share.to_numpy() == approx((wanted.weight / rows.weight.sum()).to_numpy())
     rate = rows.actual.sum() / rows.exposure.sum()
     assert found.lift.to_numpy() == approx((wanted.actual / wanted.exposure / rate).to_numpy())
@@ -53,7 +54,7 @@ def tenths(rank, exposure):
 @pytest.mark.parametrize("kind", [ShapeRegressor, ConstrainedRegressor])
 @pytest.mark.parametrize("loss", FAMILIES)
 def test_the_figures_of_a_regression(policies, rng, kind, loss):
-    family, is_log = FAMILIES[loss], loss not in ["squared", "binomial"]
+    family, is_share, is_log = FAMILIES[loss], loss == "binomial", loss not in ["squared", "binomial"]
     X, weight = policies.drop(columns="claims"), rng.uniform(0.5, 3, len(policies))
     y = {"gamma": policies.claims + 0.5, "binomial": policies.claims.clip(0, 4) / 4}.get(
         loss, policies.claims
@@ -83,11 +84,11 @@ def test_the_figures_of_a_regression(policies, rng, kind, loss):
 
     rows = pd.DataFrame({"exposure": years, "actual": y, "expected": mean, "weight": 1}).mul(weight, axis=0)
     rows["variance"], rate = dispersion * weight * family.variance(mean), (mean / years).round(12)
-    assert_groups([found | {"share": 1, "lift": 1}], rows, np.zeros(300))
-    assert_groups(found.calibration, rows, tenths(rate, rows.exposure))
+    assert_groups([found | {"share": 1, "lift": 1}], rows, np.zeros(300), is_share)
+    assert_groups(found.calibration, rows, tenths(rate, rows.exposure), is_share)
     assert found.lift == found.calibration[-1]["lift"]
     # The Gini index is the mean sign of the difference in rate, between a unit of the target and another.
-    others = rows.exposure - rows.actual if loss == "binomial" else rows.exposure
+    others = rows.exposure - rows.actual if is_share else rows.exposure
     signs = np.sign(np.subtract.outer(rate, rate))
     assert found.gini == approx(rows.actual @ signs @ others / rows.actual.sum() / others.sum())
 
@@ -98,7 +99,7 @@ def test_the_figures_of_a_regression(policies, rng, kind, loss):
         ("age", lambda X: np.digitize(X.age, edges)),
     ]:
         column = found.columns[name]
-        assert_groups(column["groups"], rows, key(X))
+        assert_groups(column["groups"], rows, key(X), is_share)
         then = pd.Series(training_weight).groupby(key(training)).sum().to_numpy() / training_weight.sum()
         assert [group["training_share"] for group in column["groups"]] == approx(then)
         assert column["drift"] == approx(stability([group["share"] for group in column["groups"]], then))
@@ -127,7 +128,7 @@ def test_the_figures_of_a_classifier(policies, rng, model):
         weight, axis=0
     )
     rows["variance"] = weight**2 * chance * (1 - chance)
-    assert_groups(found.calibration, rows, tenths(chance, weight))
+    assert_groups(found.calibration, rows, tenths(chance, weight), has_events=True)
 
     edges = model._model["history"]["training"]["scores"]["edges"]
     now = np.bincount(np.digitize(-model.decision_function(X), edges), weight) / weight.sum()

@@ -9,6 +9,9 @@ use super::features::{choose, locate, names, types};
 use super::{DataFlags, Input};
 use crate::failure::{Failure, Result, bail};
 
+/// Texts, and each row's position among them unless it is missing.
+type Spelt = (Vec<String>, Vec<Option<usize>>);
+
 impl Input {
     /// The columns that `flags` choose, or else all that have no role.
     pub fn columns(&self, roles: &Roles, flags: &DataFlags) -> Result<Columns> {
@@ -92,22 +95,23 @@ impl Input {
         })
     }
 
-    /// A column that is carried through: its name, its texts, and each row's position among them unless it is missing.
-    pub fn spelt(&self, name: &str) -> Result<(&str, Vec<String>, Vec<Option<usize>>)> {
+    /// A column that is carried through: its name as the file has it, and its cells.
+    pub fn spelt(&self, name: &str) -> Result<(&str, Spelt)> {
         let Data::Table(table) = &self.0 else {
             bail!("{}: --keep needs a table with named columns, such as CSV", self.origin().file())
         };
         let index = table.find(name)?;
         let (name, kind) = (&table.names()[index], table.kind(index)?);
-        Ok(match table.column(index)? {
+        let cells = match table.column(index)? {
             Column::Text { levels, codes } => {
-                (name, levels.clone(), codes.iter().map(|code| code.map(|code| code as usize)).collect())
+                (levels.clone(), codes.iter().map(|code| code.map(|code| code as usize)).collect())
             }
             Column::Numbers(numbers) => {
                 let rows = (0..numbers.len()).map(|row| (!numbers[row].is_nan()).then_some(row));
-                (name, numbers.iter().map(|&number| kind.spell(number)).collect(), rows.collect())
+                (numbers.iter().map(|&number| kind.spell(number)).collect(), rows.collect())
             }
-        })
+        };
+        Ok((name, cells))
     }
 
     /// The values of a model's `columns`.

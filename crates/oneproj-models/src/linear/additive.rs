@@ -5,7 +5,7 @@ use oneproj::Matrix;
 use super::model::LinearModel;
 use crate::data::{Encoded, counted};
 use crate::fit::sample;
-use crate::wire::{Axis, Category, Histogram, Profile, Scale, Term, Totals, Training};
+use crate::wire::{Axis, Category, Columns, Histogram, Profile, Scale, Term, Totals, Training};
 
 /// The most rows and columns that histograms are made of. A linear fit is quick, and they must cost it little.
 const SAMPLED: usize = 1 << 11;
@@ -39,8 +39,13 @@ impl LinearModel {
         let score =
             |&row: &usize| (design.row(row).dot(&self.weights) + self.intercept, response.weight(row));
         let scores = Histogram::of(&sampled.iter().map(score).collect::<Vec<_>>());
-        let is_narrow = self.columns().count() <= WIDEST;
-        let columns = if is_narrow { self.profiles(design, response, &sampled) } else { Vec::new() };
+        // Nobody reports on the nameless numbers of an array, and their fits are the quickest.
+        let is_table = matches!(self.columns(), Columns::Named(_)) || !self.coding.is_plain();
+        let columns = if is_table && self.columns().count() <= WIDEST {
+            self.profiles(design, response, &sampled)
+        } else {
+            Vec::new()
+        };
         Training { scores, columns }
     }
 

@@ -58,8 +58,8 @@ impl Explanation {
         );
         let means = self.means.as_ref().ok_or_else(|| {
             Error::Invalid(
-                "reasons compare a row with the mean training row, which a linear model keeps only if it has at most 100 \
-                 columns and was fitted in memory, to 5 rows or more, by a later oneproj than 0.1.0"
+                "reasons compare a row with the mean training row, which a linear model keeps only if it was fitted in memory \
+                 to a table of at most 100 columns and at least 5 rows, by a later oneproj than 0.1.0"
                     .into(),
             )
         })?;

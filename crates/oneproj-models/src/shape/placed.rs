@@ -10,7 +10,7 @@ use crate::fit::sample;
 use crate::wire::{Axis, Columns, Histogram, Profile, Term, Totals, Training};
 
 /// The most training rows whose scores are kept as a histogram.
-const SCORED: usize = 1 << 14;
+const SCORED: usize = 1 << 13;
 
 /// The columns of a frame, matched to the axes of their own terms.
 pub(crate) struct Placed<'a>(Vec<Cells<'a>>);
@@ -35,7 +35,7 @@ impl<'a> Placed<'a> {
     /// The row's number, unless it has a level or a special code, or is missing.
     pub fn number(&self, axis: &Axis, row: usize) -> Option<f64> {
         match self.0[axis.column].spot(row) {
-            Spot::Number(number) if !axis.specials.contains(&number) => Some(number),
+            Spot::Number(number) => Some(number),
             _ => None,
         }
     }
@@ -47,10 +47,14 @@ impl ShapeModel {
         let placed = Placed::new(frame, self.columns(), &self.terms)?;
         let rows = Totals::of_rows(response, self.options.loss);
         let profile = |axis: &Axis| {
-            let (mut nodes, mut numbers) = (vec![Totals::default(); axis.size()], Vec::new());
-            for (row, totals) in &rows {
-                nodes[placed.node(axis, *row)].add(totals);
-                numbers.extend(placed.number(axis, *row).map(|number| (number, response.weight(*row))));
+            let mut nodes = vec![Totals::default(); axis.size()];
+            rows.iter().for_each(|(row, totals)| nodes[placed.node(axis, *row)].add(totals));
+            let mut numbers = Vec::with_capacity(if axis.is_numeric() { rows.len() } else { 0 });
+            if axis.is_numeric() {
+                numbers.extend(
+                    rows.iter()
+                        .filter_map(|&(row, _)| Some((placed.number(axis, row)?, response.weight(row)))),
+                );
             }
             Profile::new(Histogram::of(&numbers), nodes)
         };

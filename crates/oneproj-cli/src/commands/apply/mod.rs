@@ -61,7 +61,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 
     let mut table = Table::default();
     for name in &keep {
-        let (name, texts, codes) = input.spelt(name)?;
+        let (name, (texts, codes)) = input.spelt(name)?;
         table.push(name, Column::Text(texts, Vec::new(), codes));
     }
     let warnings = predict(&mut table, &model, &input, arguments)?;

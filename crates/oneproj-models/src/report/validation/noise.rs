@@ -54,11 +54,14 @@ impl Noise {
             let scale = self.dispersion.unwrap_or(if self.has_counts { 1.0 } else { row.weight });
             variance += scale * row.weight * self.unit_variance(row);
         }
-        let floor =
-            if self.loss.link() == Link::Identity && self.dispersion.is_some() { f64::MIN } else { 0.0 };
+        let (floor, ceiling) = match (self.loss.link(), self.loss) {
+            (Link::Logit | Link::Sign, _) | (_, Loss::Quantile { .. }) => (0.0, sums.exposure),
+            (Link::Log, _) => (0.0, f64::MAX),
+            (Link::Identity, _) => (f64::MIN, f64::MAX),
+        };
         let half = Some(REACH * variance.sqrt()).filter(|half| half.is_finite());
         sums.lower = half.map(|half| (sums.expected - half).max(floor));
-        sums.upper = half.map(|half| sums.expected + half);
+        sums.upper = half.map(|half| (sums.expected + half).min(ceiling));
         sums
     }
 }
