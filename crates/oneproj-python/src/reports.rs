@@ -11,6 +11,8 @@ use crate::boundary::{detached, exception, to_python};
 use crate::data::{Inputs, PyFrame, PyResponse};
 use crate::model::Model;
 
+type Places<'py> = Bound<'py, PyArray1<usize>>;
+
 fn scorecard(model: &Model, points: Option<[f64; 3]>) -> PyResult<Option<Scorecard>> {
     points.map(|points| Scorecard::new(&model.0, Points::new(points)?)).transpose().map_err(exception)
 }
@@ -91,7 +93,7 @@ pub fn reasons<'py>(
     model: &Model,
     frame: PyFrame,
     count: usize,
-) -> PyResult<(Vec<String>, Bound<'py, PyArray1<usize>>, Vec<String>)> {
+) -> PyResult<(Vec<String>, Places<'py>, Vec<String>)> {
     let frame = frame.borrowed()?;
     let explanation = detached(py, || Explanation::new(&model.0, &frame))?;
     let (reasons, Explanation { mut terms, warnings, .. }) =
