@@ -241,6 +241,7 @@ class Shape(Supervised):
 
     def _chunk(self, X: Data, y: Data, **columns: Data) -> tuple[Chunk, About]:
         chunk, about = super()._chunk(X, y, **columns)
+        assert isinstance(chunk.response, Response)
         about.task.options.update(_rule_columns(chunk.response))
         return chunk, about
 

@@ -196,3 +196,17 @@ def test_a_cluster_keeps_the_class_order_and_leaves_idle_rows_out(client, table)
     alone = clone(model).fit(rows.drop(columns="y"), rows.y, "w")
     oneproj.dask.fit(model, dd.from_pandas(rows, npartitions=3), "y", client=client, sample_weight="w")
     assert model.coef_ == pytest.approx(alone.coef_, abs=1e-2) and model.coef_[0] > 0
+
+
+def test_bins_and_rules_hold_on_a_cluster(client, table):
+    table = table.assign(cap=np.where(table.c > 0, 0.8, np.nan), group=np.where(table.b > 0, "p", "q"))
+    model = ShapeClassifier(
+        increasing="a", binned="a", balance=True, max_disparity=0.2, require="effect(c, 0.9) <= 0.1"
+    )
+    roles = {"row_upper": "cap", "parity": "group"}
+    oneproj.dask.fit(model, dd.from_pandas(table, npartitions=3), "y", client=client, **roles)
+    chances, scores = model.predict_proba(table)[:, 1], pd.Series(model.decision_function(table))
+    assert list(model.terms_) == ["a", "b", "c"] and 3 < len(model.terms_["a"].effects) < 15
+    assert chances[table.c > 0].max() == pytest.approx(0.8, abs=1e-9)
+    assert chances.sum() == pytest.approx((table.y == "yes").sum(), rel=1e-9)
+    assert np.ptp(scores.groupby(table.group).mean()) == pytest.approx(0.2, abs=1e-9)

@@ -24,7 +24,7 @@ def draw_rows(rng, loss):
     X = pd.DataFrame(
         {
             "a": rng.integers(0, 24, ROWS) * 1.0,
-            "b": rng.uniform(0, 24, ROWS).round(1),
+            "b": rng.integers(0, 240, ROWS) / 10,
             "c": rng.choice([*"pqr"], ROWS),
         }
     )
@@ -183,7 +183,7 @@ def test_each_rule_holds_or_none_can(seed):
         arguments |= {"near": earlier, "max_change": rng.choice([0.02, 0.1, 0.5])}
     if is_drawn():
         arguments["bounds"] = mean(link(y.mean()) + np.sort(rng.normal([-0.5, 0.5], 0.4)))
-    layout = kind(**arguments | ({"max_change": 0.999} if "near" in arguments else {})).fit(
+    layout = kind(**arguments | ({"max_change": 0.999, "bounds": None} if "near" in arguments else {})).fit(
         X, y, weights, offset=offset
     )
     program = Program(layout, X, weights)

@@ -114,6 +114,7 @@ def test_a_base_moves_the_effects_and_no_prediction(tmp_path):
     new = X[:50].assign(fuel=["electric", "gas"] * 25)
     with pytest.warns(UserWarning, match="unseen"):
         np.testing.assert_allclose(based.predict(new), plain.predict(new), atol=1e-12)
+    with pytest.warns(UserWarning, match="unseen"):
         np.testing.assert_allclose(based.predict_interval(new), plain.predict_interval(new), atol=1e-9)
     for name, node in [("fuel", 2), ("age", 0)]:
         term, centred = based.terms_[name], plain.terms_[name].effects

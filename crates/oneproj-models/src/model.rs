@@ -17,6 +17,7 @@ use crate::wire::{Archive, opens_as_safetensors};
 ///
 /// Exhaustive on purpose: a front end must not compile until it handles every kind.
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "a process holds few models")]
 pub enum Model {
     /// A linear model under linear constraints.
     Linear(LinearModel),

@@ -48,14 +48,15 @@ pub(crate) trait Formulation<M> {
     ) -> Result<Objective<'o>>;
 
     /// Minimises the penalised objective. Constraints that depend on the rows may take several solves, and their `auditor`.
-    fn minimise(
+    fn minimise<'o>(
         &mut self,
-        objective: &mut Objective,
+        mut objective: Objective<'o>,
         _auditor: &mut Auditor,
         settings: Settings,
         watch: &mut Watch,
-    ) -> Result<Option<Solved>> {
-        objective.minimise(&mut self.polytope()?, &settings, watch)
+    ) -> Result<(Objective<'o>, Option<Solved>)> {
+        let solved = objective.minimise(&mut self.polytope()?, &settings, watch)?;
+        Ok((objective, solved))
     }
 
     /// Adds its statistics to a solution in `set`, unless they take time that a run which `is_hurried` has not.
@@ -78,8 +79,8 @@ pub(crate) trait Formulation<M> {
         mut settings: Settings,
         watch: &mut Watch,
     ) -> Result<Option<Solved>> {
-        let mut objective = self.penalise(loss, &mut settings, watch)?;
-        let mut solved = self.minimise(&mut objective, auditor, settings.clone(), watch)?;
+        let objective = self.penalise(loss, &mut settings, watch)?;
+        let (mut objective, mut solved) = self.minimise(objective, auditor, settings.clone(), watch)?;
         if let Some(solved) =
             solved.as_mut().filter(|solved| solved.coefficients.is_some() && !self.is_pilot())
         {

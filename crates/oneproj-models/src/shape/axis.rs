@@ -168,11 +168,6 @@ impl Axis {
         Levels::new(self.level_names(), self.kind == Type::Text)
     }
 
-    /// The combination of effects that a tariff measures the others from: that at the base, or else the average.
-    pub(super) fn reference(&self) -> Combination {
-        self.base_spot().map_or_else(|| self.average(), |spot| self.combine(&[(spot, 1.0)]))
-    }
-
     pub(super) fn base_spot(&self) -> Option<Spot> {
         self.find(self.base.as_ref()?).ok()
     }

@@ -26,10 +26,12 @@ impl ShapeModel {
         let Some(uncertainty) = &self.uncertainty else { return Ok(None) };
         let (start, term) = (starts(&self.terms)[term], &self.terms[term]);
         let (reach, is_own) = (confidence::reach(level, uncertainty.spare)?, term.axes.len() == 1);
-        let (axis, has_base) = (&term.axes[0], term.axes[0].base.is_some());
-        let origin: Combination = match has_base {
-            true => axis.reference().into_iter().map(|(node, share)| (start + node, -share)).collect(),
-            false => Vec::from_iter(is_own.then(|| uncertainty.intercept())),
+        let (axis, base) = (&term.axes[0], term.axes[0].base_spot());
+        let origin: Combination = match base {
+            Some(spot) => {
+                axis.combine(&[(spot, -1.0)]).into_iter().map(|(node, share)| (start + node, share)).collect()
+            }
+            None => Vec::from_iter(is_own.then(|| uncertainty.intercept())),
         };
         let limits = |(index, effect): (usize, &f64)| {
             let nodes = term.axes.iter().zip(term.nodes(index));
@@ -44,7 +46,7 @@ impl ShapeModel {
             [effect.min(middle - half), effect.max(middle + half)]
         };
         let mut band: Vec<[f64; 2]> = term.effects.iter().enumerate().map(limits).collect();
-        if is_own && !has_base {
+        if is_own && base.is_none() {
             let [least, most] = self.options.score_bounds()?.map(|bound| bound - self.intercept);
             band.iter_mut().for_each(|[lower, upper]| (*lower, *upper) = (lower.max(least), upper.min(most)));
         }

@@ -19,9 +19,11 @@ const FEWEST_IN_LATTICE: usize = 4;
 /// What a column counts for in a lattice until its bins are known.
 pub const USUAL: usize = 6;
 
-/// The edges of about `count` fine bins, as round as they can be. A value that fills more than a bin has one to itself.
+/// The edges of about `count` fine bins, as round as they can be. A value that fills more than a bin has one to
+/// itself, and so has every value if there are at most twice as many.
 pub fn fine(values: &Tally, count: usize) -> Vec<f64> {
     let runs = values.runs_and_extremes();
+    let count = if runs.len() <= 2 * count { runs.len().max(2) } else { count };
     let due = values.runs().iter().map(|run| run.1).sum::<usize>() / count;
     let heavy = runs.windows(2).filter(|pair| pair[0].1 > due.max(1)).flat_map(|pair| [pair[0].0, pair[1].0]);
     let mut starts = [knots::place(values, count, [].into_iter()), heavy.collect()].concat();

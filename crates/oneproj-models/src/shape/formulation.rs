@@ -12,7 +12,7 @@ use super::design::Rows;
 use super::layout::Tallied;
 use super::model::ShapeModel;
 use super::plan::Plan;
-use super::requirements::{Requirements, Rounds};
+use super::requirements::{Ending, Requirements, Rounds};
 use super::rule::{Kind, Rule};
 use super::uncertainty::Uncertainty;
 use super::{bins, contrary, effects, penalty, warm};
@@ -141,28 +141,33 @@ impl<M: From<ShapeModel>> Formulation<M> for ShapeFormulation<'_> {
         loss.with_penalty(penalty)
     }
 
-    fn minimise(
+    fn minimise<'o>(
         &mut self,
-        objective: &mut Objective,
+        mut objective: Objective<'o>,
         auditor: &mut Auditor,
         settings: Settings,
         watch: &mut Watch,
-    ) -> Result<Option<Solved>> {
+    ) -> Result<(Objective<'o>, Option<Solved>)> {
         let is_ruled = self.has_rules() && self.postponed.is_none();
-        let Some(smoothness) = self.smoothness.as_ref().filter(|_| is_ruled) else {
-            return objective.minimise(&mut self.constraints.polytope()?, &settings, watch);
+        let Some(mut smoothness) = self.smoothness.take_if(|_| is_ruled) else {
+            let solved = objective.minimise(&mut self.constraints.polytope()?, &settings, watch)?;
+            return Ok((objective, solved));
+        };
+        let (mut rules, penalties) = (std::mem::take(&mut self.requirements), self.penalties()?);
+        let curvature = smoothness.curvature;
+        let soften = &mut |point: &[f64]| {
+            smoothness.yield_to(&penalties, point).then(|| self.penalty(&smoothness)).transpose()
         };
         let rounds = Rounds {
             options: &self.options,
             shapes: &self.constraints,
-            rules: &mut self.requirements,
-            smoothness,
+            rules: &mut rules,
+            curvature,
+            soften,
         };
-        let Some((solved, unruled)) = rounds.solve(objective, auditor, settings, watch)? else {
-            return Ok(None);
-        };
-        self.unruled = unruled;
-        Ok(Some(solved))
+        let Ending { objective, ruled, unruled } = rounds.solve(objective, auditor, settings, watch)?;
+        (self.requirements, self.smoothness, self.unruled) = (rules, Some(smoothness), unruled);
+        Ok((objective, ruled))
     }
 
     fn infer(
@@ -182,13 +187,14 @@ impl<M: From<ShapeModel>> Formulation<M> for ShapeFormulation<'_> {
         Ok(())
     }
 
-    fn conclude(&self, Solved { solution, coefficients, posterior, .. }: Solved) -> Result<Fit<M>> {
+    fn conclude(&self, Solved { mut solution, coefficients, posterior, .. }: Solved) -> Result<Fit<M>> {
         let Self { options, basis: Basis { columns, layout, .. }, constraints, requirements, .. } = self;
         let mut shapes = constraints.shapes(options.bounds, &solution.multipliers);
         let describe = |row: usize| match row.checked_sub(constraints.len()) {
             Some(row) => requirements.describe(row),
             None => constraints.describe(row, layout, columns, &shapes),
         };
+        requirements.sort_conflict(&mut solution.conflict, constraints.len());
         let mut conflict: Vec<String> = solution.conflict.iter().copied().map(describe).collect();
         conflict.dedup();
         // A rule may press on a shape that the data do not.

@@ -19,6 +19,7 @@ pub struct Task<'a> {
 }
 
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "a fit has one task")]
 pub(super) enum Kind<'a> {
     Linear(LinearOptions, Constraints<'a>),
     Shape(ShapeOptions),

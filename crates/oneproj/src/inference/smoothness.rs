@@ -37,6 +37,9 @@ const FEWEST_ROWS_PER_COLUMN: usize = 40;
 const TABLE_ROWS: f64 = 50.0;
 /// With more rows than this, the residuals tell effects from overdispersion wherever the search starts.
 const SMALL_TABLE: f64 = 200.0;
+/// At the likeliest strength, a penalty is worth its degrees of freedom. One that constraints have stretched is brought back
+/// to this multiple of those and one more, once it has passed the square of it.
+const STRETCHED: f64 = 2.0;
 
 /// A smooth model, but for its rows.
 pub struct Smooth<'a> {
@@ -70,6 +73,25 @@ pub struct Smoothness {
     pub(super) searched: [Vec<f64>; 2],
     /// The last [`Inquiry::levels`].
     pub(super) levels: Vec<Option<[f64; 2]>>,
+}
+
+impl Smoothness {
+    /// Weakens the chosen strengths of the terms to which constraints have given far more of an effect at `point` than the
+    /// rows showed. Such a penalty would outweigh the loss. Says whether there were any.
+    pub fn yield_to(&mut self, penalties: &[Roughness], point: &[f64]) -> bool {
+        let mut has_yielded = false;
+        for (at, penalty) in penalties.iter().enumerate().filter(|pair| pair.1.strength.is_none()) {
+            let strength = STRETCHED * self.noise * (1.0 + self.freedom[at]) / penalty.at(point);
+            if strength > 0.0 && self.strengths[at] > STRETCHED * strength {
+                (self.strengths[at], self.tensions[at]) =
+                    (strength, penalty.tension(strength, self.curvature));
+                self.searched.iter_mut().for_each(|strengths| strengths[at] = strengths[at].min(strength));
+                self.erased.retain(|&term| term != at);
+                has_yielded = true;
+            }
+        }
+        has_yielded
+    }
 }
 
 impl Smooth<'_> {

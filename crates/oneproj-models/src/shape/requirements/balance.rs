@@ -4,8 +4,9 @@
 //! so each round asks it of a tangent, `g(v) + a . (w - v) = goal`, at the last solution `v`. Once `w = v`, the rule holds,
 //! and `w` is stationary for the penalised loss under it and all the other rules.
 //!
-//! A tangent lacks the curvature of `g`, which is `pull` times the loss's, where `pull` is the multiplier over the loss's
-//! mean second derivative. The gradient `a` moves `1 / (1 + pull)` of the way, which makes up for that.
+//! A tangent lacks the curvature of `g`, which is up to `pull` times the loss's, where `pull` is the multiplier over the
+//! loss's mean second derivative. So the gradient `a` moves a share of the way that Aitken's rule finds, and at least
+//! `1 / (1 + pull)`.
 //!
 //! If a tangent cannot hold beside the other rules, the search aims at part of the way from a point that keeps them.
 
@@ -49,12 +50,14 @@ pub struct Balance {
     /// At the last point that kept all other rules.
     feasible: Option<Tangent>,
     pull: f64,
+    /// The last change that the gradient was due, and the share of that by which it moved.
+    last_move: Option<(Vec<f64>, f64)>,
 }
 
 /// What a solution leaves to do.
 pub enum Verdict {
     /// Adding this to the intercept removes what is left of the error.
-    Balanced { shift: f64, is_stationary: bool },
+    Balanced { shift: f64, is_stationary: bool, is_convex: bool },
     /// With any inequality that the rule implies, and that the solution breaks.
     Again(Option<Requirement>),
 }
@@ -78,10 +81,10 @@ impl Tangent {
         Requirement { text: TEXT.into(), terms, lower, upper }
     }
 
-    /// About the variance of the change of scores that would turn its gradient into the `other`.
-    fn distance(&self, other: &Self) -> f64 {
-        let square = |(a, b): (&f64, &f64)| if a == b { 0.0 } else { (a - b).powi(2) / a.abs().max(b.abs()) };
-        self.gradient.iter().zip(&other.gradient).map(square).sum()
+    /// From its gradient to the `other`. The squares sum to about the variance of the change of scores that would do that.
+    fn change_to(&self, other: &Self) -> Vec<f64> {
+        let change = |(a, b): (&f64, &f64)| if a == b { 0.0 } else { (b - a) / a.abs().max(b.abs()).sqrt() };
+        self.gradient.iter().zip(&other.gradient).map(change).collect()
     }
 }
 
@@ -99,7 +102,18 @@ impl Balance {
             "the predictions overflow, so they cannot be balanced; check the offsets"
         );
         let size = if link == Link::Identity { found.size / found.weight } else { 1.0 };
-        Ok(Self { loss, curvature, goal, size, tangent, tangents: 0, share: 1.0, feasible: None, pull: 0.0 })
+        Ok(Self {
+            loss,
+            curvature,
+            goal,
+            size,
+            tangent,
+            tangents: 0,
+            share: 1.0,
+            feasible: None,
+            pull: 0.0,
+            last_move: None,
+        })
     }
 
     pub fn row(&self) -> Option<Requirement> {
@@ -123,8 +137,8 @@ impl Balance {
             Link::Logit => multiplier.abs() / self.curvature,
             Link::Identity | Link::Sign => 0.0,
         };
-        let is_stationary =
-            self.pull.powi(2) / (1.0 + self.pull.abs()) * exact.distance(&self.tangent) <= 0.1 * tol;
+        let distance: f64 = self.tangent.change_to(&exact).iter().map(|change| change * change).sum();
+        let is_stationary = self.pull.powi(2) / (1.0 + self.pull.abs()) * distance <= 0.1 * tol;
         let is_settled = is_stationary || self.tangents >= MOST_TANGENTS;
         if is_feasible
             && is_whole
@@ -134,6 +148,7 @@ impl Balance {
             return Verdict::Balanced {
                 shift: (self.goal - exact.level) / exact.gradient[point.len() - 1],
                 is_stationary,
+                is_convex: self.is_convex(),
             };
         }
         // Under a log link `g` is convex, so no tangent may pass the goal.
@@ -141,7 +156,7 @@ impl Balance {
             .then(|| exact.within([f64::NEG_INFINITY, self.goal]));
         let step = match is_whole {
             true if self.tangents >= MOST_TANGENTS => 0.0,
-            true => (1.0 + self.pull).max(LONGEST.recip()).recip(),
+            true => self.aitken(&exact),
             false => 1.0,
         };
         let relaxed = self
@@ -159,9 +174,25 @@ impl Balance {
         Verdict::Again(cut)
     }
 
+    /// The share of the way to the `exact` gradient.
+    fn aitken(&mut self, exact: &Tangent) -> f64 {
+        let due = self.tangent.change_to(exact);
+        let secant = |(last, step): &(Vec<f64>, f64)| {
+            let falls = || last.iter().zip(&due).map(|(last, due)| (last, last - due));
+            step * falls().map(|(last, fall)| last * fall).sum::<f64>()
+                / falls().map(|it| it.1 * it.1).sum::<f64>()
+        };
+        let step = self.last_move.as_ref().map(secant).filter(|&step| step > 0.0).unwrap_or(1.0);
+        let step =
+            step.max((1.0 + self.pull.max(0.0)).recip()).min(if self.pull < 0.0 { LONGEST } else { 1.0 });
+        self.last_move = Some((due, step));
+        step
+    }
+
     /// After the last row was found to conflict with other rules. Says whether another is worth trying.
     pub fn retreat(&mut self) -> bool {
         let link = self.loss.link();
+        self.last_move = None;
         match &self.feasible {
             _ if link == Link::Identity => return false,
             None => self.share = 0.0,
@@ -175,7 +206,7 @@ impl Balance {
     }
 
     /// Whether the Lagrangian is convex at the last multiplier, so that a stationary point is the best of all.
-    pub fn is_convex(&self) -> bool {
+    fn is_convex(&self) -> bool {
         match self.loss.link() {
             Link::Log => self.pull >= if self.loss == Loss::Poisson { -1.0 } else { 0.0 },
             Link::Logit => self.pull <= 1.0,

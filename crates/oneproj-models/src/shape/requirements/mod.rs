@@ -8,5 +8,5 @@ mod rounds;
 mod stack;
 mod tariff;
 
-pub use rounds::Rounds;
+pub use rounds::{Ending, Rounds};
 pub use stack::Requirements;

@@ -2,11 +2,12 @@
 //!
 //! The first solve has only the shapes, which tells what the rules cost and where intervals belong. Parity then needs
 //! the groups' mean rows. Limits on rows are cutting planes: each round adds some that are most broken, and a solution that
-//! breaks none is the optimum under all. [Balance](super::balance) renews its one row.
+//! breaks none is the optimum under all. [Balance](super::balance) renews its one row. Where
+//! the rules force an effect that a term's smoothness forbids, that gives way.
 
 use std::collections::HashSet;
 
-use oneproj::{Link, Method, Polytope, Report, Settings, Smoothness, Status};
+use oneproj::{Link, Matrix, Method, Polytope, Report, Settings, Status};
 
 use super::balance::{self, Balance, Verdict};
 use super::stack::Requirements;
@@ -22,12 +23,34 @@ use crate::wire::{RuleKind, ShapeOptions};
 const BROKEN: f64 = 1e-11;
 /// Most fits take under ten.
 const MOST_ROUNDS: usize = 300;
+/// The smoothness gives way at most so often.
+const MOST_SOFTENINGS: usize = 6;
+
+/// The penalty to go on with, if the rules have made a point too rough for the present one.
+type Soften<'a> = dyn FnMut(&[f64]) -> Result<Option<Matrix<'static>>> + 'a;
 
 pub struct Rounds<'a> {
     pub options: &'a ShapeOptions,
     pub shapes: &'a Constraints,
     pub rules: &'a mut Requirements,
-    pub smoothness: &'a Smoothness,
+    /// The loss's mean second derivative.
+    pub curvature: f64,
+    pub soften: &'a mut Soften<'a>,
+}
+
+pub struct Ending<'o> {
+    /// With the last penalty.
+    pub objective: Objective<'o>,
+    /// The solution under all rules, unless the rows refused a pass, and the one under the shapes alone.
+    pub ruled: Option<Solved>,
+    pub unruled: Option<Solved>,
+}
+
+/// What follows a round.
+enum Next {
+    End(Option<Box<Solved>>),
+    Again,
+    Soften(Matrix<'static>),
 }
 
 /// The rules on the training rows, as far as they have become constraints.
@@ -36,14 +59,16 @@ struct Cuts {
     sides: [Option<(usize, String)>; 2],
     known: HashSet<(usize, usize)>,
     balance: Option<(usize, Balance)>,
+    rounds: usize,
 }
 
 /// The solves of one fit, each of which starts where the last ended.
 struct Solves<'a, 'o, 'w> {
-    objective: &'a mut Objective<'o>,
+    objective: Objective<'o>,
+    softenings: usize,
     settings: Settings,
     watch: &'a mut Watch<'w>,
-    /// The work so far. Only its passes are those of the audits alone, since the objective counts its own.
+    /// The report of the last, which counts the work of all.
     work: Report,
 }
 
@@ -54,103 +79,142 @@ impl Solves<'_, '_, '_> {
             return Ok(None);
         };
         let (report, work) = (&mut solved.solution.report, &self.work);
-        (report.steps, report.passes) = (report.steps + work.steps, report.passes + work.passes);
+        report.steps += work.steps;
         report.projections += work.projections;
         report.exact_repairs += work.exact_repairs;
-        let audits = work.passes;
         self.work = report.clone();
-        self.work.passes = audits;
         solved.coefficients.iter().for_each(|(point, _)| self.settings.start = Some(point.clone()));
         Ok(Some(solved))
     }
 }
 
 impl Rounds<'_> {
-    /// The solution under all rules, and the one under the shapes alone. `None` if the rows refused a pass.
-    pub fn solve(
+    pub fn solve<'o>(
         mut self,
-        objective: &mut Objective,
+        objective: Objective<'o>,
         auditor: &mut Auditor,
         settings: Settings,
         watch: &mut Watch,
-    ) -> Result<Option<(Solved, Option<Solved>)>> {
-        let method = settings.method;
+    ) -> Result<Ending<'o>> {
+        let (method, has_row_rules) = (settings.method, self.options.has_row_rules());
         ensure!(
-            method == Method::Block || !self.options.has_row_rules(),
+            method == Method::Block || !has_row_rules,
             "balance, parity and limits on rows need the method block, not {method}"
         );
-        let mut solves = Solves { objective, settings, watch, work: Report::new(Status::StepLimit) };
-        let Some(free) = solves.next(self.shapes.polytope()?)? else { return Ok(None) };
-        let ruled = match free.solution.report.status {
-            status if !status.has_solution() && status != Status::Unbounded => return Ok(Some((free, None))),
-            _ if self.options.has_row_rules() => self.audited(&mut solves, auditor)?,
-            _ => solves.next(self.shapes.polytope_with(self.rules.rows())?)?,
+        let mut solves =
+            Solves { objective, softenings: 0, settings, watch, work: Report::new(Status::StepLimit) };
+        let mut free = solves.next(self.shapes.polytope()?)?;
+        let has_start =
+            |free: &Solved| free.coefficients.is_some() || free.solution.report.status == Status::Unbounded;
+        if !free.as_ref().is_some_and(has_start) {
+            return Ok(Ending { objective: solves.objective, ruled: free, unruled: None });
+        }
+        let (options, mut audits) = (ShapeOptions { near: None, ..self.options.clone() }, 0.0);
+        let mut audit = |point: &[f64], wants_groups: bool| {
+            if !has_row_rules {
+                return Ok(Some(Findings::default()));
+            }
+            audits += 1.0;
+            auditor(&Audit { options: options.clone(), point: point.to_vec(), wants_groups })
         };
-        Ok(ruled.map(|ruled| (ruled, Some(free).filter(|free| free.coefficients.is_some()))))
+        let start = solves.settings.start.clone().unwrap_or_default();
+        let mut cuts = audit(&start, true)?.map(|found| self.open(&start, &found)).transpose()?;
+        let mut ruled = loop {
+            let Some(cuts) = &mut cuts else { break None };
+            match self.round(&mut solves, cuts, &mut |point| audit(point, false))? {
+                Next::End(solved) => break solved.map(|solved| *solved),
+                Next::Again => {}
+                Next::Soften(penalty) => {
+                    solves.objective = solves.objective.with_penalty(penalty)?;
+                    solves.softenings += 1;
+                }
+            }
+        };
+        if let Some(ruled) = &mut ruled {
+            let report = &mut ruled.solution.report;
+            if solves.softenings > 0 && report.status.has_solution() {
+                solves.settings.start = Some(start);
+                free = solves.objective.minimise(
+                    &mut self.shapes.polytope()?,
+                    &solves.settings,
+                    &mut solves.watch.deputy(),
+                )?;
+                report.passes = free
+                    .as_ref()
+                    .map_or(report.passes, |free| free.solution.report.passes.max(report.passes));
+            }
+            report.passes += audits;
+        }
+        Ok(Ending {
+            objective: solves.objective,
+            ruled,
+            unruled: free.filter(|free| free.coefficients.is_some()),
+        })
     }
 
-    fn audited(&mut self, solves: &mut Solves, auditor: &mut Auditor) -> Result<Option<Solved>> {
-        let point = solves.settings.start.clone().unwrap_or_default();
-        let options = ShapeOptions { near: None, ..self.options.clone() };
-        let mut audit = Audit { options, point, wants_groups: true };
-        let Some(found) = auditor(&audit)? else { return Ok(None) };
-        let mut cuts = self.open(&audit.point, &found)?;
-        audit.wants_groups = false;
-        for round in 1.. {
-            solves.work.passes += 1.0;
-            let fixed = self.rules.rows.len();
-            self.rules
-                .rows
-                .extend(cuts.balance.as_ref().and_then(|(rule, balance)| Some((*rule, balance.row()?))));
-            let Some(mut solved) = solves.next(self.shapes.polytope_with(self.rules.rows())?)? else { break };
-            let (solution, moving) = (&mut solved.solution, self.shapes.len() + fixed);
-            let Some((point, _)) = &mut solved.coefficients else {
-                let balance = cuts.balance.as_mut().filter(|_| solution.conflict.contains(&moving));
-                if round >= MOST_ROUNDS || !balance.is_some_and(|(_, balance)| balance.retreat()) {
-                    return Ok(Some(solved));
-                }
-                self.rules.rows.truncate(fixed);
-                continue;
-            };
-            audit.point.clone_from(point);
-            let Some(found) = auditor(&audit)? else { break };
-            let (worst, report) = (cuts.worst(&found.limits, self.options), &mut solution.report);
-            let multiplier = solution.multipliers.get(moving).copied().unwrap_or(0.0);
-            let verdict = cuts.balance.as_mut().map(|(rule, balance)| {
-                (
-                    *rule,
-                    balance.solved((point, multiplier), &found, worst == 0.0, solves.settings.tol),
-                    balance.is_convex(),
-                )
-            });
-            match verdict {
-                None if worst == 0.0 => return Ok(Some(solved)),
-                Some((_, Verdict::Balanced { shift, is_stationary }, is_convex)) => {
-                    if self.options.bounds == [None; 2] && cuts.known.is_empty() {
-                        point[self.shapes.dim - 1] += shift;
-                    }
-                    if !is_stationary && report.status == Status::Converged {
-                        report.status = Status::StepLimit;
-                    }
-                    if !(is_stationary && is_convex) {
-                        (report.lower_bound, report.gap) = (None, None);
-                    }
-                    return Ok(Some(solved));
-                }
-                _ => {}
-            }
-            if let Some(status) = reason_to_give_up(report.status, round) {
-                (report.status, report.objective, report.lower_bound, report.gap) =
-                    (status, None, None, None);
-                return Ok(Some(Solved { coefficients: None, ..solved }));
+    fn round(
+        &mut self,
+        solves: &mut Solves,
+        cuts: &mut Cuts,
+        audit: &mut dyn FnMut(&[f64]) -> Result<Option<Findings>>,
+    ) -> Result<Next> {
+        let (fixed, end) = (self.rules.rows.len(), |solved| Ok(Next::End(Some(Box::new(solved)))));
+        cuts.rounds += 1;
+        self.rules
+            .rows
+            .extend(cuts.balance.as_ref().and_then(|(rule, balance)| Some((*rule, balance.row()?))));
+        let Some(mut solved) = solves.next(self.shapes.polytope_with(self.rules.rows())?)? else {
+            return Ok(Next::End(None));
+        };
+        let (solution, moving) = (&mut solved.solution, self.shapes.len() + fixed);
+        let Some((point, _)) = &mut solved.coefficients else {
+            // A tangent that all but conflicts with the other rules can also defeat the solver.
+            let is_stuck = solution.report.status == Status::Diverged && self.rules.rows.len() > fixed;
+            let balance = cuts.balance.as_mut().filter(|_| is_stuck || solution.conflict.contains(&moving));
+            if cuts.rounds >= MOST_ROUNDS || !balance.is_some_and(|(_, balance)| balance.retreat()) {
+                return end(solved);
             }
             self.rules.rows.truncate(fixed);
-            if let Some((rule, Verdict::Again(Some(cut)), _)) = verdict {
-                self.rules.rows.push((rule, cut));
+            return Ok(Next::Again);
+        };
+        let Some(found) = audit(point)? else { return Ok(Next::End(None)) };
+        let (worst, report) = (cuts.worst(&found.limits, self.options), &mut solution.report);
+        let (last_status, multiplier) =
+            (last_status(report.status, cuts.rounds), solution.multipliers.get(moving));
+        let binds = solution.multipliers.iter().skip(self.shapes.len()).any(|&multiplier| multiplier != 0.0);
+        let may_soften = binds && last_status.is_none() && solves.softenings < MOST_SOFTENINGS;
+        let penalty = if may_soften { (self.soften)(point)? } else { None };
+        let verdict = cuts.balance.as_mut().map(|(rule, balance)| {
+            let last = (&point[..], multiplier.copied().unwrap_or(0.0));
+            (*rule, balance.solved(last, &found, worst == 0.0, solves.settings.tol))
+        });
+        match verdict {
+            _ if penalty.is_some() => {}
+            None if worst == 0.0 => return end(solved),
+            Some((_, Verdict::Balanced { shift, is_stationary, is_convex })) => {
+                if self.options.bounds == [None; 2] && cuts.sides == [None, None] {
+                    point[self.shapes.dim - 1] += shift;
+                }
+                if !is_stationary && report.status == Status::Converged {
+                    report.status = Status::StepLimit;
+                }
+                if !(is_stationary && is_convex) {
+                    (report.lower_bound, report.gap) = (None, None);
+                }
+                return end(solved);
             }
-            cuts.add(found.limits, worst, self.rules);
+            _ => {}
         }
-        Ok(None)
+        if let Some(status) = last_status {
+            (report.status, report.objective, report.lower_bound, report.gap) = (status, None, None, None);
+            return end(Solved { coefficients: None, ..solved });
+        }
+        self.rules.rows.truncate(fixed);
+        if let Some((rule, Verdict::Again(Some(cut)))) = verdict {
+            self.rules.rows.push((rule, cut));
+        }
+        cuts.add(found.limits, worst, self.rules);
+        Ok(penalty.map_or(Next::Again, Next::Soften))
     }
 
     /// The rules on the rows, with their first constraints.
@@ -161,13 +225,13 @@ impl Rounds<'_> {
             Some((self.rules.open(RuleKind::Rows, text.clone()), text))
         };
         let sides = [side(row_lower, ">="), side(row_upper, "<=")];
-        let mut cuts = Cuts { sides, known: HashSet::new(), balance: None };
+        let mut cuts = Cuts { sides, known: HashSet::new(), balance: None, rounds: 0 };
         cuts.add(found.limits.clone(), cuts.worst(&found.limits, self.options), self.rules);
         if let Some((name, most)) = parity.as_ref().zip(*max_disparity) {
             self.equalise(name, most, found);
         }
         if self.options.balance {
-            let balance = Balance::new(*loss, self.smoothness.curvature, point, found)?;
+            let balance = Balance::new(*loss, self.curvature, point, found)?;
             cuts.balance = Some((self.rules.open(RuleKind::Balance, balance::TEXT.into()), balance));
         }
         Ok(cuts)
@@ -206,7 +270,7 @@ impl Rounds<'_> {
 }
 
 /// The status of a run that ends at a point which breaks a rule, if it must end.
-fn reason_to_give_up(status: Status, round: usize) -> Option<Status> {
+fn last_status(status: Status, round: usize) -> Option<Status> {
     match status {
         Status::TimeLimit => Some(Status::TimeLimitUnsolved),
         Status::Interrupted => Some(Status::InterruptedUnsolved),

@@ -26,6 +26,18 @@ impl Requirements {
         self.rows[row].1.text.clone()
     }
 
+    /// Puts one row of each rule first in a `conflict`, so that a long list names them all at its top. Its own rows start
+    /// at `first`.
+    pub fn sort_conflict(&self, conflict: &mut [usize], first: usize) {
+        let mut is_named = vec![false; self.rules.len()];
+        let is_new = |row: &usize| {
+            row.checked_sub(first)
+                .is_some_and(|row| !std::mem::replace(&mut is_named[self.rows[row].0], true))
+        };
+        let (leading, others): (Vec<usize>, Vec<usize>) = conflict.iter().copied().partition(is_new);
+        conflict.copy_from_slice(&[leading, others].concat());
+    }
+
     /// From the `multipliers` of its rows, for the mean loss of rows of this total `weight`.
     pub fn costs(&self, multipliers: &[f64], weight: f64) -> Vec<RuleCost> {
         let free = |(kind, text): &(RuleKind, String)| RuleCost {

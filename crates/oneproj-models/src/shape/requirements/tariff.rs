@@ -185,8 +185,8 @@ fn places(new: &Axis, old: &Axis, name: &str) -> Result<(Vec<Place>, Option<Stri
     let mut places: Vec<Place> = numbers.into_iter().map(on_curve).collect();
 
     let (spots, mut lost) = (old.spots_on(new), Vec::new());
-    for node in if old.is_numeric() { old.count() } else { 0 }..old.fitted() {
-        match spots[node] {
+    for (node, spot) in spots.into_iter().enumerate().skip(if old.is_numeric() { old.count() } else { 0 }) {
+        match spot {
             spot @ (Spot::Level(_) | Spot::Special(_) | Spot::Missing)
                 if new.locate(spot).0 < new.fitted() =>
             {
