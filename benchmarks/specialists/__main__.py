@@ -77,7 +77,9 @@ def compare(names: list[str], shrink: int, cap: float) -> None:
 def growth(names: list[str], shrink: int) -> None:
     print("| Problem | Seconds | With ten times as many | Ratio |\n|---|--:|--:|--:|")
     small, large = (ours(ridge(columns // shrink)) for columns in [20_000, 200_000])
-    print(f"| Ridge, 100 rows, {20_000 // shrink:,} columns | {small:.3f} | {large:.3f} | {large / small:.1f} |")
+    print(
+        f"| Ridge, 100 rows, {20_000 // shrink:,} columns | {small:.3f} | {large:.3f} | {large / small:.1f} |"
+    )
     for name in names:
         rows, columns = (size // shrink for size in SIZES[name])
         small, large = (ours(posed(name, count, columns)) for count in [rows, 10 * rows])

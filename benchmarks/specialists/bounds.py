@@ -83,7 +83,13 @@ def l_bfgs_b(problem: Problem) -> Ladder:
         options = {"maxiter": most, "ftol": 0, "gtol": 0}
         start = np.zeros(x.shape[1])
         found = scipy.optimize.minimize(
-            value_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options, callback=stop
+            value_and_gradient,
+            start,
+            jac=True,
+            method="L-BFGS-B",
+            bounds=bounds,
+            options=options,
+            callback=stop,
         )
         return np.asarray(found.x)
 
@@ -92,7 +98,9 @@ def l_bfgs_b(problem: Problem) -> Ladder:
 
 def glum_with_bounds(problem: Problem) -> Ladder:
     def attempt(tolerance: float) -> Array:
-        lower, upper = (np.full(problem.x.shape[1], float(problem.options[side])) for side in ["lower", "upper"])
+        lower, upper = (
+            np.full(problem.x.shape[1], float(problem.options[side])) for side in ["lower", "upper"]
+        )
         model = glum.GeneralizedLinearRegressor(
             family="normal" if problem.loss == "squared" else "binomial",
             alpha=problem.l2,
@@ -102,7 +110,9 @@ def glum_with_bounds(problem: Problem) -> Ladder:
             upper_bounds=upper,
             gradient_tol=tolerance,
         )
-        return np.asarray(model.fit(problem.x, problem.y if problem.loss == "squared" else problem.y > 0).coef_)
+        return np.asarray(
+            model.fit(problem.x, problem.y if problem.loss == "squared" else problem.y > 0).coef_
+        )
 
     return [partial(attempt, tolerance) for tolerance in TOLERANCES[2::2]]
 
@@ -110,7 +120,9 @@ def glum_with_bounds(problem: Problem) -> Ladder:
 def liblinear(problem: Problem) -> Ladder:
     def attempt(tolerance: float) -> Array:
         cost = 1 / (problem.l2 * len(problem.y))
-        model = LinearSVC(loss="hinge", C=cost, fit_intercept=False, tol=tolerance, max_iter=10**5, random_state=0)
+        model = LinearSVC(
+            loss="hinge", C=cost, fit_intercept=False, tol=tolerance, max_iter=10**5, random_state=0
+        )
         return np.asarray(model.fit(problem.x, problem.y).coef_[0])
 
     return [partial(attempt, tolerance) for tolerance in TOLERANCES[2:]]
@@ -121,7 +133,11 @@ def working_sets(problem: Problem) -> Ladder:
 
 
 PEERS: dict[str, dict[str, Callable[[Problem], Ladder]]] = {
-    "nnls_tall": {"SciPy's `nnls` on the Gram matrix": nnls_on_gram, "L-BFGS-B": l_bfgs_b, "glum": glum_with_bounds},
+    "nnls_tall": {
+        "SciPy's `nnls` on the Gram matrix": nnls_on_gram,
+        "L-BFGS-B": l_bfgs_b,
+        "glum": glum_with_bounds,
+    },
     "nnls_wide": {"Working sets around SciPy's `nnls`": working_sets, "L-BFGS-B": l_bfgs_b},
     "nnls_sparse": {"scikit-learn's coordinate descent": coordinate_descent, "L-BFGS-B": l_bfgs_b},
     "box_tall": {"L-BFGS-B": l_bfgs_b, "glum": glum_with_bounds},

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import cvxpy as cp
@@ -57,12 +58,21 @@ def scikit_learn(problem: PathProblem) -> Ladder:
 
 
 def adelie(problem: PathProblem) -> Ladder:
+    if not find_spec("adelie"):
+        return []
     library, columns = import_module("adelie"), np.asfortranarray(problem.x)
 
     def attempt(tolerance: float) -> Array:
         is_squared = problem.loss == "squared"
-        family = library.glm.gaussian(problem.y) if is_squared else library.glm.binomial((problem.y > 0) * 1.0)
-        options = {"intercept": False, "early_exit": False, "progress_bar": False, "irls_tol": 100 * tolerance}
+        family = (
+            library.glm.gaussian(problem.y) if is_squared else library.glm.binomial((problem.y > 0) * 1.0)
+        )
+        options = {
+            "intercept": False,
+            "early_exit": False,
+            "progress_bar": False,
+            "irls_tol": 100 * tolerance,
+        }
         state = library.grpnet(columns, family, lmda_path=problem.reference[0], tol=tolerance, **options)
         return np.asarray(state.betas.toarray())
 
@@ -75,7 +85,11 @@ def glmnet(variant: str, problem: PathProblem) -> Ladder:
             for name, values in [("x", problem.x.T), ("y", problem.y), ("l1s", problem.reference[0])]:
                 values.tofile(Path(folder, name))
             Path(folder, "fit.R").write_text(GLMNET)
-            kinds = ["gaussian", variant, "Newton"] if problem.loss == "squared" else ["binomial", "naive", variant]
+            kinds = (
+                ["gaussian", variant, "Newton"]
+                if problem.loss == "squared"
+                else ["binomial", "naive", variant]
+            )
             command = ["Rscript", f"{folder}/fit.R", folder, kinds[0], str(tolerance), *kinds[1:]]
             subprocess.run(command, check=True, capture_output=True)
             answer = np.fromfile(Path(folder, "answer"))
@@ -88,7 +102,9 @@ def cvxpy(solver: str, problem: Problem) -> Ladder:
     def attempt(tolerance: float) -> Array:
         x, y, weights = problem.x, problem.y, cp.Variable(problem.x.shape[1])
         loss = cp.quad_form(weights, x.T @ x / (2 * len(y)), assume_PSD=True) - x.T @ y / len(y) @ weights
-        posed = cp.Problem(cp.Minimize(loss + problem.options["l1"] * cp.norm1(weights)), [cp.sum(weights) == 0])
+        posed = cp.Problem(
+            cp.Minimize(loss + problem.options["l1"] * cp.norm1(weights)), [cp.sum(weights) == 0]
+        )
         limits = ["tol_gap_abs", "tol_gap_rel"] if solver == "CLARABEL" else ["eps_abs", "eps_rel"]
         posed.solve(solver=solver, **dict.fromkeys(limits, tolerance))
         return np.asarray(weights.value)

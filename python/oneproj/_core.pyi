@@ -9,7 +9,6 @@ from ._arrays import Array, Json, Rows
 from ._callbacks import Flattened, Objective
 from ._cells import Column
 from ._chunks import Chunk, Task
-from ._constraints import Constraints
 from ._linear import Posed
 from ._response import Offsets, Response
 from ._tables import Features, Frame
@@ -105,7 +104,9 @@ def merge(request: bytes, answers: Sequence[bytes]) -> bytes: ...
 def fit_workers(
     stop: Stop, task: Task, settings: Json, ask: Callable[[bytes], bytes]
 ) -> tuple[Model | None, Json]: ...
-def fit_linear(stop: Stop, posed: Posed, settings: Json, earlier: Model | None) -> tuple[Model | None, Json]: ...
+def fit_linear(
+    stop: Stop, posed: Posed, settings: Json, earlier: Model | None
+) -> tuple[Model | None, Json]: ...
 def linear_path(
     stop: Stop, posed: Posed, settings: Json, l1s: Sequence[float] | None
 ) -> tuple[list[Array] | None, Json]: ...

@@ -100,7 +100,9 @@ class Linear(Supervised):
         """
         X, response, _ = self._split(X, y, sample_weight, offset, exposure)
         settings, (inputs, task) = self._settings(), self._inputs(X)
-        posed = Posed(inputs, task.categorical, response, task.constraints, task.options | {"chooses_l1": True})
+        posed = Posed(
+            inputs, task.categorical, response, task.constraints, task.options | {"chooses_l1": True}
+        )
         given = None if l1 is None else floats(l1, "l1").ravel().tolist()
         found = interruptible(lambda stop: _core.linear_path(stop, posed, settings, given))
         l1s, coefs, intercepts = conclude(*found, "Give only penalties above zero, and check y.")
@@ -124,7 +126,13 @@ class Linear(Supervised):
         l2, intercept = optional(number, self.l2, "l2"), flag(self.fit_intercept, "fit_intercept")
         is_auto = isinstance(self.l1, str) and bool(choice(self.l1, "l1, if it is no number,", ["auto"]))
         l1 = {"l1": 0.0 if is_auto else optional(number, self.l1, "l1") or 0.0, "chooses_l1": is_auto}
-        return {"loss": self._loss(), "l2": l2 or 0.0, "standardise": l2 is None, "intercept": intercept, **l1}
+        return {
+            "loss": self._loss(),
+            "l2": l2 or 0.0,
+            "standardise": l2 is None,
+            "intercept": intercept,
+            **l1,
+        }
 
     def _constraints(self) -> Constraints:
         bounds = bound(self.min_weight, "min_weight"), bound(self.max_weight, "max_weight")

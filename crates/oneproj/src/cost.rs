@@ -61,6 +61,11 @@ pub const PER_COORDINATE: f64 = 15.0;
 pub const PASSES_FOR_A_FACE: [f64; 2] = [1.0, 3.0];
 /// The passes that the Gram matrix of all columns may cost. Beyond that, only those of a working set are read.
 pub const PASSES_FOR_A_GRAM: f64 = 12.0;
+/// The passes that a Hessian from a sample may cost, and the rows that it needs for each free coordinate.
+pub const PASSES_FOR_A_SAMPLE: f64 = 4.0;
+pub const COORDINATE_ROWS_PER_COLUMN: f64 = 20.0;
+/// The share of those rows that the first Hessian gets.
+pub const PILOT: f64 = 0.25;
 /// The fewest coordinates that may join a working set at once.
 pub const LEAST_GROWTH: usize = 100;
 

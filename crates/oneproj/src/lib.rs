@@ -112,8 +112,6 @@ mod solver;
 #[doc(hidden)]
 pub mod stream;
 mod subproblem;
-#[cfg(test)]
-mod tests;
 mod threads;
 
 pub use constants::{Constants, Parameters};

@@ -89,12 +89,10 @@ impl<'a> LinearProblem<'a> {
     pub fn fit(mut self, settings: &Settings, observer: &mut dyn Observer) -> Result<Fit<LinearModel>> {
         let mut settings = settings.clone();
         settings.start = self.start.take().or(settings.start);
-        let chooses = self.formulation.options.chooses_l1;
-        let chosen = chooses.then(|| self.choose_l1(&settings, observer)).transpose()?;
-        let (selection, passes) = chosen.map_or((None, 0.0), |(l1, start, selection, passes)| {
-            (self.formulation.options.l1, settings.start) = (l1, start);
-            (selection, passes)
-        });
+        let (selection, passes) = match self.formulation.options.chooses_l1 {
+            true => self.choose_l1(&mut settings, observer)?,
+            false => (None, 0.0),
+        };
         let mut fit: Fit<LinearModel> =
             self.rows.fit(&mut self.formulation, &self.features, &settings, observer)?;
         fit.report.passes += passes;
@@ -104,8 +102,8 @@ impl<'a> LinearProblem<'a> {
         remember(fit, |model: &LinearModel| Ok(model.aggregate(&self.features, &self.rows.response)))
     }
 
-    /// The optima under each of `l1s`, if the options leave `l1` open. By default those are 100, from the least that leaves all weights at zero
-    /// down to a hundredth of it. A run that is stopped has those that it reached.
+    /// The optima under each of `l1s`, if the options leave `l1` open. By default those are 100, from the least
+    /// that leaves all weights at zero down to a hundredth of it. A run that is stopped has those that it reached.
     pub fn path(
         mut self,
         l1s: Option<&[f64]>,
@@ -131,12 +129,12 @@ impl<'a> LinearProblem<'a> {
         ))
     }
 
-    /// The penalty, a start near its optimum, what the choice rests on, and the passes that it took.
+    /// Sets the penalty, and the start to its optimum. Returns what the choice rests on, and the passes that it took.
     fn choose_l1(
         &mut self,
-        settings: &Settings,
+        settings: &mut Settings,
         observer: &mut dyn Observer,
-    ) -> Result<(f64, Option<Vec<f64>>, Option<Selection>, f64)> {
+    ) -> Result<(Option<Selection>, f64)> {
         self.settle_theta(settings, observer)?;
         let (mut watch, response) = (self.rows.watch(observer, settings)?, &self.rows.response);
         let folds = selection::folds(response, settings.seed);
@@ -158,10 +156,13 @@ impl<'a> LinearProblem<'a> {
         };
         let chosen = validation.choose(&mut watch)?;
         let passes = validation.whole.passes + validation.folds.iter().map(|fold| fold.1.passes).sum::<f64>();
+        drop(validation);
         // Where there is nothing to choose from, the fit itself will say why.
-        Ok(chosen.map_or((1.0, None, None, passes), |(l1, stop, selection)| {
-            (l1, Some(stop.point), Some(selection), passes)
-        }))
+        let (l1, found) =
+            chosen.map_or((1.0, None), |(l1, stop, selection)| (l1, Some((stop.point, selection))));
+        let selection;
+        (self.formulation.options.l1, (settings.start, selection)) = (l1, found.unzip());
+        Ok((selection, passes))
     }
 
     /// A path needs one loss, so a theta that is left open is estimated once, under a tenth of the largest penalty.

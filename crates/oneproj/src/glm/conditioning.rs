@@ -5,12 +5,14 @@
 //! subtracted from the data, and the Gram matrix is formed anew, until each column is either clearly independent or
 //! zero. Pivots go by raw size, so the multiples are small and the constraints stay as well conditioned as they were.
 
+use std::cell::LazyCell;
+
 use faer::Mat;
 use serde::{Deserialize, Serialize};
 
 use crate::context::Stopped;
 use crate::linalg::vector::{max_abs, vectorised};
-use crate::linalg::{Basis, Elimination, Matrix, Null, SparseRows, Threads, blocks};
+use crate::linalg::{Basis, Elimination, Matrix, Null, Row, SparseRows, Threads, blocks};
 
 /// The most columns that are examined. Near dependence takes many digits, so they are the largest of the dense ones.
 const MOST_COLUMNS: usize = 128;
@@ -127,12 +129,22 @@ impl Screening {
         let squares = columns.iter().map(|&col| squares.get(col).map_or(1.0, |sum| sum / count)).collect();
         let mut screening = Self { magnitudes, columns, squares, basis: Basis::default(), is_far_off };
         if screening.exposed(diagonal).any(|col| col < cols) {
-            let sample = screening.sample(features, &rows);
+            let sample = LazyCell::new(|| screening.sample(features, &rows));
             let mut gram = |basis: &Basis| {
-                Ok(gram(&sample, centre, basis, |_| count.recip(), &screening.columns, threads))
+                let Self { columns, .. } = &screening;
+                if *basis != Basis::default() {
+                    return Ok(gram(&sample, centre, basis, |_| count.recip(), columns, threads));
+                }
+                let entry = |row: Row, col: usize| if col < cols { row.at(col) - centre_of(col) } else { 1.0 } / count.sqrt();
+                Ok(blocks::gram(columns.len(), rows.len(), threads, |at, out: &mut [f64]| {
+                    out.iter_mut()
+                        .zip(columns)
+                        .for_each(|(out, &col)| *out = entry(features.row(rows[at]), col));
+                }))
             };
-            screening.basis = orthogonalise(&screening.columns, centre.is_some(), false, diagonal, &mut gram)
-                .unwrap_or_default();
+            let basis = orthogonalise(&screening.columns, centre.is_some(), false, diagonal, &mut gram);
+            drop(sample);
+            screening.basis = basis.unwrap_or_default();
         }
         screening
     }
@@ -141,9 +153,7 @@ impl Screening {
     fn sample(&self, features: &Matrix, rows: &[usize]) -> Matrix<'static> {
         let (cols, mut sample) = (features.cols(), SparseRows::default());
         if cols <= MOST_COLUMNS {
-            return blocks::remap(features, rows.iter().copied(), cols.max(1), |col, value| {
-                Some((col, value))
-            });
+            return features.mapped(rows, |_, value| value);
         }
         let mut examined: Vec<usize> = self.columns.iter().copied().filter(|&col| col < cols).collect();
         examined.sort_unstable();

@@ -200,10 +200,7 @@ pub fn remap(
 ) -> Matrix<'static> {
     let entries = |row| matrix.row(row).entries().filter_map(|(col, value)| entry(col, value));
     if matrix.is_sparse() {
-        let mut builder = super::SparseRows::with_capacity(
-            rows.len(),
-            matrix.stored() / matrix.rows().max(1) * (rows.len() + rows.len() / 8),
-        );
+        let mut builder = super::SparseRows::default();
         rows.for_each(|row| builder.push_row(entries(row)));
         return builder.finish(cols);
     }

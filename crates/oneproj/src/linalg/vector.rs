@@ -45,6 +45,37 @@ pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     if a.len() < SHORT { short_dot(a, b) } else { Arch::new().dispatch(Dot(a, b)) }
 }
 
+/// The inner products of four `rows` with `vector`, which is read only once.
+#[inline]
+pub fn four_dots(rows: [&[f64]; 4], vector: &[f64]) -> [f64; 4] {
+    struct Dots<'a>([&'a [f64]; 4], &'a [f64]);
+
+    impl WithSimd for Dots<'_> {
+        type Output = [f64; 4];
+
+        #[inline(always)]
+        fn with_simd<S: Simd>(self, simd: S) -> [f64; 4] {
+            let ((vector, tail), mut sums, mut dots) =
+                (S::as_simd_f64s(self.1), [simd.splat_f64s(0.0); 4], [0.0; 4]);
+            let whole = |row: usize| S::as_simd_f64s(self.0[row]).0;
+            for ((((&value, &a), &b), &c), &d) in
+                vector.iter().zip(whole(0)).zip(whole(1)).zip(whole(2)).zip(whole(3))
+            {
+                for (sum, entry) in sums.iter_mut().zip([a, b, c, d]) {
+                    *sum = simd.mul_add_e_f64s(entry, value, *sum);
+                }
+            }
+            for row in 0..4 {
+                dots[row] = simd.reduce_sum_f64s(sums[row]) + short_dot(S::as_simd_f64s(self.0[row]).1, tail);
+            }
+            dots
+        }
+    }
+
+    assert!(rows.iter().all(|row| row.len() == vector.len()));
+    Arch::new().dispatch(Dots(rows, vector))
+}
+
 #[inline(always)]
 fn short_dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).fold(0.0, |sum, (a, b)| sum + a * b)

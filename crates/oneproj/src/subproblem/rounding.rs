@@ -151,7 +151,7 @@ pub fn make_feasible(
         match (entries.next(), entries.next(), entries.next()) {
             (Some((col, _)), None, _) if constraints.cap(row).is_finite() => {
                 let is_held = multiplier.abs() < constraints.cap(row);
-                tight_bounds.push((col, 0.0, if is_held { FEASIBLE * reach } else { NOISE * inputs }));
+                tight_bounds.push((col, 0.0, reach * if is_held { FEASIBLE } else { NOISE }));
             }
             (Some((col, factor)), None, _) => {
                 let ((least, most), pool) = (interval(factor, lower, upper), pools.of(col));

@@ -29,7 +29,10 @@ fn judge(
         ("status", report.status == Status::Converged),
         ("gap", gap <= 2.0 * settings.tol),
         ("reported gap", report.gap.is_some_and(|reported| reported <= settings.tol)),
-        ("count of projections", report.projections == 1 || !is_tame),
+        (
+            "count of projections",
+            report.projections == u64::from(report.algorithm != "newton/coordinate-descent") || !is_tame,
+        ),
         ("feasibility", relative_violation(&planted.constraints, &weights) <= 1e-9),
         ("objective", report.objective.is_some_and(|reported| (reported - value).abs() <= 1e-9 * scale)),
         ("lower bound", report.lower_bound.is_some_and(|bound| bound <= planted.optimum)),

@@ -30,7 +30,7 @@ fn a_problem_too_wide_for_a_factor_names_its_gradient_steps() {
     let report = report(Recipe {
         entries: Some(4),
         l2: 1e-2,
-        ..Recipe::simple(Loss::Logistic, 20_000, 3000, Family::Bounds)
+        ..Recipe::simple(Loss::Logistic, 20_000, 3000, Family::Monotone)
     });
     assert!(report.algorithm.starts_with("newton/accelerated-gradient"), "{report:?}");
     assert_eq!(report.projections, 1);

@@ -3,7 +3,6 @@
 use super::Memory;
 use crate::context::Context;
 use crate::glm::source::{Columnar, Source};
-use crate::linalg::blocks::remap;
 use crate::linalg::vector::{add_scaled, vectorised};
 use crate::linalg::{Matrix, Threads};
 use crate::objective::Kinks;
@@ -62,13 +61,12 @@ impl Columnar for Memory<'_> {
 
     fn kinks(&mut self, moduli: &[f64]) -> Option<Kinks> {
         let (kink, rows) = (self.loss.kink()?, self.weighted().collect::<Vec<_>>());
-        let (centre, cols) = (self.centre().unwrap_or_default(), self.features().cols());
+        let centre = self.centre().unwrap_or_default();
         let factors: Vec<f64> = moduli.iter().map(|modulus| modulus.sqrt().recip()).collect();
-        let entry =
-            |col: usize, value: f64| Some((col, (value - centre.get(col).unwrap_or(&0.0)) * factors[col]));
+        let entry = |col: usize, value: f64| (value - centre.get(col).unwrap_or(&0.0)) * factors[col];
         let tilt = |row: usize| kink.tilt + kink.tilt_per_target * self.targets[row];
         let kinks = Kinks {
-            rows: remap(self.features(), rows.iter().copied(), cols, entry),
+            rows: self.features().mapped(&rows, entry),
             slopes: rows
                 .iter()
                 .map(|&row| [-kink.height, kink.height].map(|side| self.weight(row) * (tilt(row) + side)))

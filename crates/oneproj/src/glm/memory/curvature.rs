@@ -63,18 +63,23 @@ impl Memory<'_> {
         let parts = threads.map(threads.ranges(self.terms.len(), self.work()), |range| {
             let (mut correction, mut sum, mut total) =
                 (Correction::default(), vec![0.0; residual.len()], 0.0);
-            for &(row, root) in &self.terms[range] {
-                let (features, weight) = (self.features().row(row), self.weight(row));
-                let (score, target, moved) =
-                    (self.scores[row], self.targets[row], features.dot(weights) + intercept);
-                let dual = self.loss.conjugate(score, target, self.width, root * root * moved / weight);
-                let before =
-                    if is_kinked { self.loss.conjugate(score, target, self.width, 0.0).gap } else { 0.0 };
-                features.add_to(weight * dual.change, &mut sum);
-                total += weight * dual.change;
-                correction.gap += weight * (dual.gap - before);
-                // Newton's step on an exponential tail moves the score by one, however small the loss.
-                correction.is_on_tail |= self.loss.escape(target) * moved > 0.5;
+            let (mut moves, most) = ([0.0; BLOCK], self.features().rows_in_cache(BLOCK));
+            for terms in self.terms[range].chunk_by(|a, b| a.0 + 1 == b.0).flat_map(|run| run.chunks(most)) {
+                let rows = terms[0].0..terms[0].0 + terms.len();
+                self.features().dot_rows(rows.clone(), weights, &mut moves);
+                for (&(row, root), slot) in terms.iter().zip(&mut moves) {
+                    let (score, target, weight, moved) =
+                        (self.scores[row], self.targets[row], self.weight(row), *slot + intercept);
+                    let dual = self.loss.conjugate(score, target, self.width, root * root * moved / weight);
+                    let before =
+                        if is_kinked { self.loss.conjugate(score, target, self.width, 0.0).gap } else { 0.0 };
+                    *slot = weight * dual.change;
+                    total += *slot;
+                    correction.gap += weight * (dual.gap - before);
+                    // Newton's step on an exponential tail moves the score by one, however small the loss.
+                    correction.is_on_tail |= self.loss.escape(target) * moved > 0.5;
+                }
+                self.features().add_rows(rows, &moves, &mut sum);
             }
             self.add_intercept(total, &mut sum);
             (correction, sum)

@@ -43,7 +43,8 @@ impl Memory<'_> {
         let parts = threads.map(parts, |(scores, range)| {
             let (mut sums, mut block) =
                 (Sums { gradient: vec![0.0; wanted], ..Sums::default() }, Block::new());
-            for (scores, first) in scores.chunks_mut(BLOCK).zip(range.step_by(BLOCK)) {
+            let count = self.features().rows_in_cache(BLOCK);
+            for (scores, first) in scores.chunks_mut(count).zip(range.step_by(count)) {
                 let rows = first..first + scores.len();
                 if is_zero {
                     scores.fill(0.0)

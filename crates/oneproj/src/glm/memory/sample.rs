@@ -2,9 +2,15 @@
 
 use super::Memory;
 use crate::context::Context;
+use crate::glm::conditioning::magnitudes;
 use crate::glm::source::Source;
 use crate::linalg::vector::{dot, vectorised};
 use crate::linalg::{Row, Threads};
+
+/// The rows that are looked at to tell whether all matter alike.
+const GLANCE: usize = 512;
+/// The most that a column's mean square may then exceed the square of its geometric mean. A normal column's does 3.6-fold.
+const SPREAD: f64 = 8.0;
 
 /// What sampling needs to know about the rows. Each part is worked out on first use.
 #[derive(Default)]
@@ -42,10 +48,15 @@ impl Memory<'_> {
         };
         let Context { rng, threads, .. } = context;
         if self.cache.sampler.importance.is_empty() {
-            self.cache.sampler.importance = self.importance(threads);
+            let is_even = !self.features().is_sparse() && self.has_even_rows();
+            self.rows_read += if is_even { 0 } else { self.rows() };
+            self.cache.sampler.importance = if is_even {
+                (0..self.rows()).map(|row| self.weight(row) as f32).collect()
+            } else {
+                self.importance(threads)
+            };
             self.cache.sampler.total =
                 self.cache.sampler.importance.iter().map(|&share| f64::from(share)).sum();
-            self.rows_read += self.rows();
         }
         let rate = count as f64 / self.cache.sampler.total;
         let parts = threads.ranges(self.rows(), 4.0 * self.rows() as f64).map(|rows| (rows, rng.fork()));
@@ -55,6 +66,16 @@ impl Memory<'_> {
             taken.map(|(row, chance)| (row, self.weight(row) / chance.min(1.0))).collect::<Vec<_>>()
         });
         taken.concat()
+    }
+
+    /// Whether some rows show every column to be well filled and without far-out values, so that all rows matter alike.
+    fn has_even_rows(&self) -> bool {
+        let rows = self.weighted().step_by(self.rows().div_ceil(GLANCE));
+        let (count, [seen, squares, sizes]) =
+            (rows.clone().count() as f64, magnitudes(self.features(), rows, self.centre()));
+        let is_even =
+            |col: usize| seen[col] >= count / 4.0 && squares[col] <= SPREAD * seen[col] * sizes[col].powi(2);
+        count > 0.0 && (0..seen.len()).all(is_even)
     }
 
     fn importance(&self, threads: &Threads) -> Vec<f32> {

@@ -1,10 +1,10 @@
-//! Columns, laid out as rows.
+//! Copies of parts of a matrix, in the layouts that coordinate descent reads.
 
-use super::{Matrix, SparseRows};
+use super::{Matrix, Row, SparseRows};
 use crate::linalg::Threads;
 
-/// The dense rows that are read together, so that each write fills whole lines of the cache.
-const TILE: usize = 32;
+/// The dense rows that are read together, so that each write fills a line of the cache.
+const TILE: usize = 8;
 
 impl Matrix<'_> {
     /// The transpose, compressed.
@@ -45,6 +45,22 @@ impl Matrix<'_> {
         Matrix::dense_unchecked(rows.len(), values)
     }
 
+    /// The chosen `rows`, with each entry changed to what `entry` makes of its column and its value.
+    pub(crate) fn mapped(&self, rows: &[usize], entry: impl Fn(usize, f64) -> f64) -> Matrix<'static> {
+        let length = rows.iter().map(|&row| self.row(row).values.len()).sum();
+        let mut mapped = SparseRows::with_capacity(rows.len(), length);
+        for row in rows.iter().map(|&row| self.row(row)) {
+            mapped.indices.extend_from_slice(row.indices.unwrap_or_default());
+            mapped.values.extend(row.entries().map(|(col, value)| entry(col, value)));
+            mapped.starts.push(mapped.values.len());
+        }
+        if self.is_sparse() {
+            mapped.finish(self.cols)
+        } else {
+            Matrix::dense_unchecked(self.cols.max(1), mapped.values)
+        }
+    }
+
     /// Each row, followed by the row of `other` that `which` names for it.
     pub(crate) fn beside(&self, other: &Matrix, which: &[usize]) -> Matrix<'static> {
         let mut rows = SparseRows::default();
@@ -57,33 +73,43 @@ impl Matrix<'_> {
     }
 
     fn sparse_columns(&self, rows: &[(usize, f64)], cols: &[usize], centre: &[f64]) -> Matrix<'static> {
-        const SKIPPED: usize = usize::MAX;
-        let (mut counts, mut next) = (vec![0u32; self.cols + 1], vec![SKIPPED; self.cols + 1]);
-        for &(row, _) in rows {
-            self.row(row).for_each(|col, _| counts[col] += 1);
+        let (mut is_chosen, mut next) = (vec![false; self.cols + 1], vec![0; self.cols + 1]);
+        cols.iter().for_each(|&col| is_chosen[col] = true);
+        // The places of the chosen entries within their rows. They cannot be predicted, so they are picked without a branch.
+        let (mut places, mut ends, mut count) = (Vec::new(), Vec::with_capacity(rows.len()), 0);
+        let column =
+            |row: Row, place: u32| row.indices.map_or(place, |indices| indices[place as usize]) as usize;
+        for row in rows.iter().map(|&(row, _)| self.row(row)) {
+            let (first, mut place) = (count, 0);
+            places.resize(places.len().max(count + row.values.len()), 0u32);
+            let slots = &mut places[..];
+            row.for_each(|col, _| {
+                (slots[count], place) = (place, place + 1);
+                count += usize::from(is_chosen[col]);
+            });
+            slots[first..count].iter().for_each(|&place| next[column(row, place)] += 1);
+            ends.push(count);
         }
-        counts[self.cols] = rows.len() as u32;
+        next[self.cols] = rows.len();
         let mut starts = vec![0];
         for (at, &col) in cols.iter().enumerate() {
-            next[col] = starts[at];
-            starts.push(starts[at] + counts[col] as usize);
+            starts.push(starts[at] + std::mem::replace(&mut next[col], starts[at]));
         }
-        let (mut indices, mut values) = (vec![0; starts[cols.len()]], vec![0.0; starts[cols.len()]]);
-        let mut chosen = Vec::new();
-        for (at, &(row, factor)) in rows.iter().enumerate() {
-            // Which entries are wanted cannot be predicted, so they are picked without a branch.
-            let (row, mut count) = (self.row(row), 0);
-            chosen.resize(chosen.len().max(row.values.len() + 1), (0, 0.0));
-            row.for_each(|col, value| {
-                chosen[count] = (col, value);
-                count += usize::from(next[col] != SKIPPED);
-            });
-            chosen[count] = (self.cols, 1.0);
-            for &(col, value) in &chosen[..count + usize::from(next[self.cols] != SKIPPED)] {
-                let place = next[col];
-                (indices[place], values[place]) =
+
+        let (mut indices, mut values, mut first) =
+            (vec![0; starts[cols.len()]], vec![0.0; starts[cols.len()]], 0);
+        for (at, (&(row, factor), end)) in rows.iter().zip(ends).enumerate() {
+            let row = self.row(row);
+            let mut write = |col: usize, value: f64| {
+                (indices[next[col]], values[next[col]]) =
                     (at as u32, factor * (value - centre.get(col).unwrap_or(&0.0)));
                 next[col] += 1;
+            };
+            for &place in &places[std::mem::replace(&mut first, end)..end] {
+                write(column(row, place), row.values[place as usize]);
+            }
+            if is_chosen[self.cols] {
+                write(self.cols, 1.0);
             }
         }
         SparseRows { starts, indices, values }.finish(rows.len())

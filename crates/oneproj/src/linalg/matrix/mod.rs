@@ -67,7 +67,10 @@ impl<'a> Matrix<'a> {
         );
         for (row, span) in starts.windows(2).enumerate() {
             let columns = &indices[span[0]..span[1]];
-            if !columns.iter().zip(columns.iter().skip(1)).fold(true, |is_sorted, (a, b)| is_sorted & (a < b))
+            if !columns
+                .iter()
+                .zip(columns.get(1..).unwrap_or_default())
+                .fold(true, |is_sorted, (a, b)| is_sorted & (a < b))
             {
                 let cause = "its column indices repeat or are out of order".into();
                 return Err(Error::Row { row, cause });

@@ -10,8 +10,10 @@ use std::ops::Range;
 use faer::Mat;
 
 use super::{Matrix, Pattern, Row};
+use crate::linalg::vector::{four_dots, vectorised};
 
-/// The entries that the last cache is likely to hold.
+/// The entries that take a small part of the second cache, and those that the last is likely to hold.
+const NEAR: usize = 1 << 12;
 const CACHED: usize = 1 << 21;
 
 /// A compressed row, for use with vectors that are as long as its matrix is wide.
@@ -58,6 +60,24 @@ fn prefetch<T>(values: &[T], ahead: usize) {
     unsafe {
         use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
         _mm_prefetch::<_MM_HINT_T1>(_address.cast());
+    }
+}
+
+/// Adds four dense rows to `sum`, which is written only once, and fetches what lies so far `ahead` of them.
+#[inline]
+fn add_four(rows: [&[f64]; 4], [p, q, r, s]: [f64; 4], sum: &mut [f64], ahead: usize) {
+    let ((lines, rest), [a, b, c, d]) = (sum.as_chunks_mut::<8>(), rows.map(<[f64]>::as_chunks::<8>));
+    vectorised(
+        #[inline(always)]
+        || {
+            for ((((sum, a), b), c), d) in lines.iter_mut().zip(a.0).zip(b.0).zip(c.0).zip(d.0) {
+                [a, b, c, d].into_iter().for_each(|line| prefetch(line, ahead));
+                *sum = std::array::from_fn(|at| sum[at] + (p * a[at] + q * b[at]) + (r * c[at] + s * d[at]));
+            }
+        },
+    );
+    for (at, sum) in rest.iter_mut().enumerate() {
+        *sum = *sum + (p * a.1[at] + q * b.1[at]) + (r * c.1[at] + s * d.1[at]);
     }
 }
 
@@ -109,7 +129,13 @@ impl Matrix<'_> {
         match self.unchecked(rows.clone(), vector.len()) {
             // SAFETY: a pattern's indices are below `cols`, which `unchecked` compared with the length.
             Some(rows) => rows.zip(out).for_each(|(row, out)| *out = unsafe { row.dot(vector) }),
-            None => rows.zip(out).for_each(|(row, out)| *out = self.row(row).dot(vector)),
+            None => {
+                let (fours, rest) = out[..rows.len()].as_chunks_mut::<4>();
+                for (out, first) in fours.iter_mut().zip(rows.clone().step_by(4)) {
+                    *out = four_dots(self.four_rows(first), &vector[..self.cols]);
+                }
+                rest.iter_mut().rev().zip(rows.rev()).for_each(|(out, row)| *out = self.row(row).dot(vector));
+            }
         }
     }
 
@@ -132,8 +158,27 @@ impl Matrix<'_> {
                 // SAFETY: as in `dot_rows`.
                 unsafe { row.add_to(factor, sum) }
             }),
-            None => rows.zip(factors).for_each(|(row, &factor)| self.row(row).add_to(factor, sum)),
+            None => {
+                let ((fours, rest), ahead) = (factors[..rows.len()].as_chunks::<4>(), rows.len() * self.cols);
+                for (&factors, first) in fours.iter().zip(rows.clone().step_by(4)) {
+                    add_four(self.four_rows(first), factors, &mut sum[..self.cols], ahead);
+                }
+                rest.iter()
+                    .rev()
+                    .zip(rows.rev())
+                    .for_each(|(&factor, row)| self.row(row).add_to(factor, sum));
+            }
         }
+    }
+
+    #[inline(always)]
+    fn four_rows(&self, first: usize) -> [&[f64]; 4] {
+        std::array::from_fn(|at| &self.values[(first + at) * self.cols..][..self.cols])
+    }
+
+    /// The rows, up to `most`, that stay in the second cache between their scores and their part of the gradient.
+    pub(crate) fn rows_in_cache(&self, most: usize) -> usize {
+        (NEAR * self.rows / self.stored().max(1)).next_multiple_of(4).clamp(4, most)
     }
 
     /// Adds the lower triangle of `self' * self` to `lower`. Panics unless the rows are compressed.
@@ -163,8 +208,9 @@ impl Matrix<'_> {
     /// `sum += self' * self * vector`, reading each row from memory once.
     pub(crate) fn add_gram_product(&self, vector: &[f64], sum: &mut [f64]) {
         let mut scores = [0.0; 32];
-        for first in (0..self.rows).step_by(scores.len()) {
-            let rows = first..self.rows.min(first + scores.len());
+        let count = self.rows_in_cache(scores.len());
+        for first in (0..self.rows).step_by(count) {
+            let rows = first..self.rows.min(first + count);
             self.dot_rows(rows.clone(), vector, &mut scores);
             self.add_rows(rows, &scores, sum);
         }

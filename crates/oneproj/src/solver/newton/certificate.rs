@@ -60,7 +60,7 @@ impl Bound {
 
 pub struct Certifier {
     pub moduli: Vec<f64>,
-    l1: Vec<f64>,
+    pub l1: Vec<f64>,
     /// Whether residuals are charged over one ordinary size only. Such a bound is evidence, and no proof.
     pub is_local: bool,
     /// Found when first needed.

@@ -13,6 +13,10 @@ use crate::subproblem::rounding::make_feasible;
 
 /// The share of the objective below which a coordinate's gain is the square of rounding.
 const NOISE: f64 = 1e-26;
+/// The same share below which a weight under an L1 term is taken for zero. Smoothed kinks leave such dust.
+const DUST: f64 = 1e-18;
+/// The share of the objective that a step gains when the rough first Hessian has done its work.
+const NEAR: f64 = 0.3;
 /// The passes that one subproblem may cost before the data are consulted again.
 const MOST_PASSES: f64 = 100.0;
 
@@ -43,6 +47,11 @@ impl Newton<'_> {
             timed(&mut run.phases.repair, || working.minimise(&self.iterate, &effort, &mut run.context))?;
         self.plan.spend(work);
 
+        for ((value, term), unit) in point.iter_mut().zip(&working.separable.terms).zip(&self.units) {
+            if *value * *value * unit <= DUST * scale && term.slopes[0] < term.slopes[1] {
+                *value = term.clamp(0.0);
+            }
+        }
         let mut is_feasible = point.iter().all(|value| value.is_finite());
         if is_feasible && !working.separable.places.is_empty() {
             let (scales, mut rounded) = (&self.model.preconditioner.scales, point.clone());
@@ -59,21 +68,36 @@ impl Newton<'_> {
         Ok(Trial { point, kind: Kind::Descended { is_feasible, promised, left } })
     }
 
-    /// Sharpens the `estimate` after a step that began at `before` and gained `fall`, on a model where it `left` this
-    /// square of the residual. Returns the share of the residual that is the model's fault.
+    /// Sharpens the `estimate` after a step that began at `before`, gained `fall`, `left` this square of the residual on
+    /// its model, and met this `curvature`. Returns the share of the residual that only a new Hessian could remove.
     pub(super) fn review_descent(
-        &self,
+        &mut self,
         estimate: &mut Estimate,
         before: Estimate,
-        fall: f64,
-        left: f64,
+        [fall, left, curvature]: [f64; 3],
     ) -> f64 {
         // What a residual was worth along the last step, it is taken to be worth along the next.
         let worth = (2.0 * fall / before.residual.powi(2)).max(0.5);
         estimate.of_steps =
             estimate.of_steps.min(worth * estimate.residual.powi(2) + estimate.complementarity);
-        let found = self.working.as_ref().map_or(0.0, |working| working.residual(&self.iterate));
-        (found - left).max(0.0).sqrt() / before.residual
+        let (Some(working), plan) = (&mut self.working, &mut self.plan) else { return 0.0 };
+        let error = (working.residual(&self.iterate) - left).max(0.0).sqrt() / before.residual;
+        plan.has_gram = working.has_gram();
+        if plan.is_pilot {
+            if error > 1.0 || (fall <= NEAR * self.iterate.evaluation.scale && !working.is_partial) {
+                plan.end_pilot(working.separable.free(&self.iterate.point));
+                self.refresh.is_stale = true;
+            }
+            return 0.0;
+        }
+        // A Gram matrix is worth mending, unless the curvature changes only by the chance of a sample, or at kinks.
+        let is_mended =
+            plan.has_gram && plan.rows.is_none() && !(plan.profile.is_quadratic || plan.profile.is_kinked);
+        let mended = if is_mended { working.rescale(curvature) } else { 0.0 };
+        // The residual overstates the stiffest directions, so the gains get a say too.
+        let by_gains =
+            working.last_fall.replace(fall).map(|last| (fall / last).sqrt()).filter(|&share| share > 0.0);
+        (error * error - mended * mended).max(0.0).sqrt().min(by_gains.unwrap_or(f64::INFINITY))
     }
 
     /// A bound on the iterate's gap, with a correction on its face if the slopes as they are do not prove `target`.

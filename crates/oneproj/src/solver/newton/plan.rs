@@ -41,6 +41,10 @@ pub struct Plan {
     sparse_projection: Option<f64>,
     /// What suits any polytope, while a tier that suits this one better has its turn.
     general: Option<(Tier, Option<usize>)>,
+    /// Whether the Hessian is a first, rough one.
+    pub is_pilot: bool,
+    /// Whether coordinate descent has formed a Gram matrix of its working set.
+    pub has_gram: bool,
 }
 
 impl Plan {
@@ -56,6 +60,8 @@ impl Plan {
             spent: 0.0,
             sparse_projection,
             general: None,
+            is_pilot: false,
+            has_gram: false,
         };
         if size.is_none() || profile.hessians == Hessians::Dense {
             return plan;
@@ -101,13 +107,29 @@ impl Plan {
     /// Gives `tier` the first turn. On a path, a quadratic's exact Hessian serves so many steps that it pays.
     pub fn specialise(&mut self, tier: Tier, batch: Option<usize>, is_path: bool) {
         self.general = Some((self.tier, self.rows));
-        let balanced = self.profile.rows as f64 * cost::PASSES_FOR_A_GRAM / 2.0 * self.pass() / self.gram();
-        let rows = (cost::DIAGONAL_ROWS_PER_COLUMN * self.dim).max(balanced as usize);
-        let may_sample = !(self.profile.is_kinked || (is_path && self.profile.is_quadratic));
         self.tier = tier;
         if batch.is_none() {
-            self.rows = (may_sample && 2 * rows < self.samplable()).then_some(rows);
+            let may_sample = !(self.profile.is_kinked || (is_path && self.profile.is_quadratic));
+            // Far from the optimum a rough Hessian does as well as any, and it tells which columns need a better one.
+            self.is_pilot = may_sample && !is_path && self.sample_for(self.dim, cost::PILOT).is_some();
+            self.rows = self
+                .sample_for(self.dim, if self.is_pilot { cost::PILOT } else { 1.0 })
+                .filter(|_| may_sample);
         }
+    }
+
+    /// This `share` of the rows that suit a working set of so many `columns`, unless that is most of them.
+    fn sample_for(&self, columns: usize, share: f64) -> Option<usize> {
+        let gram = self.gram() * (columns.max(1) as f64 / self.dim as f64).powi(2) + self.pass();
+        let balanced = self.profile.rows as f64 * cost::PASSES_FOR_A_SAMPLE * self.pass() / gram;
+        let rows = (share * balanced.max(cost::COORDINATE_ROWS_PER_COLUMN * columns as f64)) as usize;
+        Some(rows).filter(|rows| 2 * rows < self.samplable())
+    }
+
+    /// Ends the use of the first, rough Hessian, now that so many coordinates are `free`.
+    pub fn end_pilot(&mut self, free: usize) {
+        (self.is_pilot, self.rows) =
+            (false, self.sample_for(free, 1.0).zip(self.rows).map(|(rows, before)| rows.max(before)));
     }
 
     pub fn is_special(&self) -> bool {
@@ -168,6 +190,8 @@ impl Plan {
     pub fn tolerated_error(&self) -> f64 {
         match self.tier {
             Tier::Diagonal => 0.4,
+            // Without a Gram matrix, a new Hessian is only a copy of some columns.
+            Tier::Coordinate if !self.has_gram => 0.1,
             Tier::Dense | Tier::Coordinate => {
                 (0.04 * self.dense_model(self.rows_for_dense()) / self.pass()).clamp(0.03, 0.3)
             }

@@ -187,7 +187,9 @@ impl<'a> Newton<'a> {
 
     /// What the next run on a path can use.
     pub fn leave(self) -> Warm {
-        let working = self.working.filter(|_| !self.refresh.is_stale && self.refresh.damping == 0.0);
+        let working = self.working.filter(|_| {
+            !self.units.is_empty() && !self.plan.profile.is_kinked && self.refresh.damping == 0.0
+        });
         Warm(working.map(|working| (working, self.model, self.units, self.plan.rows)))
     }
 
@@ -197,6 +199,7 @@ impl<'a> Newton<'a> {
         {
             let fresh = std::mem::replace(own, earlier);
             (own.separable, self.model, self.units, self.plan.rows) = (fresh.separable, model, units, rows);
+            own.last_fall = None;
             (self.refresh.is_stale, self.estimate) = (false, Some(self.estimate_at(None, run)));
         }
     }

@@ -99,7 +99,8 @@ impl Newton<'_> {
         // Steps that have stopped gaining leave the projection nothing to spend.
         let share = if self.landmark.idle < MOST_IDLE / 4 { AIM } else { 1.0 };
         // Where the Hessian is singular only multipliers can remove a residual, and sweeps gain digits slowly.
-        self.certifier.is_local = self.plan.tier == Tier::Diagonal && self.failed_proofs >= 2;
+        self.certifier.is_local = self.plan.tier == Tier::Diagonal
+            && self.failed_proofs >= if self.certifier.l1.is_empty() { 2 } else { MOST_IDLE / 4 };
         match self.may_project {
             true => Ok(self.certify(share * self.allowance(), run)?),
             false => Err(Halt::With(Status::StepLimit)),
@@ -326,13 +327,14 @@ impl Newton<'_> {
             timed(&mut run.phases.gradient, || backtrack(from, full, promised, &mut evaluate))?
         };
         let fall = from.evaluation.value - to.evaluation.value;
+        let turn = dot(&difference(&to.gradient, &from.gradient), step) / share;
         let change = fall.abs() / self.scale(to.evaluation);
         self.iterate = to;
 
         let mut estimate = self.estimate_at(None, run);
         let before = self.estimate.unwrap_or(estimate);
         let error = match kind {
-            Kind::Descended { left, .. } => self.review_descent(&mut estimate, before, fall, left),
+            Kind::Descended { left, .. } => self.review_descent(&mut estimate, before, [fall, left, turn]),
             Kind::Repaired(Some(modelled)) => {
                 (estimate.residual.powi(2) - modelled.residual.powi(2)).max(0.0).sqrt() / before.residual
             }

@@ -10,7 +10,7 @@ use crate::cost::LEAST_GROWTH;
 use crate::linalg::vector::dot;
 use crate::linalg::{Hessian, Matrix, SparseRows};
 use crate::objective::SecondOrder;
-use crate::subproblem::coordinate::{Block, CoordinateDescent, Effort, Separable, Term, penalty_root};
+use crate::subproblem::coordinate::{Block, CoordinateDescent, Effort, Price, Separable, Term, penalty_root};
 
 pub struct WorkingSet {
     pub separable: Separable,
@@ -18,6 +18,8 @@ pub struct WorkingSet {
     pub multipliers: Vec<f64>,
     /// Whether coordinates that want to move were left out of the last step.
     pub is_partial: bool,
+    /// What the last step on this Hessian gained, if there was one.
+    pub last_fall: Option<f64>,
     members: Vec<usize>,
     descent: Option<CoordinateDescent>,
     /// The diagonal of the whole Hessian, and what damping adds to it.
@@ -25,18 +27,42 @@ pub struct WorkingSet {
     damping: Vec<f64>,
     /// The factor on each general row.
     roots: Vec<f64>,
+    /// The factor on the Hessian under which it last matched the data. Curvature changes much more in size than in shape.
+    stiffness: f64,
+    /// `s' H s` along the last step.
+    curvature: f64,
+    /// Whether the last Hessian earned its Gram matrix.
+    had_gram: bool,
 }
 
 impl WorkingSet {
     pub fn new(separable: Separable) -> Self {
         let multipliers = vec![0.0; separable.places.len()];
         let (is_partial, members, descent, diagonal, damping, roots) = Default::default();
-        Self { separable, multipliers, is_partial, members, descent, diagonal, damping, roots }
+        Self {
+            separable,
+            multipliers,
+            is_partial,
+            members,
+            descent,
+            diagonal,
+            damping,
+            roots,
+            stiffness: 1.0,
+            curvature: 0.0,
+            had_gram: false,
+            last_fall: None,
+        }
+    }
+
+    pub fn has_gram(&self) -> bool {
+        self.descent.as_ref().is_some_and(CoordinateDescent::has_gram)
     }
 
     /// Lets go of the Hessian.
     pub fn clear(&mut self) {
-        (self.members, self.descent) = (Vec::new(), None);
+        (self.had_gram, self.descent) = (self.has_gram(), None);
+        (self.members, self.stiffness, self.last_fall) = (Vec::new(), 1.0, None);
     }
 
     /// Begins on a Hessian with this `diagonal`, of which the share `damping` is added. It is dense, or its columns are still to be read.
@@ -62,18 +88,18 @@ impl WorkingSet {
     }
 
     /// The general rows, scaled: their limits, their values at `point` and their multipliers.
-    fn rows(&self, point: &[f64]) -> Vec<(Term, f64, f64)> {
+    fn rows(&self, point: &[f64], stiffness: f64) -> Vec<(Term, f64, f64)> {
         let Separable { rows, limits, .. } = &self.separable;
         let scaled = |(row, root): (usize, &f64)| {
             let limits = Term::between(root * limits[row].lower, root * limits[row].upper);
-            (limits, root * rows.row(row).dot(point), self.multipliers[row] / root)
+            (limits, root * rows.row(row).dot(point), self.multipliers[row] / (root * stiffness))
         };
         self.roots.iter().enumerate().map(scaled).collect()
     }
 
     /// The coordinates that are to join: all free ones, and those that most want to move or are nearest to it.
     fn candidates(&self, Iterate { point, gradient, .. }: &Iterate, is_sparse: bool) -> (Vec<usize>, bool) {
-        let forces = self.rows(point).into_iter().zip(&self.roots);
+        let forces = self.rows(point, 1.0).into_iter().zip(&self.roots);
         let forces: Vec<f64> =
             forces.map(|((limits, value, y), root)| root * (value + y - limits.clamp(value + y))).collect();
         let (slopes, terms, dim) =
@@ -88,15 +114,13 @@ impl WorkingSet {
         // As in the strong rule of Tibshirani et al., a slope is expected to change by at most the largest violation.
         let margin = (0..dim).map(score).fold(0.0, f64::max);
         let over = |level: f64| outside.iter().filter(|entry| entry.0 > level).count();
-        let (free, violated, near) = (over(f64::MAX), over(0.0), over(-margin));
-        let all_free = (0..dim).filter(|&col| terms[col].is_free(point[col])).count();
-        // Reading any columns costs about a pass, and so does copying an eighth of them.
-        let most = (2 * all_free).max(LEAST_GROWTH).max(dim / if is_sparse { 8 } else { 16 });
-        let mut count = match near {
-            0 if !self.members.is_empty() => 0,
-            _ => near.max(self.members.len() / 4).max(LEAST_GROWTH / 4).min(free + most),
-        };
-        if 4 * outside.len().saturating_sub(count) <= dim && count > 0 {
+        let (violated, free) = (over(0.0), self.separable.free(point));
+        // Reading any columns costs about a pass, and so does copying such a share of them.
+        let most = over(f64::MAX) + (2 * free).max(LEAST_GROWTH).max(dim / if is_sparse { 8 } else { 16 });
+        let spare = (self.members.len().max(free) / 8).max(LEAST_GROWTH / 4);
+        let mut count =
+            if over(-margin) > 0 || self.members.is_empty() { most.min(violated + spare) } else { 0 };
+        if 16 * outside.len().saturating_sub(count) <= dim && count > 0 {
             count = outside.len();
         }
         if count < outside.len() {
@@ -126,20 +150,26 @@ impl WorkingSet {
         let mut block = Block::of_columns(columns, shift);
         if let Some(known) = self.descent.take() {
             let more = std::mem::replace(&mut block, known.into_block());
+            block.gram.take_if(|_| {
+                LEAST_GROWTH.max(3 * self.separable.free(&iterate.point)) < self.members.len() + chosen.len()
+            });
             block.extend(more, &context.threads);
+        }
+        if std::mem::take(&mut self.had_gram) {
+            block.form_gram_within(f64::INFINITY, &context.threads);
         }
         self.members.extend(chosen);
         self.descent = Some(CoordinateDescent::new(block, self.links()));
     }
 
-    fn pose(
-        &mut self,
-        Iterate { point, gradient, .. }: &Iterate,
-    ) -> (&mut CoordinateDescent, &[usize], &[f64]) {
-        let (rows, terms) = (self.rows(point), &self.separable.terms);
+    /// Poses the model at the iterate, with its Hessian times `stiffness`, by dividing all else by that.
+    fn pose(&mut self, iterate: &Iterate, stiffness: f64) -> (&mut CoordinateDescent, &[usize], &[f64]) {
+        let (rows, terms, inverse) =
+            (self.rows(&iterate.point, stiffness), &self.separable.terms, stiffness.recip());
         let descent = self.descent.as_mut().expect("some coordinates have been admitted");
-        descent
-            .pose(self.members.iter().map(|&col| (terms[col], point[col], gradient[col])), rows.into_iter());
+        let each =
+            |&col: &usize| (terms[col].times(inverse), iterate.point[col], inverse * iterate.gradient[col]);
+        descent.pose(self.members.iter().map(each), rows.into_iter());
         (descent, &self.members, &self.roots)
     }
 
@@ -150,12 +180,23 @@ impl WorkingSet {
         effort: &Effort,
         context: &mut Context,
     ) -> Result<(Vec<f64>, f64, f64), Stopped> {
-        let (descent, members, roots) = self.pose(iterate);
+        let stiffness = self.stiffness;
+        let (descent, members, roots) = self.pose(iterate, stiffness);
         let (mut point, before) = (iterate.point.clone(), descent.work);
         let (left, work) = (descent.minimise(effort, context)?, descent.work - before);
         members.iter().zip(descent.point()).for_each(|(&col, &value)| point[col] = value);
-        self.multipliers = descent.multipliers().zip(roots).map(|(y, root)| y * root).collect();
-        Ok((point, left, work))
+        (self.curvature, self.multipliers) = (
+            descent.curvature(),
+            descent.multipliers().zip(roots).map(|(y, root)| y * root * stiffness).collect(),
+        );
+        Ok((point, left * stiffness * stiffness, work))
+    }
+
+    /// Matches the model to the data's `curvature` along the last step. Returns the relative change.
+    pub fn rescale(&mut self, curvature: f64) -> f64 {
+        let (before, found) = (self.stiffness, curvature / self.curvature);
+        self.stiffness = if found.is_normal() { found.clamp(0.25, 4.0) } else { before };
+        (self.stiffness / before - 1.0).abs()
     }
 
     /// The square of the residual along the members alone. The model is not to blame for the others.
@@ -180,10 +221,10 @@ impl WorkingSet {
         &mut self,
         iterate: &Iterate,
         spare: f64,
-        price: &dyn Fn(&mut dyn Iterator<Item = (usize, f64)>) -> f64,
+        price: &Price,
         context: &Context,
     ) -> Result<(Vec<f64>, Vec<f64>), Stopped> {
-        let (descent, members, roots) = self.pose(iterate);
+        let (descent, members, roots) = self.pose(iterate, 1.0);
         let last = members.iter().position(|&col| col + 1 == iterate.point.len());
         let price = |left: &mut dyn Iterator<Item = (usize, f64)>| {
             price(&mut left.map(|(at, slope)| (members[at], slope)))

@@ -89,6 +89,12 @@ impl Block {
         if self.gram.is_some() { image[at] } else { self.columns.dot_row(at, image) }
     }
 
+    /// `s' H s`, from the `image` of the `step`.
+    pub fn curvature(&self, step: &[f64], image: &[f64]) -> f64 {
+        let shifted: f64 = step.iter().zip(&self.shift).map(|(step, shift)| shift * step * step).sum();
+        shifted + dot(if self.gram.is_some() { step } else { image }, image)
+    }
+
     /// The cost of reading coordinate `at`, and that of moving it.
     #[inline(always)]
     pub fn costs(&self, at: usize) -> [f64; 2] {

@@ -5,6 +5,7 @@ use super::face::Face;
 use super::hessian::{AugmentedHessian, Image};
 use super::term::Term;
 use crate::context::{Context, Stopped};
+use crate::linalg::vector::difference;
 use crate::linalg::{Matrix, Row};
 
 /// The share by which a general row's penalty stiffens a typical coordinate. More steadies the multiplier, and slows the sweeps.
@@ -13,6 +14,8 @@ const STIFFENING: f64 = 0.3;
 const ROUND: f64 = 1e-2;
 /// Sweeps keep to the order of memory while each gains this factor. A random order copes with correlated columns.
 const ORDERLY: f64 = 0.3;
+/// A random order is one of so many runs of neighbours, which memory delivers faster than single coordinates.
+const RUNS: usize = 2000;
 /// After so many sweeps a round counts as slow.
 const LONGEST_ROUND: usize = 12;
 
@@ -42,10 +45,13 @@ pub struct CoordinateDescent {
     pub work: f64,
     pub(super) credit: f64,
     is_shuffled: bool,
+    /// The coordinates that the next round sweeps, and the last sweep. Both carry over from one call to the next.
+    restless: Vec<usize>,
+    last: Option<Sweep>,
 }
 
 /// What a sweep did.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 struct Sweep {
     progress: f64,
     /// The largest share of that.
@@ -73,7 +79,21 @@ impl CoordinateDescent {
         let [gradient, start, point, multipliers] = Default::default();
         let (terms, image) = Default::default();
         let (face, work, credit, is_shuffled) = Default::default();
-        Self { hessian, terms, gradient, start, point, image, multipliers, face, work, credit, is_shuffled }
+        Self {
+            hessian,
+            terms,
+            gradient,
+            start,
+            point,
+            image,
+            multipliers,
+            face,
+            work,
+            credit,
+            is_shuffled,
+            restless: Vec::new(),
+            last: None,
+        }
     }
 
     pub fn into_block(self) -> Block {
@@ -97,6 +117,7 @@ impl CoordinateDescent {
             self.multipliers.push(multiplier);
         }
         self.point.clone_from(&self.start);
+        self.last = None;
     }
 
     pub fn point(&self) -> &[f64] {
@@ -107,6 +128,15 @@ impl CoordinateDescent {
     pub fn multipliers(&self) -> impl Iterator<Item = f64> {
         let slacks = self.terms.iter().zip(&self.point).skip(self.hessian.block.len());
         slacks.zip(&self.multipliers).map(|((limits, &slack), &y)| limits.multiplier(slack, -y))
+    }
+
+    /// `s' H s` for the way `s` from the start.
+    pub fn curvature(&self) -> f64 {
+        self.hessian.block.curvature(&difference(self.point(), &self.start), &self.image.of_block)
+    }
+
+    pub fn has_gram(&self) -> bool {
+        self.hessian.block.gram.is_some()
     }
 
     /// `R point`.
@@ -155,43 +185,64 @@ impl CoordinateDescent {
 
     /// Descends, and returns the progress of its last sweep over all coordinates.
     pub fn minimise(&mut self, effort: &Effort, context: &mut Context) -> Result<f64, Stopped> {
-        let (limit, mut before, mut spare) = (self.work + effort.most, f64::INFINITY, effort.spare);
+        let (limit, mut spare) = (self.work + effort.most, effort.spare);
         // Sweeps would leave the null space of a wide problem, which a factor keeps to.
         let is_smooth = self.terms[..self.hessian.block.len()].iter().all(|term| term.is_smooth());
         let mut is_exact = is_smooth && self.step_on_face(&mut spare, context)?;
         loop {
             self.form_gram(spare, context);
-            let mut restless: Vec<usize> = (0..self.point.len()).collect();
-            let first = self.sweep(&mut restless, f64::INFINITY, effort.noise, context)?;
-            let price = self.price(&self.free());
-            let is_met = first.progress <= effort.goal && (is_exact || price > spare + self.credit);
+            let before = self.last.map_or(f64::INFINITY, |last| last.progress);
+            if let Some(first) = self.last {
+                is_exact = self.round(first, effort, &mut spare, limit, context)?;
+            }
+            self.restless = (0..self.point.len()).collect();
+            let Sweep { progress, changes, .. } = self.sweep(effort.noise, context)?;
+            let is_met =
+                progress <= effort.goal && (is_exact || self.price(&self.free()) > spare + self.credit);
             // An exact step that changes nothing and gains nothing has only rounding left.
-            let is_stuck = is_exact && first.changes == 0 && first.progress >= ROUND * before;
-            if is_met || is_stuck || self.work >= limit || !first.progress.is_finite() {
-                return Ok(first.progress);
-            }
-            let (goal, began) = (effort.goal.max(ROUND * first.progress), self.work);
-            let (mut last, mut count) = (Sweep { ..first }, 0);
-            before = first.progress;
-            while last.progress > goal && count < LONGEST_ROUND {
-                let is_settled = last.changes <= restless.len() / 100 || self.work - began >= price;
-                if is_settled && price <= spare + self.credit {
-                    break;
-                }
-                let next = self.sweep(&mut restless, last.largest, effort.noise, context)?;
-                self.is_shuffled |= next.progress > ORDERLY * last.progress;
-                (last, count) = (next, count + 1);
-            }
-            is_exact = self.step_on_face(&mut spare, context)?;
-            if !is_exact && count == LONGEST_ROUND && last.changes <= restless.len() / 100 {
-                self.step_by_conjugate_gradients(limit.min(2.0 * self.work), effort.goal, context)?;
+            let is_stuck = is_exact && changes == 0 && progress >= ROUND * before;
+            if is_met || is_stuck || self.work >= limit || !progress.is_finite() {
+                return Ok(progress);
             }
         }
     }
 
-    /// Turns to the Gram matrix once the sweeps have cost as much.
+    /// Sweeps the restless coordinates after a `first` sweep over all, and then steps on their face if that is due.
+    /// Returns whether that step was exact.
+    fn round(
+        &mut self,
+        first: Sweep,
+        effort: &Effort,
+        spare: &mut f64,
+        limit: f64,
+        context: &mut Context,
+    ) -> Result<bool, Stopped> {
+        let (goal, began, price) =
+            (f64::max(0.5 * effort.goal, ROUND * first.progress), self.work, self.price(&self.free()));
+        let (mut last, mut count) = (first, 0);
+        let is_settled = |last: Sweep, restless: &[usize]| last.changes <= restless.len() / 100;
+        while last.progress > goal && count < LONGEST_ROUND {
+            if price <= *spare + self.credit
+                && (is_settled(last, &self.restless) || self.work - began >= price)
+            {
+                break;
+            }
+            let next = self.sweep(effort.noise, context)?;
+            self.is_shuffled |= next.progress > ORDERLY * last.progress;
+            (last, count) = (next, count + 1);
+        }
+        let is_exact = self.step_on_face(spare, context)?;
+        if !is_exact && count == LONGEST_ROUND && is_settled(last, &self.restless) {
+            self.step_by_conjugate_gradients(limit.min(2.0 * self.work), effort.goal, context)?;
+        }
+        Ok(is_exact)
+    }
+
+    /// Turns to the Gram matrix once the sweeps have cost as much, unless most of it would go unused.
     fn form_gram(&mut self, spare: f64, context: &Context) {
-        if self.hessian.block.form_gram_within(self.work + spare, &context.threads) {
+        if 2 * self.free().len() >= self.point.len()
+            && self.hessian.block.form_gram_within(self.work + spare, &context.threads)
+        {
             let mut image = self.hessian.image();
             let way = self.point.iter().zip(&self.start).enumerate();
             way.for_each(|(at, (to, from))| self.hessian.add(at, to - from, &mut image));
@@ -199,23 +250,21 @@ impl CoordinateDescent {
         }
     }
 
-    /// Minimises along each of `restless` in turn, and then moves the multipliers. Those that rest by a margin worth
-    /// more than `safe` are dropped.
-    fn sweep(
-        &mut self,
-        restless: &mut Vec<usize>,
-        safe: f64,
-        noise: f64,
-        context: &mut Context,
-    ) -> Result<Sweep, Stopped> {
+    /// Minimises along each restless coordinate in turn, and then moves the multipliers. One that rests by a margin
+    /// beyond any step of the last sweep is dropped.
+    fn sweep(&mut self, noise: f64, context: &mut Context) -> Result<Sweep, Stopped> {
         context.check()?;
+        let mut runs: Vec<&[usize]> =
+            self.restless.chunks(self.restless.len().div_ceil(RUNS).max(1)).collect();
         if self.is_shuffled {
-            context.rng.shuffle(restless);
+            context.rng.shuffle(&mut runs);
         }
-        let (mut sweep, mut kept) = (Sweep::default(), 0);
-        for place in 0..restless.len() {
-            restless.get(place + 4).into_iter().for_each(|&soon| self.hessian.block.moves().fetch(soon));
-            let at = restless[place];
+        let (order, mut sweep, mut is_kept) =
+            (runs.concat(), Sweep::default(), vec![false; self.point.len()]);
+        let safe = self.last.map_or(f64::INFINITY, |last| last.largest);
+
+        for (place, &at) in order.iter().enumerate() {
+            order.get(place + 3).into_iter().for_each(|&soon| self.hessian.block.moves().fetch(soon));
             let (term, x, slope, curvature) =
                 (self.terms[at], self.point[at], self.slope(at), self.hessian.diagonal[at]);
             let (violation, is_free) = (term.violation(x, slope), term.is_free(x));
@@ -228,13 +277,12 @@ impl CoordinateDescent {
                 sweep.largest = sweep.largest.max(gain);
                 sweep.changes += usize::from(term.is_free(value) != is_free);
             }
-            restless[kept] = at;
-            kept += usize::from(violation >= 0.0 || violation * violation <= safe * curvature);
+            is_kept[at] = violation >= 0.0 || violation * violation <= safe * curvature;
         }
-        restless.truncate(kept);
+        self.restless.retain(|&at| is_kept[at]);
         let misses = self.misses();
         self.raise_multipliers(&misses);
         sweep.progress += misses.iter().map(|miss| miss * miss).sum::<f64>();
-        Ok(sweep)
+        Ok(*self.last.insert(sweep))
     }
 }

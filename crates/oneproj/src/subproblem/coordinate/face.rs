@@ -121,9 +121,16 @@ pub struct FaceStep {
     pub step: Vec<f64>,
     /// Of the multipliers of the general rows.
     pub change: Vec<f64>,
-    /// For each equality so far, a direction that moves it by one and the earlier ones not at all, with the
-    /// multipliers that push that way, and the equality's normal.
-    held: Vec<(Vec<f64>, Vec<f64>, Vec<(usize, f64)>)>,
+    held: Vec<Held>,
+}
+
+/// An equality that a step keeps.
+struct Held {
+    normal: Vec<(usize, f64)>,
+    /// It moves the equality by one, and the earlier ones not at all.
+    direction: Vec<f64>,
+    /// The multipliers of the general rows that push that way.
+    push: Vec<f64>,
 }
 
 impl FaceStep {
@@ -148,10 +155,10 @@ impl FaceStep {
         row.into_iter().for_each(|row| push[row] = 1.0);
         solve(&mut direction);
         let variance = along(&normal, &direction);
-        for (other, other_push, other_normal) in &self.held {
-            let moved = along(other_normal, &direction);
-            add_scaled(&mut direction, -moved, other);
-            add_scaled(&mut push, -moved, other_push);
+        for held in &self.held {
+            let moved = along(&held.normal, &direction);
+            add_scaled(&mut direction, -moved, &held.direction);
+            add_scaled(&mut push, -moved, &held.push);
         }
         let left = along(&normal, &direction);
         let is_independent = left > INDEPENDENT * variance && dot(&direction, &direction).is_finite();
@@ -160,7 +167,7 @@ impl FaceStep {
             let amount = target - along(&normal, &self.step);
             add_scaled(&mut self.step, amount, &direction);
             add_scaled(&mut self.change, -amount, &push);
-            self.held.push((direction, push, normal));
+            self.held.push(Held { normal, direction, push });
         }
         is_independent
     }

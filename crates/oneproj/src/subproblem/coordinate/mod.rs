@@ -21,5 +21,6 @@ mod term;
 
 pub use self::block::Block;
 pub use self::descent::{CoordinateDescent, Effort, penalty_root};
+pub use self::newton::Price;
 pub use self::separable::Separable;
 pub use self::term::Term;

@@ -13,6 +13,9 @@ const MOST_TRIALS: usize = 6;
 /// The iterations of a correction within which its price must halve.
 const PATIENCE: usize = 20;
 
+/// What some coordinates' slopes would cost a certificate.
+pub type Price<'a> = dyn Fn(&mut dyn Iterator<Item = (usize, f64)>) -> f64 + 'a;
+
 impl CoordinateDescent {
     /// What a step on the face of these `members` would cost.
     pub(super) fn price(&self, members: &[usize]) -> f64 {
@@ -163,7 +166,7 @@ impl CoordinateDescent {
         &mut self,
         mut spare: f64,
         intercept: Option<usize>,
-        price: &dyn Fn(&mut dyn Iterator<Item = (usize, f64)>) -> f64,
+        price: &Price,
         context: &Context,
     ) -> Result<Vec<f64>, Stopped> {
         let (members, own) = (self.free(), self.hessian.block.len());

@@ -52,6 +52,11 @@ impl Separable {
         is_sound.then(|| Self { terms, places, rows: rows.finish(dim), limits, sources })
     }
 
+    /// How many coordinates of `point` are at neither a bound nor a kink.
+    pub fn free(&self, point: &[f64]) -> usize {
+        self.terms.iter().zip(point).filter(|(term, x)| term.is_free(**x)).count()
+    }
+
     /// `gradient + B' y`, for multipliers `y` of the general rows.
     pub fn pressed(&self, gradient: &[f64], multipliers: &[f64]) -> Vec<f64> {
         let mut pressed = gradient.to_vec();

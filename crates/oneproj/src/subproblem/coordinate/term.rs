@@ -30,6 +30,10 @@ impl Term {
         }
     }
 
+    pub fn times(self, factor: f64) -> Self {
+        Self { slopes: self.slopes.map(|slope| factor * slope), ..self }
+    }
+
     #[inline]
     pub fn clamp(self, x: f64) -> f64 {
         clamp(x, self.lower, self.upper)
