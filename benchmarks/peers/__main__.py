@@ -26,7 +26,9 @@ from .models import Digits, Monotone
 PACKAGES = [
     "cvxpy",
     "clarabel",
+    "daqp",
     "osqp",
+    "piqp",
     "scs",
     "glum",
     "pygam",
@@ -78,8 +80,11 @@ def compare(case: Case, oneproj: Oneproj, cap: float, repeats: int) -> dict[str,
     runs = {"oneproj": run_ours(case, oneproj, repeats)}
     seconds, score = runs["oneproj"].trace[0]
     print(f"| **{case.name}**: {case.size} | **oneproj** |", " | ".join(cells(runs["oneproj"], seconds)), "|")
+    if fit := case.in_python():
+        whole = run_peer(case, fit, max(cap, 10 * seconds), repeats)
+        print("| | oneproj from Python |", " | ".join(cells(whole, seconds)[:-1]), "| |")
     for name, peer in case.peers().items():
-        run = runs[name] = run_peer(case, peer, cap)
+        run = runs[name] = run_peer(case, peer, cap, repeats)
         print(f"| | {name} |", " | ".join(cells(run, seconds)), "|", flush=True)
         if run.seconds is not None and score.gap is not None:
             cap = min(cap, max(run.seconds, LEAST_CAP))

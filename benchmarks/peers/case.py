@@ -18,6 +18,8 @@ Peer = Callable[[], Iterator[Array | Callable[[], Array] | None]]
 
 GAP = 1e-6
 FEASIBLE = 1e-9
+# The seconds below which a peer is run again.
+QUICK = 0.2
 
 
 @dataclass
@@ -60,6 +62,10 @@ class Case(ABC):
     @abstractmethod
     def ours(self, oneproj: Oneproj, *flags: object) -> tuple[Array, dict[str, Any]]:
         """Return oneproj's answer and report."""
+
+    def in_python(self) -> Peer | None:
+        """Return oneproj's whole fit from Python, if that is to be timed as a peer is."""
+        return None
 
     @abstractmethod
     def peers(self) -> dict[str, Peer]:
@@ -106,7 +112,15 @@ def serve(case: Case, peer: Peer, pipe: Connection) -> None:
         pipe.send(run)
 
 
-def run_peer(case: Case, peer: Peer, cap: float) -> Run:
+def run_peer(case: Case, peer: Peer, cap: float, repeats: int) -> Run:
+    """Return the run of median time if the peer is quick, and otherwise its first."""
+    runs = [run_once(case, peer, cap)]
+    if (runs[0].seconds or cap) < min(cap, QUICK):
+        runs += [run_once(case, peer, cap) for _ in range(repeats - 1)]
+    return sorted(runs, key=lambda run: run.seconds or cap)[len(runs) // 2]
+
+
+def run_once(case: Case, peer: Peer, cap: float) -> Run:
     """Run a peer in a fork, which is killed after `cap` seconds of the peer's own."""
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)

@@ -7,9 +7,11 @@ from typing import Any
 
 import clarabel
 import cvxpy as cp
+import daqp
 import glum
 import numpy as np
 import osqp
+import piqp
 import scipy.linalg
 import scipy.sparse as sp
 from safetensors.numpy import load_file
@@ -18,6 +20,7 @@ from scipy.special import expit
 from sklearn.datasets import dump_svmlight_file
 
 from harness import Array, Oneproj
+from oneproj import ConstrainedClassifier, ConstrainedRegressor
 
 from .case import GAP, Case, Peer, Score
 
@@ -27,6 +30,9 @@ Quadratic = Callable[[Any, Array], Iterator[Array]]
 MOST_NEWTON_STEPS = 30
 # glum takes its constraints as a dense matrix, and makes several copies.
 MOST_DENSE_ENTRIES = 2e8
+# DAQP does too, and its mark of an equality.
+MOST_DAQP_ENTRIES = 2e7
+EQUALITY = 5
 # What Clarabel needs on long chains, where its defaults stop far from the optimum.
 TIGHT = {
     "tol_gap_abs": 1e-12,
@@ -52,6 +58,15 @@ class Linear(Case):
     def __post_init__(self) -> None:
         self.sparse_rows = sp.csc_matrix(self.rows, dtype=float)
         self.lower = np.where(np.arange(len(self.limits)) < self.equalities, self.limits, -np.inf)
+        # The peers that take bounds as such get them so, and the other rows in the layout that suits them.
+        rows = self.sparse_rows.tocsr()
+        is_bound = (np.diff(rows.indptr) == 1) & (self.lower < self.limits)
+        bounds, self.is_general = rows[is_bound], ~is_bound
+        self.bounds = np.full((2, rows.shape[1]), np.inf) * [[-1], [1]]
+        self.bounds[(bounds.data > 0).astype(int), bounds.indices] = self.limits[is_bound] / bounds.data
+        self.general = rows[self.is_general].tocsc()
+        is_small = np.prod(self.general.shape) <= MOST_DAQP_ENTRIES
+        self.dense_general = self.general.toarray(order="C") if is_small else None
         self.size = f"{self.loss}, {len(self.y):,} x {self.x.shape[1]:,}, {len(self.limits):,} constraints"
 
     def prepare(self, oneproj: Oneproj) -> None:
@@ -90,6 +105,20 @@ class Linear(Case):
         report = oneproj.fit("linear", folder / "data", *files, *options, *flags)
         return load_file(folder / "model")["weights"], report
 
+    def in_python(self) -> Peer:
+        kind = ConstrainedRegressor if self.loss == "squared" else ConstrainedClassifier
+        rows = self.rows.tocsr() if sp.issparse(self.rows) else self.rows
+        model = kind(
+            l2=self.l2, fit_intercept=False, constraints=rows, lower=self.lower, upper=self.limits, n_jobs=1
+        )
+
+        def fit() -> Iterator[Array]:
+            yield model.fit(self.x, self.y).coef_.ravel()
+
+        # The first fit imports what it needs.
+        next(fit())
+        return fit
+
     def value(self, weights: Array) -> float:
         scores = self.x @ weights
         losses = (scores - self.y) ** 2 / 2 if self.loss == "squared" else np.logaddexp(0, -self.y * scores)
@@ -116,6 +145,8 @@ class Linear(Case):
     def peers(self) -> dict[str, Peer]:
         around = "" if self.loss == "squared" else "Newton around "
         direct: dict[str, Quadratic] = {
+            "PIQP": self.piqp,
+            "DAQP": self.daqp,
             "Clarabel, faer": partial(self.clarabel, {"direct_solve_method": "faer"}),
             "Clarabel, QDLDL": partial(self.clarabel, {"direct_solve_method": "qdldl"}),
             "Clarabel at 1e-12": partial(self.clarabel, TIGHT),
@@ -157,6 +188,40 @@ class Linear(Case):
         ]
         solver = clarabel.DefaultSolver(quadratic, linear, self.sparse_rows, self.limits, cones, settings)
         yield np.array(solver.solve().x)
+
+    def daqp(self, quadratic: Any, linear: Array) -> Iterator[Array]:
+        if self.dense_general is None:
+            raise MemoryError
+        hessian = (quadratic + sp.triu(quadratic, 1).T).toarray(order="C")
+        lower, upper = self.lower[self.is_general], self.limits[self.is_general]
+        if np.isfinite(self.bounds).any():
+            lower, upper = np.r_[self.bounds[0], lower], np.r_[self.bounds[1], upper]
+        for tolerance in [1e-6, 1e-9] if self.loss == "squared" else [1e-9]:
+            kinds = np.where(lower == upper, EQUALITY, 0).astype(np.intc)
+            yield daqp.solve(
+                hessian,
+                linear,
+                self.dense_general,
+                upper,
+                lower,
+                kinds,
+                primal_tol=tolerance,
+                iter_limit=10**6,
+            )[0]
+
+    def piqp(self, quadratic: Any, linear: Array) -> Iterator[Array]:
+        solver, rows, limits = piqp.SparseSolver(), self.general, self.limits[self.is_general]
+        if 4 * quadratic.nnz > len(linear) ** 2 and self.dense_general is not None:
+            solver, rows, quadratic = piqp.DenseSolver(), self.dense_general, quadratic.toarray()
+        held, rest = slice(self.equalities), slice(self.equalities, None)
+        solver.setup(
+            quadratic, linear, rows[held], limits[held], rows[rest], None, limits[rest], *self.bounds
+        )
+        for tolerance in [1e-8, 1e-12]:
+            solver.settings.eps_abs = solver.settings.eps_duality_gap_abs = tolerance
+            solver.settings.eps_rel = solver.settings.eps_duality_gap_rel = tolerance / 10
+            solver.solve()
+            yield np.array(solver.result.x)
 
     def osqp(self, quadratic: Any, linear: Array) -> Iterator[Array]:
         solver = osqp.OSQP()

@@ -36,8 +36,14 @@ def inequalities(matrix: Data, lower: Data, upper: Data, name: str) -> tuple[Row
         raise ValueError(f"{name} needs limits: give lower, upper or both")
     flat = rows(matrix, name, least_rows=0)
     lower, upper = _aligned(lower, matrix), _aligned(upper, matrix)
-    lower = vector(-math.inf if lower is None else lower, "lower", flat.shape[0])
-    return flat, lower, vector(math.inf if upper is None else upper, "upper", flat.shape[0])
+    lower = _limits(-math.inf if lower is None else lower, "lower", flat.shape[0])
+    return flat, lower, _limits(math.inf if upper is None else upper, "upper", flat.shape[0])
+
+
+def _limits(limits: Data, name: str, count: int) -> Array:
+    """One for each of `count` rows, or one for all, which the extension repeats."""
+    array = floats(limits, name)
+    return vector(array, name, count if array.ndim else 1)
 
 
 def _aligned(limits: Data, matrix: Data) -> Data:

@@ -1,7 +1,8 @@
 """What a set is, whether it is written in Python or built in."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -11,6 +12,9 @@ from ._arguments import flag, optional, threads
 from ._arrays import Array, Data, floats
 from ._callbacks import Flattened, Shape
 from ._ending import InfeasibleError, interruptible, warn
+
+# From a flat point and a number of threads to the nearest point, whether it is exact, and any rows in conflict.
+Projection: TypeAlias = Callable[[Array, int], tuple[Array, tuple[bool, list[int] | None]]]
 
 
 class Set(ABC):
@@ -41,7 +45,7 @@ class Set(ABC):
     def project(self, x: Array) -> Array:
         """The point of the set that is nearest to `x`. By default it is found from the oracle."""
         point = _point(x)
-        return _project(_sublevel(self, point.shape), point, 1)
+        return _project(_sublevel(self, point.shape).project, point, 1)
 
 
 class BuiltIn(Set):
@@ -65,7 +69,10 @@ class BuiltIn(Set):
         stopped short. `n_jobs` is the number of threads, by default one a core.
         """
         point = _point(x)
-        return _project(self._recipe(point.shape), point, threads(n_jobs))
+        return _project(self._projection(point.shape), point, threads(n_jobs))
+
+    def _projection(self, shape: Shape) -> Projection:
+        return self._recipe(shape).project
 
     @abstractmethod
     def _recipe(self, shape: Shape) -> _core.Recipe:
@@ -88,8 +95,8 @@ def _sublevel(owner: Any, shape: Shape) -> _core.Recipe:
     return _core.Recipe.sublevel(Flattened(owner, shape), int(np.prod(shape)), is_sampled)
 
 
-def _project(native: _core.Recipe, point: Array, count: int) -> Array:
-    nearest, (is_exact, conflict) = interruptible(lambda _: native.project(point.ravel(), count))
+def _project(projection: Projection, point: Array, count: int) -> Array:
+    nearest, (is_exact, conflict) = interruptible(lambda _: projection(point.ravel(), count))
     if conflict is not None:
         raise InfeasibleError(conflict)
     if not is_exact:

@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -12,8 +13,8 @@ from ._arguments import count, number, optional
 from ._arrays import Array, Data, Rows, floats, rows, vector
 from ._callbacks import Flattened, Shape
 from ._constraints import inequalities
-from ._core import Recipe
-from ._set import BuiltIn, Set, recipe, side
+from ._core import Recipe, project_on_polytope
+from ._set import BuiltIn, Projection, Set, recipe, side
 
 __all__ = [
     "PSD",
@@ -61,8 +62,14 @@ class Polytope(BuiltIn):
     upper: Data = None
 
     def _recipe(self, shape: Shape) -> Recipe:
+        return Recipe.polytope(*self._arrays(shape))
+
+    def _projection(self, shape: Shape) -> Projection:
+        return partial(project_on_polytope, *self._arrays(shape))
+
+    def _arrays(self, shape: Shape) -> tuple[Rows, Array, Array]:
         matrix, lower, upper = inequalities(self.A, self.lower, self.upper, "A")
-        return Recipe.polytope(_fitting(matrix, shape), lower, upper)
+        return _fitting(matrix, shape), lower, upper
 
 
 @dataclass(frozen=True, eq=False)

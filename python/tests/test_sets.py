@@ -6,9 +6,10 @@ import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse
+from scipy.optimize import isotonic_regression
 from sklearn.exceptions import ConvergenceWarning
 
-from oneproj import InfeasibleError, Quadratic, minimize, nearest_correlation, sets
+from oneproj import ConstrainedRegressor, InfeasibleError, Quadratic, minimize, nearest_correlation, sets
 
 N = 5
 EYE = np.eye(N)
@@ -311,3 +312,21 @@ def test_fixed_entries_that_cannot_hold_are_named():
     matrix = pd.DataFrame([[1, 0.9, -0.9], [0.9, 1, 0.9], [-0.9, 0.9, 1]], columns=list("abc"))
     with pytest.raises(InfeasibleError, match=r"entry \(a, c\) = -0.9"):
         nearest_correlation(matrix, fixed=np.ones((3, 3)))
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+def test_a_shuffled_chain_is_isotonic_regression(intercept):
+    random, size = np.random.default_rng(0), 3000
+    y, weights = np.linspace(-1, 2, size) + random.normal(size=size), random.uniform(0.1, 10, size)
+    unit = scipy.sparse.eye(size, format="csr")
+    cols = random.permutation(size)
+    rows = (unit[:-1] - unit[1:])[random.permutation(size - 1)][:, cols]
+    nearest = sets.Polytope(-3 * rows, lower=0).project(y[cols])
+    np.testing.assert_allclose(nearest, isotonic_regression(y).x[cols], atol=1e-12)
+
+    model = ConstrainedRegressor(l2=0, fit_intercept=intercept, constraints=rows, upper=0, tol=1e-10)
+    fitted = model.fit(unit[:, cols], y, sample_weight=weights).predict(unit[:, cols])
+    np.testing.assert_allclose(
+        fitted, isotonic_regression(y, weights=weights).x, atol=1e-3 if intercept else 1e-10
+    )
+    assert model.report_["algorithm"].endswith("pooling")

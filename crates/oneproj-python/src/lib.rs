@@ -41,7 +41,7 @@ mod _core {
     #[pymodule_export]
     use crate::reports::{deviance, explain, html, reasons, sql, summary, validate};
     #[pymodule_export]
-    use crate::sets::Recipe;
+    use crate::sets::{Recipe, project_on_polytope};
     #[pymodule_export]
     use crate::stream::{Partial, answer, fit_workers, merge};
 

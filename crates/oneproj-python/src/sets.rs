@@ -2,8 +2,8 @@
 
 use numpy::PyArray1;
 use oneproj::{
-    Bounds, Context, Correlation, Ellipsoid, Intersection, L1Ball, MatrixInequality, NuclearBall, Polytope,
-    Projection, Psd, Result, Set, Simplex, SpectralBall,
+    Bounds, Context, Correlation, Ellipsoid, Intersection, L1Ball, Matrix, MatrixInequality, NuclearBall,
+    Polytope, Projection, Psd, Result, Set, Simplex, SpectralBall,
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -58,8 +58,8 @@ impl Recipe {
 
     #[staticmethod]
     fn polytope(rows: Rows, lower: Vector, upper: Vector) -> PyResult<Self> {
-        let (rows, lower, upper) =
-            (rows.copied()?.compact(), lower.as_slice()?.to_vec(), upper.as_slice()?.to_vec());
+        let rows = rows.copied()?.compact();
+        let (lower, upper) = (limits(&lower, &rows)?, limits(&upper, &rows)?);
         Ok(Self::of(move || Polytope::new(rows.clone(), lower.clone(), upper.clone())))
     }
 
@@ -150,18 +150,45 @@ impl Recipe {
         Ok(self.ask(&point, 0, |set, point, context| set.violation(point, context))?.1)
     }
 
-    /// The nearest point, whether it is exact, and the rows in conflict if the set is empty.
-    #[expect(clippy::type_complexity)]
-    fn project<'py>(
-        &self,
-        point: Vector<'py>,
-        threads: usize,
-    ) -> PyResult<(Values<'py>, (bool, Option<Vec<usize>>))> {
-        self.ask(&point, threads, |set, point, context| {
-            Ok(match set.project(point, context)? {
-                Projection::Empty { conflict } => (false, Some(conflict)),
-                ending => (ending == Projection::Exact, None),
-            })
-        })
+    /// The nearest point, and how its projection ended.
+    fn project<'py>(&self, point: Vector<'py>, threads: usize) -> PyResult<(Values<'py>, Ending)> {
+        self.ask(&point, threads, project)
     }
+}
+
+/// One limit for each of `rows`, from as many or from one for all.
+fn limits(given: &Vector, rows: &Matrix) -> PyResult<Vec<f64>> {
+    Ok(match given.as_slice()? {
+        &[all] => vec![all; rows.rows()],
+        each => each.to_vec(),
+    })
+}
+
+/// Whether a projection is exact, and the rows in conflict if the set is empty.
+type Ending = (bool, Option<Vec<usize>>);
+
+fn project(set: &mut dyn Set, point: &mut [f64], context: &mut Context) -> Result<Ending> {
+    Ok(match set.project(point, context)? {
+        Projection::Empty { conflict } => (false, Some(conflict)),
+        ending => (ending == Projection::Exact, None),
+    })
+}
+
+/// [`Recipe::project`] on rows that are only borrowed. To copy a chain takes longer than to project on it.
+#[pyfunction]
+pub fn project_on_polytope<'py>(
+    rows: Rows,
+    lower: Vector,
+    upper: Vector,
+    point: Vector<'py>,
+    threads: usize,
+) -> PyResult<(Values<'py>, Ending)> {
+    let rows = rows.borrowed()?;
+    let (lower, upper) = (limits(&lower, &rows)?, limits(&upper, &rows)?);
+    let (py, mut point) = (point.py(), point.as_slice()?.to_vec());
+    let ending = detached(py, || {
+        let mut set = Polytope::new(rows.compact(), lower, upper)?;
+        Ok(project(&mut set, &mut point, &mut Context::new(0, threads)?)?)
+    })?;
+    Ok((PyArray1::from_vec(py, point), ending))
 }

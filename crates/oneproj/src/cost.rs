@@ -23,6 +23,9 @@ pub const SCANS_PER_STEP: [f64; 2] = [8.0, 20.0];
 pub const HESSIANS: [f64; 2] = [5.0, 30.0];
 /// The scans of the constraints that an active set may cost, as the first choice and as the second.
 pub const SCANS_FOR_AN_ACTIVE_SET: [f64; 2] = [1e2, 5e3];
+/// The scans that pooling along chains costs, and that sweeps take in all if they start slowly on many equalities.
+pub const SCANS_TO_POOL: f64 = 8.0;
+pub const SCANS_FOR_SLOW_SWEEPS: f64 = 5e3;
 /// A few times the cost of ordering a sparse matrix, for each of its entries and each entry of a row.
 pub const ORDERING: f64 = 60.0;
 

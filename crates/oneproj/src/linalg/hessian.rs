@@ -59,6 +59,12 @@ impl Hessian {
         }
     }
 
+    /// Whether it is assembled, and is a diagonal with no entry at or below `least`.
+    pub(crate) fn is_diagonal_above(&self, least: f64) -> bool {
+        matches!(self, Self::Sparse(matrix)
+            if matrix.stored() == matrix.rows() && (0..matrix.rows()).all(|at| matrix.row(at).at(at) > least))
+    }
+
     /// `out = H vector`. `spare` is workspace for the threads.
     pub(crate) fn multiply(&self, vector: &[f64], out: &mut [f64], spare: &mut Vec<f64>, threads: &Threads) {
         let dim = vector.len();

@@ -36,6 +36,10 @@ pub(crate) enum Coupling {
 }
 
 impl Preconditioner {
+    pub(crate) fn identity(dim: usize) -> Self {
+        Self { scales: vec![1.0; dim], coupling: Coupling::Identity }
+    }
+
     pub(crate) fn diagonal(diagonal: &[f64]) -> Self {
         Self { scales: diagonal.iter().map(|entry| entry.sqrt()).collect(), coupling: Coupling::Identity }
     }

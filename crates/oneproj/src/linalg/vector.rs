@@ -107,6 +107,7 @@ pub fn scale(vector: &mut [f64], factor: f64) {
 }
 
 /// The Euclidean norm.
+#[inline]
 pub fn norm(vector: &[f64]) -> f64 {
     dot(vector, vector).sqrt()
 }

@@ -45,7 +45,7 @@ impl<'a> Polytope<'a> {
             return Err(Error::Row { row, cause });
         }
         let (dim, projector) = (constraints.rows.cols(), Projector::new(constraints));
-        let identity = Preconditioner::diagonal(&[]);
+        let identity = Preconditioner::identity(0);
         let polytope = Self {
             projector,
             identity,
@@ -58,8 +58,8 @@ impl<'a> Polytope<'a> {
 
     /// Adds `count` coordinates after those that the rows span, such as an intercept.
     pub fn with_free_coordinates(mut self, count: usize) -> Self {
-        self.zeros.resize(self.dim() + count, 0.0);
-        self.identity = Preconditioner::diagonal(&vec![1.0; self.dim()]);
+        self.zeros = vec![0.0; self.dim() + count];
+        self.identity = Preconditioner::identity(self.dim());
         self.projector.restart();
         self
     }
@@ -78,6 +78,9 @@ impl<'a> Polytope<'a> {
     /// on none at all, and a repair that starts so can never move away from a feasible point.
     fn warm_start(&mut self, point: &[f64]) -> Result<()> {
         check_length("polytope", self.dim(), point)?;
+        if self.projector.algorithm.is_empty() {
+            return Ok(());
+        }
         let support = self.projector.support(&self.identity, point, &mut self.zeros);
         let gain = -support.slack - 0.5 * dot(&self.zeros, &self.zeros);
         self.zeros.fill(0.0);

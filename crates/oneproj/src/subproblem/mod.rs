@@ -9,6 +9,7 @@ pub(crate) mod cuts;
 mod exchangeable;
 mod farkas;
 pub(crate) mod interior;
+mod order;
 mod outcome;
 mod precision;
 mod projector;

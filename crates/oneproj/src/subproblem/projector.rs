@@ -1,13 +1,17 @@
-//! Repairs and exact projections on a polytope, each by the cheapest means that works: Hildreth's
-//! [sweeps](super::sweeps), then an [active set](super::active_set), then an [interior point](super::interior).
+//! Repairs and exact projections on a polytope, each by the cheapest means that works: that of an
+//! [order](super::order) or Hildreth's [sweeps](super::sweeps), then an [active set](super::active_set), then an
+//! [interior point](super::interior).
 //!
 //! Multipliers carry over from one step to the next.
+
+use std::sync::OnceLock;
 
 use super::active_set::{ActiveSet, Ending, Pivoting};
 use super::conflict;
 use super::constraints::{Constraints, Step, Support};
 use super::farkas::{self, Finding};
 use super::interior::{self, Failure};
+use super::order::Order;
 use super::outcome::{Projection, Repair};
 use super::rounding::{FEASIBLE, make_feasible};
 use super::sweeps::{SETTLED, Sweeps};
@@ -36,9 +40,13 @@ pub struct Projector<'a> {
     pub constraints: Constraints<'a>,
     /// Whether an active set works in [`Extended`] precision. It takes effect with the next preconditioner.
     pub is_extended: bool,
+    /// Whether a repair on chains is their exact step. Without it, slow repairs are what earns a singular model its factor.
+    pub pools_in_repairs: bool,
     /// The means that did the last step.
     pub algorithm: &'static str,
     engine: Engine,
+    /// The constraints as an order, if they are one. It is sought when a diagonal preconditioner first comes.
+    order: OnceLock<Option<Order>>,
     multipliers: Vec<f64>,
     /// The work of all sweeps, and that at which they are next searched.
     swept: f64,
@@ -51,8 +59,10 @@ impl<'a> Projector<'a> {
     pub fn new(constraints: Constraints<'a>) -> Self {
         Self {
             is_extended: false,
+            pools_in_repairs: false,
             algorithm: "",
             engine: Engine::Idle,
+            order: OnceLock::new(),
             multipliers: vec![0.0; constraints.len()],
             swept: 0.0,
             next_search: FIRST_SEARCH,
@@ -133,6 +143,16 @@ impl<'a> Projector<'a> {
         most > 1e3 * least
     }
 
+    /// Whether no multiplier is there to start from.
+    fn is_cold(&self) -> bool {
+        matches!(self.engine, Engine::Idle) && self.multipliers.iter().all(|&y| y == 0.0)
+    }
+
+    fn order(&self, preconditioner: &Preconditioner) -> Option<&Order> {
+        let is_diagonal = matches!(preconditioner.coupling, Coupling::Identity);
+        is_diagonal.then(|| self.order.get_or_init(|| Order::of(&self.constraints)))?.as_ref()
+    }
+
     /// Whether an active set can work with this preconditioner, and costs at most these `scans` of the rows.
     fn affords_active_set(&self, preconditioner: &Preconditioner, scans: f64) -> bool {
         let dim = preconditioner.scales.len();
@@ -182,6 +202,13 @@ impl<'a> Projector<'a> {
         if self.conflict.is_some() {
             return Ok(Repair::default());
         }
+        if self.pools_in_repairs && self.order(preconditioner).is_some_and(Order::is_chains) {
+            let start = point.to_vec();
+            if self.by_order(preconditioner, &start, gradient, point, context)? {
+                return Ok(Repair { is_exact: true, distance: 0.0, work: cost::SCANS_TO_POOL * scan });
+            }
+            point.copy_from_slice(&start);
+        }
         let Some(mut sweeps) = self.take_sweeps(preconditioner, point, gradient) else {
             let is_exact = self.pivot(preconditioner, point, gradient, count, context)?;
             return Ok(Repair {
@@ -229,36 +256,73 @@ impl<'a> Projector<'a> {
         context: &Context,
     ) -> Result<Projection, Stopped> {
         let start = point.to_vec();
-        for means in [Self::by_sweeps, Self::by_active_set, Self::by_interior_point] {
-            if self.conflict.is_none() {
-                point.copy_from_slice(&start);
-                if means(self, preconditioner, point, gradient, context)? {
-                    return Ok(Projection::Exact);
-                }
+        for means in [Self::by_sweeps, Self::by_order, Self::by_active_set, Self::by_interior_point] {
+            if self.conflict.is_none() && means(self, preconditioner, &start, gradient, point, context)? {
+                return Ok(Projection::Exact);
             }
         }
         Ok(self.conflict.clone().map_or(Projection::Inexact, |conflict| Projection::Empty { conflict }))
     }
 
+    fn by_order(
+        &mut self,
+        preconditioner: &Preconditioner,
+        start: &[f64],
+        gradient: &[f64],
+        point: &mut [f64],
+        context: &Context,
+    ) -> Result<bool, Stopped> {
+        if self.order(preconditioner).is_none() {
+            return Ok(false);
+        }
+        let Self { constraints, multipliers, order, engine, algorithm, .. } = self;
+        let Some(Some(order)) = order.get() else { return Ok(false) };
+        (*engine, *algorithm) = (Engine::Idle, if order.is_chains() { "pooling" } else { "minimum-cuts" });
+        let mut step = Step { constraints, preconditioner, start, gradient, multipliers };
+        let is_exact = order.project(&mut step, point, context)?;
+        if !is_exact {
+            // The other means name the rows in conflict.
+            self.order = OnceLock::from(None);
+            self.forget();
+        }
+        Ok(is_exact)
+    }
+
     fn by_sweeps(
         &mut self,
         preconditioner: &Preconditioner,
-        point: &mut [f64],
+        start: &[f64],
         gradient: &[f64],
+        point: &mut [f64],
         context: &Context,
     ) -> Result<bool, Stopped> {
-        let Some(mut sweeps) = self.take_sweeps(preconditioner, point, gradient) else { return Ok(false) };
-        let (start, width) = (point.to_vec(), interior::width_in(&self.constraints, preconditioner));
+        // Only a warm start lets sweeps beat minimum cuts.
+        let order = self.order(preconditioner);
+        if order.is_some_and(|order| order.is_chains() || self.is_cold()) {
+            return Ok(false);
+        }
+        let (is_order, is_cold) = (order.is_some(), self.is_cold());
+        let Some(mut sweeps) = self.take_sweeps(preconditioner, start, gradient) else { return Ok(false) };
+        let equalities = (0..self.constraints.len()).filter(|&row| self.constraints.is_equality(row));
+        if is_cold
+            && cost::COORDINATES_PER_ROW * equalities.count() >= start.len()
+            && sweeps.are_slow()
+            && interior::diagonal_cost(&self.constraints, start.len())
+                <= cost::SCANS_FOR_SLOW_SWEEPS * self.constraints.rows.stored() as f64
+        {
+            return Ok(false);
+        }
+        let width = interior::width_in(&self.constraints, preconditioner);
         let mut attempt = |Self { constraints, multipliers, .. }: &mut Self, sweeps: &mut Sweeps| {
             sweeps.project(
-                &mut Step { constraints, preconditioner, start: &start, gradient, multipliers },
+                &mut Step { constraints, preconditioner, start, gradient, multipliers },
                 point,
                 width,
                 context,
             )
         };
         let mut is_exact = attempt(self, &mut sweeps)?;
-        if !is_exact && width.is_none() {
+        if !is_exact && !is_order && width.is_none() {
             self.search(&mut sweeps, &preconditioner.scales, context);
             // Where a factor would fill in, as a random network's does, even slow sweeps are the cheaper.
             if self.conflict.is_none()
@@ -279,16 +343,18 @@ impl<'a> Projector<'a> {
     fn by_active_set(
         &mut self,
         preconditioner: &Preconditioner,
-        point: &mut [f64],
+        start: &[f64],
         gradient: &[f64],
+        point: &mut [f64],
         context: &Context,
     ) -> Result<bool, Stopped> {
         if !self.affords_active_set(preconditioner, cost::SCANS_FOR_AN_ACTIVE_SET[1]) {
             return Ok(false);
         }
-        let is_cold = matches!(self.engine, Engine::Idle) && self.multipliers.iter().all(|&y| y == 0.0);
+        point.copy_from_slice(start);
+        let is_cold = self.is_cold();
         let Self { constraints, multipliers, .. } = self;
-        let mut step = Step { constraints, preconditioner, start: point, gradient, multipliers };
+        let mut step = Step { constraints, preconditioner, start, gradient, multipliers };
         if is_cold && matches!(preconditioner.coupling, Coupling::Factored(_)) {
             interior::crash_start(&mut step, context);
         }
@@ -301,15 +367,16 @@ impl<'a> Projector<'a> {
     fn by_interior_point(
         &mut self,
         preconditioner: &Preconditioner,
-        point: &mut [f64],
+        start: &[f64],
         gradient: &[f64],
+        point: &mut [f64],
         context: &Context,
     ) -> Result<bool, Stopped> {
         self.restart();
         self.algorithm = "interior-point";
-        let (Self { constraints, multipliers, .. }, start, scales) =
-            (&mut *self, point.to_vec(), &preconditioner.scales);
-        let mut step = Step { constraints, preconditioner, start: &start, gradient, multipliers };
+        point.copy_from_slice(start);
+        let (Self { constraints, multipliers, .. }, scales) = (&mut *self, &preconditioner.scales);
+        let mut step = Step { constraints, preconditioner, start, gradient, multipliers };
         let (reach, outcome) = (step.reach(), interior::project(&mut step, point, context));
         let weights = match outcome {
             Ok(()) => return Ok(make_feasible(constraints, multipliers, scales, reach, point)),
@@ -363,8 +430,7 @@ impl<'a> Projector<'a> {
             (0..constraints.len()).map(|row| if is_tight(row) { 0.0 } else { side * f64::INFINITY }).collect()
         };
         let cone = Constraints { lower: limits(-1.0), upper: limits(1.0), ..constraints.view() };
-        let (identity, mut multipliers) =
-            (Preconditioner::diagonal(&vec![1.0; point.len()]), vec![0.0; cone.len()]);
+        let (identity, mut multipliers) = (Preconditioner::identity(point.len()), vec![0.0; cone.len()]);
         let mut sweeps = Sweeps::new(&cone, &identity, &multipliers);
         sweeps.begin(&identity, &vec![0.0; point.len()], gradient);
         for _ in 0..20 {

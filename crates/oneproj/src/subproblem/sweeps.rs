@@ -25,6 +25,8 @@ const DRIFT: f64 = 1e-6;
 const PAIRS_PER_SCAN: usize = 4;
 /// It gives up when its steps have not halved in this many scans.
 const PATIENCE: usize = 50;
+/// What two scans leave of the steps, at most, unless the sweeps are slow.
+const BRISK: f64 = 0.1;
 /// On chains it gives up after this many in all: about a third of an interior point's cost there.
 const SCANS_OF_CHAINS: usize = 20;
 
@@ -317,6 +319,15 @@ impl Sweeps {
             }
         }
         Ok(false)
+    }
+
+    /// Makes a few sweeps, and says whether they gain so little that a projection would take many hundreds.
+    pub fn are_slow(&mut self) -> bool {
+        let [first, _, last] = [(); 3].map(|()| {
+            self.admit();
+            self.sweep_with_momentum(PAIRS_PER_SCAN)
+        });
+        last > BRISK * first
     }
 
     /// About the multiplications that a [projection](Self::project) makes before it gives up.

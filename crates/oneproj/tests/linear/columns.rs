@@ -130,3 +130,16 @@ fn start_and_end_times_beside_thousands_of_dummies() {
         (format!("l2 {l2}"), Planted { l2, optimum, ..problem.clone() }.check())
     }));
 }
+
+#[test]
+fn a_sparse_matrix_is_accepted_if_each_row_rises_within_its_columns() {
+    let mut random = oneproj::Context::new(0, 1).unwrap();
+    for _ in 0..2000 {
+        let mut row = || (0..random.index(3)).map(|_| random.index(5) as u32).collect::<Vec<_>>();
+        let rows = [row(), row(), row()];
+        let starts: Vec<usize> = (0..=3).map(|count| rows[..count].concat().len()).collect();
+        let is_sound = rows.iter().all(|row| row.is_sorted_by(|a, b| a < b) && !row.contains(&4));
+        let matrix = oneproj::Matrix::sparse(4, &starts[..], rows.concat(), vec![1.0; starts[3]]);
+        assert_eq!(matrix.is_ok(), is_sound, "{rows:?}");
+    }
+}

@@ -182,3 +182,17 @@ fn a_slight_contradiction_is_not_escaped_by_drifting_off() {
         assert!(conflict.contains(&(rows.len() - 1)), "seed {seed}");
     }
 }
+
+#[test]
+fn bounds_that_contradict_an_order_are_named() {
+    for reach in [1, 2] {
+        let order = |low: usize, high: usize| Constraint::at_most(vec![(low, 1.0), (high, -1.0)], 0.0);
+        let mut rows =
+            vec![Constraint::at_most(vec![(3, -1.0)], -1.0), Constraint::at_most(vec![(9, 1.0)], 0.0)];
+        rows.extend((1..=reach).flat_map(|step| (step..500).map(move |col| order(col - step, col))));
+        let outcome =
+            polytope(&rows, 500).project(&mut [0.5; 500], &mut Context::new(0, 1).unwrap()).unwrap();
+        let Projection::Empty { conflict } = outcome else { panic!("{outcome:?}") };
+        assert!(conflict.starts_with(&[0, 1]) && conflict.len() <= 20, "{conflict:?}");
+    }
+}

@@ -37,6 +37,21 @@ pub struct Row<'a> {
     pub(crate) indices: Option<&'a [u32]>,
 }
 
+/// Whether `indices` stay below `cols`, and fail to rise only where a row starts. Short rows need no loop of their own.
+fn is_pattern(cols: usize, starts: &[usize], indices: &[u32]) -> bool {
+    let (falls, most) = vectorised(
+        #[inline(always)]
+        || {
+            let falls =
+                indices.iter().zip(indices.get(1..).unwrap_or_default()).map(|(a, b)| usize::from(a >= b));
+            (falls.sum::<usize>(), indices.iter().fold(0, |most, &col| col.max(most)))
+        },
+    );
+    let is_fall =
+        |&&[start, end]: &&[usize; 2]| 0 < start && start < end && indices[start - 1] >= indices[start];
+    (most as usize) < cols && starts.array_windows().filter(is_fall).count() == falls
+}
+
 impl<'a> Matrix<'a> {
     /// A dense matrix from its entries, row after row.
     pub fn dense(rows: usize, cols: usize, values: impl Into<Cow<'a, [f64]>>) -> Result<Self> {
@@ -65,13 +80,10 @@ impl<'a> Matrix<'a> {
                 && indices.len() == values.len(),
             "the row starts of a sparse matrix must rise from 0 to its number of entries"
         );
-        for (row, span) in starts.windows(2).enumerate() {
+        let suspects = if is_pattern(cols, &starts, &indices) { &[] } else { &starts[..] };
+        for (row, span) in suspects.windows(2).enumerate() {
             let columns = &indices[span[0]..span[1]];
-            if !columns
-                .iter()
-                .zip(columns.get(1..).unwrap_or_default())
-                .fold(true, |is_sorted, (a, b)| is_sorted & (a < b))
-            {
+            if !columns.is_sorted_by(|a, b| a < b) {
                 let cause = "its column indices repeat or are out of order".into();
                 return Err(Error::Row { row, cause });
             }
@@ -283,8 +295,19 @@ impl<'a> Row<'a> {
     }
 
     /// The entry in column `col`.
+    #[inline]
     pub(crate) fn at(self, col: usize) -> f64 {
-        self.place(col).map_or(0.0, |place| self.values[place])
+        match self.pair() {
+            Some([(own, value), _] | [_, (own, value)]) if own == col => value,
+            _ => self.place(col).map_or(0.0, |place| self.values[place]),
+        }
+    }
+
+    /// The entries of a compressed row that stores exactly two.
+    #[inline(always)]
+    pub(crate) fn pair(self) -> Option<[(usize, f64); 2]> {
+        let (&[first, second], &[a, b]) = (self.indices?, self.values) else { return None };
+        Some([(first as usize, a), (second as usize, b)])
     }
 
     /// The entries that are not zero.
@@ -324,14 +347,13 @@ impl<'a> Row<'a> {
             return self.entries().map(|(col, value)| (value * factors[col]).powi(2)).sum::<f64>().sqrt();
         }
         // Separate sums let the loop vectorise.
-        let mut sums = [0.0; 4];
-        for (values, factors) in self.values.chunks(4).zip(factors.chunks(4)) {
-            sums.iter_mut()
-                .zip(values)
-                .zip(factors)
-                .for_each(|((sum, value), factor)| *sum += (value * factor).powi(2));
-        }
-        sums.iter().sum::<f64>().sqrt()
+        let ((fours, rest), factors) =
+            (self.values.as_chunks::<4>(), factors[..self.values.len()].as_chunks::<4>());
+        let sums = fours.iter().zip(factors.0).fold([0.0; 4], |sums, (values, factors)| {
+            std::array::from_fn(|at| sums[at] + (values[at] * factors[at]).powi(2))
+        });
+        let rest = rest.iter().zip(factors.1).map(|(value, factor)| (value * factor).powi(2));
+        sums.into_iter().chain(rest).sum::<f64>().sqrt()
     }
 
     /// The entries of a compressed row from the `first` one on.

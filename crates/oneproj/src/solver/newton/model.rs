@@ -37,7 +37,7 @@ impl Intercept {
 impl Model {
     /// What stands in before the first Hessian.
     pub fn identity(dim: usize) -> Self {
-        let (preconditioner, shift) = (Preconditioner::diagonal(&vec![1.0; dim]), vec![1.0; dim]);
+        let (preconditioner, shift) = (Preconditioner::identity(dim), vec![1.0; dim]);
         Self {
             hessian: Hessian::Root { parts: Vec::new(), shift },
             preconditioner,
@@ -82,6 +82,10 @@ impl Model {
         }
         let preconditioner = match &hessian {
             _ if matches!(tier, Tier::Diagonal | Tier::Coordinate) => Preconditioner::diagonal(&diagonal),
+            _ if hessian.is_diagonal_above(NO_CURVATURE) => {
+                let own = hessian.diagonal().into_iter().zip(&diagonal);
+                Preconditioner::diagonal(&own.map(|(own, floored)| own + ridge * floored).collect::<Vec<_>>())
+            }
             Hessian::Dense(lower) => Preconditioner::factored(lower, &diagonal, ridge, context)?,
             Hessian::Sparse(_) | Hessian::Root { .. } => Preconditioner::sparse(&hessian, &diagonal, ridge),
         };

@@ -5,7 +5,7 @@ use super::diagonal::Accelerated;
 use super::dual::Dual;
 use super::estimate::Estimate;
 use super::line_search::Iterate;
-use super::model::Model;
+use super::model::{Model, NO_CURVATURE};
 use super::plan::{Plan, Tier};
 use super::refresh::Refresh;
 use super::region::Region;
@@ -387,6 +387,10 @@ impl<'a> Newton<'a> {
             };
             if plan.pays_to_assemble() {
                 hessian = hessian.to_sparse(hessian.product_cost() / 2).map_or(hessian, Hessian::Sparse);
+                // A diagonal is its own factor, so one projection is the whole solve.
+                if self.may_project && hessian.is_diagonal_above(NO_CURVATURE) {
+                    plan.tier = Tier::Sparse;
+                }
             }
             let is_last_free =
                 region.projector().is_some_and(|projector| projector.constraints.rows.cols() < dim);
@@ -420,6 +424,9 @@ impl<'a> Newton<'a> {
             (*model, self.refresh.is_stale) = (new, false);
             let Some(projector) = region.projector() else { return Ok(true) };
             projector.restart();
+            // Each row has one entry beside the intercept, and each weight has some curvature.
+            projector.pools_in_repairs =
+                plan.profile.entries <= 2.0 * rows as f64 && units.iter().all(|&unit| unit > NO_CURVATURE);
             projector.is_extended |= is_first
                 && plan.tier == Tier::Dense
                 && dim <= cost::MOST_EXTENDED[0]

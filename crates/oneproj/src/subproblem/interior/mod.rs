@@ -126,7 +126,7 @@ fn least_violation(
 ) -> Result<(Vec<f64>, bool), Stopped> {
     // Emptiness does not depend on the preconditioner, whose scales would only blur it.
     let (dim, mut weights) = (start.len(), vec![0.0; constraints.len()]);
-    let (preconditioner, gradient) = (&Preconditioner::diagonal(&vec![1.0; dim]), &vec![0.0; dim]);
+    let (preconditioner, gradient) = (&Preconditioner::identity(dim), &vec![0.0; dim]);
     let constraints = &constraints.hard();
     let step = Step { constraints, preconditioner, start, gradient, multipliers: &mut weights };
     let mut is_proof = false;

@@ -28,7 +28,9 @@ fn cost_of(constraints: &Constraints, hessian: &Augmented) -> f64 {
     }
     let (mut starts, mut indices) = (vec![0], Vec::new());
     for matrix in [&hessian.upper, &constraints.rows, &hessian.rows] {
-        for row in 0..matrix.rows() {
+        // A bound only adds to the diagonal.
+        let is_own = std::ptr::eq(matrix, &hessian.upper);
+        for row in (0..matrix.rows()).filter(|&row| is_own || matrix.row(row).values.len() > 1) {
             indices.extend(matrix.row(row).nonzeros().map(|entry| entry.0 as u32));
             let Ok(end) = u32::try_from(indices.len()) else { return f64::INFINITY };
             starts.push(end);
