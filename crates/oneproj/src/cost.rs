@@ -69,6 +69,8 @@ pub const PASSES_FOR_A_SAMPLE: f64 = 4.0;
 pub const COORDINATE_ROWS_PER_COLUMN: f64 = 20.0;
 /// The share of those rows that the first Hessian gets.
 pub const PILOT: f64 = 0.25;
+/// The passes that the dual of a loss with kinks costs, if its rows hardly disturb each other.
+pub const DUAL_PASSES: f64 = 100.0;
 /// The fewest coordinates that may join a working set at once.
 pub const LEAST_GROWTH: usize = 100;
 

@@ -1,6 +1,7 @@
 //! What Newton's method needs of an objective.
 
 use crate::context::{Context, Stopped};
+use crate::linalg::vector::dot;
 use crate::linalg::{Basis, Hessian, Matrix};
 
 /// An objective with exact gradients, a Hessian and a conjugate.
@@ -94,6 +95,21 @@ pub struct Kinks {
     pub slopes: Vec<[f64; 2]>,
     pub places: Vec<f64>,
     pub bowls: Vec<f64>,
+}
+
+impl Kinks {
+    /// About the condition number of the dual: one, plus the move of a typical row's score that its own slope can
+    /// make, against the distances between kinks.
+    pub fn condition(&self) -> f64 {
+        let count = self.places.len() as f64;
+        let middle = self.places.iter().sum::<f64>() / count;
+        let spread = (self.places.iter().map(|place| (place - middle).powi(2)).sum::<f64>() / count).sqrt();
+        let share = |row: usize| {
+            let (values, [least, most]) = (self.rows.row(row).values, self.slopes[row]);
+            dot(values, values) / (self.bowls[row] + spread / (most - least))
+        };
+        1.0 + (0..self.places.len()).map(share).sum::<f64>() / count
+    }
 }
 
 /// What a solver plans by.

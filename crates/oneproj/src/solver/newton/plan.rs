@@ -79,9 +79,10 @@ impl Plan {
         plan
     }
 
-    /// Whether a dense factor is too dear for the dual not to be tried first.
-    pub fn suits_dual(&self) -> bool {
-        self.profile.is_kinked && self.profile.hessians == Hessians::Any && self.dense_cost() > 10.0 * TRIVIAL
+    /// Whether the dual is to be tried first, if it has this `condition` number. Dense factors take the same time whatever that is.
+    pub fn suits_dual(&self, condition: f64) -> bool {
+        let predicted = cost::DUAL_PASSES * condition.sqrt() * self.pass();
+        self.profile.is_kinked && PATIENCE * self.dense_cost() > predicted.max(TRIVIAL)
     }
 
     /// The most general rows beside which coordinate descent can be used, if it can at all.
@@ -92,13 +93,13 @@ impl Plan {
             .then_some(most)
     }
 
-    /// Whether it pays, if so many coordinates are `bounded`, some have an L1 term, and all weights have a ridge.
-    pub fn suits_coordinates(&self, bounded: usize, has_l1: bool, has_ridge: bool) -> bool {
+    /// Whether it pays, if so many coordinates are `bounded`, and perhaps some have an L1 term.
+    pub fn suits_coordinates(&self, bounded: usize, has_l1: bool) -> bool {
         let Profile { rows, entries, is_sparse, .. } = self.profile;
         let is_wide = 2 * rows < self.dim
             && cost::gram(rows, self.dim, entries as usize, is_sparse)
                 <= cost::DIAGONAL_STEPS[0] / 2.0 * self.pass();
-        let is_slow = self.tier == Tier::Diagonal && (has_ridge || bounded > 0);
+        let is_slow = self.tier == Tier::Diagonal && bounded > 0;
         has_l1
             || (self.dense_cost() > TRIVIAL
                 && (cost::COORDINATES_PER_ROW * bounded >= self.dim || is_slow || (is_wide && rows > 0)))

@@ -154,8 +154,9 @@ impl<'a> Newton<'a> {
     fn specialise(&mut self, batch: Option<usize>, is_path: bool) {
         let Some(Projector { constraints, conflict: None, .. }) = self.region.projector() else { return };
         let (dim, moduli) = (self.origin.len(), &self.certifier.moduli);
-        if self.plan.suits_dual()
+        if self.plan.suits_dual(1.0)
             && let Some(kinks) = self.objective.kinks()
+            && self.plan.suits_dual(kinks.condition())
         {
             self.dual = Some(Dual::new(kinks, constraints, moduli));
             return self.plan.specialise(Tier::Dual, batch, is_path);
@@ -166,8 +167,8 @@ impl<'a> Newton<'a> {
             return;
         };
         let bounded = separable.terms.iter().filter(|term| !term.is_smooth()).count();
-        let has_ridge = moduli[..dim - 1].iter().all(|&modulus| modulus > 0.0);
-        if self.plan.suits_coordinates(bounded, !constraints.caps.is_empty(), has_ridge) {
+
+        if self.plan.suits_coordinates(bounded, !constraints.caps.is_empty()) {
             self.origin
                 .iter_mut()
                 .zip(&separable.terms)

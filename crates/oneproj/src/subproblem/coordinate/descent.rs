@@ -232,8 +232,10 @@ impl CoordinateDescent {
             (last, count) = (next, count + 1);
         }
         let is_exact = self.step_on_face(spare, context)?;
-        if !is_exact && count == LONGEST_ROUND && is_settled(last, &self.restless) {
-            self.step_by_conjugate_gradients(limit.min(2.0 * self.work), effort.goal, context)?;
+        if !is_exact && count == LONGEST_ROUND {
+            // While the face still changes, its optimum is worth no more than the sweeps were.
+            let worth = if is_settled(last, &self.restless) { self.work } else { 2.0 * (self.work - began) };
+            self.step_by_conjugate_gradients(limit.min(self.work + worth), effort.goal, context)?;
         }
         Ok(is_exact)
     }
