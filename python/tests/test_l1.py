@@ -182,10 +182,21 @@ def test_a_wide_ridge_is_the_closed_form(rng, l2):
 
 
 def test_the_hinge_with_a_free_intercept_is_that_of_libsvm(rng):
-    X, y = drawn(rng, "hinge", n=600, d=400)
+    X, y = drawn(rng, "hinge", n=600, d=1500)
     model, peer = (
         ConstrainedClassifier(loss="hinge", l2=0.05).fit(X + 3, y),
         SVC(kernel="linear", C=1 / 30, tol=1e-8).fit(X + 3, y),
     )
     assert model.report_.algorithm == "dual/coordinate-descent"
     assert model.decision_function(X + 3) == pytest.approx(peer.decision_function(X + 3), abs=1e-2)
+
+
+@pytest.mark.parametrize("rates", [60, 400])
+def test_a_dictionary_of_nearly_equal_columns_is_held_apart_by_its_bounds(rng, rates):
+    X = np.exp(-np.outer(np.linspace(0, 1, 1000), np.geomspace(0.5, 200, rates)))
+    y = X[:, [rates // 8, rates // 2]].sum(1) + 1e-3 * rng.normal(size=1000)
+    report = ConstrainedRegressor(min_weight=0, fit_intercept=False).fit(X, y).report_
+    assert report.objective == pytest.approx(
+        scipy.optimize.nnls(X, y, maxiter=10**5)[1] ** 2 / 2000, rel=1e-6
+    )
+    assert report.status == "converged"

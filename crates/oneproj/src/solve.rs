@@ -93,8 +93,9 @@ fn newton<'a>(
     mut run: Run,
     observer: &mut dyn Observer,
 ) -> Result<Solution> {
-    match Newton::new(objective, region, settings, start.clone(), warm.as_deref_mut(), &mut run) {
+    match Newton::new(objective, region, settings, start.clone(), warm.is_some(), &mut run) {
         Ok(mut newton) => {
+            warm.iter_mut().for_each(|warm| newton.resume(std::mem::take(warm), &mut run));
             let solution = run.drive(&mut newton, settings.steps, observer);
             if let Some(warm) = warm {
                 *warm = newton.leave();

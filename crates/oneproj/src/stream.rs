@@ -25,7 +25,7 @@ pub fn approach(
         (settings.start.clone().unwrap_or_else(|| objective.start()), Run::new(settings, &())?);
     let rows = set.constraints().with_l1(&objective.l1());
     let Ok(mut newton) =
-        Newton::new(objective, Region::polytope(&rows), settings, start.clone(), None, &mut run)
+        Newton::new(objective, Region::polytope(&rows), settings, start.clone(), false, &mut run)
     else {
         return Ok(start);
     };

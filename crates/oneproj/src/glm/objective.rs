@@ -271,6 +271,12 @@ impl<S: Source> SecondOrder for Glm<S> {
         Ok(screening.needs(&basis, constraints).then_some(basis))
     }
 
+    fn dependent(&mut self, context: &Context) -> usize {
+        let diagonal = self.penalty_diagonal();
+        let screening = self.source.screen(&diagonal, context);
+        if screening.is_far_off { 0 } else { screening.basis.changed().len() }
+    }
+
     fn rebase(&mut self, basis: Option<&Basis>) {
         self.basis = basis.cloned();
         self.source.rebase(basis);

@@ -78,6 +78,11 @@ pub trait SecondOrder {
         Ok(None)
     }
 
+    /// How many columns seem to depend on others, if nothing else would call for new coordinates.
+    fn dependent(&mut self, _context: &Context) -> usize {
+        0
+    }
+
     /// Works in the coordinates of a basis from [`condition`](Self::condition), or in the original ones again.
     fn rebase(&mut self, _basis: Option<&Basis>) {}
 

@@ -1,5 +1,7 @@
 //! Copies of parts of a matrix, in the layouts that coordinate descent reads.
 
+use std::array::from_fn;
+
 use super::{Matrix, Row, SparseRows};
 use crate::linalg::Threads;
 
@@ -30,14 +32,21 @@ impl Matrix<'_> {
         let part = cols.len().div_ceil(threads.share(values.len() as f64)).max(1);
         threads.for_each(cols.chunks(part).zip(values.chunks_mut(part * rows.len())), |(cols, values)| {
             for (tile, first) in rows.chunks(TILE).zip((0..).step_by(TILE)) {
+                // A last tile repeats its first row, and writes only its own.
+                let each = |at: usize| tile.get(at).unwrap_or(&tile[0]);
+                let sources: [&[f64]; TILE] =
+                    from_fn(|at| &self.values[each(at).0 * self.cols..][..self.cols]);
+                let factors: [f64; TILE] = from_fn(|at| each(at).1);
                 for (&col, column) in cols.iter().zip(values.chunks_exact_mut(rows.len())) {
-                    let (cells, centre) =
-                        (column[first..].iter_mut().zip(tile), centre.get(col).copied().unwrap_or(0.0));
-                    match col < self.cols {
-                        true => cells.for_each(|(out, (row, factor))| {
-                            *out = factor * (self.values[row * self.cols + col] - centre)
-                        }),
-                        false => cells.for_each(|(out, (_, factor))| *out = *factor),
+                    let (mut line, centre) = (factors, centre.get(col).copied().unwrap_or(0.0));
+                    if col < self.cols {
+                        for at in 0..TILE {
+                            line[at] *= sources[at][col] - centre;
+                        }
+                    }
+                    match column[first..].first_chunk_mut() {
+                        Some(whole) => *whole = line,
+                        None => column[first..].copy_from_slice(&line[..tile.len()]),
                     }
                 }
             }
@@ -76,18 +85,22 @@ impl Matrix<'_> {
         let (mut is_chosen, mut next) = (vec![false; self.cols + 1], vec![0; self.cols + 1]);
         cols.iter().for_each(|&col| is_chosen[col] = true);
         // The places of the chosen entries within their rows. They cannot be predicted, so they are picked without a branch.
-        let (mut places, mut ends, mut count) = (Vec::new(), Vec::with_capacity(rows.len()), 0);
+        let (mut places, mut ends, mut count) =
+            (vec![0u32; self.stored() + 1], Vec::with_capacity(rows.len()), 0);
         let column =
             |row: Row, place: u32| row.indices.map_or(place, |indices| indices[place as usize]) as usize;
         for row in rows.iter().map(|&(row, _)| self.row(row)) {
-            let (first, mut place) = (count, 0);
-            places.resize(places.len().max(count + row.values.len()), 0u32);
-            let slots = &mut places[..];
-            row.for_each(|col, _| {
-                (slots[count], place) = (place, place + 1);
-                count += usize::from(is_chosen[col]);
-            });
-            slots[first..count].iter().for_each(|&place| next[column(row, place)] += 1);
+            let slots = &mut places[count..];
+            let pick = |found: usize, (place, col): (u32, usize)| {
+                slots[found] = place;
+                found + usize::from(is_chosen[col])
+            };
+            let found = match row.indices {
+                Some(indices) => (0..).zip(indices.iter().map(|&col| col as usize)).fold(0, pick),
+                None => (0..).zip(0..self.cols).fold(0, pick),
+            };
+            places[count..][..found].iter().for_each(|&place| next[column(row, place)] += 1);
+            count += found;
             ends.push(count);
         }
         next[self.cols] = rows.len();

@@ -147,7 +147,10 @@ impl Newton<'_> {
         self.restore(run);
         if self.is_optimal(&self.restored) {
             Outcome::Stop(Status::Converged)
-        } else if has_nulls && !std::mem::replace(&mut self.is_literal, true) && self.begin(run).is_ok() {
+        } else if has_nulls
+            && !std::mem::replace(&mut self.is_literal, true)
+            && self.condition(run).and_then(|()| self.generalise(run)).is_ok()
+        {
             // The constraints sent the point so far along a null column that what was taken for rounding has an effect.
             Outcome::Continue
         } else {
@@ -156,7 +159,7 @@ impl Newton<'_> {
     }
 
     /// Takes the incumbent back to the original coordinates. Rounding moves it, so it is evaluated anew.
-    fn restore(&mut self, run: &mut Run) {
+    pub(super) fn restore(&mut self, run: &mut Run) {
         let mut best = self.incumbent.take();
         if let Some(basis) = self.basis.take() {
             self.iterate.point = basis.to_original(&self.iterate.point);

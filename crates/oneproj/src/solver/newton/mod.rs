@@ -6,6 +6,7 @@
 //! against the data. Once the [certificate] proves the tolerance, one more step is projected exactly, and is the answer.
 //!
 //! The [plan] chooses the form of the Hessian, and [refresh] when to renew it. A loss with kinks is smoothed, less and less.
+//! Bounds, L1 terms and kinks under a ridge have [solvers of their own](special), which get the first turn.
 
 mod answer;
 mod certificate;
@@ -18,6 +19,7 @@ mod model;
 mod plan;
 mod refresh;
 mod region;
+mod special;
 mod state;
 mod step;
 mod trial;
@@ -25,4 +27,5 @@ mod working_set;
 
 pub use self::line_search::{Iterate, backtrack};
 pub use self::region::Region;
-pub use self::state::{Newton, Warm};
+pub use self::special::Warm;
+pub use self::state::Newton;

@@ -93,16 +93,15 @@ impl Plan {
             .then_some(most)
     }
 
-    /// Whether it pays, if so many coordinates are `bounded`, and perhaps some have an L1 term.
-    pub fn suits_coordinates(&self, bounded: usize, has_l1: bool) -> bool {
+    /// Whether it pays, if so many coordinates are `bounded`.
+    pub fn suits_coordinates(&self, bounded: usize) -> bool {
         let Profile { rows, entries, is_sparse, .. } = self.profile;
         let is_wide = 2 * rows < self.dim
             && cost::gram(rows, self.dim, entries as usize, is_sparse)
                 <= cost::DIAGONAL_STEPS[0] / 2.0 * self.pass();
         let is_slow = self.tier == Tier::Diagonal && bounded > 0;
-        has_l1
-            || (self.dense_cost() > TRIVIAL
-                && (cost::COORDINATES_PER_ROW * bounded >= self.dim || is_slow || (is_wide && rows > 0)))
+        self.dense_cost() > TRIVIAL
+            && (cost::COORDINATES_PER_ROW * bounded >= self.dim || is_slow || (is_wide && rows > 0))
     }
 
     /// Gives `tier` the first turn. On a path, a quadratic's exact Hessian serves so many steps that it pays.
@@ -155,23 +154,6 @@ impl Plan {
                 && share * self.gram() <= TRIVIAL.max(cost::PASSES_FOR_A_GRAM * self.pass()))
     }
 
-    pub fn wants_sparse_price(&self) -> bool {
-        let is_due = self.spent >= self.pricing_cost().max(cost::DIAGONAL_STEPS[0] / 4.0 * self.pass());
-        self.profile.is_sparse && self.sparse_projection.is_none() && is_due
-    }
-
-    /// Takes up a sparse factor if it has been earned. `price` is that of a projection, if it was wanted.
-    pub fn turn_to_sparse(&mut self, price: f64) -> bool {
-        if self.wants_sparse_price() {
-            self.sparse_projection = Some(price);
-        }
-        let turns = self.spent >= PATIENCE * self.sparse_cost();
-        if turns {
-            (self.tier, self.rows, self.general) = (Tier::Sparse, None, None);
-        }
-        turns
-    }
-
     /// Whether the quadratic model is the objective itself.
     pub fn is_exact(&self) -> bool {
         self.profile.is_quadratic && self.rows.is_none()
@@ -192,7 +174,7 @@ impl Plan {
         match self.tier {
             Tier::Diagonal => 0.4,
             // Without a Gram matrix, a new Hessian is only a copy of some columns.
-            Tier::Coordinate if !self.has_gram => 0.1,
+            Tier::Coordinate if !self.has_gram => 0.2,
             Tier::Dense | Tier::Coordinate => {
                 (0.04 * self.dense_model(self.rows_for_dense()) / self.pass()).clamp(0.03, 0.3)
             }

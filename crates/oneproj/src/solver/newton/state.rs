@@ -17,7 +17,7 @@ use crate::linalg::{Basis, Hessian};
 use crate::objective::{Evaluation, Profile, SecondOrder};
 use crate::run::{Run, timed};
 use crate::settings::Settings;
-use crate::subproblem::coordinate::Separable;
+
 use crate::subproblem::{Projector, Repair};
 
 pub struct Newton<'a> {
@@ -27,6 +27,8 @@ pub struct Newton<'a> {
     pub(super) basis: Option<Basis>,
     /// Whether even the last digits in which columns differ count as data. That is tried only if ignoring them fails.
     pub(super) is_literal: bool,
+    /// Whether conditioning is put off until coordinate descent has had its turn.
+    pub(super) is_unconditioned: bool,
     pub(super) tol: f64,
     /// Without it the run only repairs, and ends on an estimate.
     pub may_project: bool,
@@ -62,10 +64,6 @@ pub struct Newton<'a> {
     pub(super) has_entered: bool,
     pub(super) algorithms: Vec<String>,
 }
-
-/// What a run by coordinate descent leaves to the next on a path: the model of a Hessian that the objective still holds.
-#[derive(Default)]
-pub struct Warm(Option<(WorkingSet, Model, Vec<f64>, Option<usize>)>);
 
 /// The last gain: the estimated gap and the value there, and the effort since.
 pub struct Landmark {
@@ -109,7 +107,7 @@ impl<'a> Newton<'a> {
         mut region: Region<'a>,
         settings: &Settings,
         start: Vec<f64>,
-        warm: Option<&mut Warm>,
+        is_path: bool,
         run: &mut Run,
     ) -> Result<Self, Stopped> {
         let (dim, profile) = (start.len(), objective.profile(&run.context));
@@ -122,6 +120,7 @@ impl<'a> Newton<'a> {
             region,
             basis: None,
             is_literal: false,
+            is_unconditioned: false,
             tol: settings.tol,
             may_project: true,
             origin: Vec::new(),
@@ -141,79 +140,20 @@ impl<'a> Newton<'a> {
             has_entered: false,
             algorithms: Vec::new(),
         };
+        newton.is_unconditioned = newton.may_skip_conditioning(&run.context);
         let begun = newton.condition(run).and_then(|()| {
-            newton.specialise(settings.batch, warm.is_some());
+            newton.specialise(settings.batch, is_path);
             newton.return_to_origin(run)
         });
         begun.inspect_err(|_| newton.objective.rebase(None))?;
-        warm.into_iter().for_each(|warm| newton.resume(std::mem::take(warm), run));
         Ok(newton)
     }
 
-    /// Picks the solver that suits the structure of the constraints and the loss, if one does.
-    fn specialise(&mut self, batch: Option<usize>, is_path: bool) {
-        let Some(Projector { constraints, conflict: None, .. }) = self.region.projector() else { return };
-        let (dim, moduli) = (self.origin.len(), &self.certifier.moduli);
-        if self.plan.suits_dual(1.0)
-            && let Some(kinks) = self.objective.kinks()
-            && self.plan.suits_dual(kinks.condition())
-        {
-            self.dual = Some(Dual::new(kinks, constraints, moduli));
-            return self.plan.specialise(Tier::Dual, batch, is_path);
-        }
-        let Some(separable) =
-            self.plan.most_general_rows().and_then(|most| Separable::of(constraints, dim, most))
-        else {
-            return;
-        };
-        let bounded = separable.terms.iter().filter(|term| !term.is_smooth()).count();
-
-        if self.plan.suits_coordinates(bounded, !constraints.caps.is_empty()) {
-            self.origin
-                .iter_mut()
-                .zip(&separable.terms)
-                .for_each(|(value, term)| *value = term.clamp(*value));
-            self.working = Some(WorkingSet::new(separable));
-            self.plan.specialise(Tier::Coordinate, batch, is_path);
-        }
-    }
-
-    /// Begins anew by the means that suit any polytope.
-    pub(super) fn generalise(&mut self, run: &mut Run) -> Result<(), Stopped> {
-        (self.working, self.dual, self.failed_proofs, self.certifier.is_local) = (None, None, 0, false);
-        self.plan.generalise();
-        self.region.projector().into_iter().for_each(Projector::reset);
-        self.return_to_origin(run)
-    }
-
-    /// What the next run on a path can use.
-    pub fn leave(self) -> Warm {
-        let working = self.working.filter(|_| {
-            !self.units.is_empty() && !self.plan.profile.is_kinked && self.refresh.damping == 0.0
-        });
-        Warm(working.map(|working| (working, self.model, self.units, self.plan.rows)))
-    }
-
-    fn resume(&mut self, Warm(warm): Warm, run: &mut Run) {
-        if let Some((earlier, model, units, rows)) = warm.filter(|_| self.basis.is_none())
-            && let Some(own) = &mut self.working
-        {
-            let fresh = std::mem::replace(own, earlier);
-            (own.separable, self.model, self.units, self.plan.rows) = (fresh.separable, model, units, rows);
-            own.last_fall = None;
-            (self.refresh.is_stale, self.estimate) = (false, Some(self.estimate_at(None, run)));
-        }
-    }
-
-    /// Chooses the coordinates anew, and evaluates the start in them.
-    pub(super) fn begin(&mut self, run: &mut Run) -> Result<(), Stopped> {
-        self.condition(run)?;
-        self.generalise(run)
-    }
-
-    fn condition(&mut self, run: &mut Run) -> Result<(), Stopped> {
+    /// Chooses the coordinates.
+    pub(super) fn condition(&mut self, run: &mut Run) -> Result<(), Stopped> {
         self.origin.clone_from(&self.start.0);
         match &mut self.region {
+            Region::Polytope { .. } if self.is_unconditioned => {}
             Region::Polytope { original, projector } => timed(&mut run.phases.preconditioner, || {
                 self.basis = self.objective.condition(&original.rows, self.is_literal, &mut run.context)?;
                 if let Some(basis) = &self.basis {

@@ -392,11 +392,8 @@ impl Newton<'_> {
 
         self.refresh.is_crawling |= self.plan.profile.is_kinked && self.landmark.idle >= MOST_IDLE / 8;
         if self.plan.tier == Tier::Coordinate {
-            return if self.landmark.idle >= MOST_IDLE / 4 {
-                Err(Halt::Stalled)
-            } else {
-                Ok(self.weigh_sparse_factor(run)?)
-            };
+            self.leave_slow_sweeps();
+            return if self.landmark.idle >= MOST_IDLE / 4 { Err(Halt::Stalled) } else { Ok(()) };
         }
         let (is_stalled, Self { plan, region, model, .. }) = (self.landmark.idle >= MOST_IDLE, &mut *self);
         let price = || {
@@ -414,23 +411,6 @@ impl Newton<'_> {
             (self.refresh.is_stale, self.failed_proofs, self.landmark) = (true, 0, Landmark::NONE);
         } else if is_stalled {
             return Err(Halt::Stalled);
-        }
-        Ok(())
-    }
-
-    /// Leaves coordinate descent once it has cost a fair share of a sparse factor, as it does on a long band.
-    fn weigh_sparse_factor(&mut self, run: &mut Run) -> Result<(), Stopped> {
-        let Self { plan, region, objective, .. } = self;
-        let mut price = Ok(f64::INFINITY);
-        if let Some(projector) = region.projector().filter(|_| plan.wants_sparse_price()) {
-            price = objective
-                .hessian(false, None, &mut run.context)
-                .map(|it| interior::cost(&projector.constraints, &it));
-            self.refresh.is_stale = true;
-        }
-        if plan.turn_to_sparse(price?) {
-            (self.working, self.refresh.is_stale, self.failed_proofs, self.landmark) =
-                (None, true, 0, Landmark::NONE);
         }
         Ok(())
     }

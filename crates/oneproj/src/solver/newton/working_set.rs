@@ -6,7 +6,7 @@
 
 use super::line_search::Iterate;
 use crate::context::{Context, Stopped};
-use crate::cost::LEAST_GROWTH;
+use crate::cost::{self, LEAST_GROWTH};
 use crate::linalg::vector::dot;
 use crate::linalg::{Hessian, Matrix, SparseRows};
 use crate::objective::SecondOrder;
@@ -18,6 +18,8 @@ pub struct WorkingSet {
     pub multipliers: Vec<f64>,
     /// Whether coordinates that want to move were left out of the last step.
     pub is_partial: bool,
+    /// Whether that step ran out of work, far from affording a factor.
+    pub is_slow: bool,
     /// What the last step on this Hessian gained, if there was one.
     pub last_fall: Option<f64>,
     members: Vec<usize>,
@@ -52,6 +54,7 @@ impl WorkingSet {
             curvature: 0.0,
             had_gram: false,
             last_fall: None,
+            is_slow: false,
         }
     }
 
@@ -185,10 +188,12 @@ impl WorkingSet {
         let (mut point, before) = (iterate.point.clone(), descent.work);
         let (left, work) = (descent.minimise(effort, context)?, descent.work - before);
         members.iter().zip(descent.point()).for_each(|(&col, &value)| point[col] = value);
+        let is_slow = work >= effort.most && cost::PATIENCE.powi(2) * descent.face_price() > descent.work;
         (self.curvature, self.multipliers) = (
             descent.curvature(),
             descent.multipliers().zip(roots).map(|(y, root)| y * root * stiffness).collect(),
         );
+        self.is_slow = is_slow;
         Ok((point, left * stiffness * stiffness, work))
     }
 

@@ -197,8 +197,7 @@ impl CoordinateDescent {
             }
             self.restless = (0..self.point.len()).collect();
             let Sweep { progress, changes, .. } = self.sweep(effort.noise, context)?;
-            let is_met =
-                progress <= effort.goal && (is_exact || self.price(&self.free()) > spare + self.credit);
+            let is_met = progress <= effort.goal && (is_exact || self.face_price() > spare + self.credit);
             // An exact step that changes nothing and gains nothing has only rounding left.
             let is_stuck = is_exact && changes == 0 && progress >= ROUND * before;
             if is_met || is_stuck || self.work >= limit || !progress.is_finite() {
@@ -218,7 +217,7 @@ impl CoordinateDescent {
         context: &mut Context,
     ) -> Result<bool, Stopped> {
         let (goal, began, price) =
-            (f64::max(0.5 * effort.goal, ROUND * first.progress), self.work, self.price(&self.free()));
+            (f64::max(0.5 * effort.goal, ROUND * first.progress), self.work, self.face_price());
         let (mut last, mut count) = (first, 0);
         let is_settled = |last: Sweep, restless: &[usize]| last.changes <= restless.len() / 100;
         while last.progress > goal && count < LONGEST_ROUND {

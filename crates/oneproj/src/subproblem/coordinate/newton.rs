@@ -18,9 +18,14 @@ pub type Price<'a> = dyn Fn(&mut dyn Iterator<Item = (usize, f64)>) -> f64 + 'a;
 
 impl CoordinateDescent {
     /// What a step on the face of these `members` would cost.
-    pub(super) fn price(&self, members: &[usize]) -> f64 {
+    fn price(&self, members: &[usize]) -> f64 {
         let known = self.face.as_ref().filter(|face| face.members == members);
         known.map_or_else(|| Face::cost(&self.hessian, members).0, |_| 0.0)
+    }
+
+    /// That of a step on the present face.
+    pub fn face_price(&self) -> f64 {
+        self.price(&self.free())
     }
 
     /// The factor of `members`, if `spare` and the sweeps' credit pay for it.
