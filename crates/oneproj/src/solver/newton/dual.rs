@@ -25,6 +25,8 @@ use crate::subproblem::{Constraints, Projection};
 const MOST_PASSES: f64 = 20.0;
 /// The looks that may pass without the gap halving.
 const MOST_IDLE: u32 = 20;
+/// The share of the tolerance that the gap must reach under constraints. The rest is for the projection to spend.
+const BEFORE_PROJECTING: f64 = 0.1;
 /// The share by which the penalty on the sum stiffens a typical slope. So many slopes make a small one do.
 const STIFFENING: f64 = 0.05;
 
@@ -141,10 +143,12 @@ impl Newton<'_> {
         let value = self.iterate.evaluation.value;
         self.improve_bound(Some(Bound::floor(bound)));
         let mut gap = (value - bound).abs();
-        if self.region.projector().is_some_and(|it| it.constraints.len() == 0) {
+        let is_free = self.region.projector().is_some_and(|it| it.constraints.len() == 0);
+        let aim = self.allowance() * if is_free { 1.0 } else { BEFORE_PROJECTING };
+        if is_free {
             let (point, evaluation) = (self.iterate.point.clone(), Some(self.iterate.evaluation));
             Incumbent { point, evaluation, multipliers: Vec::new() }.offer(&mut self.incumbent);
-        } else if gap <= 0.5 * self.allowance() {
+        } else if gap <= aim {
             gap = gap.max(self.project_primal(run)? - bound);
         }
         if self.is_optimal(&self.incumbent) {
@@ -152,7 +156,7 @@ impl Newton<'_> {
         }
 
         // The gap falls as the slopes' steps do, and the sweeps measure the squares of those.
-        let share = (0.4 * self.allowance() / gap).powi(2).clamp(1e-3, 0.2);
+        let share = (0.4 * aim / gap).powi(2).clamp(1e-3, 0.2);
         self.dual.iter_mut().for_each(|dual| dual.goal *= share);
         self.landmark = match gap < 0.5 * self.landmark.gap {
             true => Landmark { gap, value, idle: 0 },

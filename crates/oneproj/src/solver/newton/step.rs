@@ -99,8 +99,9 @@ impl Newton<'_> {
         // Steps that have stopped gaining leave the projection nothing to spend.
         let share = if self.landmark.idle < MOST_IDLE / 4 { AIM } else { 1.0 };
         // Where the Hessian is singular only multipliers can remove a residual, and sweeps gain digits slowly.
-        self.certifier.is_local = self.plan.tier == Tier::Diagonal
-            && self.failed_proofs >= if self.certifier.l1.is_empty() { 2 } else { MOST_IDLE / 4 };
+        // An L1 penalty bounds the weights, so under one a proof is in reach wherever a factor is.
+        let may_settle = self.certifier.l1.is_empty() || self.origin.len() > cost::MOST_DENSE;
+        self.certifier.is_local = self.plan.tier == Tier::Diagonal && self.failed_proofs >= 2 && may_settle;
         match self.may_project {
             true => Ok(self.certify(share * self.allowance(), run)?),
             false => Err(Halt::With(Status::StepLimit)),

@@ -110,10 +110,11 @@ impl<'a> Path<'a> {
             at.slacks[row] = program.limits[row].max(mu / at.multipliers[row]);
         }
         for ((row, ..), cap) in program.pairs().zip(&program.caps) {
-            at.multipliers[row] = at.multipliers[row].clamp(-0.5 * cap, 0.5 * cap);
+            let least = cap.min(mu / program.limits[row].abs().max(1.0));
+            at.multipliers[row] = at.multipliers[row].clamp(least - cap, cap - least);
             for sign in [1.0, -1.0] {
-                let room = cap - sign * at.multipliers[row];
-                at.slacks.push((-sign * program.limits[row]).max(0.0) + mu / room.max(mu.sqrt()));
+                let room = (cap - sign * at.multipliers[row]).max(least);
+                at.slacks.push((-sign * program.limits[row]).max(mu / room));
                 at.multipliers.push(room);
             }
         }
