@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 import numpy as np
 from sklearn.utils import Bunch
@@ -46,6 +46,7 @@ class Shape(Supervised):
     order: Mapping[Any, Sequence[Any]] | None = None
     categorical: Keys = None
     interact: Sequence[Key] | Sequence[Sequence[Key]] | None = None
+    interactions: Literal["auto"] | int | None = None
     linear: Keys = None
     cyclic: Mapping[Any, tuple[Any, Any]] | None = None
     binned: Keys = None
@@ -194,6 +195,7 @@ class Shape(Supervised):
             "bounds": _bounds(self.bounds),
             "orders": list(levels.items()),
             "interactions": [each(group, "interact") for group in lattices],
+            "pairs": _pairs(self.interactions),
             "knots": by_term(self.knots, "knots", _knots),
             "breaks": by_column("breaks", "inner knots", _values),
             "cyclic": by_column("cyclic", "two ends", _ends),
@@ -279,6 +281,7 @@ class Shape(Supervised):
             "bounds": stored["bounds"] != [None, None] and tuple(stored["bounds"]),
             "order": dict(stored["orders"]),
             "interact": stored["interactions"],
+            "interactions": pairs["most"] if isinstance(pairs := stored.get("pairs"), dict) else pairs,
             "knots": dict(stored["knots"]),
             **{argument: dict(stored.get(argument, [])) for argument in ("breaks", "special", "base")},
             "cyclic": {name: tuple(ends) for name, ends in stored.get("cyclic", [])},
@@ -310,6 +313,16 @@ def _tariff(near: Any) -> Json | None:
     if not isinstance(near, Shape):
         raise TypeError(f"near must be a fitted shape estimator or the path of its file, not {near!r}")
     return near._model.native.tariff()
+
+
+def _pairs(wanted: Any) -> Json | str | None:
+    if wanted is None or (isinstance(wanted, str) and wanted == "auto"):
+        return wanted
+    if isinstance(wanted, bool) or not isinstance(wanted, Integral) or int(wanted) < 0:
+        raise ValueError(
+            f'interactions must be "auto" or a number of pairs, not {wanted!r}; interact names columns'
+        )
+    return {"most": count(wanted, "interactions")}
 
 
 def _knots(value: Any, name: str) -> int:
@@ -378,6 +391,8 @@ class ShapeRegressor(Regressor, Shape):
         Those whose numbers are codes. Text and categorical types need not be named.
     interact : list of columns, or list of such lists, optional
         Each group gets a lattice.
+    interactions : "auto" or int, optional
+        Also give one to the pairs that help on held-out training rows, or to at most so many of them.
     linear, binned : column or list of columns, optional
         Those whose effect is a straight line, or a few steps with edges chosen from the rows.
     cyclic : dict from column to (start, end), optional
@@ -443,7 +458,9 @@ class ShapeClassifier(Classifier, Shape):
         `decision_function` always keep the sorted order.
     increasing, decreasing, convex, concave, slope, order, categorical, interact, knots, breaks, smoothness
         As for `ShapeRegressor`. Shapes and terms are those of the event's score.
-    linear, cyclic, binned, special, base, require, near, max_change, balance, max_disparity, warm_start
+    interactions, linear, cyclic, binned, special, base
+        As for `ShapeRegressor`.
+    require, near, max_change, balance, max_disparity, warm_start
         As for `ShapeRegressor`.
     bounds : (float or None, float or None), optional
         The least and greatest probability of the event.

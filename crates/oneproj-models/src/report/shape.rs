@@ -7,6 +7,10 @@ use super::run;
 use super::text::{counted, rounded, write_pairs};
 use crate::shape::{Axis, Node, Scale, Shape, ShapeModel, Term};
 
+/// A term has no effect if it has less than this share of the greatest importance, and fewer degrees of freedom than these.
+const NEGLIGIBLE: f64 = 0.01;
+const FEWEST_DEGREES: f64 = 0.5;
+
 /// What the model is, and how well it fits its training rows.
 pub fn facts(model: &ShapeModel) -> Vec<(&'static str, String)> {
     let mut facts = vec![
@@ -20,7 +24,17 @@ pub fn facts(model: &ShapeModel) -> Vec<(&'static str, String)> {
 }
 
 fn describe_term(term: &Term) -> String {
-    format!("{}, smoothness {}", describe_size(term), rounded(term.smoothness, 2))
+    let (smoothness, importance) = (rounded(term.smoothness, 2), rounded(term.importance(), 2));
+    format!("{}, smoothness {smoothness}, importance {importance}", describe_size(term))
+}
+
+/// The positions of the terms with an effect, the most important first, and of those without.
+pub fn ranked(model: &ShapeModel) -> (Vec<usize>, Vec<usize>) {
+    let importances: Vec<f64> = model.terms().iter().map(Term::importance).collect();
+    let mut order: Vec<usize> = (0..importances.len()).collect();
+    order.sort_by(|&a, &b| importances[b].total_cmp(&importances[a]));
+    let least = order.first().map_or(0.0, |&first| NEGLIGIBLE * importances[first]);
+    order.into_iter().partition(|&at| importances[at] >= least || model.terms()[at].freedom >= FEWEST_DEGREES)
 }
 
 /// A term's nodes, degrees of freedom and test.
@@ -71,11 +85,10 @@ pub fn brief(node: Node) -> String {
 pub(super) fn write(out: &mut dyn Write, model: &ShapeModel, listed: usize) -> io::Result<()> {
     write_pairs(out, "", &[facts(model), run::of_model(model.report(), model.history())].concat())?;
     writeln!(out, "\nTerms:")?;
-    write_list(
-        out,
-        model.terms().iter().map(|term| (term.name(model.columns()), describe_term(term))),
-        listed,
-    )?;
+    let (effective, idle) = ranked(model);
+    let line = |&at: &usize| (model.terms()[at].name(model.columns()), describe_term(&model.terms()[at]));
+    let idle = idle.iter().map(|&at| (model.terms()[at].name(model.columns()), "no effect".into()));
+    write_list(out, effective.iter().map(line).chain(idle), listed)?;
     let shapes = &model.summary().shapes;
     if !shapes.is_empty() {
         writeln!(out, "\nShapes:")?;

@@ -19,7 +19,7 @@ use super::{bins, contrary, effects, penalty, warm};
 use crate::error::{Error, Result, ensure};
 use crate::fit::audit::Auditor;
 use crate::fit::{Fit, Formulation, Objective, Record, Solved, Watch, confidence, with_glm};
-use crate::wire::{Basis, Design, Layout, LinearOptions, Multipliers, ShapeOptions, Summary, Tally};
+use crate::wire::{Axis, Basis, Design, Layout, LinearOptions, Multipliers, ShapeOptions, Summary, Tally};
 
 /// The ridge on the caps of a bound, as a share of the loss's curvature. Nothing else gives them any,
 /// and the solver's metric needs some.
@@ -30,7 +30,7 @@ const NO_EFFECT: f64 = 0.7;
 const ERASING: f64 = 1e14;
 
 pub(crate) struct ShapeFormulation<'a> {
-    options: ShapeOptions,
+    pub(super) options: ShapeOptions,
     record: Record,
     pub(super) basis: Basis,
     constraints: Constraints,
@@ -301,6 +301,18 @@ impl ShapeFormulation<'_> {
         Ok(self)
     }
 
+    /// After a fit of so many `rows`, for the next.
+    pub(super) fn add_lattices(&mut self, lattices: Vec<Vec<Axis>>, rows: usize) -> Result<()> {
+        let (layout, rules) = (&mut self.basis.layout, self.constraints.rules.clone());
+        layout.add(lattices, &self.options, rows)?;
+        let mut warnings = constraints::warnings(layout, &rules, &self.record.columns);
+        warnings.retain(|warning| !self.warnings.contains(warning));
+        self.warnings.extend(warnings);
+        self.constraints = Constraints::new(layout, rules)?;
+        self.basis.dim = self.constraints.dim;
+        Ok(())
+    }
+
     fn has_rules(&self) -> bool {
         self.options.has_tariff_rules() || self.options.has_row_rules()
     }
@@ -319,6 +331,11 @@ impl ShapeFormulation<'_> {
         earlier: Option<&Design>,
         is_final: bool,
     ) -> Result<Self> {
+        ensure!(
+            !options.chooses_pairs(),
+            "choosing pairs needs the rows in memory; choose them on a sample, and name them with --interact \
+             (interact= in Python)"
+        );
         let columns = &record.columns;
         let frame = Tally::frame(tallies, columns)?.with_types(record.types.clone());
         let earlier = if let Some(Design::Shape(earlier)) = earlier { Some(earlier) } else { None };

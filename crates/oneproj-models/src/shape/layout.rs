@@ -86,7 +86,7 @@ impl Layout {
         let total = |of: fn(&Axis) -> usize| -> f64 {
             terms.iter().map(|term| term.axes.iter().map(|axis| of(axis) as f64).product::<f64>()).sum()
         };
-        let row_length = 1.0 + total(|axis| axis.knots().map_or(1, |knots| knots.len().min(2)));
+        let row_length = 1.0 + total(touched);
         let effects = total(Axis::size);
         // A Hessian is assembled only while that is no larger than a few copies of the rows behind it.
         let hessian = f64::min(meeting.powi(2), 4.0 * builder.count as f64 * row_length);
@@ -115,6 +115,22 @@ impl Layout {
         Self { starts: starts(&terms), smoothness: self.smoothness[..terms.len()].to_vec(), terms, ..*self }
     }
 
+    /// Appends lattices over these axes, for a fit of so many `rows`.
+    pub fn add(&mut self, lattices: Vec<Vec<Axis>>, options: &ShapeOptions, rows: usize) -> Result<()> {
+        let smoothness = options.smoothness.iter().rfind(|it| it.0.is_none()).map(|it| it.1);
+        for axes in lattices {
+            self.row_length += axes.iter().map(touched).product::<usize>();
+            self.terms.push(Term::over(axes));
+            self.smoothness.push(smoothness);
+        }
+        self.starts = starts(&self.terms);
+        let (effects, row_length) = (self.starts[self.terms.len()], self.row_length);
+        memory::check(
+            PER_COORDINATE * effects as f64 + PER_ENTRY * row_length as f64 * rows as f64,
+            format_args!("a model of {effects} effects, of which a row touches {row_length},"),
+        )
+    }
+
     /// Gives their columns these `axes`, in every term.
     pub fn replace(&mut self, axes: &[Axis]) -> Result<()> {
         for axis in self.terms.iter_mut().flat_map(|term| &mut term.axes) {
@@ -141,6 +157,33 @@ impl Layout {
                     .for_each(|(axis, node)| axis.shares[node] += mean);
             }
         }
+    }
+}
+
+/// The most nodes of an axis that one row has weight on.
+fn touched(axis: &Axis) -> usize {
+    axis.knots().map_or(1, |knots| knots.len().min(2))
+}
+
+impl Axis {
+    /// For a lattice: without a base, and with at most `count` of its knots.
+    pub(super) fn thinned(&self, count: usize) -> Self {
+        let scale = match self.scale {
+            Scale::Knots { ref knots, straight } => {
+                Scale::Knots { knots: knots::thin(knots, count), straight }
+            }
+            Scale::Cycle { ref knots, end } => {
+                let mut knots = knots::thin(&[knots, &[end][..]].concat(), count.saturating_add(1));
+                knots.pop();
+                Scale::Cycle { knots, end }
+            }
+            Scale::Bins { .. } | Scale::Levels { .. } => return Self { base: None, ..self.clone() },
+        };
+        let mut axis = Self { scale, base: None, ..self.clone() };
+        let spread: Vec<_> = self.average().iter().map(|&(node, share)| (self.spot(node), share)).collect();
+        axis.shares = vec![0.0; axis.fitted()];
+        axis.combine(&spread).into_iter().for_each(|(node, share)| axis.shares[node] = share);
+        axis
     }
 }
 
@@ -482,34 +525,12 @@ impl Builder<'_> {
         }
         let coarse = |&column: &usize| {
             let fine = &axes[column];
-            let scale = match fine.scale {
-                Scale::Knots { ref knots, straight } => {
-                    Scale::Knots { knots: knots::thin(knots, counts[column]), straight }
-                }
-                Scale::Cycle { ref knots, end } => {
-                    let mut knots =
-                        knots::thin(&[knots, &[end][..]].concat(), counts[column].saturating_add(1));
-                    knots.pop();
-                    Scale::Cycle { knots, end }
-                }
-                // It stands in until the edges are chosen.
-                Scale::Bins { .. } if self.plans[column].is_open() => {
-                    let shares = [&[1.0], &fine.shares[fine.count()..]].concat();
-                    return Axis {
-                        scale: Scale::Bins { edges: Vec::new() },
-                        base: None,
-                        shares,
-                        ..fine.clone()
-                    };
-                }
-                Scale::Bins { .. } | Scale::Levels { .. } => return Axis { base: None, ..fine.clone() },
-            };
-            let mut axis = Axis { scale, base: None, ..fine.clone() };
-            let spread: Vec<_> =
-                fine.average().iter().map(|&(node, share)| (fine.spot(node), share)).collect();
-            axis.shares = vec![0.0; axis.fitted()];
-            axis.combine(&spread).into_iter().for_each(|(node, share)| axis.shares[node] = share);
-            axis
+            if !self.plans[column].is_open() {
+                return fine.thinned(counts[column]);
+            }
+            // It stands in until the edges are chosen.
+            let shares = [&[1.0], &fine.shares[fine.count()..]].concat();
+            Axis { scale: Scale::Bins { edges: Vec::new() }, base: None, shares, ..fine.clone() }
         };
         groups.iter().map(|group| group.iter().map(coarse).collect()).collect()
     }

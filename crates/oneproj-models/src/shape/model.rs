@@ -115,7 +115,7 @@ impl ShapeModel {
         (0..across.size() * down.size()).map(effect).collect()
     }
 
-    fn scores_from(&self, frame: &Frame, offsets: Option<Vec<f64>>) -> Result<Vec<f64>> {
+    pub(super) fn scores_from(&self, frame: &Frame, offsets: Option<Vec<f64>>) -> Result<Vec<f64>> {
         let cells = frame.cells(self.columns(), own_axes(&self.terms))?;
         let mut scores = offsets.unwrap_or_else(|| vec![0.0; frame.rows]);
         scores.iter_mut().for_each(|score| *score += self.intercept);

@@ -5,7 +5,7 @@ use oneproj::Link;
 use crate::error::{Result, ensure};
 use crate::fit::audit;
 use crate::require;
-use crate::wire::ShapeOptions;
+use crate::wire::{Pairs, ShapeOptions};
 
 impl ShapeOptions {
     /// Checks what can be checked without the data, as [`ShapeProblem::new`](super::ShapeProblem::new) does.
@@ -36,6 +36,11 @@ impl ShapeOptions {
                 "a smoothness must be finite and not negative, not {strength}"
             );
         }
+        ensure!(
+            self.near.is_none() || !self.chooses_pairs(),
+            "a chosen pair that the earlier model lacks would be free of the most change from it; with --near, name the \
+             pairs with --interact (interact= in Python)"
+        );
         self.validate_rules()?;
         self.score_bounds().map(|_| ())
     }
@@ -81,6 +86,10 @@ impl ShapeOptions {
             "the {name} loss predicts a label, which has no total and no limits; the logistic loss predicts a probability"
         );
         Ok(())
+    }
+
+    pub(super) fn chooses_pairs(&self) -> bool {
+        self.pairs.is_some_and(|pairs| pairs != Pairs::Most(0))
     }
 
     /// Whether a rule is about the training rows.

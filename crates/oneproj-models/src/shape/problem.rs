@@ -5,6 +5,7 @@ use oneproj_table::Declared;
 
 use super::formulation::ShapeFormulation;
 use super::model::ShapeModel;
+use super::pairs;
 use crate::data::{Chunk, Frame, Response, counted};
 use crate::error::Result;
 use crate::fit::{Fit, InMemory, Record, remember};
@@ -53,13 +54,21 @@ impl<'a> ShapeProblem<'a> {
         Ok(self)
     }
 
-    /// Runs the fit. While the smoothness is chosen, `observer` sees step 0.
+    /// Runs the fit. While pairs and the smoothness are chosen, `observer` sees step 0.
     pub fn fit(mut self, settings: &Settings, observer: &mut dyn Observer) -> Result<Fit<ShapeModel>> {
         let matrix = |design| match design {
             Design::Shape(basis) => basis.matrix(&self.frame, self.rows.response.weights.as_deref()),
             Design::Linear(_) | Design::Coded(_) => unreachable!("a shape model has a basis"),
         };
-        let fit = self.rows.fit_designs(&mut self.formulation, &matrix, settings, observer)?;
+        let fitter = |formulation: &mut ShapeFormulation, observer: &mut dyn Observer| {
+            self.rows.fit_designs(formulation, &matrix, settings, observer)
+        };
+        let rows = (&self.frame, &self.rows.response);
+        let mut fit: Fit<ShapeModel> = match self.formulation.options.chooses_pairs() {
+            true => pairs::fit(&mut self.formulation, rows, settings, observer, &fitter)?,
+            false => fitter(&mut self.formulation, observer)?,
+        };
+        fit.model.iter_mut().try_for_each(|model| model.measure_lattices(rows))?;
         remember(fit, |model: &ShapeModel| model.aggregate(&self.frame, &self.rows.response))
     }
 }

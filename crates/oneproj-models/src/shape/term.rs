@@ -6,7 +6,15 @@ use crate::wire::{Axis, Columns, Scale, Tariff, Term};
 
 impl Term {
     pub(crate) fn over(axes: Vec<Axis>) -> Self {
-        Self { axes, smoothness: 0.0, tension: 0.0, freedom: 0.0, p_value: None, effects: Vec::new() }
+        Self {
+            axes,
+            smoothness: 0.0,
+            tension: 0.0,
+            freedom: 0.0,
+            p_value: None,
+            deviation: None,
+            effects: Vec::new(),
+        }
     }
 
     /// The names of its columns, joined by colons.

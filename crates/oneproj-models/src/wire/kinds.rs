@@ -80,6 +80,9 @@ pub struct ShapeOptions {
     pub categorical: Vec<String>,
     /// Groups of columns that each get a lattice.
     pub interactions: Vec<Vec<String>>,
+    /// Further pairs of columns that get one, which are chosen from the training rows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pairs: Option<Pairs>,
     /// Numeric columns whose effect is a straight line.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub linear: Vec<String>,
@@ -129,6 +132,16 @@ pub struct ShapeOptions {
     pub max_disparity: Option<f64>,
 }
 
+/// How many pairs of columns a fit may choose. It takes only those that help on held-out training rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Pairs {
+    /// As many as repay their time.
+    Auto,
+    /// At most so many.
+    Most(usize),
+}
+
 /// What a later fit needs of a [shape model](crate::shape::ShapeModel::tariff) to stay near it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Tariff {
@@ -157,6 +170,9 @@ pub struct Term {
     /// The chance of so large an effect if the term had none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub p_value: Option<f64>,
+    /// The standard deviation of a lattice on the training rows, which its axes' shares do not tell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) deviation: Option<f64>,
     /// One for each combination of the axes' nodes, the last axis running fastest.
     #[serde(skip)]
     pub effects: Vec<f64>,

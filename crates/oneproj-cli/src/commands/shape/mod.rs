@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use clap::Args;
 use oneproj::Settings;
-use oneproj_models::shape::{ShapeOptions, ShapeProblem};
+use oneproj_models::shape::{Pairs, ShapeOptions, ShapeProblem};
 use oneproj_models::stream::Task;
 use oneproj_models::{Model, date};
 
@@ -59,6 +59,9 @@ struct ShapeFlags {
     /// Add a lattice over these columns
     #[arg(long, value_name = "A,B")]
     interact: Vec<String>,
+    /// Add lattices over the pairs that help on held-out training rows, or over at most N of them
+    #[arg(long, value_name = "auto|N", value_parser = pairs, allow_negative_numbers = true)]
+    interactions: Option<Pairs>,
     /// Columns whose effect is a straight line
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     linear: Vec<String>,
@@ -149,6 +152,15 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     job.run(if_unbounded, |settings, observer| problem.fit(settings, observer))
 }
 
+fn pairs(text: &str) -> Result<Pairs, &'static str> {
+    match text.trim() {
+        word if word.eq_ignore_ascii_case("auto") => Ok(Pairs::Auto),
+        count => {
+            count.parse().map(Pairs::Most).or(Err("give auto or a number of pairs; --interact names columns"))
+        }
+    }
+}
+
 impl RuleFlags {
     fn add_to(&self, options: &mut ShapeOptions) -> Result<()> {
         if let Some(path) = &self.near {
@@ -175,6 +187,7 @@ impl ShapeFlags {
         options.slopes.clone_from(&self.slope);
         options.categorical.clone_from(&self.categorical);
         options.interactions = self.interact.iter().map(|group| split_list(group)).collect();
+        options.pairs = self.interactions;
         options.knots = self.knots.iter().map(|text| knots(text)).collect::<Result<Vec<_>>>()?.concat();
         options.breaks = numbers("--breaks", &self.breaks, "age=25,30,60")?;
         options.special = numbers("--special", &self.special, "age=-9,-8")?;

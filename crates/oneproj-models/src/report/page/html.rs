@@ -32,6 +32,18 @@ pub fn section(heading: &str, note: &str, cards: impl IntoIterator<Item = String
     format!("<h2>{heading}</h2><p>{}</p><div class=\"cards\">\n{cards}</div>\n", escaped(note))
 }
 
+/// Cards that are folded away under a `summary` until they are asked for.
+pub fn folded_cards(summary: &str, cards: impl IntoIterator<Item = String>) -> String {
+    let cards: String = cards.into_iter().collect();
+    if cards.is_empty() {
+        return cards;
+    }
+    format!(
+        "<details><summary>{}</summary><div class=\"cards\">\n{cards}</div></details>\n",
+        escaped(summary)
+    )
+}
+
 pub fn table(
     class: &str,
     heading: &str,

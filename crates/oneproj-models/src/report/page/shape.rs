@@ -2,14 +2,14 @@
 
 use oneproj::Link;
 
-use super::html::{escaped, section, table};
+use super::html::{escaped, folded_cards, section, table};
 use super::parts::{GUTTER, MOST_SHOWN, card, largest, strongest};
 use super::plot::Plot;
 use super::ruler::Ruler;
 use crate::error::Result;
 use crate::fit::USUAL_LEVEL;
 use crate::report::rules;
-use crate::report::shape::{brief, describe_shape, describe_size};
+use crate::report::shape::{brief, describe_shape, describe_size, ranked};
 use crate::report::text::rounded;
 use crate::shape::{Axis, Node, Scale, ShapeModel, Term};
 
@@ -39,8 +39,8 @@ pub fn body(model: &ShapeModel) -> Result<String> {
     };
     let bands = (0..own.len()).map(|term| model.band(term, USUAL_LEVEL)).collect::<Result<Vec<_>, _>>()?;
     let banded = if bands.iter().any(Option::is_some) { " Light blue is a 95% confidence band." } else { "" };
-    let note = format!("{unit}{banded} Grey is the training rows.{binding}");
-    let curves = own.iter().zip(&bands).map(|(term, band)| {
+    let note = format!("{unit} The most important come first.{banded} Grey is the training rows.{binding}");
+    let own_card = |term: &Term, band: &Option<Vec<[f64; 2]>>| {
         let band = band.as_deref().unwrap_or_default();
         let (plot, remark) = match vertices(&term.axes[0]) {
             Some(vertices) => curve(model, term, band, &vertices),
@@ -51,13 +51,20 @@ pub fn body(model: &ShapeModel) -> Result<String> {
         let shapes: Vec<&str> = shapes.map(|shape| &shape.text[..]).collect();
         let heading = if shapes.is_empty() { term.name(model.columns()) } else { shapes.join(", ") };
         card(&heading, &escaped(&(describe_size(term) + &remark + &base)), plot)
-    });
-    let pairs = lattices.iter().flat_map(|term| {
+    };
+    let cards = |at: usize| -> String {
+        let term = &model.terms()[at];
+        if let Some(band) = bands.get(at) {
+            return own_card(term, band);
+        }
         let pairs = (1..term.axes.len()).flat_map(|up| (0..up).map(move |across| (across, up)));
-        pairs.flat_map(|(across, up)| heat_maps(model, &term.axes[across], &term.axes[up]))
-    });
+        pairs.flat_map(|(across, up)| heat_maps(model, &term.axes[across], &term.axes[up])).collect()
+    };
+    let (effective, idle) = ranked(model);
+    let names: Vec<String> = idle.iter().map(|&at| model.terms()[at].name(model.columns())).collect();
     let shapes = table("", "Shapes", shapes.iter().map(|shape| (&shape.text, describe_shape(shape, model))));
-    Ok(section("Terms", &note, curves.chain(pairs))
+    Ok(section("Terms", &note, effective.into_iter().map(cards))
+        + &folded_cards(&format!("Without effect: {}", names.join(", ")), idle.into_iter().map(cards))
         + &section(
             "Constraints",
             "",
@@ -67,14 +74,7 @@ pub fn body(model: &ShapeModel) -> Result<String> {
 
 /// The least span of effects that a plot covers, so that a negligible term looks flat.
 fn least_span(model: &ShapeModel) -> f64 {
-    let deviation = |term: &Term| {
-        let mean = |of: &dyn Fn(f64) -> f64| -> f64 {
-            term.axes[0].shares.iter().zip(&term.effects).map(|(share, &effect)| share * of(effect)).sum()
-        };
-        let middle = mean(&|effect| effect);
-        mean(&|effect| (effect - middle).powi(2)).sqrt()
-    };
-    let strongest = model.terms()[..model.columns().count()].iter().map(deviation).fold(0.0, f64::max);
+    let strongest = model.terms()[..model.columns().count()].iter().map(Term::importance).fold(0.0, f64::max);
     let noise = match model.options().loss.link() {
         // Weights scale the dispersion, and would not scale a plot.
         Link::Identity => {
