@@ -1,0 +1,81 @@
+"""Pairs that a shape model chooses for itself."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.exceptions import ConvergenceWarning
+
+import oneproj
+from oneproj import ShapeClassifier, ShapeRegressor
+
+
+def table(seed, rows=2000):
+    rng = np.random.default_rng(seed)
+    return rng, pd.DataFrame(rng.uniform(-1, 1, (rows, 4)), columns=list("abcd"))
+
+
+def pairs(model):
+    return [name for name in model.terms_ if ":" in name]
+
+
+def test_additive_rows_get_no_pair():
+    found = 0
+    for seed in range(10):
+        rng, X = table(seed)
+        y = np.sin(3 * X.a) + X.b**2 - X.c + rng.normal(size=len(X)) * (0.3 + X.d.abs())
+        found += bool(pairs(ShapeRegressor(interactions="auto", random_state=seed).fit(X, y)))
+    assert found <= 1
+
+
+def test_planted_pairs_are_found_up_to_their_number(tmp_path):
+    rng, X = table(0)
+    truth = 2 * X.a * X.b + X.c * X.d
+    y = truth + 0.3 * rng.normal(size=len(X))
+    model = ShapeRegressor(interactions="auto").fit(X, y)
+    assert pairs(model) == ["a:b", "c:d"]
+    assert np.std(model.predict(X) - truth) < 0.07
+    assert pairs(ShapeRegressor(interactions=1, interact=["b", "a"]).fit(X, y)) == ["b:a", "c:d"]
+    model = ShapeRegressor(interactions=1).fit(X, y)
+    model.save(tmp_path / "model")
+    loaded = oneproj.load(tmp_path / "model")
+    assert (pairs(loaded), loaded.interactions) == (["a:b"], 1)
+
+
+def test_a_shape_holds_across_lattices_of_different_knots():
+    rng, X = table(1, 3000)
+    y = X.a + np.sin(7 * X.a) * X.b + X.a * X.c + 0.2 * rng.normal(size=len(X))
+    model = ShapeRegressor(increasing="a", interactions="auto").fit(X, y)
+    assert len(model.terms_["a:b"].nodes[0]) > len(model.terms_["a:c"].nodes[0])
+    lines = (1.2 * table(2, 200)[1]).loc[np.repeat(np.arange(200), 300)]
+    scores = model.predict(lines.assign(a=np.tile(np.linspace(-1.2, 1.2, 300), 200)))
+    assert np.diff(scores.reshape(200, 300)).min() > -1e-9
+
+
+def test_weights_and_exposure_decide_what_is_a_pair():
+    rng, X = table(3, 4000)
+    exposure = np.exp(2 * X.a * X.b)
+    counts, model = rng.poisson(exposure), ShapeRegressor(loss="poisson", interactions="auto")
+    assert pairs(model.fit(X, counts)) == ["a:b"]
+    assert pairs(model.fit(X, counts, exposure=exposure)) == []
+    is_first = np.arange(len(X)) < 2000
+    labels = rng.logistic(size=len(X)) < 4 * np.where(is_first, X.a * X.b, X.c * X.d)
+    assert pairs(ShapeClassifier(interactions="auto").fit(X, labels, 1.0 * is_first)) == ["a:b"]
+
+
+def test_a_time_limit_covers_the_search():
+    _, X = table(4)
+    with pytest.warns(ConvergenceWarning):
+        model = ShapeRegressor(interactions="auto", max_time=1e-9).fit(X, X.a * X.b)
+    assert (model.report_.status, pairs(model)) == ("time_limit", [])
+
+
+def test_what_cannot_work_is_refused():
+    rng, X = table(5, 100)
+    y = rng.poisson(2, len(X))
+    with pytest.raises(ValueError, match="interact names columns"):
+        ShapeRegressor(interactions=["a", "b"]).fit(X, y)
+    with pytest.raises(ValueError, match="rows in memory"):
+        ShapeRegressor(interactions="auto").partial_fit(X, y)
+    earlier = ShapeRegressor(loss="poisson").fit(X, y)
+    with pytest.raises(ValueError, match="earlier model lacks"):
+        ShapeRegressor(loss="poisson", interactions=2, near=earlier, max_change=0.1).fit(X, y)
