@@ -200,3 +200,32 @@ def test_a_dictionary_of_nearly_equal_columns_is_held_apart_by_its_bounds(rng, r
         scipy.optimize.nnls(X, y, maxiter=10**5)[1] ** 2 / 2000, rel=1e-6
     )
     assert report.status == "converged"
+
+
+def test_a_search_that_runs_out_of_time_says_so(rng):
+    X, y = drawn(rng, n=3000, d=300)
+    with pytest.warns(Warning) as caught:
+        model = ConstrainedRegressor(l1="auto", max_time=1e-3).fit(X, y)
+    assert model.report_.status == "time_limit" and any("best l1" in str(it.message) for it in caught)
+
+
+def test_a_path_that_cannot_start_at_zero_starts_at_an_optimum(rng):
+    X = np.c_[rng.random(300) < 0.5, rng.normal(5e4, 2e4, 300)]
+    y, model = 2e-5 * X[:, 1] + rng.normal(size=300), ConstrainedRegressor(min_weight=[0.01, -np.inf])
+    l1s, coefs, intercepts = model.path(X, y)
+    value = np.mean((X @ coefs[0] + intercepts[0] - y) ** 2) / 2 + l1s[0] * abs(coefs[0]).sum()
+    assert value == pytest.approx(model.set_params(l1=l1s[0]).fit(X, y).report_.objective, rel=2e-6)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_singular_quadratic_in_a_box_has_a_true_bound(seed):
+    rng = np.random.default_rng(seed)
+    root, q = rng.normal(size=(30, 300)) * 10 ** rng.uniform(-2, 2, 300), 10 * rng.normal(size=300)
+    result = oneproj.minimize(
+        oneproj.Quadratic(root.T @ root, q), np.zeros(300), oneproj.sets.Box(-np.ones(300), np.ones(300))
+    )
+    x = cp.Variable(300)
+    optimum = cp.Problem(cp.Minimize(cp.sum_squares(root @ x) / 2 + q @ x), [cp.abs(x) <= 1]).solve(
+        solver="CLARABEL"
+    )
+    assert result.report.status == "converged" and result.report.objective == pytest.approx(optimum, rel=2e-6)

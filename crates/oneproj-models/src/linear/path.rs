@@ -87,13 +87,13 @@ impl<'a> Walk<'a> {
             Some(2.0 * steepest(self.slopes(None, count)?)).filter(|top| top.is_normal()).unwrap_or(1.0);
         let Some(mut least) = self.to(top, watch)? else { return Ok(None) };
         let tol = self.settings.tol;
-        let is_same = |stop: &Stop, least: &Stop| stop.size() <= least.size() * (1.0 + tol.sqrt());
+        let is_same = |size: f64, least: f64| size <= least * (1.0 + tol.sqrt());
         for _ in 0..MOST_TRIALS {
             let Some(next) = (least.size() > 0.0).then(|| self.to(4.0 * top, watch)).transpose()?.flatten()
             else {
                 break;
             };
-            if is_same(&least, &next) {
+            if is_same(least.size(), next.size()) {
                 break;
             }
             (top, least) = (4.0 * top, next);
@@ -101,7 +101,7 @@ impl<'a> Walk<'a> {
 
         // Without constraints or kinks, the steepest slope is the answer, and the first two trials show it.
         let slope = steepest(self.slopes(Some(&least.point), count)?);
-        let (mut high, mut low, mut margin) = (top, None, 1e-9);
+        let (mut high, mut low, mut margin, size) = (top, None, 1e-9, least.size());
         let mut trial = slope * (1.0 + margin);
         for _ in 0..2 * MOST_TRIALS {
             if !(trial.is_normal() && trial < high) || low.is_some_and(|low| high <= low * (1.0 + PRECISION))
@@ -109,15 +109,17 @@ impl<'a> Walk<'a> {
                 break;
             }
             let Some(stop) = self.to(trial, watch)? else { return Ok(None) };
-            if is_same(&stop, &least) {
-                high = trial
+            if is_same(stop.size(), size) {
+                (high, least) = (trial, stop)
             } else {
                 low = Some(trial)
             }
             margin *= 1e3;
             trial = match low {
                 None if margin < 1e-3 => high / (1.0 + PRECISION),
-                None if high < DEPTH * DEPTH * slope => return Ok(Some((slope, least))),
+                None if high < DEPTH * DEPTH * slope => {
+                    return Ok(self.to(slope, watch)?.map(|stop| (slope, stop)));
+                }
                 None => high / 2.0,
                 Some(low) if margin < 1.0 && low > slope => low * (1.0 + margin),
                 Some(low) => (low * high).sqrt(),

@@ -1,6 +1,6 @@
 //! A linear fit of rows in memory: under one L1 penalty, along a path of them, or under the best.
 
-use oneproj::{Matrix, Observer, Path, Settings};
+use oneproj::{Matrix, Observer, Path, Settings, Status};
 use oneproj_table::Declared;
 
 use super::formulation::LinearFormulation;
@@ -12,6 +12,15 @@ use crate::data::{Chunk, Features, Frame, Response};
 use crate::error::{Result, ensure};
 use crate::fit::{Fit, Formulation, InMemory, Objective, Record, remember, theta};
 use crate::wire::{LevelCounts, LinearOptions, Moments, Selection};
+
+/// How the search for an L1 penalty went.
+#[derive(Default)]
+struct Search {
+    selection: Option<Selection>,
+    passes: f64,
+    /// The limit that cut it short.
+    stop: Option<Status>,
+}
 
 /// A linear fit of rows in memory. Each step of building it checks one input, so that a front end
 /// knows which of them an error is about, and hears of it before any long work.
@@ -89,15 +98,19 @@ impl<'a> LinearProblem<'a> {
     pub fn fit(mut self, settings: &Settings, observer: &mut dyn Observer) -> Result<Fit<LinearModel>> {
         let mut settings = settings.clone();
         settings.start = self.start.take().or(settings.start);
-        let (selection, passes) = match self.formulation.options.chooses_l1 {
+        let Search { selection, passes, stop } = match self.formulation.options.chooses_l1 {
             true => self.choose_l1(&mut settings, observer)?,
-            false => (None, 0.0),
+            false => Search::default(),
         };
         let mut fit: Fit<LinearModel> =
             self.rows.fit(&mut self.formulation, &self.features, &settings, observer)?;
         fit.report.passes += passes;
+        if let Some(status) = stop.filter(|_| fit.report.status.has_solution()) {
+            fit.report.status = status;
+            fit.warnings.push("the run ended before cross-validation had found the best l1".into());
+        }
         if let Some(model) = &mut fit.model {
-            (model.selection, model.record.report.passes) = (selection, fit.report.passes);
+            (model.selection, model.record.report) = (selection, fit.report.clone());
         }
         remember(fit, |model: &LinearModel| Ok(model.aggregate(&self.features, &self.rows.response)))
     }
@@ -129,12 +142,8 @@ impl<'a> LinearProblem<'a> {
         ))
     }
 
-    /// Sets the penalty, and the start to its optimum. Returns what the choice rests on, and the passes that it took.
-    fn choose_l1(
-        &mut self,
-        settings: &mut Settings,
-        observer: &mut dyn Observer,
-    ) -> Result<(Option<Selection>, f64)> {
+    /// Sets the penalty, and the start to its optimum.
+    fn choose_l1(&mut self, settings: &mut Settings, observer: &mut dyn Observer) -> Result<Search> {
         self.settle_theta(settings, observer)?;
         let (mut watch, response) = (self.rows.watch(observer, settings)?, &self.rows.response);
         let folds = selection::folds(response, settings.seed);
@@ -162,7 +171,7 @@ impl<'a> LinearProblem<'a> {
             chosen.map_or((1.0, None), |(l1, stop, selection)| (l1, Some((stop.point, selection))));
         let selection;
         (self.formulation.options.l1, (settings.start, selection)) = (l1, found.unzip());
-        Ok((selection, passes))
+        Ok(Search { selection, passes, stop: watch.reason_to_stop(passes) })
     }
 
     /// A path needs one loss, so a theta that is left open is estimated once, under a tenth of the largest penalty.

@@ -194,7 +194,16 @@ impl SecondOrder for Quadratic<'_> {
     ) -> Result<Correction, Stopped> {
         self.hessian.dot_rows(0..step.len(), step, &mut self.gradient);
         add_scaled(residual, 1.0, &self.gradient);
-        Ok(Correction { gap: 0.5 * dot(&self.gradient, step), is_on_tail: false })
+        // Far along a flat direction, `step' P step` is all rounding, and may even be negative.
+        let terms: f64 = step
+            .iter()
+            .enumerate()
+            .map(|(at, step)| step.abs() * self.hessian.row(at).at(at).max(0.0).sqrt())
+            .sum();
+        Ok(Correction {
+            gap: 0.5 * dot(&self.gradient, step).abs() + f64::EPSILON * terms * terms,
+            is_on_tail: false,
+        })
     }
 
     fn moduli(&self) -> Vec<f64> {

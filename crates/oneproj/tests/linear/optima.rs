@@ -44,8 +44,8 @@ fn judge(
 
     match checks.into_iter().find(|check| !check.1) {
         Some((what, _)) => Err(format!(
-            "wrong {what}: {} with a gap of {gap:.1e} {:?}, on {recipe:?}",
-            report.status, solution.warnings
+            "wrong {what}: {} by {} with a gap of {gap:.1e} {:?}, on {recipe:?}",
+            report.status, report.algorithm, solution.warnings
         )),
         None => Ok(report),
     }

@@ -240,7 +240,8 @@ impl Certifier {
             context.check()?;
             let (mut step, mut left) = (solver.step.clone(), solver.residual.clone());
             model.settle_intercept(&mut step, &mut left);
-            let gap = self.with_residual(price * dot(&step, &difference(&left, residual)), &left, iterate);
+            let gap =
+                self.with_residual(price * dot(&step, &difference(&left, residual)).abs(), &left, iterate);
             if gap < best.1 || best.0.is_empty() {
                 best = (step, gap);
             }

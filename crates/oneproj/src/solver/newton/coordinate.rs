@@ -3,7 +3,7 @@
 use super::certificate::Bound;
 use super::estimate::Estimate;
 use super::state::Newton;
-use super::trial::{Kind, Trial};
+use super::trial::{Halt, Kind, Trial};
 use crate::context::Stopped;
 use crate::cost;
 use crate::linalg::vector::{difference, max_abs};
@@ -22,7 +22,7 @@ const MOST_PASSES: f64 = 100.0;
 
 impl Newton<'_> {
     /// Minimises the model, as far as that can help to reach the gap `goal`.
-    pub(super) fn descend(&mut self, goal: f64, run: &mut Run) -> Result<Trial, Stopped> {
+    pub(super) fn descend(&mut self, goal: f64, run: &mut Run) -> Result<Trial, Halt> {
         let (scale, is_exact) = (self.scale(self.iterate.evaluation), self.plan.is_exact());
         let (Some(working), Some(estimate), Some(projector)) =
             (&mut self.working, self.estimate, self.region.projector())
@@ -37,15 +37,20 @@ impl Newton<'_> {
         let useful = if is_exact && !working.is_partial { 0.0 } else { self.refresh.forcing.powi(2) / 10.0 };
         let is_smooth = working.separable.terms.iter().all(|term| term.is_smooth());
         let passes = if is_smooth { MOST_PASSES } else { cost::PASSES_FOR_A_FACE[usize::from(is_exact)] };
+        // Only under general rows can the sweeps and the steps on faces go round in circles.
+        let rival = if working.separable.places.is_empty() { f64::INFINITY } else { self.plan.dense_cost() };
         let effort = Effort {
             goal: needed.max(useful) * (estimate.residual.powi(2) + estimate.complementarity) + NOISE * scale,
             noise: NOISE * scale,
             spare: cost::TRIVIAL / 5.0 + passes * self.plan.pass(),
-            most: 10.0 * cost::TRIVIAL + MOST_PASSES * self.plan.pass(),
+            most: f64::min(10.0 * cost::TRIVIAL + MOST_PASSES * self.plan.pass(), cost::TRIVIAL + rival),
         };
         let (mut point, left, work) =
             timed(&mut run.phases.repair, || working.minimise(&self.iterate, &effort, &mut run.context))?;
         self.plan.spend(work);
+        if work >= cost::TRIVIAL + rival {
+            return Err(Halt::Stalled);
+        }
 
         for ((value, term), unit) in point.iter_mut().zip(&working.separable.terms).zip(&self.units) {
             if *value * *value * unit <= DUST * scale && term.slopes[0] < term.slopes[1] {

@@ -19,7 +19,7 @@ use crate::objective::Kinks;
 use crate::report::Status;
 use crate::run::{Run, timed};
 use crate::subproblem::coordinate::{Block, CoordinateDescent, Effort, Term};
-use crate::subproblem::{Constraints, Projection};
+use crate::subproblem::{Constraints, Projection, Support};
 
 /// The passes that the sweeps may cost between two looks at the gap.
 const MOST_PASSES: f64 = 20.0;
@@ -148,8 +148,12 @@ impl Newton<'_> {
         if is_free {
             let (point, evaluation) = (self.iterate.point.clone(), Some(self.iterate.evaluation));
             Incumbent { point, evaluation, multipliers: Vec::new() }.offer(&mut self.incumbent);
-        } else if gap <= aim {
-            gap = gap.max(self.project_primal(run)? - bound);
+        } else {
+            // Outside the set, the value can meet the bound by chance.
+            gap += self.support().map_or(0.0, |(_, _, support)| support.complementarity);
+            if gap <= aim {
+                gap = gap.max(self.project_primal(run)? - bound);
+            }
         }
         if self.is_optimal(&self.incumbent) {
             return Err(Halt::With(Status::Converged));
@@ -168,17 +172,25 @@ impl Newton<'_> {
         Ok(())
     }
 
-    /// Offers the end of the exact step that the dual's multipliers began, and returns its value.
-    pub(super) fn project_primal(&mut self, run: &mut Run) -> Result<f64, Halt> {
-        let (Some(dual), Some(projector)) = (&self.dual, self.region.projector()) else {
-            return Ok(f64::INFINITY);
-        };
-        let (mut point, mut diagonal) = (self.iterate.point.clone(), dual.moduli.clone());
+    /// Hands the dual's multipliers to the projector. Returns the ridge's norm, their normal, and how they suit the iterate.
+    fn support(&mut self) -> Option<(Preconditioner, Vec<f64>, Support)> {
+        let (dual, projector, point) = (self.dual.as_ref()?, self.region.projector()?, &self.iterate.point);
+        let (mut diagonal, mut normal) = (dual.moduli.clone(), vec![0.0; point.len()]);
         diagonal.resize(point.len(), 1.0);
         projector.multipliers_mut().copy_from_slice(&dual.descent.point()[dual.kinks.len()..]);
-        let (preconditioner, mut gradient) = (Preconditioner::diagonal(&diagonal), vec![0.0; point.len()]);
-        projector.support(&preconditioner, &point, &mut gradient);
-        gradient.iter_mut().for_each(|slope| *slope = -*slope);
+        let preconditioner = Preconditioner::diagonal(&diagonal);
+        let support = projector.support(&preconditioner, point, &mut normal);
+        Some((preconditioner, normal, support))
+    }
+
+    /// Offers the end of the exact step that the dual's multipliers began, and returns its value.
+    pub(super) fn project_primal(&mut self, run: &mut Run) -> Result<f64, Halt> {
+        let (Some((preconditioner, normal, _)), Some(projector)) = (self.support(), self.region.projector())
+        else {
+            return Ok(f64::INFINITY);
+        };
+        let (mut point, gradient) =
+            (self.iterate.point.clone(), normal.iter().map(|entry| -entry).collect::<Vec<_>>());
         run.projections += 1;
         match timed(&mut run.phases.projection, || {
             projector.project(&preconditioner, &mut point, &gradient, &run.context)

@@ -295,7 +295,7 @@ impl Plan {
         self.gram() * self.share(rows) + factors + 4.0 * dim * dim
     }
 
-    fn dense_cost(&self) -> f64 {
+    pub fn dense_cost(&self) -> f64 {
         self.cost_of_factors(self.models(), self.rows_for_dense())
     }
 

@@ -18,7 +18,10 @@ use crate::objective::{Evaluation, Profile, SecondOrder};
 use crate::run::{Run, timed};
 use crate::settings::Settings;
 
-use crate::subproblem::{Projector, Repair};
+use crate::subproblem::{Exchangeable, Projector, Repair};
+
+/// Under a sparse factor, the least scale of a coordinate, as a share of what diagonal steps would give it.
+const LIGHTEST: f64 = 1e-3;
 
 pub struct Newton<'a> {
     pub(super) objective: &'a mut dyn SecondOrder,
@@ -187,7 +190,12 @@ impl<'a> Newton<'a> {
         self.iterate = self.evaluate(self.origin.clone(), 0.0, run)?;
         self.start.1 = self.iterate.evaluation.value;
         if self.plan.profile.is_kinked && self.dual.is_none() {
-            let width = Some(self.iterate.evaluation.spread).filter(|&spread| spread > 0.0).unwrap_or(1.0);
+            // A warm start may fit every row, and then its L1 penalty tells how far the scores will move.
+            let Evaluation { spread, value, smoothed, .. } = self.iterate.evaluation;
+            let has_l1 = self.region.projector().is_some_and(|it| !it.constraints.caps.is_empty());
+            let width = Some(if has_l1 { spread.max(value - smoothed) } else { spread })
+                .filter(|&spread| spread > 0.0)
+                .unwrap_or(1.0);
             self.iterate = self.evaluate(self.origin.clone(), width, run)?;
         }
         Ok(())
@@ -351,13 +359,22 @@ impl<'a> Newton<'a> {
                 let least = if is_kinked { ordinary.min(*unit) } else { ordinary / rows as f64 };
                 least.max(if self.refresh.damping > 0.0 { slope.abs() / size } else { 0.0 })
             });
+            let mut floors: Vec<f64> = floors.collect();
+            if let Some(projector) = region.projector().filter(|_| plan.tier == Tier::Sparse) {
+                // Rows that share a coordinate which is far lighter than their others look parallel to an interior point.
+                let mut even = hessian.diagonal();
+                Exchangeable::of(&projector.constraints).even_out(&mut even);
+                floors.resize(dim, 0.0);
+
+                floors.iter_mut().zip(even).for_each(|(floor, even)| *floor = floor.max(LIGHTEST * even));
+            }
             let Some(new) = Model::new(
                 hessian,
                 plan.tier,
                 self.refresh.ridge(plan.tier),
                 is_last_free,
                 units,
-                floors,
+                floors.into_iter(),
                 context,
             ) else {
                 return context.check().map(|()| false);
