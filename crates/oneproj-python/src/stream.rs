@@ -51,6 +51,7 @@ impl PyTask<'_> {
 
 /// `oneproj._chunks.Chunk`.
 #[derive(FromPyObject)]
+#[allow(clippy::large_enum_variant, reason = "one of them lives for one call")]
 pub enum PyChunk<'py> {
     Rows { inputs: Inputs<'py>, response: PyResponse<'py> },
     Tuples { inputs: PyFeatures<'py>, response: PyTuples<'py> },
