@@ -17,14 +17,13 @@ use crate::wire::{Archive, opens_as_safetensors};
 ///
 /// Exhaustive on purpose: a front end must not compile until it handles every kind.
 #[derive(Clone, Debug)]
-#[allow(clippy::large_enum_variant, reason = "a process holds few models")]
 pub enum Model {
     /// A linear model under linear constraints.
-    Linear(LinearModel),
+    Linear(Box<LinearModel>),
     /// An additive model under shape constraints.
     Shape(Box<ShapeModel>),
     /// A Mahalanobis metric.
-    Metric(MetricModel),
+    Metric(Box<MetricModel>),
 }
 
 accessors!(Model);
@@ -93,7 +92,7 @@ impl Fit<Model> {
     /// Measures the quality of the model, if there is one, on `rows` that it has not seen.
     pub fn judge(&mut self, rows: &Chunk) -> Result<()> {
         let model: &mut dyn Predictor = match &mut self.model {
-            Some(Model::Linear(model)) => model,
+            Some(Model::Linear(model)) => &mut **model,
             Some(Model::Shape(model)) => &mut **model,
             Some(Model::Metric(_)) => {
                 return Err(Error::Invalid("a metric cannot be judged on a chunk".into()));
@@ -126,7 +125,7 @@ impl Recorded for Model {
 
 impl From<LinearModel> for Model {
     fn from(model: LinearModel) -> Self {
-        Self::Linear(model)
+        Self::Linear(Box::new(model))
     }
 }
 
@@ -138,6 +137,6 @@ impl From<ShapeModel> for Model {
 
 impl From<MetricModel> for Model {
     fn from(model: MetricModel) -> Self {
-        Self::Metric(model)
+        Self::Metric(Box::new(model))
     }
 }

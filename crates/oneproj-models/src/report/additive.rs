@@ -25,7 +25,7 @@ pub(super) fn predictor<'m>(
     wanted: &str,
 ) -> Result<(&'m dyn Predictor, Option<&'m Summary>)> {
     match model {
-        Model::Linear(model) => Ok((model, model.summary())),
+        Model::Linear(model) => Ok((&**model, model.summary())),
         Model::Shape(model) => Ok((&**model, Some(model.summary()))),
         Model::Metric(_) => Err(lacking(wanted)),
     }

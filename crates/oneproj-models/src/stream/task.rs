@@ -19,10 +19,9 @@ pub struct Task<'a> {
 }
 
 #[derive(Clone, Debug)]
-#[allow(clippy::large_enum_variant, reason = "a fit has one task")]
 pub(super) enum Kind<'a> {
     Linear(LinearOptions, Constraints<'a>),
-    Shape(ShapeOptions),
+    Shape(Box<ShapeOptions>),
     Metric(MetricOptions, Option<Matrix<'a>>),
 }
 
@@ -34,7 +33,7 @@ impl<'a> Task<'a> {
 
     /// A shape-constrained model.
     pub fn shape(options: ShapeOptions) -> Self {
-        Self::of(Kind::Shape(options))
+        Self::of(Kind::Shape(Box::new(options)))
     }
 
     /// A metric, which is pulled towards the one with the components `prior` if that is given.
@@ -101,7 +100,7 @@ impl<'a> Task<'a> {
     pub(super) fn signature(&self) -> (Loss, bool, Option<ShapeOptions>) {
         match &self.kind {
             Kind::Linear(options, _) => (options.loss, options.intercept, None),
-            Kind::Shape(options) => (options.loss, true, Some(options.clone())),
+            Kind::Shape(options) => (options.loss, true, Some(*options.clone())),
             Kind::Metric(options, _) => (options.loss, false, None),
         }
     }
@@ -158,7 +157,7 @@ impl<'a> Task<'a> {
             }
             Kind::Shape(options) => {
                 let formulation = ShapeFormulation::of_tallies(
-                    options,
+                    *options,
                     record,
                     (&schema.tallies, schema.rows),
                     earlier,

@@ -86,7 +86,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         return job.run("Raise --l2.", |settings, observer| {
             let mut fit = files.fit(&task, &choices, settings, observer)?;
             if let Some(Model::Metric(model)) = fit.model.take() {
-                fit.model = Some(to_save(model).into());
+                fit.model = Some(to_save(*model).into());
             }
             Result::<_>::Ok(fit)
         });
@@ -131,7 +131,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 
 fn load_prior(path: &Path) -> Result<MetricModel> {
     match Model::load(path)? {
-        Model::Metric(model) => Ok(model),
+        Model::Metric(model) => Ok(*model),
         _ => bail!("{}: --prior needs a model that oneproj metric wrote", path.display()),
     }
 }
