@@ -76,6 +76,7 @@ impl<'a> Watch<'a> {
 
     /// Whether to go on with work that only improves the problem. The observer sees it as step 0.
     pub fn has_time(&mut self) -> bool {
+        self.latest.take();
         self.reason_to_stop(0.0).is_none()
     }
 
@@ -83,7 +84,7 @@ impl<'a> Watch<'a> {
     pub fn reason_to_stop(&mut self, passes: f64) -> Option<Status> {
         let mut progress = self.latest.get();
         progress.passes = passes;
-        match self.observe(&progress) {
+        match self.show(progress) {
             ControlFlow::Break(()) => Some(Status::Interrupted),
             ControlFlow::Continue(()) => (self.time_left() == Some(0.0)).then_some(Status::TimeLimit),
         }
@@ -91,7 +92,21 @@ impl<'a> Watch<'a> {
 
     /// Whether to go on with work that was asked for, which the time limit does not cut short.
     pub fn is_wanted(&mut self) -> bool {
-        self.observe(&Progress::default()).is_continue()
+        self.latest.take();
+        self.show(Progress::default()).is_continue()
+    }
+
+    /// Takes the steps that a `deputy` saw for those of the fit. Those of a pilot, or of any other deputy, are not.
+    pub fn adopt_steps(&mut self, deputy: Watch) {
+        self.log = deputy.log;
+    }
+
+    fn show(&mut self, mut progress: Progress) -> ControlFlow<()> {
+        progress.seconds = self.seconds();
+        self.is_interrupted |=
+            self.observer.as_mut().is_some_and(|observer| observer.observe(&progress).is_break());
+        self.is_interrupted |= self.interrupt.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed));
+        if self.is_interrupted { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
     /// `settings` for a run that starts now, with the time that is left.
@@ -116,15 +131,11 @@ impl<'a> Watch<'a> {
 
 impl Observer for Watch<'_> {
     fn observe(&mut self, progress: &Progress) -> ControlFlow<()> {
-        self.latest.set(*progress);
         let mut progress = *progress;
         progress.steps += self.earlier_steps;
+        self.latest.set(progress);
         self.log.record(&progress);
-        progress.seconds = self.seconds();
-        self.is_interrupted |=
-            self.observer.as_mut().is_some_and(|observer| observer.observe(&progress).is_break());
-        self.is_interrupted |= self.interrupt.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed));
-        if self.is_interrupted { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        self.show(progress)
     }
 
     fn interrupt(&self) -> Option<Arc<AtomicBool>> {
