@@ -9,8 +9,11 @@ const FEWEST_ROWS: usize = 5;
 const MOST: usize = 3;
 /// How far off they lie, in spans of all other values: if one is written in nines, and if not.
 const FAR: [f64; 2] = [2.0, 10.0];
-/// With fewer other values, a far one may be the next of a series, as 100 is after 0, 1 and 10.
+/// With fewer other values, a far one may be the next of a series, as 100 is after 0, 1 and 10, or 99 after 9, 19 and 29.
+/// It must then be both in nines and at the greater distance.
 const FEWEST_OTHERS: usize = 10;
+/// A value this near to one in nines is of its family, as 97 and 98 are.
+const FAMILY: f64 = 9.0;
 
 /// The values at the ends of a column of so many `rows` that are too far off and too common to be measurements.
 pub fn detect(values: &Tally, rows: usize) -> Vec<f64> {
@@ -27,13 +30,16 @@ pub fn detect(values: &Tally, rows: usize) -> Vec<f64> {
 
 fn are_codes(side: &[(f64, usize)], others: &[(f64, usize)], rows: usize) -> bool {
     let (least, most) = (others[0].0, others[others.len() - 1].0);
-    let has_nines = side.iter().any(|run| is_nines(run.0));
+    let nines = || side.iter().map(|run| run.0).filter(|&number| is_nines(number));
     let is_far = |number: f64| {
         let spans = (least - number).max(number - most) / (most - least);
-        match has_nines {
-            true => spans > FAR[0] || (number < 0.0 && least >= 0.0),
-            false => spans > FAR[1] && others.len() >= FEWEST_OTHERS,
-        }
+        let is_alone_negative = number < 0.0 && least >= 0.0 && nines().next().is_some();
+        is_alone_negative
+            || match (nines().any(|nines| (nines - number).abs() <= FAMILY), others.len() >= FEWEST_OTHERS) {
+                (true, true) => spans > FAR[0],
+                (true, false) | (false, true) => spans > FAR[1],
+                (false, false) => false,
+            }
     };
     // A column of many zeros beside a narrow range is an ordinary amount.
     side.iter().all(|&(number, count)| number != 0.0 && count >= FEWEST_ROWS && is_far(number))
@@ -60,6 +66,15 @@ mod tests {
         assert_eq!(found([18.0, 90.0], &[(-9999.0, 900)]), [-9999.0]);
         assert_eq!(found([0.0, 2e5], &[(-999.0, 900)]), [-999.0]);
         assert_eq!(found([0.0, 27.0], &[(-9999.0, 300), (-9998.0, 9), (1e6, 900)]), [-9999.0, -9998.0, 1e6]);
+    }
+
+    #[test]
+    fn the_top_of_a_price_list_is_no_code_but_that_of_a_survey_is() {
+        let among = |values: &[f64]| detect(&Tally::of(values.repeat(100).into_iter()), 100 * values.len());
+        assert!(among(&[9.0, 19.0, 29.0, 99.0]).is_empty());
+        assert!(among(&[9.0, 19.0, 29.0, 99.0, 199.0, 499.0]).is_empty());
+        assert!(among(&[1.0, 2.0, 3.0, 499.0, 999.0]).is_empty());
+        assert_eq!(among(&[1.0, 2.0, 3.0, 4.0, 5.0, 98.0, 99.0]), [98.0, 99.0]);
     }
 
     #[test]
