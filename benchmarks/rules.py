@@ -56,11 +56,9 @@ def scorecard(stride: int) -> None:
             model = ShapeClassifier(increasing=rising, binned=binned, n_jobs=1)
             took = seconds(partial(model.fit, *train), 1)
             auc = roc_auc_score(y[~is_training], model.decision_function(test))
-            own = sum(X[name][is_training].nunique(dropna=False) for name in categories)
-            own += sum(model.terms_[name].effects.size - 1 for name in numeric)
-            lines = 1 + sum(term.effects.size for term in model.terms_.values())
+            lines = len(model.summary(points=(600, 50, 20)).split("Scorecard.")[1].splitlines()) - 1
             kind = "bins" if binned else "curves"
-            print(f"adult, {label}, {kind}: AUC {auc:.4f}, {own} effects, {lines} lines, {took:.2f} s")
+            print(f"adult, {label}, {kind}: AUC {auc:.4f}, {lines} lines, {took:.2f} s")
         trends = {name: {"monotonic_trend": "ascending"} for name in rising}
         binning = BinningProcess(list(X), categorical_variables=categories, binning_fit_params=trends)
         peer = Scorecard(binning, LogisticRegression(max_iter=1000))

@@ -1,8 +1,10 @@
 """SQL, workbooks and tariffs give a model's predictions in programs that know nothing of oneproj."""
 
+import io
 import re
 import sqlite3
 import subprocess
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -19,6 +21,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 KIND, AGE = '=kind\'s "own"', "age\n-- <b>; DROP"
 LEVELS = ["=1+1", "O'Neil", 'say "hi"', "van", "Van", "v*", "007", "7", "a  b", "<é&>", "_x0041_"]
 POINTS = (600, 50, 20)
+ROOT = Path(__file__).parents[2]
 
 
 def draw(n, seed):
@@ -251,6 +254,41 @@ def test_a_tariff_of_bins_cycles_and_codes_gives_points(run):
     assert points == pytest.approx(600 - 20 * (model.decision_function(X) / np.log(2) + np.log2(50)))
     assert printed == model.summary(points=POINTS)
     assert re.search(rf"debt +\[10, 20\) +{bins.points.iloc[1]:.1f}\n", printed)
+
+
+@pytest.mark.parametrize("base", [None, {"grade": "low", "debt": 0}])
+def test_a_printed_scorecard_scores_what_it_does_not_list(base):
+    X, counts = draw(800, 0)
+    X = with_gaps(X[["grade", "debt", "zone"]], ["zone"])
+    model = ShapeClassifier(binned="debt", breaks={"debt": [20]}, categorical="zone", base=base, smoothness=0)
+    lines = model.fit(X, counts > 1).summary(points=POINTS).split("Scorecard.")[1].splitlines()[1:]
+    cells = [re.split(r"\s\s+", line.strip()) for line in lines]
+    card = {tuple(line[:-1]): float(line[-1]) for line in cells}
+    default = card["(any term)", "missing or unseen, if not listed"]
+    places = [("grade", "(unseen)"), ("debt", "(missing)"), ("zone", "(missing)")]
+    points = card["(base)",] + sum(card.get(place, default) for place in places)
+    score = model.decision_function(pd.DataFrame({"grade": ["top"], "debt": np.nan, "zone": np.nan}))[0]
+    assert points == pytest.approx(600 - 20 * (score / np.log(2) + np.log2(50)), abs=0.2)
+    # The base and the default, and 3 + 2 + 4 fitted effects. From a base, the average is not 0 and keeps its lines.
+    assert len(card) == 11 + 3 * bool(base)
+
+
+@pytest.mark.parametrize("name", ["linear", "linear-counts", "shape", "shape-classes", "shape-tariff"])
+def test_a_model_of_version_1_exports_what_it_predicts(name, run, rng):
+    path = ROOT / f"crates/oneproj-cli/tests/fixtures/{name}-version-1.safetensors"
+    model = oneproj.load(path)
+    columns = getattr(model, "feature_names_in_", None)
+    columns = [name for name in model.terms_ if ":" not in name] if columns is None else columns
+    rows = pd.DataFrame({column: rng.uniform(0.1, 2, 200) for column in columns})
+    for column, term in getattr(model, "terms_", {}).items():
+        if column in rows and term.nodes[0][-1] is Ellipsis:
+            rows[column] = rng.choice([*map(str, term.nodes[0][:-2]), "new", ""], 200)
+        elif column in rows:
+            rows[column] *= rng.choice([*term.nodes[0][:-1], np.nan], 200)
+    offsets = [model._model["roles"][role] for role in ["offset", "exposure"]]
+    rows.assign(**dict.fromkeys(filter(None, offsets), 0.5)).to_csv("rows.csv", index=False)
+    wanted = pd.read_csv(io.StringIO(run("apply", path, "rows.csv").stdout))
+    assert_same(in_sqlite(model.to_sql(), pd.read_csv("rows.csv", dtype=str)), wanted)
 
 
 @pytest.mark.parametrize(
