@@ -15,6 +15,8 @@ from scipy.special import expit, logit
 from oneproj import InfeasibleError, ShapeClassifier, ShapeRegressor
 
 ROWS, CODE, ROUNDING = 300, -9.0, 1e-9
+# Here the rules contradict balance, but meet it by rounding at effects of 1e15.
+HARD = [742]
 LINKS = {"squared": (np.positive,) * 2, "logistic": (logit, expit)} | dict.fromkeys(
     ["poisson", "gamma"], (np.log, np.exp)
 )
@@ -167,7 +169,7 @@ class Program:
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("seed", range(60 * int(os.environ.get("ONEPROJ_EFFORT", "1"))))
+@pytest.mark.parametrize("seed", sorted({*range(60 * int(os.environ.get("ONEPROJ_EFFORT", "1"))), *HARD}))
 def test_each_rule_holds_or_none_can(seed):
     rng = np.random.default_rng(seed)
     loss = list(LINKS)[seed % 4]

@@ -22,8 +22,8 @@ TUPLES = f"{METRIC} predict decision_function score"
 ESTIMATORS = {
     oneproj.ConstrainedRegressor: f"{SUPERVISED} coef_ coef_names_ standard_errors_ intercept_standard_error_",
     oneproj.ConstrainedClassifier: f"{SUPERVISED} {CLASSIFIER} coef_ coef_names_ standard_errors_ intercept_standard_error_",
-    oneproj.ShapeRegressor: f"{SUPERVISED} terms_",
-    oneproj.ShapeClassifier: f"{SUPERVISED} {CLASSIFIER} terms_",
+    oneproj.ShapeRegressor: f"{SUPERVISED} terms_ rules_",
+    oneproj.ShapeClassifier: f"{SUPERVISED} {CLASSIFIER} terms_ rules_",
     oneproj.MetricLearner: f"{METRIC} fit_transform set_output",
     oneproj.TripletsMetricLearner: TUPLES,
     oneproj.PairsMetricLearner: f"{TUPLES} classes_ threshold_ set_threshold calibrate_threshold",

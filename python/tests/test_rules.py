@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 from pathlib import Path
 
 import cvxpy as cp
@@ -99,8 +100,54 @@ def test_contradictions_are_named(policies):
     assert rules[0] in caught.value.conflict and rules[1] not in caught.value.conflict
     assert any(text.startswith("power increasing") for text in caught.value.conflict)
     for side, limit in [("row_upper", 0.5), ("row_lower", 9)]:
-        with pytest.raises(InfeasibleError, match=f"(?s){side}, which is {limit} in training row.*balance"):
+        with pytest.raises(InfeasibleError, match=f"(?s){side} in the training rows.*balance"):
             fit(policies, {side: limit}, balance=True)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_caps_that_an_additive_score_cannot_fill_do_not_balance(seed):
+    rng, n = np.random.default_rng(seed), 4000
+    X = pd.DataFrame({"value": rng.lognormal(0.4, 0.6, n).round(2), "age": rng.choice([*"abcdef"], n)})
+    X["body"], years = rng.geometric(0.45, n).astype(str), rng.uniform(0, 1, n)
+    model = ShapeRegressor(loss="poisson", balance=True, categorical="body")
+    with pytest.raises(InfeasibleError, match="(?s)(?=.*row_upper)(?=.*balance)"):
+        model.fit(
+            X, rng.poisson(0.16 * years), exposure=years, row_upper=rng.uniform(0.1, 0.4, n) if seed else 0.1
+        )
+
+
+def test_no_row_s_limit_reaches_a_file_or_a_page(policies, rng, tmp_path):
+    caps = rng.uniform(1.5, 1.6, len(policies))
+    model = fit(policies, {"row_upper": caps})
+    model.save(tmp_path / "model")
+    text = (tmp_path / "model").read_bytes().decode("latin-1") + model.to_html() + model.summary()
+    rows = [int(row) - 1 for row in re.findall(r"in training row (\d+)", text)]
+    assert rows and not any(f"{caps[row]:.9f}"[:7] in text for row in rows)
+
+
+@pytest.mark.filterwarnings("ignore:.*special code")
+@pytest.mark.parametrize("binned", [None, "x"])
+@pytest.mark.parametrize("shares", [(0.005, 0.05), (0.05, 0.005)])
+def test_a_value_that_is_a_code_in_one_year_only_stays_near(shares, binned, rng):
+    def rows(share, effect):
+        x = np.where(rng.random(6000) < share, -9999.0, rng.integers(0, 60, 6000))
+        return pd.DataFrame({"x": x}), rng.poisson(np.exp(np.where(x < 0, effect, x / 60)))
+
+    earlier = ShapeRegressor(loss="poisson", increasing="x", binned=binned).fit(*rows(shares[0], -0.2))
+    model = clone(earlier).set_params(near=earlier, max_change=0.3).fit(*rows(shares[1], 2))
+    values = pd.DataFrame({"x": [-9999.0, *range(60)]})
+    assert np.abs(np.expm1(model.explain(values) - earlier.explain(values))).max() == pytest.approx(0.3)
+
+
+@pytest.mark.parametrize("reading", [[], ["--chunk-rows", "70"]])
+@pytest.mark.parametrize("loss", ["poisson", "negative-binomial"])
+def test_the_history_has_the_steps_of_all_rounds_and_none_of_a_pilot(loss, reading, policies, run):
+    policies.assign(cap=2).to_csv("rows.csv", index=False)
+    flags = "shape rows.csv --target claims --exposure years --binned age --row-upper cap --balance -o model"
+    run(*flags.split(), "--loss", loss, *reading)
+    model = oneproj.load("model")
+    steps = [step["step"] for step in model._model["history"]["steps"]]
+    assert steps == sorted(set(steps)) and steps[0] == 1 and 1 < steps[-1] <= model.report_.steps
 
 
 def test_a_forced_effect_is_not_fought_by_its_smoothness(rng):

@@ -23,7 +23,8 @@ pub(crate) type Auditor<'a> = dyn FnMut(&Audit) -> Result<Option<Findings>> + 'a
 pub(crate) struct Audit {
     pub options: ShapeOptions,
     pub point: Vec<f64>,
-    pub wants_groups: bool,
+    /// Only the first finds the groups and the reach, which are the same at any point.
+    pub is_first: bool,
 }
 
 /// Sums are over the rows, by their weights.
@@ -33,8 +34,8 @@ pub(crate) struct Findings {
     pub weight: f64,
     pub targets: f64,
     pub predictions: f64,
-    /// The sum of the predictions' sizes, which their rounding goes by.
-    pub size: f64,
+    /// The predictions if every row were at its lower limit, or at its upper, and whether any row is free to be infinite.
+    pub reach: [(f64, bool); 2],
     /// The gradient of the predictions' sum.
     pub gradient: Vec<f64>,
     /// For each coordinate, some of the limits that are most broken, or least slack, among the rows that touch it.
@@ -48,8 +49,7 @@ pub(crate) struct Limit {
     pub row: usize,
     /// 0 for the lower, and 1 for the upper.
     pub side: usize,
-    /// As it was given, and as a limit on `entries . point`.
-    pub prediction: f64,
+    /// The limit on `entries . point`.
     pub score: f64,
     pub entries: Vec<(usize, f64)>,
     pub excess: f64,
@@ -171,8 +171,7 @@ impl Audit {
         let ([floor, ceiling], _) = predictions(link);
         let limit = |row: usize, side: usize| {
             let prediction = columns.limits[side].as_ref()?[row];
-            (floor < prediction && prediction < ceiling)
-                .then(|| (prediction, link.score(prediction) - rows.offset(row)))
+            (floor < prediction && prediction < ceiling).then(|| link.score(prediction) - rows.offset(row))
         };
         let mut found = Findings { rows: design.rows(), gradient: vec![0.0; dim], ..Findings::default() };
         let mut worst = Worst::new(dim);
@@ -181,15 +180,20 @@ impl Audit {
             let score = design.row(row).dot(&self.point);
             found.weight += weight;
             if self.options.balance {
-                let mean = link.mean(score + response.offsets.as_ref().map_or(0.0, |offsets| offsets[row]));
+                let offset = response.offsets.as_ref().map_or(0.0, |offsets| offsets[row]);
+                let mean = link.mean(score + offset);
+                for (side, (sum, is_open)) in found.reach.iter_mut().enumerate().filter(|_| self.is_first) {
+                    let end =
+                        limit(row, side).map_or([floor, ceiling][side], |limit| link.mean(limit + offset));
+                    if end.is_finite() { *sum += weight * end } else { *is_open = true }
+                }
                 let target = response.targets[row];
                 found.targets += weight * if has_labels { target.max(0.0) } else { target };
-                (found.predictions, found.size) =
-                    (found.predictions + weight * mean, found.size + weight * mean.abs());
+                found.predictions += weight * mean;
                 add(&mut found.gradient, weight * slope(link, mean), entries.clone());
             }
             for (side, sign) in [-1.0, 1.0].into_iter().enumerate() {
-                let Some((_, limit)) = limit(row, side) else { continue };
+                let Some(limit) = limit(row, side) else { continue };
                 worst.offer(
                     2 * row + side,
                     (row, side),
@@ -197,7 +201,7 @@ impl Audit {
                     sign * (score - limit),
                 );
             }
-            if let Some(groups) = columns.groups.as_ref().filter(|_| self.wants_groups) {
+            if let Some(groups) = columns.groups.as_ref().filter(|_| self.is_first) {
                 let group = found.groups.entry(groups.label(row)).or_default();
                 group.design.resize(dim, 0.0);
                 (group.weight, group.offsets) =
@@ -208,8 +212,8 @@ impl Audit {
         }
         let described = |(owner, excess): (usize, f64)| {
             let (row, side) = (owner / 2, owner % 2);
-            let (prediction, score) = limit(row, side)?;
-            Some(Limit { row, side, prediction, score, entries: design.row(row).entries().collect(), excess })
+            let score = limit(row, side)?;
+            Some(Limit { row, side, score, entries: design.row(row).entries().collect(), excess })
         };
         found.limits = worst.owners().into_iter().filter_map(described).collect();
         Ok(found)
@@ -222,7 +226,9 @@ impl Audit {
         found.weight += later.weight;
         found.targets += later.targets;
         found.predictions += later.predictions;
-        found.size += later.size;
+        for (reach, later) in found.reach.iter_mut().zip(later.reach) {
+            *reach = (reach.0 + later.0, reach.1 || later.1);
+        }
         found.gradient.resize(dim, 0.0);
         add(&mut found.gradient, 1.0, later.gradient.into_iter().enumerate());
         for (label, later) in later.groups {

@@ -72,12 +72,13 @@ impl<'a> Plan<'a> {
                 "\"{name}\" is given two bases"
             );
         }
-        // Relativities compare only from the same base, and steps only at the same edges.
+        // Relativities compare only from the same base and codes, and steps only at the same edges.
         for earlier in options.near.iter() {
             for axis in earlier.terms.iter().take(earlier.columns.count()).flat_map(|(term, _)| &term.axes) {
                 let Ok(column) = columns.find(&earlier.columns.name(axis.column)) else { continue };
                 let plan = &mut plans[column];
                 plan.base = plan.base.or(axis.base.as_deref());
+                plan.specials = plan.specials.or(Some(&axis.specials[..]).filter(|codes| !codes.is_empty()));
                 if let Scale::Bins { edges } = &axis.scale
                     && plan.is_open()
                 {

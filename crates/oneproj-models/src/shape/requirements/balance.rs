@@ -25,6 +25,8 @@ const LEAST_SHARE: f64 = 1.0 / 64.0;
 const LONGEST: f64 = 2.0;
 /// A tangent that is this far below `g` cuts off enough to be worth keeping.
 const DEEP: f64 = 1e-4;
+/// A point that keeps only some of the limits may be wild in other rows. Past this error of the tangent, it gives no new one.
+const TRUSTED: f64 = 0.05;
 /// After so many tangents the gradient stays as it is, and the rounds only settle the total.
 const MOST_TANGENTS: usize = 60;
 
@@ -41,8 +43,6 @@ pub struct Balance {
     /// The loss's mean second derivative.
     curvature: f64,
     goal: f64,
-    /// The size of the predictions, in units of `g`.
-    size: f64,
     tangent: Tangent,
     tangents: usize,
     /// The share of the way to the goal that the row asks for. At 0, there is no row.
@@ -101,12 +101,10 @@ impl Balance {
             tangent.level.is_finite(),
             "the predictions overflow, so they cannot be balanced; check the offsets"
         );
-        let size = if link == Link::Identity { found.size / found.weight } else { 1.0 };
         Ok(Self {
             loss,
             curvature,
             goal,
-            size,
             tangent,
             tangents: 0,
             share: 1.0,
@@ -132,6 +130,10 @@ impl Balance {
         let link = self.loss.link();
         let exact = Tangent::at(point, found, link);
         let (error, is_whole) = (exact.level - self.tangent.value(point), self.share == 1.0);
+        let is_near = error.abs() <= TRUSTED;
+        if !(is_feasible || is_near) {
+            return Verdict::Again(None);
+        }
         self.pull = match link {
             Link::Log => multiplier / self.curvature,
             Link::Logit => multiplier.abs() / self.curvature,
@@ -140,11 +142,8 @@ impl Balance {
         let distance: f64 = self.tangent.change_to(&exact).iter().map(|change| change * change).sum();
         let is_stationary = self.pull.powi(2) / (1.0 + self.pull.abs()) * distance <= 0.1 * tol;
         let is_settled = is_stationary || self.tangents >= MOST_TANGENTS;
-        if is_feasible
-            && is_whole
-            && is_settled
-            && (link == Link::Identity || error.abs() <= BALANCED * self.size)
-        {
+        let is_balanced = link == Link::Identity || (exact.level - self.goal).abs() <= BALANCED;
+        if is_feasible && is_whole && is_settled && is_balanced {
             return Verdict::Balanced {
                 shift: (self.goal - exact.level) / exact.gradient[point.len() - 1],
                 is_stationary,

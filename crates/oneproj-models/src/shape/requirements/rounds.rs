@@ -21,6 +21,13 @@ use crate::wire::{RuleKind, ShapeOptions};
 
 /// A limit is broken by more than this share of its score, or of 1 if that is a logarithm.
 const BROKEN: f64 = 1e-11;
+/// A constraint that is missed by this share of the effects' size was lost to rounding, and the point is no solution.
+const LOST: f64 = 1e-8;
+/// Rows that contradict each other still meet, by their rounding, where a term and the intercept cancel at about 1e15
+/// times that size. A solution beyond this multiple is such a point.
+const ABSURD: f64 = 1e9;
+/// The rows that hold it there have at least this share of the largest multiplier.
+const CULPABLE: f64 = 1e-9;
 /// Most fits take under ten.
 const MOST_ROUNDS: usize = 300;
 /// The smoothness gives way at most so often.
@@ -50,6 +57,8 @@ pub struct Ending<'o> {
 enum Next {
     End(Option<Box<Solved>>),
     Again,
+    /// From the first solution, since the last may overflow.
+    Retreat,
     Soften(Matrix<'static>),
 }
 
@@ -66,6 +75,8 @@ struct Cuts {
 struct Solves<'a, 'o, 'w> {
     objective: Objective<'o>,
     softenings: usize,
+    /// Of the effects, and at least 1 if they are logarithms. It is infinite until the first solve has shown it.
+    size: f64,
     settings: Settings,
     watch: &'a mut Watch<'w>,
     /// The report of the last, which counts the work of all.
@@ -83,6 +94,15 @@ impl Solves<'_, '_, '_> {
         report.projections += work.projections;
         report.exact_repairs += work.exact_repairs;
         self.work = report.clone();
+        if solved.coefficients.as_ref().is_some_and(|(point, _)| largest(point) > ABSURD * self.size) {
+            let least = CULPABLE * largest(&solved.solution.multipliers);
+            let rows = solved.solution.multipliers.iter().enumerate().filter(|pair| pair.1.abs() > least);
+            solved.solution.conflict = rows.map(|pair| pair.0).collect();
+            solved.solution.warnings.clear();
+            let status =
+                if solved.solution.conflict.is_empty() { Status::Diverged } else { Status::Infeasible };
+            return Ok(Some(unsolved(solved, status)));
+        }
         solved.coefficients.iter().for_each(|(point, _)| self.settings.start = Some(point.clone()));
         Ok(Some(solved))
     }
@@ -101,8 +121,14 @@ impl Rounds<'_> {
             method == Method::Block || !has_row_rules,
             "balance, parity and limits on rows need the method block, not {method}"
         );
-        let mut solves =
-            Solves { objective, softenings: 0, settings, watch, work: Report::new(Status::StepLimit) };
+        let mut solves = Solves {
+            objective,
+            softenings: 0,
+            size: f64::INFINITY,
+            settings,
+            watch,
+            work: Report::new(Status::StepLimit),
+        };
         let mut free = solves.next(self.shapes.polytope()?)?;
         let has_start =
             |free: &Solved| free.coefficients.is_some() || free.solution.report.status == Status::Unbounded;
@@ -110,20 +136,32 @@ impl Rounds<'_> {
             return Ok(Ending { objective: solves.objective, ruled: free, unruled: None });
         }
         let (options, mut audits) = (ShapeOptions { near: None, ..self.options.clone() }, 0.0);
-        let mut audit = |point: &[f64], wants_groups: bool| {
+        let mut audit = |point: &[f64], is_first: bool| {
             if !has_row_rules {
                 return Ok(Some(Findings::default()));
             }
             audits += 1.0;
-            auditor(&Audit { options: options.clone(), point: point.to_vec(), wants_groups })
+            auditor(&Audit { options: options.clone(), point: point.to_vec(), is_first })
         };
         let start = solves.settings.start.clone().unwrap_or_default();
-        let mut cuts = audit(&start, true)?.map(|found| self.open(&start, &found)).transpose()?;
+        let found = audit(&start, true)?;
+        let mut cuts = found.as_ref().map(|found| self.open(&start, found)).transpose()?;
+        if let Some(conflict) =
+            cuts.as_ref().zip(found).and_then(|(cuts, found)| self.beyond_reach(cuts, &found, &start))
+        {
+            let mut ruled = free.map(|free| unsolved(free, Status::Infeasible));
+            if let Some(Solved { solution, .. }) = &mut ruled {
+                (solution.conflict, solution.warnings) = (conflict.into(), Vec::new());
+            }
+            return Ok(Ending { objective: solves.objective, ruled, unruled: None });
+        }
         let mut ruled = loop {
             let Some(cuts) = &mut cuts else { break None };
+            solves.size = self.size(&start);
             match self.round(&mut solves, cuts, &mut |point| audit(point, false))? {
                 Next::End(solved) => break solved.map(|solved| *solved),
                 Next::Again => {}
+                Next::Retreat => solves.settings.start = Some(start.clone()),
                 Next::Soften(penalty) => {
                     solves.objective = solves.objective.with_penalty(penalty)?;
                     solves.softenings += 1;
@@ -175,22 +213,24 @@ impl Rounds<'_> {
                 return end(solved);
             }
             self.rules.rows.truncate(fixed);
-            return Ok(Next::Again);
+            return Ok(Next::Retreat);
         };
         let Some(found) = audit(point)? else { return Ok(Next::End(None)) };
         let (worst, report) = (cuts.worst(&found.limits, self.options), &mut solution.report);
-        let (last_status, multiplier) =
-            (last_status(report.status, cuts.rounds), solution.multipliers.get(moving));
+        let is_lost = worst == 0.0 && self.rules.rows().any(|row| is_lost(row, point, solves.size));
+        let last_status = last_status(report.status, cuts.rounds).or(is_lost.then_some(Status::Diverged));
+        let (is_feasible, multiplier) = (worst == 0.0 && !is_lost, solution.multipliers.get(moving));
         let binds = solution.multipliers.iter().skip(self.shapes.len()).any(|&multiplier| multiplier != 0.0);
-        let may_soften = binds && last_status.is_none() && solves.softenings < MOST_SOFTENINGS;
+        // If the limits cannot all hold, a point that keeps only some of them is as rough as it likes.
+        let may_soften = is_feasible && binds && last_status.is_none() && solves.softenings < MOST_SOFTENINGS;
         let penalty = if may_soften { (self.soften)(point)? } else { None };
         let verdict = cuts.balance.as_mut().map(|(rule, balance)| {
             let last = (&point[..], multiplier.copied().unwrap_or(0.0));
-            (*rule, balance.solved(last, &found, worst == 0.0, solves.settings.tol))
+            (*rule, balance.solved(last, &found, is_feasible, solves.settings.tol))
         });
         match verdict {
             _ if penalty.is_some() => {}
-            None if worst == 0.0 => return end(solved),
+            None if is_feasible => return end(solved),
             Some((_, Verdict::Balanced { shift, is_stationary, is_convex })) => {
                 if self.options.bounds == [None; 2] && cuts.sides == [None, None] {
                     point[self.shapes.dim - 1] += shift;
@@ -206,8 +246,7 @@ impl Rounds<'_> {
             _ => {}
         }
         if let Some(status) = last_status {
-            (report.status, report.objective, report.lower_bound, report.gap) = (status, None, None, None);
-            return end(Solved { coefficients: None, ..solved });
+            return end(unsolved(solved, status));
         }
         self.rules.rows.truncate(fixed);
         if let Some((rule, Verdict::Again(Some(cut)))) = verdict {
@@ -215,6 +254,13 @@ impl Rounds<'_> {
         }
         cuts.add(found.limits, worst, self.rules);
         Ok(penalty.map_or(Next::Again, Next::Soften))
+    }
+
+    /// That of the effects at the `start`, or of those that a rule asks for.
+    fn size(&self, start: &[f64]) -> f64 {
+        let asked = |row: &Requirement| row.lower.max(-row.upper) / length(row);
+        let least = largest(start).max(f64::from(self.options.loss.link() != Link::Identity));
+        self.rules.rows().map(asked).filter(|size| size.is_finite()).fold(least, f64::max)
     }
 
     /// The rules on the rows, with their first constraints.
@@ -235,6 +281,26 @@ impl Rounds<'_> {
             cuts.balance = Some((self.rules.open(RuleKind::Balance, balance::TEXT.into()), balance));
         }
         Ok(cuts)
+    }
+
+    /// If the targets' total is beyond the sum of the rows' own limits, two rows that name this conflict. Cuts would
+    /// prove it too, but by way of wild points.
+    fn beyond_reach(&mut self, cuts: &Cuts, found: &Findings, start: &[f64]) -> Option<[usize; 2]> {
+        let (balance, _) = cuts.balance.as_ref()?;
+        // Under the identity link, a sum may cancel to its rounding.
+        let size = if self.options.loss.link() == Link::Identity { self.size(start) } else { 0.0 };
+        let is_beyond = |&side: &usize| {
+            let (reach, is_open) = found.reach[side];
+            !is_open
+                && [1.0, -1.0][side] * (reach - found.targets) > LOST * reach.abs().max(found.weight * size)
+        };
+        let (rule, text) = cuts.sides[(0..2).find(is_beyond)?].as_ref()?;
+        let rows =
+            [(*rule, format!("{text} in the training rows, summed")), (*balance, balance::TEXT.into())];
+        Some(rows.map(|(rule, text)| {
+            self.rules.rows.push((rule, Requirement { text, terms: Vec::new(), lower: 0.0, upper: 0.0 }));
+            self.shapes.len() + self.rules.rows.len() - 1
+        }))
     }
 
     /// Keeps the mean scores of each pair of groups within `most` of each other.
@@ -269,6 +335,27 @@ impl Rounds<'_> {
     }
 }
 
+fn largest(values: &[f64]) -> f64 {
+    values.iter().fold(0.0, |most, value| value.abs().max(most))
+}
+
+fn length(row: &Requirement) -> f64 {
+    row.terms.iter().map(|term| term.1.abs()).sum()
+}
+
+/// Whether a `point` misses a row by more than the rounding of effects of this `size`.
+fn is_lost(row: &Requirement, point: &[f64], size: f64) -> bool {
+    let value: f64 = row.terms.iter().map(|&(col, factor)| factor * point[col]).sum();
+    (row.lower - value).max(value - row.upper) > LOST * size * length(row).max(1.0)
+}
+
+/// The same run without its point.
+fn unsolved(mut solved: Solved, status: Status) -> Solved {
+    let report = &mut solved.solution.report;
+    (report.status, report.objective, report.lower_bound, report.gap) = (status, None, None, None);
+    Solved { coefficients: None, ..solved }
+}
+
 /// The status of a run that ends at a point which breaks a rule, if it must end.
 fn last_status(status: Status, round: usize) -> Option<Status> {
     match status {
@@ -290,12 +377,13 @@ impl Cuts {
 
     /// Makes constraints of the `limits` that a move as large as the `worst` excess could break.
     fn add(&mut self, limits: Vec<Limit>, worst: f64, rules: &mut Requirements) {
-        for Limit { row, side, prediction, score, entries, excess } in limits {
+        for Limit { row, side, score, entries, excess } in limits {
             let Some((rule, text)) = &self.sides[side] else { continue };
             if excess > -worst && self.known.insert((row, side)) {
                 let (lower, upper) =
                     if side == 0 { (score, f64::INFINITY) } else { (f64::NEG_INFINITY, score) };
-                let text = format!("{text}, which is {} in training row {}", prediction as f32, row + 1);
+                // These words reach the model's file, so they hold none of the row's values.
+                let text = format!("{text} in training row {}", row + 1);
                 rules.rows.push((*rule, Requirement { text, terms: entries, lower, upper }));
             }
         }

@@ -164,14 +164,18 @@ fn places(new: &Axis, old: &Axis, name: &str) -> Result<(Vec<Place>, Option<Stri
         Scale::Bins { edges } => edges.iter().flat_map(|&edge| [edge.next_down(), edge]).collect(),
         _ => axis.knots().unwrap_or_default().to_vec(),
     };
+    let reaches = |axis: &Axis, number: f64| {
+        corners(axis).iter().any(|&it| it <= number) && corners(axis).iter().any(|&it| it >= number)
+    };
+    // The outer bins are open, so they may have held the rows of any code.
+    let rates = |axis: &Axis, code: f64| axis.knots().is_none() || reaches(axis, code);
     let mut numbers = [corners(new), corners(old)].concat();
-    // What is a code to one alone is no value of the other's curve.
+    // A code beyond a curve's range is no value of that curve.
     numbers.retain(|&number| {
-        let is_outside = |axis: &Axis| {
-            corners(axis).iter().all(|&it| it > number) || corners(axis).iter().all(|&it| it < number)
-        };
-        ![new, old].into_iter().any(|axis| axis.specials.contains(&number) && is_outside(axis))
+        ![new, old].into_iter().any(|axis| axis.specials.contains(&number) && !reaches(axis, number))
     });
+    // A single bin has no corner.
+    numbers.extend((numbers.is_empty() && new.is_numeric()).then_some(0.0));
     numbers.sort_unstable_by(f64::total_cmp);
     numbers.dedup_by(|a, b| {
         [new, old].iter().all(|axis| axis.locate(Spot::Number(*a)) == axis.locate(Spot::Number(*b)))
@@ -184,12 +188,21 @@ fn places(new: &Axis, old: &Axis, name: &str) -> Result<(Vec<Place>, Option<Stri
     };
     let mut places: Vec<Place> = numbers.into_iter().map(on_curve).collect();
 
+    for (at, &code) in new.specials.iter().enumerate() {
+        if !old.specials.contains(&code) && rates(old, code) {
+            places.push((new.node(new.count() + at).to_string(), Spot::Special(at), Spot::Number(code)));
+        }
+    }
+
     let (spots, mut lost) = (old.spots_on(new), Vec::new());
     for (node, spot) in spots.into_iter().enumerate().skip(if old.is_numeric() { old.count() } else { 0 }) {
         match spot {
             spot @ (Spot::Level(_) | Spot::Special(_) | Spot::Missing)
                 if new.locate(spot).0 < new.fitted() =>
             {
+                places.push((old.node(node).to_string(), spot, old.spot(node)));
+            }
+            Spot::Number(code) if reaches(new, code) => {
                 places.push((old.node(node).to_string(), spot, old.spot(node)));
             }
             _ => lost.push(old.node(node).to_string()),
