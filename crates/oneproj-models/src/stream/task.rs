@@ -20,7 +20,7 @@ pub struct Task<'a> {
 
 #[derive(Clone, Debug)]
 pub(super) enum Kind<'a> {
-    Linear(LinearOptions, Constraints<'a>),
+    Linear(LinearOptions, Box<Constraints<'a>>),
     Shape(Box<ShapeOptions>),
     Metric(MetricOptions, Option<Matrix<'a>>),
 }
@@ -28,7 +28,7 @@ pub(super) enum Kind<'a> {
 impl<'a> Task<'a> {
     /// A linear model under `constraints`.
     pub fn linear(options: LinearOptions, constraints: Constraints<'a>) -> Self {
-        Self::of(Kind::Linear(options, constraints))
+        Self::of(Kind::Linear(options, Box::new(constraints)))
     }
 
     /// A shape-constrained model.
@@ -151,8 +151,8 @@ impl<'a> Task<'a> {
                 let moments = || Ok(schema.moments.clone().unwrap_or_default());
                 let free = LinearFormulation::new(options, record, &schema.levels, moments)?;
                 Box::new(match is_final {
-                    true => free.for_rows(schema.rows)?.subject_to(constraints)?,
-                    false => free.subject_to_those_known(constraints)?,
+                    true => free.for_rows(schema.rows)?.subject_to(*constraints)?,
+                    false => free.subject_to_those_known(*constraints)?,
                 })
             }
             Kind::Shape(options) => {
