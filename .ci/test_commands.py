@@ -4,12 +4,15 @@ The command line's own suite runs those that call `oneproj`, and `python/tests/t
 These need `scripts/test` to have run, and the benchmarks need ONEPROJ_SHARED.
 """
 
+import json
 import os
 import re
 import shlex
+import signal
 import site
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -21,6 +24,7 @@ ELSEWHERE = re.compile(r"(oneproj|cat|echo|gzip|head|printf|cargo run --bin onep
 INLINE = re.compile(
     r"`((?:[A-Z_]+=\S+ )*(?:(?:cargo|pip|python3?) |(?:benchmarks|fuzz|\.ci)/run|scripts/)[^`]*)`"
 )
+ROWS = "x,y\n1,1\n2,3\n3,2\n"
 
 
 def commands():
@@ -91,7 +95,7 @@ def test_a_choice_of_tests_runs(command):
 @each("cargo")
 def test_cargo_installs_the_command_line(command, tmp_path):
     run(command, CARGO_INSTALL_ROOT=tmp_path, **UNOPTIMISED)
-    (tmp_path / "rows.csv").write_text("x,y\n1,1\n2,3\n3,2\n")
+    (tmp_path / "rows.csv").write_text(ROWS)
     assert "converged" in run(
         "bin/oneproj shape rows.csv --target y --increasing x -o model --json", tmp_path
     )
@@ -113,6 +117,65 @@ def test_pip_installs_the_package(command, environment):
     fit = "import oneproj; print(oneproj.__file__, oneproj.ShapeRegressor().fit([[1], [2]], [1, 2]).report_.status)"
     origin, status = run(f"bin/python -I -c {shlex.quote(fit)}", environment).split()
     assert Path(origin).is_relative_to(environment) and status == "converged"
+
+
+@pytest.fixture(scope="module")
+def program(environment):
+    """The `oneproj` that pip installs."""
+    if not (environment / "bin/oneproj").exists():
+        run(f"{environment}/bin/pip install .", PYTHONPATH="", **UNOPTIMISED)
+    return environment / "bin/oneproj"
+
+
+@pytest.mark.parametrize(
+    ("script", "code", "words"),
+    [
+        ("$0 shape rows.csv --target y --increasing x -o model --json", 0, '"converged"'),
+        ("$0 linear --no-such-flag", 2, "Usage: oneproj linear"),
+        ("$0 linear rows.csv --target y --require '1 <= x <= 0' -o model", 3, "infeasible"),
+        # Rows without end, under a limit that NumPy and SciPy would not even load in.
+        ("ulimit -d 60000; yes 1,2,3,4 | $0 project psd - --threads 1 -o model", 2, "ulimit -d"),
+    ],
+)
+def test_the_command_that_pip_installs_ends_as_the_binary_does(program, tmp_path, script, code, words):
+    (tmp_path / "rows.csv").write_text(ROWS)
+    done = subprocess.run(
+        ["bash", "-c", script, program],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        timeout=300,
+        check=False,
+    )
+    assert done.returncode == code and words in done.stdout + done.stderr, done
+    assert (tmp_path / "model").exists() == (code == 0)
+
+
+def start(program, words, folder):
+    """With Ctrl-C in force, which a job in the background would have been told to ignore."""
+    command = ["env", "--default-signal=INT", program, *words.split()]
+    return subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE)
+
+
+def test_ctrl_c_ends_the_command_that_pip_installs(program, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    # The pipe opens once the command reads it.
+    with start(program, "project psd pipe -o out.csv", tmp_path) as process, (tmp_path / "pipe").open("w"):
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == -signal.SIGINT
+
+
+def test_ctrl_c_saves_a_fit_of_the_command_that_pip_installs(program, tmp_path):
+    (tmp_path / "rows.csv").write_text(ROWS)
+    endless = "--l2 0.1 --method primal-dual --steps 1000000000000 --max-time 100"
+    with start(program, f"linear rows.csv --target y {endless} -o model --json", tmp_path) as process:
+        # The handler has a thread of this name.
+        while subprocess.call(f"grep -qsx ctrl-c /proc/{process.pid}/task/*/comm", shell=True):
+            assert process.poll() is None
+            time.sleep(0.1)
+        process.send_signal(signal.SIGINT)
+        assert json.load(process.stdout)["status"] == "interrupted" and process.wait() == 130
+    assert (tmp_path / "model").exists()
 
 
 @each("installs")

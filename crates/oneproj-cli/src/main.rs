@@ -1,68 +1,13 @@
-//! The `oneproj` command line: arguments, files and progress. It holds no numerics.
+//! The `oneproj` program.
 
-mod commands;
-mod failure;
-mod fitting;
-mod input;
-mod memory;
-mod output;
-
+use std::env;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
-use oneproj_models::report::text;
+use oneproj_models::memory::Guarded;
 
-use crate::commands::{apply, demo, linear, metric, project, shape, show, validate};
-
-/// Convex learning under hard constraints, with only one projection.
-#[derive(Parser)]
-#[command(name = "oneproj", version, after_help = EXIT_CODES)]
-struct Arguments {
-    #[command(subcommand)]
-    command: Command,
-}
-
-#[derive(Subcommand)]
-enum Command {
-    /// Run the main job on embedded data
-    Demo,
-    /// Fit curves and levels whose shapes hold at every input
-    Shape(Box<shape::Arguments>),
-    /// Fit a linear model whose weights obey linear constraints
-    Linear(Box<linear::Arguments>),
-    /// Learn a distance from labels, triplets or pairs
-    Metric(Box<metric::Arguments>),
-    /// Find the nearest correlation matrix, or the nearest point of another set
-    #[command(subcommand)]
-    Project(Box<project::Set>),
-    /// Predict with a model, or transform rows with a metric
-    Apply(apply::Arguments),
-    /// Describe a model, list the constraints that bind, and export it
-    Show(show::Arguments),
-    /// Set actual against expected, on any rows
-    Validate(validate::Arguments),
-}
-
-const EXIT_CODES: &str = "Exit codes: 0 success, or a limit was reached; 1 diverged, or no feasible point in \
-                          time; 2 bad usage or input; 3 infeasible; 4 unbounded; 130 interrupted.";
+#[global_allocator]
+static ALLOCATOR: Guarded = Guarded(oneproj_cli::on_failed_allocation);
 
 fn main() -> ExitCode {
-    // A file that outgrows its quota is then an error like a full disk, not the end of the process.
-    #[cfg(unix)]
-    let _ = nix::sys::signal::SigSet::from(nix::sys::signal::SIGXFSZ).thread_block();
-    memory::guard();
-    let outcome = match Arguments::parse().command {
-        Command::Demo => demo::run(),
-        Command::Shape(arguments) => shape::run(&arguments),
-        Command::Linear(arguments) => linear::run(&arguments),
-        Command::Metric(arguments) => metric::run(&arguments),
-        Command::Project(set) => project::run(&set),
-        Command::Apply(arguments) => apply::run(&arguments),
-        Command::Show(arguments) => show::run(&arguments),
-        Command::Validate(arguments) => validate::run(&arguments),
-    };
-    outcome.unwrap_or_else(|failure| {
-        output::say(format_args!("error: {failure}"));
-        ExitCode::from(failure::BAD_INPUT)
-    })
+    oneproj_cli::run(env::args_os().collect())
 }

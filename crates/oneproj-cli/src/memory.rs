@@ -6,12 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{panic, process, thread};
 
-use oneproj_models::memory::{Guarded, Limit, Size, resident};
+use oneproj_models::memory::{Limit, Size, resident};
 
 use crate::failure::BAD_INPUT;
-
-#[global_allocator]
-static ALLOCATOR: Guarded = Guarded(|bytes| refuse(bytes as f64));
 
 /// They are found at the start, since finding them takes memory.
 static LIMITS: OnceLock<Vec<Limit>> = OnceLock::new();
@@ -20,6 +17,13 @@ static LIMITS: OnceLock<Vec<Limit>> = OnceLock::new();
 const FILL_RATE: f64 = 4e9;
 /// A limit counts as reached this far before it, which is also more than a thread's stack.
 const MARGIN: f64 = 8e6;
+
+/// For the program's allocator to call. It ends the process if a command is running, and otherwise returns.
+pub fn on_failed_allocation(bytes: usize) {
+    if LIMITS.get().is_some() {
+        refuse(bytes as f64);
+    }
+}
 
 pub fn guard() {
     let limits = LIMITS.get_or_init(Limit::all);

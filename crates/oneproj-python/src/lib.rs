@@ -7,6 +7,7 @@ mod arrays;
 mod boundary;
 mod callbacks;
 mod cells;
+mod command;
 mod data;
 mod fit;
 mod losses;
@@ -26,6 +27,8 @@ mod _core {
     use crate::boundary::Stop;
     #[pymodule_export]
     use crate::cells::typed;
+    #[pymodule_export]
+    use crate::command::run_command;
     #[pymodule_export]
     use crate::fit::{fit_linear, fit_metric, fit_shape, linear_path};
     #[pymodule_export]

@@ -26,6 +26,7 @@ const WINDING_DOWN: Duration = Duration::from_secs(60);
 
 /// Returns only if no run is there to give up. The request then fails as it would without this allocator.
 fn report(bytes: usize) {
+    oneproj_cli::on_failed_allocation(bytes);
     SHORTAGE.store(bytes.max(1), SeqCst);
     let is_heard = (0..LOOKS).any(|_| {
         sleep(PATIENCE / LOOKS);
