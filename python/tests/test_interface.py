@@ -19,9 +19,10 @@ METRIC = (
     "get_metric get_mahalanobis_matrix get_feature_names_out"
 )
 TUPLES = f"{METRIC} predict decision_function score"
+LINEAR = "coef_ coef_names_ standard_errors_ intercept_standard_error_ l1_ path"
 ESTIMATORS = {
-    oneproj.ConstrainedRegressor: f"{SUPERVISED} coef_ coef_names_ standard_errors_ intercept_standard_error_",
-    oneproj.ConstrainedClassifier: f"{SUPERVISED} {CLASSIFIER} coef_ coef_names_ standard_errors_ intercept_standard_error_",
+    oneproj.ConstrainedRegressor: f"{SUPERVISED} {LINEAR}",
+    oneproj.ConstrainedClassifier: f"{SUPERVISED} {CLASSIFIER} {LINEAR}",
     oneproj.ShapeRegressor: f"{SUPERVISED} terms_ rules_",
     oneproj.ShapeClassifier: f"{SUPERVISED} {CLASSIFIER} terms_ rules_",
     oneproj.MetricLearner: f"{METRIC} fit_transform set_output",

@@ -14,6 +14,7 @@ import pytest
 import oneproj
 from oneproj import _core
 from oneproj._ending import conclude, interruptible, stop_on_ctrl_c
+from oneproj._linear import Posed
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="signals and fork")
 
@@ -70,11 +71,11 @@ def test_ctrl_c_reaches_a_run_whose_thread_cannot_handle_it():
     X = np.random.default_rng(0).normal(size=(50, 3))
     estimator = oneproj.ConstrainedRegressor(**ENDLESS)
     (features, response), about = estimator._chunk(X, X[:, 0])
-    arguments = (features, ()), response, about.task.constraints, about.task.options, estimator._settings()
+    posed = Posed(features, (), response, about.task.constraints, about.task.options)
 
     def run():
         with stop_on_ctrl_c() as stop:
-            _core.fit_linear(stop, *arguments, None)
+            _core.fit_linear(stop, posed, estimator._settings(), None)
 
     interrupt(run)
     assert signal.set_wakeup_fd(-1) == -1

@@ -28,7 +28,8 @@ pub struct PyLinear<'py> {
     categorical: Vec<String>,
     response: PyResponse<'py>,
     constraints: PyConstraints<'py>,
-    options: Json<LinearOptions>,
+    /// Read later, or the derived conversion would hide what is wrong with them.
+    options: Bound<'py, PyAny>,
 }
 
 impl PyLinear<'_> {
@@ -39,7 +40,7 @@ impl PyLinear<'_> {
         solve: impl FnOnce(LinearProblem) -> oneproj_models::Result<T> + Send,
     ) -> PyResult<T> {
         let (response, constraints) = (self.response.borrowed()?, self.constraints.borrowed()?);
-        let (options, categorical) = (self.options.0, &self.categorical);
+        let (options, categorical) = (self.options.extract::<Json<LinearOptions>>()?.0, &self.categorical);
         match &self.inputs {
             Inputs::Numbers(features) => {
                 let features = features.borrowed()?;

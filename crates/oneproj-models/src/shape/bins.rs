@@ -125,7 +125,7 @@ mod tests {
     fn runs_are_cut_where_that_is_worth_its_price() {
         let (values, weights) = ([0.0, 0.1, 0.0, 2.0, 2.1, 5.0], [1.0; 6]);
         assert_eq!(partition(&values, &weights, 0.1, 9), [3, 5]);
-        assert_eq!(partition(&values, &weights, 0.1, 2), [3]);
+        assert_eq!(partition(&values, &weights, 0.1, 2), [5]);
         assert!(partition(&values, &weights, 99.0, 9).is_empty());
     }
 

@@ -1,15 +1,18 @@
-//! Newton's step by coordinate descent on a [working set](super::working_set), and its certificate.
+//! Steps by coordinate descent, on a [working set](super::working_set) or on the [dual](super::dual), and their certificates.
 
 use super::certificate::Bound;
 use super::estimate::Estimate;
-use super::state::Newton;
+use super::state::{Incumbent, Landmark, Newton};
 use super::trial::{Halt, Kind, Trial};
 use crate::context::Stopped;
 use crate::cost;
-use crate::linalg::vector::{difference, max_abs};
+use crate::linalg::Preconditioner;
+use crate::linalg::vector::{difference, is_finite, max_abs};
+use crate::report::Status;
 use crate::run::{Run, timed};
 use crate::subproblem::coordinate::Effort;
 use crate::subproblem::rounding::make_feasible;
+use crate::subproblem::{Projection, Support};
 
 /// The share of the objective below which a coordinate's gain is the square of rounding.
 const NOISE: f64 = 1e-26;
@@ -19,6 +22,10 @@ const DUST: f64 = 1e-18;
 const NEAR: f64 = 0.3;
 /// The passes that one subproblem may cost before the data are consulted again.
 const MOST_PASSES: f64 = 100.0;
+/// The looks at the dual's gap that may pass without its halving.
+const MOST_IDLE: u32 = 20;
+/// The share of the tolerance that this gap must reach under constraints. The rest is for the projection to spend.
+const BEFORE_PROJECTING: f64 = 0.1;
 
 impl Newton<'_> {
     /// Minimises the model, as far as that can help to reach the gap `goal`.
@@ -135,5 +142,79 @@ impl Newton<'_> {
         let correction = objective.correct(&step, &mut residual, &mut run.context)?;
         let slack = separable.slacks(point, &multipliers).sum();
         Ok(certifier.bound(iterate, slack, correction, &residual, &separable.terms))
+    }
+
+    /// Raises the lower bound, and looks at the weights that it gives.
+    pub(super) fn ascend(&mut self, run: &mut Run) -> Result<(), Halt> {
+        let Some(dual) = &mut self.dual else { return Ok(()) };
+        let work = timed(&mut run.phases.repair, || dual.ascend(self.plan.pass(), &mut run.context))?;
+        let (point, bound) = dual.primal();
+        self.plan.spend(work + 2.0 * self.plan.pass());
+        if !is_finite(&point) {
+            return Ok(self.generalise(run)?);
+        }
+        self.iterate = self.evaluate(point, 0.0, run)?;
+        let value = self.iterate.evaluation.value;
+        self.improve_bound(Some(Bound::floor(bound)));
+        let mut gap = (value - bound).abs();
+        let is_free = self.region.projector().is_some_and(|it| it.constraints.len() == 0);
+        let aim = self.allowance() * if is_free { 1.0 } else { BEFORE_PROJECTING };
+        if is_free {
+            let (point, evaluation) = (self.iterate.point.clone(), Some(self.iterate.evaluation));
+            Incumbent { point, evaluation, multipliers: Vec::new() }.offer(&mut self.incumbent);
+        } else {
+            // Outside the set, the value can meet the bound by chance.
+            gap += self.support().map_or(0.0, |(_, _, support)| support.complementarity);
+            if gap <= aim {
+                gap = gap.max(self.project_primal(run)? - bound);
+            }
+        }
+        if self.is_optimal(&self.incumbent) {
+            return Err(Halt::With(Status::Converged));
+        }
+
+        // The gap falls as the slopes' steps do, and the sweeps measure the squares of those.
+        let share = (0.4 * aim / gap).powi(2).clamp(1e-3, 0.2);
+        self.dual.iter_mut().for_each(|dual| dual.goal *= share);
+        self.landmark = match gap < 0.5 * self.landmark.gap {
+            true => Landmark { gap, value, idle: 0 },
+            false => Landmark { idle: self.landmark.idle + 1, ..self.landmark },
+        };
+        if self.landmark.idle >= MOST_IDLE || self.plan.has_cost_a_factor() {
+            self.generalise(run)?;
+        }
+        Ok(())
+    }
+
+    /// Hands the dual's multipliers to the projector. Returns the ridge's norm, their normal, and how they suit the iterate.
+    fn support(&mut self) -> Option<(Preconditioner, Vec<f64>, Support)> {
+        let (dual, projector, point) = (self.dual.as_ref()?, self.region.projector()?, &self.iterate.point);
+        let (mut diagonal, mut normal) = (dual.moduli.clone(), vec![0.0; point.len()]);
+        diagonal.resize(point.len(), 1.0);
+        projector.multipliers_mut().copy_from_slice(dual.multipliers());
+        let preconditioner = Preconditioner::diagonal(&diagonal);
+        let support = projector.support(&preconditioner, point, &mut normal);
+        Some((preconditioner, normal, support))
+    }
+
+    /// Offers the end of the exact step that the dual's multipliers began, and returns its value.
+    pub(super) fn project_primal(&mut self, run: &mut Run) -> Result<f64, Halt> {
+        let (Some((preconditioner, normal, _)), Some(projector)) = (self.support(), self.region.projector())
+        else {
+            return Ok(f64::INFINITY);
+        };
+        let (mut point, gradient) =
+            (self.iterate.point.clone(), normal.iter().map(|entry| -entry).collect::<Vec<_>>());
+        run.projections += 1;
+        match timed(&mut run.phases.projection, || {
+            projector.project(&preconditioner, &mut point, &gradient, &run.context)
+        })? {
+            Projection::Exact => {}
+            Projection::Empty { .. } | Projection::Inexact => return Ok(f64::INFINITY),
+        }
+        let (evaluation, multipliers) =
+            (self.evaluate(point.clone(), 0.0, run)?.evaluation, self.multipliers());
+        Incumbent { point, evaluation: Some(evaluation), multipliers }.offer(&mut self.incumbent);
+        Ok(evaluation.value)
     }
 }

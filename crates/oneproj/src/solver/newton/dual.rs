@@ -9,24 +9,15 @@
 //! That is a quadratic under bounds, for [coordinate descent](crate::subproblem::coordinate). Its value is a lower
 //! bound, the weights are `-(X' a + A' y) / l2`, and the intercept is the multiplier of the sum.
 
-use super::certificate::Bound;
-use super::state::{Incumbent, Landmark, Newton};
-use super::trial::Halt;
-use crate::context::Context;
-use crate::linalg::vector::{dot, is_finite};
-use crate::linalg::{Preconditioner, SparseRows};
+use crate::context::{Context, Stopped};
+use crate::linalg::SparseRows;
+use crate::linalg::vector::dot;
 use crate::objective::Kinks;
-use crate::report::Status;
-use crate::run::{Run, timed};
+use crate::subproblem::Constraints;
 use crate::subproblem::coordinate::{Block, CoordinateDescent, Effort, Term};
-use crate::subproblem::{Constraints, Projection, Support};
 
 /// The passes that the sweeps may cost between two looks at the gap.
 const MOST_PASSES: f64 = 20.0;
-/// The looks that may pass without the gap halving.
-const MOST_IDLE: u32 = 20;
-/// The share of the tolerance that the gap must reach under constraints. The rest is for the projection to spend.
-const BEFORE_PROJECTING: f64 = 0.1;
 /// The share by which the penalty on the sum stiffens a typical slope. So many slopes make a small one do.
 const STIFFENING: f64 = 0.05;
 
@@ -39,8 +30,9 @@ pub struct Dual {
     /// The factor on the sum of the slopes, if there is an intercept.
     root: Option<f64>,
     /// The ridge on each weight.
-    moduli: Vec<f64>,
-    goal: f64,
+    pub moduli: Vec<f64>,
+    /// The progress of a sweep at which the next look at the gap is due.
+    pub goal: f64,
 }
 
 impl Dual {
@@ -83,7 +75,7 @@ impl Dual {
     }
 
     /// The weights and any intercept, and a lower bound on the objective.
-    fn primal(&self) -> (Vec<f64>, f64) {
+    pub fn primal(&self) -> (Vec<f64>, f64) {
         let (mut duals, count) = (self.descent.point().to_vec(), self.kinks.len());
         let weights = self
             .descent
@@ -116,8 +108,13 @@ impl Dual {
         (point, -0.5 * square - sum - f64::EPSILON * (duals.len() as f64).sqrt() * size)
     }
 
+    /// Those of the constraints.
+    pub fn multipliers(&self) -> &[f64] {
+        &self.descent.point()[self.kinks.len()..]
+    }
+
     /// Sweeps until the goal is met or the next look is due, and returns the work.
-    fn ascend(&mut self, pass: f64, context: &mut Context) -> Result<f64, Halt> {
+    pub fn ascend(&mut self, pass: f64, context: &mut Context) -> Result<f64, Stopped> {
         let (effort, before) =
             (Effort { goal: self.goal, noise: 0.0, spare: 0.0, most: MOST_PASSES * pass }, self.descent.work);
         self.goal = self.descent.minimise(&effort, context)?;
@@ -127,80 +124,4 @@ impl Dual {
 
 fn middle(term: Term) -> f64 {
     0.5 * (term.lower + term.upper)
-}
-
-impl Newton<'_> {
-    /// Raises the lower bound, and looks at the weights that it gives.
-    pub(super) fn ascend(&mut self, run: &mut Run) -> Result<(), Halt> {
-        let Some(dual) = &mut self.dual else { return Ok(()) };
-        let work = timed(&mut run.phases.repair, || dual.ascend(self.plan.pass(), &mut run.context))?;
-        let (point, bound) = dual.primal();
-        self.plan.spend(work + 2.0 * self.plan.pass());
-        if !is_finite(&point) {
-            return Ok(self.generalise(run)?);
-        }
-        self.iterate = self.evaluate(point, 0.0, run)?;
-        let value = self.iterate.evaluation.value;
-        self.improve_bound(Some(Bound::floor(bound)));
-        let mut gap = (value - bound).abs();
-        let is_free = self.region.projector().is_some_and(|it| it.constraints.len() == 0);
-        let aim = self.allowance() * if is_free { 1.0 } else { BEFORE_PROJECTING };
-        if is_free {
-            let (point, evaluation) = (self.iterate.point.clone(), Some(self.iterate.evaluation));
-            Incumbent { point, evaluation, multipliers: Vec::new() }.offer(&mut self.incumbent);
-        } else {
-            // Outside the set, the value can meet the bound by chance.
-            gap += self.support().map_or(0.0, |(_, _, support)| support.complementarity);
-            if gap <= aim {
-                gap = gap.max(self.project_primal(run)? - bound);
-            }
-        }
-        if self.is_optimal(&self.incumbent) {
-            return Err(Halt::With(Status::Converged));
-        }
-
-        // The gap falls as the slopes' steps do, and the sweeps measure the squares of those.
-        let share = (0.4 * aim / gap).powi(2).clamp(1e-3, 0.2);
-        self.dual.iter_mut().for_each(|dual| dual.goal *= share);
-        self.landmark = match gap < 0.5 * self.landmark.gap {
-            true => Landmark { gap, value, idle: 0 },
-            false => Landmark { idle: self.landmark.idle + 1, ..self.landmark },
-        };
-        if self.landmark.idle >= MOST_IDLE || self.plan.has_cost_a_factor() {
-            self.generalise(run)?;
-        }
-        Ok(())
-    }
-
-    /// Hands the dual's multipliers to the projector. Returns the ridge's norm, their normal, and how they suit the iterate.
-    fn support(&mut self) -> Option<(Preconditioner, Vec<f64>, Support)> {
-        let (dual, projector, point) = (self.dual.as_ref()?, self.region.projector()?, &self.iterate.point);
-        let (mut diagonal, mut normal) = (dual.moduli.clone(), vec![0.0; point.len()]);
-        diagonal.resize(point.len(), 1.0);
-        projector.multipliers_mut().copy_from_slice(&dual.descent.point()[dual.kinks.len()..]);
-        let preconditioner = Preconditioner::diagonal(&diagonal);
-        let support = projector.support(&preconditioner, point, &mut normal);
-        Some((preconditioner, normal, support))
-    }
-
-    /// Offers the end of the exact step that the dual's multipliers began, and returns its value.
-    pub(super) fn project_primal(&mut self, run: &mut Run) -> Result<f64, Halt> {
-        let (Some((preconditioner, normal, _)), Some(projector)) = (self.support(), self.region.projector())
-        else {
-            return Ok(f64::INFINITY);
-        };
-        let (mut point, gradient) =
-            (self.iterate.point.clone(), normal.iter().map(|entry| -entry).collect::<Vec<_>>());
-        run.projections += 1;
-        match timed(&mut run.phases.projection, || {
-            projector.project(&preconditioner, &mut point, &gradient, &run.context)
-        })? {
-            Projection::Exact => {}
-            Projection::Empty { .. } | Projection::Inexact => return Ok(f64::INFINITY),
-        }
-        let (evaluation, multipliers) =
-            (self.evaluate(point.clone(), 0.0, run)?.evaluation, self.multipliers());
-        Incumbent { point, evaluation: Some(evaluation), multipliers }.offer(&mut self.incumbent);
-        Ok(evaluation.value)
-    }
 }
