@@ -29,7 +29,7 @@ ROWS = "x,y\n1,1\n2,3\n3,2\n"
 
 def commands():
     found = set()
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *ROOT.glob("docs/**/*.md")]:
         parts = page.read_text().replace("\\\n", " ").split("```")
         found.update(INLINE.findall(" ".join(parts[::2]).replace("\n", " ")))
         for language, *lines in (block.splitlines() for block in parts[1::2]):
@@ -69,13 +69,13 @@ UNOPTIMISED = {"CARGO_PROFILE_RELEASE_OPT_LEVEL": 0, "CARGO_TARGET_DIR": TARGET 
 
 def test_no_command_is_left_out():
     left = {command for command in commands() if not any(re.match(kind, command) for kind in KINDS.values())}
-    # These two are what runs this.
-    assert left == {".ci/run", "scripts/test"}
+    # The first two are what runs this. The last checks its own result, and would need one more whole build, with Zig.
+    assert left == {".ci/run", "scripts/test", "scripts/build-wheel"}
 
 
 @each("benchmark")
 def test_a_benchmark_runs_on_small_problems(command, tmp_path):
-    command = re.sub(r"docs/(\S+)", rf"{tmp_path}/\1", command)
+    command = re.sub(r"docs/benchmarks/(\S+)", rf"{tmp_path}/\1", command)
     assert run(f"{command} --quick", ONEPROJ_BUILD=TARGET / "debug")
 
 
@@ -83,7 +83,7 @@ def test_a_benchmark_runs_on_small_problems(command, tmp_path):
 def test_an_example_runs(command, tmp_path):
     # Cargo would build it anew, without the features that only the rest of the workspace asks for.
     name, *arguments = (word for word in shlex.split(command)[3:] if word != "--")
-    (tmp_path / "docs").mkdir()
+    (tmp_path / "docs/benchmarks").mkdir(parents=True)
     assert run(shlex.join([str(TARGET / "debug/examples" / name), *arguments, "--quick"]), tmp_path)
 
 

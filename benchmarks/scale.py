@@ -1,4 +1,4 @@
-"""The figures of docs/scale.md.
+"""Measures streams and clusters.
 
 `memory`   the peak memory of generated CSV files that stream through the command line
 `cluster`  the time of a fit on one and on two of Dask's workers

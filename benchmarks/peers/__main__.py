@@ -41,6 +41,8 @@ PACKAGES = [
 HEADLINE = [*problems.FILED, "2^12 lattice"]
 # A peer always gets this long, even when another has been faster.
 LEAST_CAP = 2.0
+# The fastest so many peers are listed, where all solve the same problem.
+LISTED = 2
 
 
 def cases(scale: float) -> dict[str, Callable[[], Case]]:
@@ -74,7 +76,7 @@ def cells(run: Run, ours: float) -> list[str]:
     return [taken, megabytes, score.quality or figure(score.gap), figure(score.violation), lead]
 
 
-def compare(case: Case, oneproj: Oneproj, cap: float, repeats: int) -> dict[str, Run]:
+def compare(case: Case, oneproj: Oneproj, cap: float, repeats: int, lists_all: bool) -> dict[str, Run]:
     """Print the rows of one problem. Once a peer has reached the gap, no other needs longer to lose to it."""
     case.prepare(oneproj)
     runs = {"oneproj": run_ours(case, oneproj, repeats)}
@@ -85,9 +87,11 @@ def compare(case: Case, oneproj: Oneproj, cap: float, repeats: int) -> dict[str,
         print("| | oneproj from Python |", " | ".join(cells(whole, seconds)[:-1]), "| |")
     for name, peer in case.peers().items():
         run = runs[name] = run_peer(case, peer, cap, repeats)
-        print(f"| | {name} |", " | ".join(cells(run, seconds)), "|", flush=True)
         if run.seconds is not None and score.gap is not None:
             cap = min(cap, max(run.seconds, LEAST_CAP))
+    ranked = sorted(list(runs)[1:], key=lambda name: (runs[name].seconds or math.inf, not runs[name].cap))
+    for name in ranked if lists_all or score.gap is None else ranked[:LISTED]:
+        print(f"| | {name} |", " | ".join(cells(runs[name], seconds)), "|", flush=True)
     return runs
 
 
@@ -95,6 +99,7 @@ def main() -> int:
     parser = parser_of("peers", __doc__)
     parser.add_argument("--cap", type=float, default=60, help="the most seconds that a peer gets")
     parser.add_argument("--only", nargs="+", metavar="PROBLEM", help=", ".join(cases(1)))
+    parser.add_argument("--all", action="store_true", help="list every peer, not only the two fastest")
     parser.add_argument("--plot", type=Path, help="draw the gap against time for the first four problems")
     arguments = parser.parse_args()
     chosen = cases(0.05 if arguments.quick else 1)
@@ -111,7 +116,7 @@ def main() -> int:
     for name in arguments.only or chosen:
         with tempfile.TemporaryDirectory() as scratch, threadpool_limits(1):
             case, oneproj = chosen[name](), Oneproj(Path(scratch))
-            runs = compare(case, oneproj, cap, repeats)
+            runs = compare(case, oneproj, cap, repeats, arguments.all)
             ours = runs.pop("oneproj")
             seconds, score = ours.trace[0]
             if not (

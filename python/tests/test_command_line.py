@@ -120,7 +120,8 @@ def test_the_manual_lists_the_flags_that_exist(command_line):
 
     commands = ["demo", "linear", "shape", "metric", "apply", "show", "validate"]
     commands += [f"project {name}" for name in ["psd", "correlation", "spectral-ball", "polytope"]]
-    manual = (Path(__file__).parents[2] / "docs/cli.md").read_text()
+    pages = (page.read_text() for page in Path(__file__).parents[2].glob("docs/*.md"))
+    manual = re.sub(r"cargo [^`\n]*", "", "\n".join(pages))
     assert flags(manual) == flags(" ".join(command_line(*words.split(), "--help") for words in commands))
 
 

@@ -8,7 +8,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 PAGES = [
     page
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
     if "```python\n" in page.read_text()
 ]
 
@@ -16,7 +16,8 @@ PAGES = [
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_python_of_a_page_runs_in_order(page, tmp_path, monkeypatch, command_line):
     matplotlib.use("agg")
-    (tmp_path / "crates").symlink_to(ROOT / "crates")
+    for folder in ["crates", "examples"]:
+        (tmp_path / folder).symlink_to(ROOT / folder)
     monkeypatch.chdir(tmp_path)
     census = ["crates/oneproj-cli/data/census-train.csv", "--target", "income", "--loss", "logistic"]
     command_line("linear", *census, "-o", "income.safetensors")

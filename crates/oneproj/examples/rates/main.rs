@@ -1,7 +1,7 @@
 //! Measures the error of each method against its steps, and draws the plot in the manual.
 //!
 //! ```text
-//! cargo run --example rates -- docs/rates.svg
+//! cargo run --example rates -- docs/benchmarks/rates.svg
 //! ```
 //!
 //! It fails if a slope misses what the method's theorem leads one to expect. With `--quick` after the file,

@@ -7,7 +7,8 @@ use crate::support::{Folder, csv, npy, sample};
 
 const ROWS: usize = 120;
 const WIDTH: usize = 64;
-const DEMO_DATA: &str = "crates/oneproj-cli/data";
+/// The folders of data that ship with the repository.
+const SHIPPED: [&str; 2] = ["crates/oneproj-cli/data", "examples/data"];
 
 /// Writes the input that `word` names, if it names one.
 pub fn provide(folder: &Folder, word: &str) {
@@ -39,13 +40,13 @@ pub fn provide(folder: &Folder, word: &str) {
             let triplet = |row: usize| [0, 3, 1].map(|ahead| ((row + ahead) % ROWS) as f64);
             folder.write(word, csv("anchor,positive,negative", (0..ROWS).map(triplet)));
         }
-        _ if word.starts_with(DEMO_DATA) => {
-            fs::create_dir_all(folder.path(DEMO_DATA)).unwrap();
-            for entry in fs::read_dir(root().join(DEMO_DATA)).unwrap().map(Result::unwrap) {
-                fs::copy(entry.path(), folder.path(DEMO_DATA).join(entry.file_name())).unwrap();
+        _ => {
+            let Some(data) = SHIPPED.into_iter().find(|data| word.starts_with(data)) else { return };
+            fs::create_dir_all(folder.path(data)).unwrap();
+            for entry in fs::read_dir(root().join(data)).unwrap().map(Result::unwrap) {
+                fs::copy(entry.path(), folder.path(data).join(entry.file_name())).unwrap();
             }
         }
-        _ => {}
     }
 }
 

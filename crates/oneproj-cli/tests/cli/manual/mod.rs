@@ -41,14 +41,18 @@ fn commands(page: &str) -> Vec<String> {
     commands
 }
 
+fn pages(folder: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let found = paths.flat_map(|path| if path.is_dir() { pages(&path) } else { vec![path] });
+    found.filter(|path| path.extension() == Some("md".as_ref())).collect()
+}
+
 #[test]
 fn every_command_in_the_manual_runs() {
-    let pages = fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
     let binary = Path::new(env!("CARGO_BIN_EXE_oneproj"));
     let path = format!("{}:{}", binary.parent().unwrap().display(), env::var("PATH").unwrap());
     let (mut count, mut failures) = (0, Vec::new());
-    for page in pages.filter(|page| page.extension() == Some("md".as_ref())).chain([root().join("README.md")])
-    {
+    for page in pages(&root().join("docs")).into_iter().chain([root().join("README.md")]) {
         let commands = commands(&fs::read_to_string(&page).unwrap());
         count += commands.iter().filter(|line| calls_oneproj(line)).count();
         let (folder, script) = (Folder::with(""), commands.join("\n"));
