@@ -14,6 +14,8 @@ COLOURS = {
     "cvxpy": "#7a7a7a",
     "Clarabel": "#d1603d",
     "OSQP": "#3f9c5a",
+    "PIQP": "#c99a1e",
+    "DAQP": "#2aa5b0",
     "glum": "#9157b0",
 }
 
