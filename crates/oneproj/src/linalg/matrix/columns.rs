@@ -70,6 +70,17 @@ impl Matrix<'_> {
         }
     }
 
+    /// The entries of a square of this `side` whose first rows and columns are this dense square. The others mean
+    /// nothing. It grows in place, since fresh pages cost more than moving the rows does.
+    pub(crate) fn bordered(self, side: usize) -> Vec<f64> {
+        let mut values = self.values.into_owned();
+        values.resize(side * side, 0.0);
+        (0..self.rows)
+            .rev()
+            .for_each(|row| values.copy_within(row * self.cols..(row + 1) * self.cols, row * side));
+        values
+    }
+
     /// Each row, followed by the row of `other` that `which` names for it.
     pub(crate) fn beside(&self, other: &Matrix, which: &[usize]) -> Matrix<'static> {
         let mut rows = SparseRows::default();

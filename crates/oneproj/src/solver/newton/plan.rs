@@ -104,12 +104,13 @@ impl Plan {
             && (cost::COORDINATES_PER_ROW * bounded >= self.dim || is_slow || (is_wide && rows > 0))
     }
 
-    /// Gives `tier` the first turn. On a path, a quadratic's exact Hessian serves so many steps that it pays.
+    /// Gives `tier` the first turn. A quadratic's exact Hessian pays on a path, and where it costs no more than a sample may.
     pub fn specialise(&mut self, tier: Tier, batch: Option<usize>, is_path: bool) {
         self.general = Some((self.tier, self.rows));
         self.tier = tier;
         if batch.is_none() {
-            let may_sample = !(self.profile.is_kinked || (is_path && self.profile.is_quadratic));
+            let pays = is_path || self.gram() <= cost::PASSES_FOR_A_SAMPLE * self.pass();
+            let may_sample = !(self.profile.is_kinked || (pays && self.profile.is_quadratic));
             // Far from the optimum a rough Hessian does as well as any, and it tells which columns need a better one.
             self.is_pilot = may_sample && !is_path && self.sample_for(self.dim, cost::PILOT).is_some();
             self.rows = self

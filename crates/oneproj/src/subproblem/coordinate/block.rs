@@ -40,15 +40,13 @@ impl Block {
         self.columns.append(&more.columns);
         self.shift.extend(more.shift);
         let (count, old) = (self.len(), self.gram.take().filter(|_| self.suits_gram()));
-        let Some((old, columns)) = old.as_ref().and_then(Matrix::as_dense).zip(self.columns.as_dense())
-        else {
+        let Some((old, columns)) = old.zip(self.columns.as_dense()) else {
             return;
         };
-        let mut values = vec![0.0; count * count];
+        let mut values = old.bordered(count);
         let gram = MatMut::from_column_major_slice_mut(&mut values, count, count);
-        let (mut left, mut right) = gram.split_at_col_mut(known);
+        let (left, mut right) = gram.split_at_col_mut(known);
         multiply(right.as_mut(), columns, columns.get(known.., ..).transpose(), threads);
-        left.as_mut().get_mut(..known, ..).copy_from(old.transpose());
         left.get_mut(known.., ..).copy_from(right.as_ref().get(..known, ..).transpose());
         self.gram = Some(Matrix::dense_unchecked(count, values));
     }

@@ -46,11 +46,10 @@ impl AugmentedHessian {
     /// Entry `at` of `K s`, from the `image` of `s` and that entry of `s`.
     #[inline(always)]
     pub fn slope(&self, at: usize, step: f64, image: &Image) -> f64 {
-        let own = self
-            .block
-            .shift
-            .get(at)
-            .map_or(0.0, |shift| shift * step + self.block.slope(at, &image.of_block));
+        let own = match self.block.shift.get(at) {
+            Some(shift) => shift * step + self.block.slope(at, &image.of_block),
+            None => 0.0,
+        };
         if self.rows() > 0 { own + self.links.dot_row(at, &image.of_rows) } else { own }
     }
 
