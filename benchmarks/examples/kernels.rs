@@ -67,10 +67,14 @@ impl Roof {
 /// The seconds of a logistic model's gradient, and of its Hessian as a dense matrix.
 fn derivatives(features: Matrix, context: &mut Context) -> Result<[f64; 2]> {
     let labels: Vec<_> = (0..features.rows()).map(|_| context.normal().signum()).collect();
-    let (point, mut gradient) = (vec![0.01; features.cols()], vec![0.0; features.cols()]);
+    let (mut point, mut gradient) = (vec![0.01; features.cols()], vec![0.0; features.cols()]);
     let mut objective = Linear::new(features, &labels, Loss::Logistic)?;
     let oneproj::Structure::SecondOrder(curved) = objective.structure() else { unreachable!() };
-    let pass = time(|| curved.evaluate(&point, 0.0, &mut gradient, context));
+    let pass = time(|| {
+        // The objective remembers its last point.
+        point[0] += 0.01;
+        curved.evaluate(&point, 0.0, &mut gradient, context)
+    });
     Ok([pass, time(|| curved.hessian(true, None, context))])
 }
 

@@ -9,9 +9,9 @@ use faer::Mat;
 use super::hessian::AugmentedHessian;
 use crate::context::Context;
 use crate::cost::{self, BLOCKED, VECTOR};
-use crate::linalg::blocks::{column_products, row_products};
+use crate::linalg::blocks::{self, column_products, row_products};
 use crate::linalg::vector::{add_scaled, dot};
-use crate::linalg::{Matrix, Preconditioner, RIDGE, SparseRows};
+use crate::linalg::{Matrix, Preconditioner, RIDGE, SparseRows, Threads};
 
 /// The least ridge, as a share of the diagonal. On a singular face, six digits are left for the steps that follow a block.
 const LEAST_RIDGE: f64 = 1e-10;
@@ -21,16 +21,15 @@ const INDEPENDENT: f64 = 1e-13;
 pub struct Face {
     pub members: Vec<usize>,
     factor: Preconditioner,
-    /// `S`, and the factor on each of its rows.
-    span: Option<(Matrix<'static>, Vec<f64>)>,
+    /// The factor on each row of `S`, if the equations are solved in the span.
+    span: Option<Vec<f64>>,
 }
 
 impl Face {
     /// The cost of the factor, and whether it is that of the span.
     pub fn cost(hessian: &AugmentedHessian, members: &[usize]) -> (f64, bool) {
         let (block, count) = (&hessian.block, members.len());
-        let length = |&at: &usize| if at < block.len() { block.columns.row(at).values.len() } else { 0 };
-        let (entries, rows) = (members.iter().map(length).sum(), block.columns.cols() + hessian.rows());
+        let (entries, rows) = (hessian.entries(members), hessian.height());
         let factor = |side: usize| match side as f64 {
             _ if side > cost::MOST_DENSE => f64::INFINITY,
             side => BLOCKED * side.powi(3) / 4.0 + 2.0 * side * side,
@@ -48,8 +47,7 @@ impl Face {
             Some(gram) => (Self::within(gram, &hessian.links, &members), None),
             None if Self::cost(hessian, &members).1 => {
                 let factors: Vec<f64> = members.iter().map(|&at| ridge(at).sqrt().recip()).collect();
-                let columns = Self::columns(hessian, &members, &factors);
-                (column_products(&columns, threads), Some((columns, factors)))
+                (Self::in_span(hessian, &members, &factors, threads), Some(factors))
             }
             None => (row_products(&Self::columns(hessian, &members, &vec![1.0; count]), threads), None),
         };
@@ -77,41 +75,55 @@ impl Face {
 
     /// The members' columns of `R` over those of `B`, as rows, times their `factors`.
     fn columns(hessian: &AugmentedHessian, members: &[usize], factors: &[f64]) -> Matrix<'static> {
-        let (columns, links) = (&hessian.block.columns, &hessian.links);
-        let (height, own) = (columns.cols(), |at: usize| (at < columns.rows()).then(|| columns.row(at)));
+        let (columns, height) = (&hessian.block.columns, hessian.height());
         if columns.is_sparse() {
             let mut rows = SparseRows::default();
             for (&at, factor) in members.iter().zip(factors) {
-                let linked = links.row(at).entries().map(|(row, value)| (height + row, value));
-                let entries = own(at).into_iter().flat_map(|column| column.entries()).chain(linked);
-                rows.push_row(entries.map(|(row, value)| (row, factor * value)));
+                let own = (at < columns.rows()).then(|| columns.row(at).entries()).into_iter().flatten();
+                let linked =
+                    hessian.links.row(at).entries().map(|(row, value)| (columns.cols() + row, value));
+                rows.push_row(own.chain(linked).map(|(row, value)| (row, factor * value)));
             }
-            return rows.finish(height + links.cols());
+            return rows.finish(height);
         }
-        let mut values = vec![0.0; members.len() * (height + links.cols())];
-        for ((&at, &factor), out) in members.iter().zip(factors).zip(values.chunks_mut(height + links.cols()))
-        {
-            own(at).into_iter().for_each(|column| column.add_to(factor, out));
-            links.row(at).add_to(factor, &mut out[height..]);
+        let mut values = vec![0.0; members.len() * height];
+        for ((&at, &factor), out) in members.iter().zip(factors).zip(values.chunks_mut(height)) {
+            hessian.add_column(at, factor, out);
         }
-        Matrix::dense_unchecked(height + links.cols(), values)
+        Matrix::dense_unchecked(height, values)
     }
 
-    /// Applies the inverse of the Hessian.
-    pub fn solve(&self, vector: &mut [f64]) {
-        let Some((columns, factors)) = &self.span else { return self.factor.solve(vector) };
-        let scale =
-            |vector: &mut [f64]| vector.iter_mut().zip(factors).for_each(|(value, factor)| *value *= factor);
-        let mut image = vec![0.0; columns.cols()];
-        scale(vector);
-        columns.add_rows(0..vector.len(), vector, &mut image);
+    /// `S' S`. Dense columns may be as large as the data, so they are not copied whole.
+    fn in_span(
+        hessian: &AugmentedHessian,
+        members: &[usize],
+        factors: &[f64],
+        threads: &Threads,
+    ) -> Mat<f64> {
+        if hessian.block.columns.is_sparse() {
+            return column_products(&Self::columns(hessian, members, factors), threads);
+        }
+        blocks::gram(hessian.height(), members.len(), threads, |place, out: &mut [f64]| {
+            out.fill(0.0);
+            hessian.add_column(members[place], factors[place], out);
+        })
+    }
+
+    /// Applies the inverse of the `hessian` that it was made from.
+    pub fn solve(&self, hessian: &AugmentedHessian, vector: &mut [f64]) {
+        let Some(factors) = &self.span else { return self.factor.solve(vector) };
+        let (mut image, each) = (vec![0.0; hessian.height()], || self.members.iter().zip(factors));
+        for ((&at, factor), value) in each().zip(&*vector) {
+            hessian.add_column(at, factor * factor * value, &mut image);
+        }
         self.factor.solve(&mut image);
-        vector.iter_mut().enumerate().for_each(|(at, value)| *value -= columns.dot_row(at, &image));
-        scale(vector);
+        for ((&at, factor), value) in each().zip(vector) {
+            *value = factor * factor * (*value - hessian.dot_column(at, &image));
+        }
     }
 
-    pub fn solve_cost(&self) -> f64 {
-        let of_span = self.span.as_ref().map_or(0, |(columns, _)| 2 * columns.stored());
+    pub fn solve_cost(&self, hessian: &AugmentedHessian) -> f64 {
+        let of_span = if self.span.is_some() { 2 * hessian.entries(&self.members) } else { 0 };
         VECTOR * (self.factor.scales.len().pow(2) + of_span) as f64
     }
 }

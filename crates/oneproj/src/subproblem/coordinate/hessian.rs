@@ -34,6 +34,33 @@ impl AugmentedHessian {
         self.links.cols()
     }
 
+    /// The length of a column of `R` over one of `B`.
+    pub fn height(&self) -> usize {
+        self.block.columns.cols() + self.rows()
+    }
+
+    /// The entries of `R` in the columns of these `members`.
+    pub fn entries(&self, members: &[usize]) -> usize {
+        let own = members.iter().filter(|&&at| at < self.block.len());
+        own.map(|&at| self.block.columns.row(at).values.len()).sum()
+    }
+
+    /// `sum += factor * column`, for column `at` of `R` over `B`.
+    pub fn add_column(&self, at: usize, factor: f64, sum: &mut [f64]) {
+        let (above, below) = sum.split_at_mut(self.block.columns.cols());
+        if at < self.block.len() {
+            self.block.columns.add_row(at, factor, above);
+        }
+        self.links.add_row(at, factor, below);
+    }
+
+    /// The product of that column and `vector`.
+    pub fn dot_column(&self, at: usize, vector: &[f64]) -> f64 {
+        let (above, below) = vector.split_at(self.block.columns.cols());
+        let own = if at < self.block.len() { self.block.columns.dot_row(at, above) } else { 0.0 };
+        own + self.links.dot_row(at, below)
+    }
+
     pub fn shift(&self, at: usize) -> f64 {
         self.block.shift.get(at).copied().unwrap_or(0.0)
     }

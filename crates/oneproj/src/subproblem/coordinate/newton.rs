@@ -75,13 +75,15 @@ impl CoordinateDescent {
         let members = self.free();
         let Some(face) = self.take_face(&members, spare, context)? else { return Ok(false) };
         let mut step: Vec<f64> = self.slopes(&members).iter().map(|slope| -slope).collect();
-        face.solve(&mut step);
-        let mut newton = self.under_rows(&members, step, &self.misses(), &mut |vector| face.solve(vector));
+        face.solve(&self.hessian, &mut step);
+        let mut newton =
+            self.under_rows(&members, step, &self.misses(), &mut |vector| face.solve(&self.hessian, vector));
 
         let mut values: Vec<f64> = members.iter().map(|&at| self.point[at]).collect();
         let pieces: Vec<_> = members.iter().map(|&at| self.terms[at].piece(self.point[at])).collect();
         // Beyond the price of another factor, more sweeps and a smaller face are the quicker way.
-        let most = (Face::cost(&self.hessian, &members).0 / face.solve_cost().max(1.0)) as usize + 8;
+        let most =
+            (Face::cost(&self.hessian, &members).0 / face.solve_cost(&self.hessian).max(1.0)) as usize + 8;
         let mut blocked = Vec::new();
         let is_exact = loop {
             context.check()?;
@@ -100,9 +102,10 @@ impl CoordinateDescent {
             values[place] = end;
             newton.step.iter_mut().for_each(|step| *step *= 1.0 - share);
             blocked.push(place);
-            self.work += face.solve_cost();
+            self.work += face.solve_cost(&self.hessian);
             if blocked.len() > most
-                || !newton.hold(vec![(place, 1.0)], 0.0, None, &mut |vector| face.solve(vector))
+                || !newton
+                    .hold(vec![(place, 1.0)], 0.0, None, &mut |vector| face.solve(&self.hessian, vector))
             {
                 break false;
             }
@@ -199,7 +202,7 @@ impl CoordinateDescent {
             }
             (landmark, waited) = if now < 0.5 * landmark { (now, 0) } else { (landmark, waited + 1) };
             let precondition = |vector: &mut [f64]| match &face {
-                Some(face) => face.solve(vector),
+                Some(face) => face.solve(&self.hessian, vector),
                 None => self.precondition(&members, vector),
             };
             let multiply = |vector: &[f64], out: &mut [f64]| self.hessian.multiply(&members, vector, out);
