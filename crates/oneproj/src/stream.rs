@@ -11,6 +11,11 @@ use crate::set::Polytope;
 use crate::settings::Settings;
 use crate::solver::newton::{Newton, Region};
 
+/// Several scores a row, on rows in memory or in passes.
+pub mod joint {
+    pub use crate::glm::joint::{Labelled, Multinomial, Passes, Request, Score, Softmax, Stack, Sums};
+}
+
 /// The weighted mean loss of rows that are read in passes, plus penalties.
 pub type Streamed<'a> = Glm<Stream<'a>>;
 

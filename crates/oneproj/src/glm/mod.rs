@@ -11,6 +11,7 @@
 
 mod conditioning;
 pub(crate) mod family;
+pub(crate) mod joint;
 mod linear;
 pub(crate) mod link;
 mod memory;

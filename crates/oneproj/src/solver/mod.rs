@@ -3,6 +3,7 @@
 pub(crate) mod descent;
 mod fista;
 mod incumbent;
+mod lbfgs;
 pub(crate) mod matrix;
 pub(crate) mod newton;
 pub(crate) mod planes;

@@ -27,7 +27,7 @@ impl Batch<'_> {
 
 /// Compressed rows. Each weight is over the row's chance of being here. Checkpoints hold these fields by name.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Sample {
+pub(crate) struct Sample {
     lengths: Vec<usize>,
     pub indices: Vec<u32>,
     values: Vec<f64>,

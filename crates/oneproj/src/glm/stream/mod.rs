@@ -7,6 +7,7 @@ mod sketch;
 mod sums;
 
 pub use self::batch::Batch;
+pub(crate) use self::batch::Sample;
 pub use self::passes::{Passes, Place, Stream};
 pub use self::running::Running;
 pub use self::sums::{Request, Scoring, Sums};

@@ -8,13 +8,13 @@
 use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
 use faer::{Mat, MatMut, MatRef};
 
-use super::lbfgs::{Secants, inner};
 use crate::context::Context;
 use crate::linalg::Threads;
 use crate::linalg::blocks::{add_lower, add_multiple, for_each_pair, multiply};
 use crate::linalg::eigen::factor;
 use crate::linalg::krylov::NegativePart;
 use crate::objective::MatrixLoss;
+use crate::solver::lbfgs::{Secants, inner};
 
 /// The ridge, as a share of the mean eigenvalue of `F' F`. Less lets columns near zero overshoot.
 const RIDGE: f32 = 0.3;

@@ -12,7 +12,6 @@
 mod burer_monteiro;
 mod factor;
 mod iterates;
-mod lbfgs;
 
 use self::burer_monteiro::BurerMonteiro;
 pub(crate) use self::iterates::unconstrained;

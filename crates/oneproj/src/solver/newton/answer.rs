@@ -14,11 +14,11 @@ use crate::subproblem::Projection;
 use crate::subproblem::rounding::make_feasible;
 
 /// The share of a gap's scale by which a reported bound gives way to the rounding of the sums behind it.
-const ROUNDING: f64 = 1e-12;
+pub const ROUNDING: f64 = 1e-12;
 
-const OVERFLOW: &str = "the objective or its derivatives overflow; rescale the data or the offsets";
+pub const OVERFLOW: &str = "the objective or its derivatives overflow; rescale the data or the offsets";
 const STALLED: &str = "the steps stopped gaining before the tolerance was shown to hold";
-const TAIL: &str = "some rows are fitted all but perfectly, as a level with one class or a far-out value \
+pub const TAIL: &str = "some rows are fitted all but perfectly, as a level with one class or a far-out value \
     is; a weight that only such rows determine could grow without limit, unless an l2 penalty settles it";
 const CANCELS: &str = "the best weights cancel each other in more digits than a double has, so rounding them missed the tolerance";
 
