@@ -32,6 +32,7 @@ class Task(NamedTuple):
     constraints: Constraints = NO_CONSTRAINTS
     prior: Rows | None = None
     categorical: tuple[str, ...] = ()
+    quantiles: tuple[float, ...] = ()
 
 
 class About(NamedTuple):

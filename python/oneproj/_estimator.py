@@ -103,7 +103,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         now, before = _tables.names(columns), _tables.names(self._columns)
         if len(now) != len(before) or ("named" in columns and "named" in self._columns and now != before):
             raise ValueError("warm_start needs the features of the last fit, in their order")
-        return self._model.native
+        return None if self._model.is_joint else self._model.native
 
     def _settings(self) -> Json:
         return _arguments.settings(vars(self))

@@ -28,6 +28,7 @@ class Posed(NamedTuple):
     response: Response
     constraints: Constraints
     options: Json
+    quantiles: Sequence[float] = ()
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -52,13 +53,13 @@ class Linear(Supervised):
 
     @property
     def coef_(self) -> Array:
-        """One weight for each numeric feature, and for each level of a category."""
+        """One weight for each numeric feature, and for each level of a category. Several scores each have a row."""
         return self._model.tensor("weights")
 
     @property
     def coef_names_(self) -> list[str]:
         """What `require` calls each of `coef_`: ``"age"``, or ``"region[north]"``."""
-        return self._model.native.weight_names()
+        return next(iter(self._model.parts.values()), self._model).native.weight_names()
 
     @property
     def standard_errors_(self) -> Array:
@@ -101,7 +102,12 @@ class Linear(Supervised):
         X, response, _ = self._split(X, y, sample_weight, offset, exposure)
         settings, (inputs, task) = self._settings(), self._inputs(X)
         posed = Posed(
-            inputs, task.categorical, response, task.constraints, task.options | {"chooses_l1": True}
+            inputs,
+            task.categorical,
+            response,
+            task.constraints,
+            task.options | {"chooses_l1": True},
+            task.quantiles,
         )
         given = None if l1 is None else floats(l1, "l1").ravel().tolist()
         found = interruptible(lambda stop: _core.linear_path(stop, posed, settings, given))
@@ -120,6 +126,8 @@ class Linear(Supervised):
         -------
         matplotlib.axes.Axes
         """
+        if self._model.is_joint:
+            return _plot.by_score(self.coef_names_, dict(zip(self.score_names_, self.coef_, strict=True)), ax)
         return _plot.by_feature(self.coef_names_, self.coef_, "weight", ax)
 
     def _options(self) -> Json:
@@ -143,7 +151,7 @@ class Linear(Supervised):
 
     def _inputs(self, X: Data, earlier: Sequence[str] = ()) -> tuple[_tables.Features | _tables.Frame, Task]:
         """The columns of `earlier` categories are such again, whatever these rows hold."""
-        task = Task(self._KIND, self._options(), self._constraints())
+        task = Task(self._KIND, self._options(), self._constraints(), quantiles=self._quantiles())
         keys, typed = [*several(self.categorical, "categorical"), *earlier], _text_columns(X)
         if not (keys or typed):
             return _tables.features(X), task
@@ -164,7 +172,7 @@ class Linear(Supervised):
         earlier = self._earlier(inputs.columns)
 
         def run(task: Task) -> Outcome:
-            posed = Posed(inputs, task.categorical, response, task.constraints, task.options)
+            posed = Posed(inputs, task.categorical, response, task.constraints, task.options, task.quantiles)
             return interruptible(lambda stop: _core.fit_linear(stop, posed, settings, earlier))
 
         return self._conclude(run, task, weight_of(response))
@@ -229,7 +237,8 @@ class ConstrainedRegressor(Regressor, Linear):
         Or "huber" or "quantile"; "binomial", for a share whose weight is its trials; or "poisson",
         "negative-binomial", "gamma" or "tweedie", which predict ``exp(score)``.
     delta, quantile, power : float, default=1.0, 0.5, 1.5
-        Of the Huber, quantile and Tweedie losses.
+        Of the Huber, quantile and Tweedie losses. A list of quantiles is fitted at once, and `predict` gives a
+        column each. They never cross within the ranges of the training columns, and each obeys the constraints.
     theta : float, optional
         Of the negative binomial loss. By default `fit` estimates it, as `theta_`; `partial_fit` needs it.
     l1 : float or "auto", default=0.0
@@ -281,13 +290,16 @@ class ConstrainedRegressor(Regressor, Linear):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class ConstrainedClassifier(Classifier, Linear):
-    """A linear classifier of two classes whose weights obey ``lower <= constraints @ coef_ <= upper``.
+    """A linear classifier whose weights obey ``lower <= constraints @ coef_ <= upper``.
+
+    With more than two classes the logistic loss is the multinomial one. Each of `classes_` then has a row of
+    `coef_`, which obeys the constraints.
 
     Parameters
     ----------
     loss : {"logistic", "hinge"}, default="logistic"
-    class_order : list of two labels, optional
-        The last is the event, whose score `coef_`, the constraints and an offset speak of. By default the
+    class_order : list of labels, optional
+        From low to high. Of two, the last is the event, whose score `coef_`, the constraints and an offset speak of. By default the
         labels are sorted. `classes_`, `predict_proba` and `decision_function` always keep the sorted order.
     l1, l2, fit_intercept, categorical, constraints, lower, upper, require, min_weight, max_weight, warm_start
         As for `ConstrainedRegressor`.
@@ -296,7 +308,7 @@ class ConstrainedClassifier(Classifier, Linear):
 
     Attributes
     ----------
-    classes_ : ndarray of shape (2,)
+    classes_ : ndarray of shape (n_classes,)
     coef_, coef_names_, intercept_, l1_, multipliers_, binding_, report_
         As for `ConstrainedRegressor`.
 

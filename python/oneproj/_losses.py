@@ -30,13 +30,13 @@ def named(name: Any) -> Loss | None:
     return LOSSES.get(name) if isinstance(name, str) else None
 
 
-def of_estimator(estimator: Any, *, has_classes: bool) -> Json:
-    """The loss that the estimator's arguments ask for."""
+def of_estimator(estimator: Any, *, has_classes: bool, **instead: float) -> Json:
+    """The loss that the estimator's arguments ask for, or these in their place."""
     names = [name for name, loss in LOSSES.items() if loss.has_classes == has_classes]
     loss = LOSSES[choice(estimator.loss, "loss", names)]
     stored = dict(loss.default)
     for name, key in loss.keys.items():
-        value = getattr(estimator, name)
+        value = instead.get(name, getattr(estimator, name))
         if "estimated" in stored:
             stored["estimated"] = value is None
         if not stored.get("estimated"):

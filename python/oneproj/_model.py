@@ -1,5 +1,6 @@
 """A fitted model. All that Python knows of one, it reads from the bytes of its file."""
 
+import functools
 import itertools
 import json
 from typing import Any, Self
@@ -31,26 +32,59 @@ class Model:
             key: value if key in PLAIN_KEYS else json.loads(value)
             for key, value in self._header["__metadata__"].items()
         }
-        # The event is last. They are reversed if that is not their sorted order.
+        # From low to high. Two are reversed if that is not their sorted order.
         self.classes: NDArray[Any] | None = None
         self.is_reversed = False
         if self._metadata.get("classes"):
-            stored = [self["classes"]["negative"], self["classes"]["positive"]]
+            stored = [
+                self["classes"]["negative"],
+                *self["classes"].get("between", []),
+                self["classes"]["positive"],
+            ]
             self.classes = parse_labels(stored)
-            self.is_reversed = bool(self.classes[0] > self.classes[1])
+            self.is_reversed = len(stored) == 2 and bool(self.classes[0] > self.classes[1])
             if labels is not None:
                 texts = [text(label) for label in labels.tolist()]
                 self.classes = labels[[texts.index(label) for label in stored]]
 
     def __getitem__(self, key: str) -> Any:
-        return self._metadata[key]
+        """Where several scores differ, that of the first."""
+        return self._metadata[key if key in self._metadata else f"score0.{key}"]
 
     def get(self, key: str) -> Any:
         """None if the file has no such entry."""
-        return self._metadata.get(key)
+        return self._metadata.get(key, self._metadata.get(f"score0.{key}"))
+
+    @property
+    def is_joint(self) -> bool:
+        """Whether it has several scores a row."""
+        return "joining" in self._metadata
+
+    @property
+    def ranks(self) -> NDArray[np.intp]:
+        """The positions of a classifier's labels, in their sorted order."""
+        assert self.classes is not None
+        if not self.is_joint:
+            return np.array([1, 0] if self.is_reversed else [0, 1])
+        try:
+            return np.argsort(self.classes)
+        except TypeError:
+            return np.argsort([text(label) for label in self.classes])
+
+    @functools.cached_property
+    def parts(self) -> dict[str, "Model"]:
+        """The model of each of several scores, by its name. Where each class has one, they are sorted."""
+        parts = self.native.parts()
+        if parts and self["joining"]["name"] == "classes":
+            parts = [parts[at] for at in self.ranks]
+        return {name: Model(part) for name, part in parts}
 
     def tensor(self, name: str) -> Array:
-        """A view that cannot be written to, since predictions would not follow."""
+        """It cannot be written to, since predictions would not follow. Several scores each have a row."""
+        if self.is_joint:
+            stacked = np.stack([part.tensor(name) for part in self.parts.values()])
+            stacked.flags.writeable = False
+            return stacked
         entry = self._header[name]
         begin, end = (self._start + offset for offset in entry["data_offsets"])
         return np.frombuffer(memoryview(self.contents)[begin:end], "<f8").reshape(entry["shape"])

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 # More names than this cannot be read along an axis.
 MOST_LABELS = 40
+MOST_IN_LEGEND = 10
 PANELS_ACROSS = 3
 
 
@@ -31,30 +32,53 @@ def by_feature(features: list[str], values: Array, label: str, ax: "Axes | None"
     return axes
 
 
+def by_score(features: list[str], weights: dict[str, Array], ax: "Axes | None") -> "Axes":
+    """A dot for each feature's weight in each of several scores."""
+    axes: Axes = _pyplot().subplots(layout="constrained")[1] if ax is None else ax
+    for name, values in weights.items():
+        axes.plot(values, range(len(values)), ".", label=_literal(name))
+    axes.set(xlabel="weight", ylim=(len(features) - 0.5, -0.5))
+    if len(features) <= MOST_LABELS:
+        axes.set_yticks(range(len(features)), [_literal(name) for name in features])
+    if len(weights) <= MOST_IN_LEGEND:
+        axes.legend()
+    return axes
+
+
 def terms(model: Model, chosen: list[int]) -> "Figure":
-    """One panel for each of the `chosen` terms of a shape model."""
-    across = min(len(chosen), PANELS_ACROSS)
-    down = math.ceil(len(chosen) / across)
+    """One panel for each of the `chosen` terms of a shape model. Several scores share that of a curve."""
+    scores, panels = model.parts or {"": model}, []
+    for at in chosen:
+        is_curve = len(model["terms"][at]["axes"]) == 1
+        panels += [(at, scores)] if is_curve else [(at, {name: part}) for name, part in scores.items()]
+    across = min(len(panels), PANELS_ACROSS)
+    down = math.ceil(len(panels) / across)
     figure: Figure = _pyplot().figure(figsize=(4 * across, 3 * down), layout="constrained")
     columns = [_literal(name) for name in names(model["columns"])]
-    for panel, at in enumerate(chosen):
+    for panel, (at, shown) in enumerate(panels):
         ax, axes = figure.add_subplot(down, across, panel + 1), model["terms"][at]["axes"]
         if len(axes) == 1:
-            _curve(ax, model, at)
+            for name, part in shown.items():
+                _curve(ax, part, at, _literal(name))
             ax.set(xlabel=columns[at], ylabel="effect on the score")
+            entries = dict(zip(*ax.get_legend_handles_labels()[::-1], strict=True))
+            if entries and len(shown) <= MOST_IN_LEGEND:
+                ax.legend(entries.values(), entries)
         else:
-            vertical, horizontal = axes[:2]
-            x, y = _place(ax, "x", model, horizontal), _place(ax, "y", model, vertical)
-            joint = model.native.surface(at).reshape(model.tensor(f"effects.{at}").shape[:2])
+            (vertical, horizontal), [(name, part)] = axes[:2], shown.items()
+            x, y = _place(ax, "x", part, horizontal), _place(ax, "y", part, vertical)
+            joint = part.native.surface(at).reshape(part.tensor(f"effects.{at}").shape[:2])
             figure.colorbar(ax.pcolormesh(x, y, joint[: len(y), : len(x)]), label="joint effect on the score")
-            ax.set(xlabel=columns[horizontal["column"]], ylabel=columns[vertical["column"]])
+            ax.set(
+                xlabel=columns[horizontal["column"]], ylabel=columns[vertical["column"]], title=_literal(name)
+            )
     return figure
 
 
-def _curve(ax: "Axes", model: Model, column: int) -> None:
+def _curve(ax: "Axes", model: Model, column: int, score: str) -> None:
     axis, effects = model["terms"][column]["axes"][0], model.tensor(f"effects.{column}")
     places = _place(ax, "x", model, axis)
-    ax.plot(places, effects[: len(places)], ".-" if axis["scale"].get("ordered", True) else "o")
+    ax.plot(places, effects[: len(places)], ".-" if axis["scale"].get("ordered", True) else "o", label=score)
     if (band := model.band(column)) is not None:
         lower, upper = (edge[: len(places)] for edge in band)
         if "knots" in axis["scale"]:
@@ -76,8 +100,6 @@ def _curve(ax: "Axes", model: Model, column: int) -> None:
             label=None if count else "binding",
         )
     ax.set_title(_literal(", ".join(shape["text"] for shape in shapes)), fontsize="medium")
-    if ax.get_legend_handles_labels()[0]:
-        ax.legend()
 
 
 def _place(ax: "Axes", direction: str, model: Model, axis: Json) -> Array:

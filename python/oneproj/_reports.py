@@ -12,6 +12,7 @@ from ._arguments import count, number, several, texts
 from ._arrays import Data, Json
 from ._ending import warn, warned
 from ._estimator import Estimator
+from ._model import Model
 from ._response import Offsets, Response
 
 
@@ -104,16 +105,24 @@ class Reports(Estimator):
         Returns
         -------
         ndarray of shape (n_samples, n_terms) or (n_samples, reasons)
-            The terms are those of `terms_`, or for a linear model its features.
+            The terms are those of `terms_`, or for a linear model its features. With several scores there is a last
+            axis, for `score_names_`.
         """
-        if reasons is None:
-            frame = self._frame(X)
-            terms = len(self._model.get("terms") or frame.values)
-            return warned(*_core.explain(self._model.native, frame)).reshape(-1, terms)
-        names, places, warnings = _core.reasons(self._model.native, self._frame(X), count(reasons, "reasons"))
+        frame, warnings = self._frame(X), {}
+
+        def of_score(model: Model) -> NDArray[Any]:
+            if reasons is None:
+                parts, own = _core.explain(model.native, frame)
+                warnings.update(dict.fromkeys(own))
+                return parts.reshape(-1, len(model.get("terms") or frame.values))
+            names, places, own = _core.reasons(model.native, frame, count(reasons, "reasons"))
+            warnings.update(dict.fromkeys(own))
+            return np.array(names, dtype=object)[places.reshape(-1, reasons)]
+
+        each = [of_score(model) for model in self._model.parts.values() or [self._model]]
         for warning in warnings:
             warn(warning)
-        return np.array(names, dtype=object)[places.reshape(-1, reasons)]
+        return np.stack(each, axis=-1) if self._model.is_joint else each[0]
 
     def validate(
         self, X: Data, y: Data, sample_weight: Data = None, *, offset: Data = None, exposure: Data = None
@@ -132,6 +141,7 @@ class Reports(Estimator):
         Bunch
             With `balance`, `deviance`, `gini`, `calibration`, `columns` and the other keys of
             ``oneproj validate --json``. It prints as text, a notebook shows its page, and `to_html` gives that.
+            With several classes or quantiles, `scores` has those keys for each.
         """
         fitted = self._model["roles"]["weight"]
         if sample_weight is None and self._is_role_in(X, fitted):
@@ -154,9 +164,13 @@ class Reports(Estimator):
         weights = _response.series(X, sample_weight, "weight")
         targets = self._targets(y, None if weights is None else weights[1])[1]
         response = Response(targets, None, weights, self._offsets(X, offset, exposure))
+        return self._new_rows(X), response
+
+    def _new_rows(self, X: Data) -> _tables.Features | _tables.Frame:
+        """In the form that the model takes, under its own columns."""
         if self._model["kind"] == "linear" and not self._model["categories"]:
-            return _tables.Features(self._columns, self._rows(X)), response
-        return self._frame(X)._replace(columns=self._columns), response
+            return _tables.Features(self._columns, self._rows(X))
+        return self._frame(X)._replace(columns=self._columns)
 
     def _is_role_in(self, X: Data, name: str | None) -> bool:
         """Whether `X` has a column of this name that is no feature."""

@@ -120,21 +120,14 @@ class Shape(Supervised):
         `lower` and `upper` are their 95%
         confidence band, and `p_value` tests that the term has no effect; all three are None in a model without a
         covariance. It also has its `smoothness` and `tension`, and its degrees of `freedom`.
+
+        With several scores, `effects` and those three figures have a first axis, for `score_names_`.
         """
-        names, terms = _tables.names(self._model["columns"]), {}
-        for at, term in enumerate(self._model["terms"]):
-            lower, upper = self._model.band(at) or (None, None)
-            terms[":".join(names[axis["column"]] for axis in term["axes"])] = Bunch(
-                nodes=[self._model.nodes(axis) for axis in term["axes"]],
-                effects=self._model.tensor(f"effects.{at}"),
-                lower=lower,
-                upper=upper,
-                p_value=term.get("p_value"),
-                smoothness=term["smoothness"],
-                tension=term.get("tension", 0.0),
-                freedom=term["freedom"],
-            )
-        return terms
+        each = [_terms(part) for part in self._model.parts.values()] or [_terms(self._model)]
+        for name, term in each[0].items() if self._model.is_joint else ():
+            for key in ("effects", "smoothness", "tension", "freedom"):
+                term[key] = np.array([terms[name][key] for terms in each])
+        return each[0]
 
     def plot(self, terms: str | Sequence[str] | None = None) -> "Figure":
         """Draw each curve and each column's levels with their 95% bands, and each lattice, with matplotlib.
@@ -249,7 +242,7 @@ class Shape(Supervised):
 
     def _pose(self, X: Data) -> tuple[_tables.Frame, Task]:
         frame, options = self._training_frame(X)
-        return frame, Task(self._KIND, options)
+        return frame, Task(self._KIND, options, quantiles=self._quantiles())
 
     def _conclude(self, run: Callable[[Task], Outcome], task: Task, weight: float) -> _core.Model:
         return conclude(*run(task), IF_UNBOUNDED)
@@ -258,7 +251,7 @@ class Shape(Supervised):
         settings, (frame, options) = self._settings(), self._training_frame(X)
         earlier, options = self._earlier(frame.columns), options | _rule_columns(response)
         model, ending = interruptible(
-            lambda stop: _core.fit_shape(stop, frame, response, options, settings, earlier)
+            lambda stop: _core.fit_shape(stop, frame, response, options, self._quantiles(), settings, earlier)
         )
         return conclude(model, ending, IF_UNBOUNDED)
 
@@ -296,6 +289,24 @@ class Shape(Supervised):
             | rules
             | {argument: value or None for argument, value in own.items()}
         )
+
+
+def _terms(model: Model) -> dict[str, Bunch]:
+    """Of a model of one score."""
+    names, terms = _tables.names(model["columns"]), {}
+    for at, term in enumerate(model["terms"]):
+        lower, upper = model.band(at) or (None, None)
+        terms[":".join(names[axis["column"]] for axis in term["axes"])] = Bunch(
+            nodes=[model.nodes(axis) for axis in term["axes"]],
+            effects=model.tensor(f"effects.{at}"),
+            lower=lower,
+            upper=upper,
+            p_value=term.get("p_value"),
+            smoothness=term["smoothness"],
+            tension=term.get("tension", 0.0),
+            freedom=term["freedom"],
+        )
+    return terms
 
 
 def _rule_columns(response: Response) -> Json:
@@ -378,7 +389,7 @@ class ShapeRegressor(Regressor, Shape):
     Parameters
     ----------
     loss, delta, quantile, power, theta
-        As for `ConstrainedRegressor`.
+        As for `ConstrainedRegressor`. Several quantiles never cross at any input, and each has the shapes.
     increasing, decreasing, convex, concave : column or list of columns, optional
         Shapes, on the scale of the score.
     slope : str or list of str, optional
@@ -448,13 +459,17 @@ class ShapeRegressor(Regressor, Shape):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class ShapeClassifier(Classifier, Shape):
-    """An additive classifier of two classes that is monotone, convex or bounded at every possible input.
+    """An additive classifier that is monotone, convex or bounded at every possible input.
+
+    With more than two classes the logistic loss is the multinomial one. A shape then holds for the log-odds of each
+    class against the one before it, so `increasing` makes the later classes more likely. Labels that are not
+    numbers need a `class_order` for that.
 
     Parameters
     ----------
     loss : {"logistic", "hinge"}, default="logistic"
-    class_order : list of two labels, optional
-        The last is the event. By default the labels are sorted. `classes_`, `predict_proba` and
+    class_order : list of labels, optional
+        From low to high. Of two, the last is the event. By default the labels are sorted. `classes_`, `predict_proba` and
         `decision_function` always keep the sorted order.
     increasing, decreasing, convex, concave, slope, order, categorical, interact, knots, breaks, smoothness
         As for `ShapeRegressor`. Shapes and terms are those of the event's score.
@@ -469,7 +484,7 @@ class ShapeClassifier(Classifier, Shape):
 
     Attributes
     ----------
-    classes_ : ndarray of shape (2,)
+    classes_ : ndarray of shape (n_classes,)
     terms_, intercept_, multipliers_, binding_, rules_, report_
         As for `ShapeRegressor`.
 

@@ -15,6 +15,7 @@ from . import _core, _losses, _response, _tables
 from ._arguments import number, several
 from ._arrays import Array, Data, Json
 from ._chunks import About, Chunk, Chunked, Labels, Task, weight_of
+from ._ending import warned
 from ._model import Model
 from ._reports import Reports
 from ._response import Offsets, Response
@@ -66,14 +67,15 @@ class Supervised(Chunked, Reports):
         """Learn from one more chunk of rows, in memory that does not grow with them.
 
         Nothing is projected until the model is read, which is also when an infeasible problem raises. The
-        chunks should be in random order, unless the loss is squared. `fit` starts afresh.
+        chunks should be in random order, unless the loss is squared. `fit` starts afresh. With more than two
+        classes, or several quantiles, the rows are kept, up to about four million numbers.
 
         Parameters
         ----------
         X, y, sample_weight, offset, exposure
             As for `fit`. A category may first appear in any chunk.
-        classes : array of shape (2,), optional
-            A classifier's labels. They are needed only to read the model before both have appeared.
+        classes : array of shape (n_classes,), optional
+            A classifier's labels. They are needed only to read the model before all have appeared.
 
         Returns
         -------
@@ -84,25 +86,39 @@ class Supervised(Chunked, Reports):
         return self._learn(chunk, about, None if classes is None else self._targets(classes)[0])
 
     @property
-    def intercept_(self) -> float:
-        """The constant part of the score."""
-        return float(self._model.tensor("intercept")[0])
+    def intercept_(self) -> Any:
+        """The constant part of the score: a float, or an array with one for each of `score_names_`."""
+        intercept = self._model.tensor("intercept")
+        return intercept[:, 0] if self._model.is_joint else float(intercept[0])
+
+    @property
+    def score_names_(self) -> list[str]:
+        """What each of several scores is called: a quantile's level, a label, or ``"high vs low"``."""
+        if not self._model.is_joint:
+            raise AttributeError("there is no score_names_: the model has one score")
+        return list(self._model.parts)
 
     @property
     def multipliers_(self) -> Array:
-        """One for each constraint row: positive at an upper limit, negative at a lower, and else zero."""
+        """One for each constraint row: positive at an upper limit, negative at a lower, and else zero.
+
+        Several scores each have a row of them.
+        """
         return self._model.tensor("multipliers")
 
     @property
     def binding_(self) -> list[tuple[str, float]]:
         """Up to 200 constraints that bind, in words, each with its multiplier, the largest first."""
-        words, multipliers = self._model["constraints"]["binding"], self.multipliers_
-        binding = [(text, float(multipliers[int(row)])) for row, text in words.items()]
+        binding = [
+            (f"{name}: {text}" if name else text, float(model.tensor("multipliers")[int(row)]))
+            for name, model in (self._model.parts or {"": self._model}).items()
+            for row, text in model["constraints"]["binding"].items()
+        ]
         return sorted(binding, key=lambda pair: -abs(pair[1]))
 
     @property
     def aic_(self) -> float | None:
-        """Akaike's criterion, with effective degrees of freedom. None if the loss is no likelihood."""
+        """Akaike's criterion, with effective degrees of freedom. None if the loss is no likelihood, or has several scores."""
         return (self._model.get("summary") or {}).get("aic")
 
     def predict_interval(
@@ -123,10 +139,19 @@ class Supervised(Chunked, Reports):
         ndarray of shape (n_samples, 2)
             The lower and the upper limit.
         """
+        if self._model.is_joint:
+            raise ValueError("a model of several classes or quantiles has no intervals")
         return self._limit_rows(X, self._offsets(X, offset, exposure), number(level, "level")).reshape(-1, 2)
 
-    def _scores(self, X: Data, offset: Data, exposure: Data) -> Array:
-        return self._score_rows(X, self._offsets(X, offset, exposure))
+    def _scores(self, X: Data, offset: Data, exposure: Data, as_probabilities: bool = False) -> Array:
+        """Several have a column for each quantile, or for each class in the model's order."""
+        model, offsets = self._model, self._offsets(X, offset, exposure)
+        if not model.is_joint:
+            return self._score_rows(X, offsets)
+        width = len(model["joining"]["levels"] if model.classes is None else model.classes)
+        return warned(*model.native.joint_scores(self._new_rows(X), offsets, as_probabilities)).reshape(
+            -1, width
+        )
 
     def _offsets(self, X: Data, offset: Data, exposure: Data) -> Offsets:
         def series(given: Data, role: str) -> _response.Series:
@@ -164,6 +189,10 @@ class Supervised(Chunked, Reports):
 
     def _class_order(self) -> list[str] | None:
         return None
+
+    def _quantiles(self) -> tuple[float, ...]:
+        """The levels, if each is to have a column."""
+        return ()
 
     def _split(
         self, X: Data, y: Data, sample_weight: Data = None, offset: Data = None, exposure: Data = None
@@ -203,7 +232,7 @@ class Supervised(Chunked, Reports):
 class Regressor(RegressorMixin, Supervised):  # type: ignore[misc]
     loss: str = "squared"
     delta: float = 1.0
-    quantile: float = 0.5
+    quantile: float | Sequence[float] = 0.5
     power: float = 1.5
     theta: float | None = None
 
@@ -226,19 +255,21 @@ class Regressor(RegressorMixin, Supervised):  # type: ignore[misc]
 
         Returns
         -------
-        ndarray of shape (n_samples,)
+        ndarray of shape (n_samples,), or (n_samples, n_quantiles) for a list of quantiles
         """
-        return self._means(self._scores(X, offset, exposure))
+        scores = self._scores(X, offset, exposure)
+        return scores if self._model.is_joint else self._means(scores)
 
     def score(
         self, X: Data, y: Data, sample_weight: Data = None, *, offset: Data = None, exposure: Data = None
     ) -> float:
         """The share of the deviance that is explained under a log or logit link, and else that of the variance.
 
-        It is measured against the best constant, with the same offset and exposure.
+        For a list of quantiles it is that of their summed pinball loss. It is measured against the best constant,
+        with the same offset and exposure.
         """
         loss = _losses.named(self._model["settings"]["loss"]["name"])
-        if loss is not None and (loss.is_positive or loss.has_probabilities):
+        if self._model.is_joint or (loss is not None and (loss.is_positive or loss.has_probabilities)):
             return self._deviance_explained(X, y, sample_weight, offset, exposure)
         return float(
             r2_score(
@@ -253,7 +284,23 @@ class Regressor(RegressorMixin, Supervised):  # type: ignore[misc]
         return tags
 
     def _loss(self) -> Json:
-        return _losses.of_estimator(self, has_classes=False)
+        first = {"quantile": levels[0]} if (levels := self._quantiles()) else {}
+        return _losses.of_estimator(self, has_classes=False, **first)
+
+    def _quantiles(self) -> tuple[float, ...]:
+        if not np.iterable(self.quantile) or isinstance(self.quantile, str):
+            return ()
+        if self.loss != "quantile":
+            raise ValueError(f'a list of quantiles needs loss="quantile", not {self.loss!r}')
+        levels = tuple(number(level, "quantile") for level in several(self.quantile, "quantile"))
+        if not levels or isinstance(self.quantile, set | frozenset):
+            raise ValueError(f"quantile must be a level or a list of levels, not {self.quantile!r}")
+        return levels
+
+    @classmethod
+    def _arguments_of(cls, model: Model) -> Json:
+        levels = {"quantile": list(model["joining"]["levels"])} if model.is_joint else {}
+        return super()._arguments_of(model) | levels
 
     def _targets(self, y: Data, weights: Array | None = None) -> tuple[None, _tables.Column]:
         return None, _response.quantities(y)
@@ -266,11 +313,11 @@ class Classifier(ClassifierMixin, Supervised):  # type: ignore[misc]
 
     @property
     def classes_(self) -> NDArray[Any]:
-        """The two labels, sorted, whatever the `class_order`."""
-        return np.array(self._model.classes)[:: -1 if self._model.is_reversed else 1]
+        """The labels, sorted, whatever the `class_order`."""
+        return np.array(self._model.classes)[self._model.ranks]
 
     def decision_function(self, X: Data, *, offset: Data = None, exposure: Data = None) -> Array:
-        """The score of the second of `classes_`, for each row.
+        """For each row, the score of the second of two `classes_`, or of each of more.
 
         The constraints are about the event's score, which is the negative of this if `class_order` makes the
         first of `classes_` the event.
@@ -284,20 +331,26 @@ class Classifier(ClassifierMixin, Supervised):  # type: ignore[misc]
 
         Returns
         -------
-        ndarray of shape (n_samples,)
+        ndarray of shape (n_samples,), or (n_samples, n_classes) for more than two
         """
         scores = self._scores(X, offset, exposure)
+        if self._model.is_joint:
+            return scores[:, self._model.ranks]
         return -scores if self._model.is_reversed else scores
 
     def predict(self, X: Data, *, offset: Data = None, exposure: Data = None) -> NDArray[Any]:
         """The label of each row. The arguments are those of `decision_function`."""
-        return np.array(self._model.classes)[(self._scores(X, offset, exposure) > 0).astype(np.intp)]
+        scores = self._scores(X, offset, exposure)
+        positions = scores.argmax(axis=1) if self._model.is_joint else (scores > 0).astype(np.intp)
+        return np.array(self._model.classes)[positions]
 
     @available_if(lambda self: _has_probabilities(self.loss))  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Data, *, offset: Data = None, exposure: Data = None) -> Array:
-        """Under the logistic loss, the probability of each of `classes_`, in an array of two columns."""
+        """Under the logistic loss, the probability of each of `classes_`, in a column each."""
         if not _has_probabilities(name := self._model["settings"]["loss"]["name"]):
             raise ValueError(f"the model was fitted with the {name} loss, which gives no probabilities")
+        if self._model.is_joint:
+            return self._scores(X, offset, exposure, as_probabilities=True)[:, self._model.ranks]
         scores = self.decision_function(X, offset=offset, exposure=exposure)
         return np.column_stack([self._means(-scores), self._means(scores)])
 
@@ -320,7 +373,7 @@ class Classifier(ClassifierMixin, Supervised):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
+        tags.classifier_tags.multi_class = _has_probabilities(self.loss)
         return tags
 
     def _loss(self) -> Json:
@@ -330,21 +383,24 @@ class Classifier(ClassifierMixin, Supervised):  # type: ignore[misc]
         if self.class_order is None:
             return None
         labels = several(self.class_order, "class_order")
-        if len(labels) != 2 or isinstance(self.class_order, set | frozenset):
-            raise ValueError(f"class_order must list two labels, the event last, not {self.class_order!r}")
+        if len(labels) < 2 or isinstance(self.class_order, set | frozenset):
+            raise ValueError(
+                f"class_order must list two labels or more, from low to high, not {self.class_order!r}"
+            )
         return [_tables.text(label) for label in labels]
 
     @classmethod
     def _arguments_of(cls, model: Model) -> Json:
-        order = np.array(model.classes).tolist() if model.is_reversed else None
+        is_ordered = model.is_joint and model["joining"]["name"] == "ordered-classes"
+        order = np.array(model.classes).tolist() if is_ordered or (np.diff(model.ranks) < 0).any() else None
         return super()._arguments_of(model) | {"class_order": order}
 
     def _targets(self, y: Data, weights: Array | None = None) -> tuple[NDArray[Any], _tables.Column]:
         labels, column = _response.labels(y, weights)
-        if len(labels) > 2:
+        if len(labels) > 2 and self.loss == "hinge":
             raise ValueError(
-                f"Only binary classification is supported. y has {len(labels)} classes; "
-                "for more than two, use sklearn.multiclass.OneVsRestClassifier"
+                f"Only binary classification is supported by the hinge loss. y has {len(labels)} classes; "
+                'for more than two, use loss="logistic"'
             )
         if len(labels) == 2 and labels.dtype.kind in "OU" and all(isinstance(label, str) for label in labels):
             numbers = _response.parse_labels(sorted(labels.tolist()))

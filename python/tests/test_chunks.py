@@ -85,8 +85,8 @@ def test_a_bad_chunk_leaves_the_state_as_it_was(rng):
     X, _, y = draw(rng, 200)
     estimator = ConstrainedClassifier().partial_fit(X, y)
     before = pickle.dumps(estimator)
-    with pytest.raises(ValueError, match="third label"):
-        estimator.partial_fit(X[:1], ["maybe"])
+    with pytest.raises(ValueError, match="weight"):
+        estimator.partial_fit(X[:1], ["maybe"], sample_weight=[-1])
     with pytest.raises(ValueError, match="cannot change"):
         estimator.set_params(loss="hinge").partial_fit(X, y)
     assert pickle.dumps(estimator.set_params(loss="logistic")) == before

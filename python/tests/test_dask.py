@@ -141,10 +141,30 @@ def test_partitions_stay_on_their_workers(client, rng):
     np.testing.assert_allclose(fitted.coef_, alone.coef_, atol=1e-8)
 
 
+@pytest.mark.parametrize(
+    ("estimator", "target"),
+    [
+        (ConstrainedClassifier(l2=1e-3, require="a <= 0.5"), "grade"),
+        (ConstrainedRegressor(loss="quantile", quantile=[0.4, 0.6]), "c"),
+    ],
+    ids=["classes", "quantiles"],
+)
+def test_several_scores_fit_as_in_memory(client, table, estimator, target):
+    rows = (
+        table[::20].assign(grade=table.y.mask(table.c > 0.5, "maybe")).sort_values(target)[["a", "b", target]]
+    )
+    fitted = oneproj.dask.fit(
+        clone(estimator), dd.from_pandas(rows, npartitions=2, sort=False), target, client=client
+    )
+    alone = clone(estimator).fit(rows[["a", "b"]], rows[target])
+    assert (fitted.report_.status, fitted.score_names_) == ("converged", alone.score_names_)
+    assert fitted.report_.objective == pytest.approx(alone.report_.objective, rel=2 * fitted.tol)
+
+
 def test_faults_in_a_partition_reach_the_caller(client, table):
     parts = dd.from_pandas(table.assign(y=table.y.mask(table.index > 19_000, "maybe")), npartitions=4)
     with pytest.raises(ValueError, match="third label"):
-        oneproj.dask.fit(ConstrainedClassifier(), parts, "y", client=client)
+        oneproj.dask.fit(ConstrainedClassifier(loss="hinge"), parts, "y", client=client)
     with pytest.raises(ValueError, match="partition 1 .*row 2 "):
         gappy = dd.from_pandas(pd.DataFrame({"a": [1.0] * 7 + [np.nan] * 3, "y": 1.0}), npartitions=2)
         oneproj.dask.fit(ConstrainedRegressor(), gappy, "y", client=client)

@@ -68,6 +68,8 @@ TERMS = {
     "smoothness": 1e-3,
 }
 LATTICES = {"interact": [[AGE, KIND], ["hour", "debt", "size"], ["since", "power"]], "knots": 4}
+PAIR = {"interact": ["size", "grade"], "knots": 4}
+GRADES = ["it's ok", '"fair"', "=bad"]
 MODELS = {
     "curves": lambda: ShapeRegressor(loss="poisson", **TERMS),
     "lattices": lambda: ShapeRegressor(loss="poisson", **TERMS, **LATTICES),
@@ -75,6 +77,9 @@ MODELS = {
     "classes": lambda: ShapeClassifier(class_order=["it's ok", "=bad"], **TERMS),
     "linear": lambda: ConstrainedRegressor(loss="poisson", categorical="zone", l2=1e-3),
     "linear classes": lambda: ConstrainedClassifier(class_order=["it's ok", "=bad"], l2=1e-3),
+    "quantiles": lambda: ShapeRegressor(loss="quantile", quantile=[0.6, 0.3, 0.5], **TERMS, **PAIR),
+    "ordered grades": lambda: ShapeClassifier(class_order=GRADES, **TERMS, **PAIR),
+    "linear grades": lambda: ConstrainedClassifier(class_order=GRADES, l2=1e-3),
 }
 
 
@@ -85,6 +90,8 @@ def case(request):
     has_classes, is_shape = hasattr(model, "class_order"), hasattr(model, "knots")
     roles = {"offset": "prior"} | ({"exposure": "years"} if model.loss == "poisson" else {})
     y = np.where(counts > 1, "=bad", "it's ok") if has_classes else counts
+    if has_grades := "grades" in request.param:
+        y, roles = np.take(GRADES, counts, mode="clip"), {}
     model.fit(with_gaps(X, [KIND, AGE, "hour", "since"] if is_shape else [KIND]), y, **roles)
 
     new.loc[20:25, AGE] = [-5, 18, 50, 80, 200, 40]
@@ -99,7 +106,14 @@ def case(request):
     numbers = [AGE, "size", "hour", "debt", "since", "wait", "power", "same"] if is_shape else []
     new = with_gaps(new, [KIND, "grade", *numbers] + (["zone"] if model.categorical else []))
     wanted = {"prediction": model.predict(new)}
-    if has_classes:
+    if model.loss == "quantile":
+        wanted = {
+            f"prediction_{level}": wanted["prediction"][:, at] for at, level in enumerate(model.quantile)
+        }
+    elif has_grades:
+        chances = dict(zip(model.classes_, model.predict_proba(new).T, strict=True))
+        wanted |= {f"probability_{grade}": chances[grade] for grade in GRADES}
+    elif has_classes:
         odds = model.predict_proba(new)
         wanted |= {"probability": odds[:, 0], "points": 600 + 20 * np.log2(odds[:, 1] / odds[:, 0] / 50)}
     return model, new, pd.DataFrame(wanted)
@@ -201,7 +215,8 @@ def test_the_workbook_predicts_in_libreoffice(case, run, tmp_path):
     # The file as it was written opens too, and its examples have the scores that they had among the others.
     own, again = (pd.read_excel(f"computed/{name}.xlsx", "Scoring") for name in ["model", "filled"])
     doubled = np.log(2) * (model.loss == "poisson")
-    assert own.score.to_numpy() + doubled == pytest.approx(again.score[:examples].to_numpy(), rel=1e-9)
+    own, again = (sheet.filter(regex="^score")[:examples].to_numpy() for sheet in [own, again])
+    assert own.size and own + doubled == pytest.approx(again, rel=1e-9)
     tariff = pd.read_excel("computed/model.xlsx", "Tariff", dtype={"at": object})
     assert set(tariff["at"][(tariff.term == KIND) & (tariff.kind == "level")]) == set(LEVELS)
 

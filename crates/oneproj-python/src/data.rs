@@ -69,6 +69,15 @@ pub enum Inputs<'py> {
     Frame(PyFrame<'py>),
 }
 
+impl Inputs<'_> {
+    pub fn chunk<'a>(&'a self, response: Response<'a>) -> PyResult<Chunk<'a>> {
+        Ok(match self {
+            Self::Numbers(features) => Chunk::new(features.borrowed()?, response),
+            Self::Frame(frame) => Chunk::of_frame(frame.borrowed()?, response),
+        })
+    }
+}
+
 /// `oneproj._response.Offsets`.
 #[derive(FromPyObject)]
 pub struct PyOffsets<'py> {
@@ -95,7 +104,7 @@ pub struct PyResponse<'py> {
     name: Option<String>,
     weights: Option<(String, Vector<'py>)>,
     offsets: PyOffsets<'py>,
-    class_order: Option<[String; 2]>,
+    class_order: Option<Vec<String>>,
     row_lower: Option<(String, Vector<'py>)>,
     row_upper: Option<(String, Vector<'py>)>,
     parity: Option<(String, Column<'py>)>,

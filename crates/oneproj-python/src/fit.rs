@@ -30,6 +30,7 @@ pub struct PyLinear<'py> {
     constraints: PyConstraints<'py>,
     /// Read later, or the derived conversion would hide what is wrong with them.
     options: Bound<'py, PyAny>,
+    quantiles: Vec<f64>,
 }
 
 impl PyLinear<'_> {
@@ -41,6 +42,8 @@ impl PyLinear<'_> {
     ) -> PyResult<T> {
         let (response, constraints) = (self.response.borrowed()?, self.constraints.borrowed()?);
         let (options, categorical) = (self.options.extract::<Json<LinearOptions>>()?.0, &self.categorical);
+        let quantiles = &self.quantiles;
+        let solve = |problem: LinearProblem| solve(problem.with_quantiles(quantiles));
         match &self.inputs {
             Inputs::Numbers(features) => {
                 let features = features.borrowed()?;
@@ -70,7 +73,7 @@ pub fn fit_linear<'py>(
 ) -> PyResult<Outcome<'py>> {
     let (py, mut stop, earlier) = (stop.py(), stop.get(), earlier.map(Model::linear).transpose()?);
     let fit = posed.solve(py, |problem| {
-        earlier.into_iter().try_fold(problem, LinearProblem::starting_from)?.fit(&settings.0, &mut stop)
+        earlier.into_iter().try_fold(problem, LinearProblem::starting_from)?.fit_any(&settings.0, &mut stop)
     });
     outcome(py, fit?)
 }
@@ -97,14 +100,15 @@ pub fn fit_shape<'py>(
     frame: PyFrame,
     response: PyResponse,
     options: Json<ShapeOptions>,
+    quantiles: Vec<f64>,
     settings: Json<Settings>,
     earlier: Option<&Model>,
 ) -> PyResult<Outcome<'py>> {
     let (py, mut stop, earlier) = (stop.py(), stop.get(), earlier.map(Model::shape).transpose()?);
     let (frame, response) = (frame.borrowed()?, response.borrowed()?);
     let fit = detached(py, || {
-        let problem = ShapeProblem::new(frame, response, options.0)?;
-        earlier.into_iter().try_fold(problem, ShapeProblem::starting_from)?.fit(&settings.0, &mut stop)
+        let problem = ShapeProblem::new(frame, response, options.0)?.with_quantiles(&quantiles);
+        earlier.into_iter().try_fold(problem, ShapeProblem::starting_from)?.fit_any(&settings.0, &mut stop)
     });
     outcome(py, fit?)
 }

@@ -7,13 +7,13 @@ use oneproj::Loss;
 use oneproj_models::linear::{IF_ABSENT, LinearModel};
 use oneproj_models::metric::MetricModel;
 use oneproj_models::shape::ShapeModel;
-use oneproj_models::{Model as Any, USUAL_LEVEL};
+use oneproj_models::{Model as Any, Response, USUAL_LEVEL};
 use pyo3::exceptions::{PyAttributeError, PyIndexError, PyTypeError};
 use pyo3::prelude::*;
 
 use crate::arrays::{Rows, Values, Vector, to_numpy};
 use crate::boundary::{Json, detached, exception, to_python};
-use crate::data::{PyFrame, PyOffsets};
+use crate::data::{Inputs, PyFrame, PyOffsets};
 use crate::memory;
 
 /// The offsets, the scores, and what those predict.
@@ -79,6 +79,26 @@ impl Model {
         Ok(PyArray1::from_vec(py, detached(py, || model.scores(&rows, &offsets))?))
     }
 
+    /// The name and the model of each of several scores.
+    fn parts(&self) -> Vec<(String, Self)> {
+        self.0.scores().into_iter().filter_map(|(name, part)| Some((name?, Self(part.clone())))).collect()
+    }
+
+    /// Each quantile, or each class's score or probability, row after row, and the warnings.
+    fn joint_scores<'py>(
+        &self,
+        py: Python<'py>,
+        inputs: Inputs,
+        offsets: PyOffsets,
+        as_probabilities: bool,
+    ) -> PyResult<(Values<'py>, Vec<String>)> {
+        let Any::Joint(joint) = &self.0 else { return Err(is_not("joint")) };
+        let rows = inputs.chunk(Response::unknown(offsets.borrowed()?))?;
+        let scores = detached(py, || joint.scores(&rows))?;
+        let values = if as_probabilities { scores.probabilities() } else { scores.values };
+        Ok((PyArray1::from_vec(py, values), scores.warnings))
+    }
+
     fn weight_names(&self) -> PyResult<Vec<String>> {
         let names = self.linear()?.names();
         Ok((0..names.count()).map(|at| names.name(at).into_owned()).collect())
@@ -135,6 +155,11 @@ impl Model {
     /// Of the weights, and then of any intercept.
     fn standard_errors<'py>(&self, py: Python<'py>) -> PyResult<Values<'py>> {
         let absent = || PyAttributeError::new_err(format!("the model has no standard errors: {IF_ABSENT}"));
+        if let Any::Joint(_) = self.0 {
+            return Err(PyAttributeError::new_err(
+                "a model of several classes or quantiles has no standard errors",
+            ));
+        }
         Ok(PyArray1::from_vec(py, self.linear()?.standard_errors().ok_or_else(absent)?))
     }
 

@@ -2,8 +2,8 @@
 
 use numpy::PyArray1;
 use oneproj_models::report::export::{self, Query};
-use oneproj_models::report::{Explanation, Points, Scorecard, Validation, deviances, page, write_summary};
-use oneproj_models::stream::Chunk;
+use oneproj_models::report::{Explanation, Points, Scorecard, Validated, deviances, page, write_summary};
+
 use pyo3::prelude::*;
 
 use crate::arrays::Values;
@@ -15,13 +15,6 @@ type Places<'py> = Bound<'py, PyArray1<usize>>;
 
 fn scorecard(model: &Model, points: Option<[f64; 3]>) -> PyResult<Option<Scorecard>> {
     points.map(|points| Scorecard::new(&model.0, Points::new(points)?)).transpose().map_err(exception)
-}
-
-fn chunk<'a>(inputs: &'a Inputs, response: &'a PyResponse) -> PyResult<Chunk<'a>> {
-    Ok(match inputs {
-        Inputs::Numbers(features) => Chunk::new(features.borrowed()?, response.borrowed()?),
-        Inputs::Frame(frame) => Chunk::of_frame(frame.borrowed()?, response.borrowed()?),
-    })
 }
 
 #[pyfunction]
@@ -59,8 +52,8 @@ pub fn validate<'py>(
     inputs: Inputs,
     response: PyResponse,
 ) -> PyResult<(Bound<'py, PyAny>, String, String)> {
-    let (rows, mut text) = (chunk(&inputs, &response)?, Vec::new());
-    let validation = detached(py, || Validation::new(&model.0, &rows))?;
+    let (rows, mut text) = (inputs.chunk(response.borrowed()?)?, Vec::new());
+    let validation = detached(py, || Validated::new(&model.0, &rows))?;
     validation.write(&mut text)?;
     Ok((to_python(py, &validation)?, String::from_utf8(text)?, page::of_validation(&model.0, &validation)))
 }
@@ -73,7 +66,7 @@ pub fn deviance<'py>(
     inputs: Inputs,
     response: PyResponse,
 ) -> PyResult<(Values<'py>, Vec<String>)> {
-    let rows = chunk(&inputs, &response)?;
+    let rows = inputs.chunk(response.borrowed()?)?;
     let (both, warnings) = detached(py, || deviances(&model.0, &rows))?;
     Ok((PyArray1::from_slice(py, &both), warnings))
 }

@@ -23,6 +23,7 @@ pub struct PyTask<'py> {
     constraints: PyConstraints<'py>,
     prior: Option<Rows<'py>>,
     categorical: Vec<String>,
+    quantiles: Vec<f64>,
 }
 
 #[derive(Deserialize)]
@@ -35,7 +36,7 @@ enum Kind {
 
 impl PyTask<'_> {
     fn borrowed(&self) -> PyResult<Task<'_>> {
-        Ok(match self.kind.0 {
+        let task = match self.kind.0 {
             Kind::Linear => {
                 Task::linear(self.options.extract::<Json<LinearOptions>>()?.0, self.constraints.borrowed()?)
                     .with_categorical(self.categorical.clone())
@@ -45,7 +46,8 @@ impl PyTask<'_> {
                 Task::metric(self.options.extract::<Json<MetricOptions>>()?.0, prior)
             }
             Kind::Shape => Task::shape(self.options.extract::<Json<ShapeOptions>>()?.0),
-        })
+        };
+        Ok(task.with_quantiles(&self.quantiles))
     }
 }
 
@@ -60,12 +62,7 @@ pub enum PyChunk<'py> {
 impl PyChunk<'_> {
     fn borrowed(&self) -> PyResult<Chunk<'_>> {
         Ok(match self {
-            Self::Rows { inputs: Inputs::Numbers(features), response } => {
-                Chunk::new(features.borrowed()?, response.borrowed()?)
-            }
-            Self::Rows { inputs: Inputs::Frame(frame), response } => {
-                Chunk::of_frame(frame.borrowed()?, response.borrowed()?)
-            }
+            Self::Rows { inputs, response } => inputs.chunk(response.borrowed()?)?,
             Self::Tuples { inputs, response } => response.chunk(inputs.borrowed()?)?,
         })
     }
@@ -99,7 +96,7 @@ impl Partial {
     ) -> PyResult<Self> {
         let (task, chunk, mut next) = (task.borrowed()?, chunk.borrowed()?, self.0.clone());
         detached(py, || {
-            next.expect_labels(labels)?;
+            next.expect_labels(&task, labels)?;
             next.push(&task, &chunk, &settings.0)?;
             Ok(Self(next))
         })

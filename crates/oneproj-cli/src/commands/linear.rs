@@ -62,7 +62,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         l1 => options.chooses_l1 = l1.is_some(),
     }
     options.validate()?;
-    let class_order = arguments.loss.class_order()?;
+    let (class_order, quantiles) = (arguments.loss.class_order()?, arguments.loss.quantiles());
     let job = arguments.fit.check(
         Settings::default(),
         data,
@@ -77,7 +77,8 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         let (constraints, width) = arguments.constraints.read(&data.reading)?;
         let task = Task::linear(options, arguments.bounds.add_to(constraints, &data.reading)?)
             .with_width(data.width.or(width))
-            .with_categorical(categorical.clone());
+            .with_categorical(categorical.clone())
+            .with_quantiles(&quantiles);
         let mut choices = arguments.constraints.describe()?;
         (choices["loss"], choices["l2"], choices["no-intercept"]) =
             (json!(options.loss), json!(options.l2), json!(!options.intercept));
@@ -111,6 +112,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 
     let mut problem = problem
         .map_err(|error| training.blame(error))?
+        .with_quantiles(&quantiles)
         .subject_to(arguments.bounds.add_to(constraints, &data.reading)?)
         .map_err(|error| arguments.constraints.blame(error))?;
     let test = data.read_test(&reader.expecting(&columns, |column| problem.declared(column)))?;
@@ -118,5 +120,5 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         let rows = test.chunk_like(&columns, &categories, test.response(&roles, has_labels)?)?;
         problem = problem.held_out(rows).map_err(|error| test.blame(error))?;
     }
-    job.run(if_unbounded, |settings, observer| problem.fit(settings, observer))
+    job.run(if_unbounded, |settings, observer| problem.fit_any(settings, observer))
 }

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Args;
-use oneproj_models::report::{Validation, page};
-use oneproj_models::stream::Chunk;
+use oneproj_models::report::{Validated, page};
+
 use oneproj_models::{Model, write_atomically};
 
 use crate::failure::{Result, bail};
@@ -42,25 +42,18 @@ pub fn run(
 ) -> Result<ExitCode> {
     output::check_paths(html.as_deref().as_slice(), &[model, data])?;
     let model = Model::load(model)?;
-    let has_frame = match &model {
-        Model::Linear(model) => !model.categories().is_empty(),
-        Model::Shape(_) => true,
-        Model::Metric(_) => {
-            bail!("a metric has no targets to validate; `oneproj metric --test` measures one")
-        }
-    };
+    if let Model::Metric(_) = model {
+        bail!("a metric has no targets to validate; `oneproj metric --test` measures one");
+    }
     let mut roles = model.roles().clone();
     roles.target = target.clone().or(roles.target);
     roles.weight = weight.clone().or(roles.weight).filter(|_| !no_weight);
 
     let input = reading.reader(0).like(&model).read(data)?;
     let response = input.response(&roles, model.classes().is_some())?;
-    let rows = match has_frame {
-        true => Chunk::of_frame(input.frame_like(model.columns())?, response),
-        false => Chunk::new(input.features_as(model.columns())?, response),
-    };
-    let validation = Validation::new(&model, &rows).map_err(|error| input.blame(error))?;
-    validation.warnings.iter().for_each(|warning| output::say(format_args!("warning: {warning}")));
+    let rows = input.chunk_for(&model, response)?;
+    let validation = Validated::new(&model, &rows).map_err(|error| input.blame(error))?;
+    validation.warnings().iter().for_each(|warning| output::say(format_args!("warning: {warning}")));
     if let Some(path) = html {
         write_atomically(path, |file| file.write_all(page::of_validation(&model, &validation).as_bytes()))?;
     }

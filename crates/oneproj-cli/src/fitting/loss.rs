@@ -9,7 +9,7 @@ use crate::text::split_list;
 
 pub struct LossFlags {
     loss: Loss,
-    /// Each loss whose parameter was given, with that value.
+    /// Each loss whose parameter was given, with that value. Only the quantile loss comes more than once.
     given: Vec<Loss>,
     class_order: Option<String>,
 }
@@ -36,12 +36,18 @@ impl Args for LossFlags {
             let default = if is_estimated { "estimated".into() } else { value.to_string() };
             let help = format!("For --loss {}: {} [default: {default}]", loss.name(), rule.unwrap_or(name));
             let flag = Arg::new(name).long(name).value_name("X").help(help);
-            flag.value_parser(value_parser!(f64)).allow_hyphen_values(true)
+            let flag = flag.value_parser(value_parser!(f64)).allow_hyphen_values(true);
+            match loss {
+                Loss::Quantile { .. } => flag.value_name("X,Y").value_delimiter(',').help(format!(
+                    "For --loss quantile: a level between 0 and 1, or several that never cross [default: {default}]"
+                )),
+                _ => flag,
+            }
         });
         let class_order =
             Arg::new("class-order").long("class-order").value_name("LOW,HIGH").allow_hyphen_values(true);
         let class_order =
-            class_order.help("The two labels; the score is that of the last, the event [default: sorted]");
+            class_order.help("The labels from low to high; of two, the last is the event [default: sorted]");
         command
             .arg(loss.value_parser(loss_parser(|_| true)).default_value(Loss::default().name()))
             .args(flags)
@@ -55,8 +61,9 @@ impl Args for LossFlags {
 
 impl FromArgMatches for LossFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let given = parameters(Loss::ALL)
-            .filter_map(|(loss, own)| Some(loss.with_parameter(*matches.get_one(own.name)?)));
+        let given = parameters(Loss::ALL).flat_map(|(loss, own)| {
+            matches.get_many(own.name).into_iter().flatten().map(move |&value| loss.with_parameter(value))
+        });
         let loss = matches.get_one("loss").copied().unwrap_or_default();
         Ok(Self { loss, given: given.collect(), class_order: matches.get_one("class-order").cloned() })
     }
@@ -75,19 +82,26 @@ impl LossFlags {
         Ok(self.given.first().copied().unwrap_or(self.loss))
     }
 
-    pub fn class_order(&self) -> Result<Option<[String; 2]>> {
+    /// The levels, if there are several.
+    pub fn quantiles(&self) -> Vec<f64> {
+        let levels = parameters(&self.given).map(|(_, level)| level.value);
+        levels.filter(|_| self.given.len() > 1).collect()
+    }
+
+    pub fn class_order(&self) -> Result<Option<Vec<String>>> {
         let Some(text) = &self.class_order else { return Ok(None) };
         if !self.loss.is_classification() {
             bail!(
-                "--class-order is for two classes, as with --loss logistic, but the loss is {}",
+                "--class-order is for classes, as with --loss logistic, but the loss is {}",
                 self.loss.name()
             );
         }
-        match &split_list(text)[..] {
-            [low, high] => Ok(Some([low, high].map(|label| label.trim().to_owned()))),
-            _ => {
-                bail!("--class-order {text:?} is not two labels; write it like Good,Bad, with the event last")
-            }
+        let labels: Vec<String> = split_list(text).iter().map(|label| label.trim().to_owned()).collect();
+        if labels.len() < 2 {
+            bail!(
+                "--class-order {text:?} is not two labels or more; write it like Good,Bad, with the event last"
+            );
         }
+        Ok(Some(labels))
     }
 }

@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use oneproj::Matrix;
 use oneproj_io::{Arrays, Column, Data, Table};
 use oneproj_models::linear::Features;
+use oneproj_models::stream::Chunk;
 use oneproj_models::{Columns, Roles, Types};
+use oneproj_models::{Model, Response};
 
 use super::{DataFlags, Input, columns_without};
 use crate::failure::{Failure, Result, bail};
@@ -74,6 +76,14 @@ impl Input {
         let features = Features::new(self.features_like(columns)?, columns.clone())?;
         let Data::Table(table) = &self.0 else { return Ok(features) };
         Ok(features.with_types(types(table, &locate(table, columns)?)?))
+    }
+
+    /// The rows under the columns of a `model`, in the form that it takes.
+    pub fn chunk_for<'s>(&'s self, model: &Model, response: Response<'s>) -> Result<Chunk<'s>> {
+        Ok(match model.needs_frame() {
+            true => Chunk::of_frame(self.frame_like(model.columns())?, response),
+            false => Chunk::new(self.features_as(model.columns())?, response),
+        })
     }
 }
 

@@ -123,14 +123,15 @@ impl Reader {
     /// For rows that are like those of a `model`.
     pub fn like(mut self, model: &Model) -> Self {
         self.0.missing.extend_from_slice(model.missing_marks());
-        self.0.allows_gaps = matches!(model, Model::Shape(_));
+        self.0.allows_gaps = matches!(model.scores()[0].1, Model::Shape(_));
         self.expecting(model.columns(), |column| model.declared(column))
     }
 
     /// For rows that each get a prediction. A model that takes no missing values has none for an empty row, but
     /// those at the end shift nothing.
     pub fn predicting(mut self, model: &Model) -> Self {
-        self.0.empty_rows = if matches!(model, Model::Shape(_)) { EmptyRows::Kept } else { EmptyRows::Inner };
+        self.0.empty_rows =
+            if matches!(model.scores()[0].1, Model::Shape(_)) { EmptyRows::Kept } else { EmptyRows::Inner };
         self.like(model)
     }
 

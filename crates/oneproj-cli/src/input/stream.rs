@@ -42,7 +42,7 @@ pub struct StreamFlags {
 pub struct Files<'a> {
     flags: &'a DataFlags,
     has_labels: bool,
-    class_order: Option<[String; 2]>,
+    class_order: Option<Vec<String>>,
     /// Of a shape model, whose rules may name columns of the training rows.
     rules: Option<&'a ShapeOptions>,
     reader: Reader,
@@ -86,7 +86,7 @@ impl<'a> Files<'a> {
         Self { categorical: Some(declared), ..self }
     }
 
-    pub fn with_class_order(self, class_order: Option<[String; 2]>) -> Self {
+    pub fn with_class_order(self, class_order: Option<Vec<String>>) -> Self {
         Self { class_order, ..self }
     }
 
@@ -108,7 +108,7 @@ impl<'a> Files<'a> {
     ) -> Result<Fit<Model>> {
         // A test file that cannot be read should fail now, and nothing about it should cost the model later.
         let test = self.flags.read_test(&self.reader)?;
-        let checkpoint = self.checkpoint(choices, settings)?;
+        let checkpoint = self.checkpoint(choices, task.quantiles(), settings)?;
         let stream = Stream::of_chunks(&mut self, settings, observer)?;
         let mut fit = task.fit(checkpoint.into_iter().fold(stream, Stream::with_checkpoint))?;
         let unused = |file| format!("{file} has columns that the first file lacks, and they are not used");
@@ -139,7 +139,12 @@ impl<'a> Files<'a> {
         fit.judge(&self.chunk(&test)?).map_err(|error| test.blame(error))
     }
 
-    fn checkpoint(&self, choices: &impl Serialize, settings: &Settings) -> Result<Option<Checkpoint>> {
+    fn checkpoint(
+        &self,
+        choices: &impl Serialize,
+        quantiles: &[f64],
+        settings: &Settings,
+    ) -> Result<Option<Checkpoint>> {
         let DataFlags { data, roles, features, width, reading, stream, .. } = self.flags;
         let Some(path) = &stream.checkpoint else { return Ok(None) };
         if stream.checkpoint_every.is_some_and(|seconds| seconds.is_nan() || seconds < 0.0) {
@@ -160,6 +165,7 @@ impl<'a> Files<'a> {
         {
             identity.insert(format!("--{flag}"), value.to_string());
         }
+        identity.extend((!quantiles.is_empty()).then(|| ("--quantile".into(), json!(quantiles).to_string())));
         for (number, path) in (1..).zip(data) {
             identity.insert(format!("data file {number}"), describe(path)?);
         }

@@ -12,7 +12,7 @@ mod types;
 pub(crate) use chunk::Inputs;
 pub use chunk::{Chunk, Features};
 pub use frame::{Frame, Values};
-pub(crate) use response::Encoded;
+pub(crate) use response::{Encoded, signs};
 pub use response::{Offsets, Response, RuleColumns, Series};
 pub use targets::Targets;
 pub(crate) use targets::{check_codes, counted};

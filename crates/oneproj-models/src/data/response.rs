@@ -1,6 +1,7 @@
 //! What each row holds beside its features: a target, a weight, and a fixed part of its score.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use oneproj::Loss;
 
@@ -38,8 +39,8 @@ pub struct Response<'a> {
     pub weights: Option<Series<'a>>,
     /// The given parts of each score.
     pub offsets: Offsets<'a>,
-    /// A classifier's two labels, the event last. By default they are sorted.
-    pub class_order: Option<[String; 2]>,
+    /// A classifier's labels from low to high, so that of two the event is last. By default they are sorted.
+    pub class_order: Option<Vec<String>>,
     /// For the rules of a shape model.
     pub rules: RuleColumns<'a>,
 }
@@ -65,6 +66,17 @@ pub(crate) struct Encoded<'a> {
 impl Encoded<'_> {
     pub fn weight(&self, row: usize) -> f64 {
         self.weights.as_ref().map_or(1.0, |weights| weights[row])
+    }
+
+    /// The same rows. If they have several classes and an `event` is some of those, it is +1, and the others are -1.
+    pub fn of_event(&self, event: Option<&Range<usize>>) -> Encoded<'_> {
+        let targets = event.map_or(Cow::Borrowed(&*self.targets), |event| signs(&self.targets, event).into());
+        Encoded {
+            targets,
+            weights: self.weights.as_deref().map(Into::into),
+            offsets: self.offsets.clone(),
+            classes: None,
+        }
     }
 }
 
@@ -123,6 +135,11 @@ impl<'a> Response<'a> {
     pub fn new(targets: Targets<'a>) -> Self {
         let (offsets, rules) = Default::default();
         Self { targets, target_name: None, weights: None, offsets, class_order: None, rules }
+    }
+
+    /// That of rows which are to be predicted.
+    pub fn unknown(offsets: Offsets<'a>) -> Self {
+        Self { offsets, ..Self::new(Targets::Numbers(Cow::Borrowed(&[]))) }
     }
 
     /// The names of its columns.
@@ -201,7 +218,7 @@ impl<'a> Response<'a> {
         }
         ensure!(
             self.class_order.is_none() || loss.is_classification(),
-            "a class order is for a loss of two classes, such as logistic, and not for {name}"
+            "a class order is for a loss of classes, such as logistic, and not for {name}"
         );
         Ok(())
     }
@@ -225,24 +242,29 @@ impl<'a> Response<'a> {
         let first = counted(rows, counts).next().unwrap_or_default();
         let (mut targets, classes) = match self.targets {
             labels if loss.is_classification() => {
-                let order = self.class_order.as_ref();
+                let order = self.class_order.as_deref();
                 labels.check_labels()?;
                 order.map_or(Ok(()), |order| check_order(order, &labels, counts))?;
-                let classes =
-                    classes.map_or_else(|| Classes::of(&labels, counts, order), |known| Ok(known.clone()))?;
+                let classes = classes
+                    .map_or_else(|| Classes::of(&labels, counts, order, loss), |known| Ok(known.clone()))?;
                 (classes.encode(&labels, counts)?.into(), Some(classes))
             }
             Targets::Numbers(numbers) => (numbers, None),
             labels => {
                 let (loss, label) = (loss.name(), labels.label(first));
-                let advice = "for two classes, use the logistic loss";
+                let advice = "for classes, use the logistic loss";
                 return Err(Error::Invalid(format!(
                     "the {loss} loss needs numbers, not \"{label}\"; {advice}"
                 )));
             }
         };
         let mut offsets = self.offsets.total_of((rows, counts), roles)?;
-        for row in counted(rows, counts) {
+        let has_positions = classes.as_ref().is_some_and(|classes| classes.count() > 2);
+        ensure!(
+            !has_positions || offsets.is_none(),
+            "an offset would add the same to the score of each of several classes, and so change nothing; leave it out"
+        );
+        for row in counted(rows, counts).filter(|_| !has_positions) {
             loss.check(targets[row]).map_err(|cause| Error::Row { row, cause })?;
             if let Some(exposure) = self.offsets.exposure.as_ref().filter(|it| it.values[row] == 0.0) {
                 let (name, target) = (&exposure.name, targets[row]);
@@ -259,4 +281,9 @@ impl<'a> Response<'a> {
         }
         Ok(Encoded { targets, weights, offsets, classes })
     }
+}
+
+/// +1 for the `positions` of the classes of an `event`, and -1 for the others.
+pub(crate) fn signs(positions: &[f64], event: &Range<usize>) -> Vec<f64> {
+    positions.iter().map(|&class| if event.contains(&(class as usize)) { 1.0 } else { -1.0 }).collect()
 }

@@ -1,11 +1,17 @@
-//! What is to be predicted, and two labels as the targets -1 and +1.
+//! What is to be predicted, and labels as targets: -1 and +1 for two, and for more their positions.
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
+use std::collections::{BTreeMap, BTreeSet};
 
+use oneproj::Loss;
 use oneproj_table::EXACT_INTEGERS;
 
 use crate::error::{Error, Result, ensure};
-use crate::wire::Classes;
+use crate::wire::{Classes, Columns};
+
+/// More labels than this are quantities or identifiers.
+const MOST_CLASSES: usize = 1000;
 
 /// What a model is to predict, for each row.
 #[derive(Clone, Debug)]
@@ -88,7 +94,7 @@ pub(super) fn check_each(
 }
 
 /// A label as it is compared: `1`, `+1` and `1.0` are the same one, and so are `True` and `TRUE`.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, PartialEq)]
 enum Key<'a> {
     /// The nearest float, and what that rounds away of a long integer.
     Number(f64, i128),
@@ -108,79 +114,125 @@ impl<'a> Key<'a> {
     }
 }
 
-impl Classes {
-    /// The first two labels among the rows that have any weight, in the `order` if there is one. There must be such a row.
-    pub(crate) fn of(
-        targets: &Targets,
-        weights: Option<&[f64]>,
-        order: Option<&[String; 2]>,
-    ) -> Result<Self> {
-        let key = keys(targets);
-        let mut rows = counted(targets.rows(), weights);
-        let first = rows.next().unwrap_or_default();
-        let one = targets.label(first);
-        let Some(other) = rows.find(|&row| key(row) != key(first)).map(|row| targets.label(row)) else {
-            return Err(Error::Invalid(format!(
-                "there is one class only, \"{one}\"; a classifier needs two"
-            )));
-        };
-        let is_sorted = match (order, Key::of(&one), Key::of(&other)) {
-            (Some([low, _]), one, _) => one == Key::of(low),
-            (None, one @ Key::Number(..), other @ Key::Number(..)) => one < other,
-            _ => one < other,
-        };
-        let (negative, positive) = if is_sorted { (one, other) } else { (other, one) };
-        Ok(Self { negative, positive })
-    }
+// No number of a key is NaN.
+impl Eq for Key<'_> {}
 
-    pub(crate) fn labels(self) -> Vec<String> {
-        vec![self.negative, self.positive]
-    }
-
-    /// -1 or +1 for each row. The label of a row without weight is not looked at.
-    pub(crate) fn encode(&self, targets: &Targets, weights: Option<&[f64]>) -> Result<Vec<f64>> {
-        let (negative, positive) = (Key::of(&self.negative), Key::of(&self.positive));
-        let key = keys(targets);
-        let sign = |row| match key(row) {
-            key if key == positive => Ok(1.0),
-            key if key == negative => Ok(-1.0),
-            _ => {
-                let (label, Self { negative, positive }) = (targets.label(row), self);
-                let cause = format!(
-                    "\"{label}\" is a third label beside \"{negative}\" and \"{positive}\"; a classifier takes two"
-                );
-                Err(Error::Row { row, cause })
+impl Ord for Key<'_> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        match (self, other) {
+            (Self::Number(a, rest), Self::Number(b, other)) => {
+                (a + 0.0).total_cmp(&(b + 0.0)).then(rest.cmp(other))
             }
-        };
-        let mut signs = vec![1.0; targets.rows()];
-        for row in counted(targets.rows(), weights) {
-            signs[row] = sign(row)?;
-        }
-        Ok(signs)
-    }
-
-    /// Both labels as numbers, the negative first, if floats hold both exactly.
-    pub fn as_numbers(&self) -> Option<[f64; 2]> {
-        match (Key::of(&self.negative), Key::of(&self.positive)) {
-            (Key::Number(negative, 0), Key::Number(positive, 0)) => Some([negative, positive]),
-            _ => None,
+            (Self::Text(a), Self::Text(b)) => a.cmp(b),
+            (Self::Number(..), Self::Text(_)) => Ordering::Less,
+            (Self::Text(_), Self::Number(..)) => Ordering::Greater,
         }
     }
 }
 
-/// Fails unless `order` names two classes, and each row that has any weight is of one of them.
-pub(super) fn check_order(order: &[String; 2], targets: &Targets, weights: Option<&[f64]>) -> Result<()> {
-    let ([low, high], key) = (order, keys(targets));
-    let named = [Key::of(low), Key::of(high)];
-    ensure!(named[0] != named[1], "the class order names \"{low}\" twice");
+impl PartialOrd for Key<'_> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Classes {
+    /// The labels of the rows that have any weight, in the `order` if there is one. There must be such a row.
+    ///
+    /// They are only the first that come, if `loss` cannot take all. [Encoding](Self::encode) finds the next.
+    pub(crate) fn of(
+        targets: &Targets,
+        weights: Option<&[f64]>,
+        order: Option<&[String]>,
+        loss: Loss,
+    ) -> Result<Self> {
+        let (key, mut firsts) = (keys(targets), BTreeMap::new());
+        let most = if loss == Loss::Logistic { MOST_CLASSES } else { 2 };
+        for row in counted(targets.rows(), weights) {
+            if firsts.len() < most {
+                firsts.entry(key(row)).or_insert(row);
+            }
+        }
+        let are_numbers = firsts.keys().all(|key| matches!(key, Key::Number(..)));
+        let mut labels: Vec<String> = firsts.into_values().map(|row| targets.label(row)).collect();
+        match order {
+            Some(order) => {
+                labels.sort_by_cached_key(|label| {
+                    order.iter().position(|named| Key::of(named) == Key::of(label))
+                });
+            }
+            None if are_numbers => {}
+            None => labels.sort(),
+        }
+        let positive = labels.pop().unwrap_or_default();
+        ensure!(!labels.is_empty(), "there is one class only, \"{positive}\"; a classifier needs two");
+        Ok(Self { negative: labels.remove(0), between: labels, positive })
+    }
+
+    /// All of them, in order.
+    pub fn labels(&self) -> Vec<String> {
+        self.each().cloned().collect()
+    }
+
+    fn each(&self) -> impl Iterator<Item = &String> {
+        [&self.negative].into_iter().chain(&self.between).chain([&self.positive])
+    }
+
+    /// How many there are.
+    pub fn count(&self) -> usize {
+        self.between.len() + 2
+    }
+
+    /// The target of each row. The label of a row without weight is not looked at.
+    pub(crate) fn encode(&self, targets: &Targets, weights: Option<&[f64]>) -> Result<Vec<f64>> {
+        let target = |at: usize| if self.count() == 2 { [-1.0, 1.0][at] } else { at as f64 };
+        let known: BTreeMap<Key, f64> =
+            self.each().enumerate().map(|(at, it)| (Key::of(it), target(at))).collect();
+        let (key, mut encoded) = (keys(targets), vec![1.0; targets.rows()]);
+        for row in counted(targets.rows(), weights) {
+            let unknown = || Error::Row { row, cause: self.lacks(&targets.label(row)) };
+            encoded[row] = *known.get(&key(row)).ok_or_else(unknown)?;
+        }
+        Ok(encoded)
+    }
+
+    fn lacks(&self, label: &str) -> String {
+        let Self { negative, positive, .. } = self;
+        match self.count() {
+            2 => format!(
+                "\"{label}\" is a third label beside \"{negative}\" and \"{positive}\"; more than two need the logistic \
+                 loss, and training rows of each"
+            ),
+            MOST_CLASSES => format!(
+                "\"{label}\" is one more label beside {MOST_CLASSES}, which is the limit; if the targets are quantities, \
+                 use a loss such as squared"
+            ),
+            _ => format!(
+                "no training row has the label \"{label}\"; they have {}",
+                Columns::Named(self.labels()).excerpt()
+            ),
+        }
+    }
+
+    /// The labels as numbers, in order, if floats hold all of them exactly.
+    pub fn as_numbers(&self) -> Option<Vec<f64>> {
+        self.each()
+            .map(|label| if let Key::Number(number, 0) = Key::of(label) { Some(number) } else { None })
+            .collect()
+    }
+}
+
+/// Fails unless `order` names each class once, and each row that has any weight is of one of them.
+pub(super) fn check_order(order: &[String], targets: &Targets, weights: Option<&[f64]>) -> Result<()> {
+    let (key, mut named) = (keys(targets), BTreeSet::new());
+    for label in order {
+        ensure!(named.insert(Key::of(label)), "the class order names \"{label}\" twice");
+    }
     let Some(row) = counted(targets.rows(), weights).find(|&row| !named.contains(&key(row))) else {
         return Ok(());
     };
-    let label = targets.label(row);
-    Err(Error::Row {
-        row,
-        cause: format!("the label \"{label}\" is not in the class order, \"{low}\" and \"{high}\""),
-    })
+    let (label, order) = (targets.label(row), order.join("\" and \""));
+    Err(Error::Row { row, cause: format!("the label \"{label}\" is not in the class order, \"{order}\"") })
 }
 
 /// The key of any row that has a label. Each level is parsed once.
@@ -202,7 +254,7 @@ mod tests {
     fn encode(labels: &[&str]) -> Result<Vec<f64>> {
         let levels = labels.iter().map(|&label| label.to_owned()).collect();
         let targets = Targets::Text { levels, codes: (0..labels.len() as u32).collect() };
-        Classes::of(&targets, None, None)?.encode(&targets, None)
+        Classes::of(&targets, None, None, Loss::Logistic)?.encode(&targets, None)
     }
 
     #[test]
@@ -215,8 +267,9 @@ mod tests {
     }
 
     #[test]
-    fn one_label_or_three_is_an_error() {
+    fn one_label_is_an_error_and_three_get_their_positions() {
         assert!(encode(&["1", "1.0"]).unwrap_err().to_string().contains("one class only"));
-        assert!(matches!(encode(&["a", "b", "a", "c"]), Err(Error::Row { row: 3, .. })));
+        assert_eq!(encode(&["b", "a", "c"]).unwrap(), [1.0, 0.0, 2.0]);
+        assert_eq!(encode(&["10", "-0", "9", "0.0"]).unwrap(), [2.0, 0.0, 1.0, 0.0]);
     }
 }

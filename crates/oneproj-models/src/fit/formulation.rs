@@ -3,15 +3,16 @@
 //! Each kind says once how it is posed and concluded. Memory, passes over files or workers, and a single pass
 //! differ only in the [`Objective`] that they bring.
 
-use oneproj::{Context, Loss, Polytope, Settings, Status};
+use oneproj::{Context, Loss, Polytope, Settings, Smoothness, Status};
 
 use super::audit::Auditor;
+use super::extremes::Extremes;
 use super::objective::{Objective, Solved};
 use super::outcome::Fit;
 use super::record::Record;
 use super::watch::Watch;
 use crate::error::Result;
-use crate::wire::{Design, LinearOptions};
+use crate::wire::{Design, Joining, LinearOptions};
 
 /// Its model can be had as an `M`.
 pub(crate) trait Formulation<M> {
@@ -70,6 +71,18 @@ pub(crate) trait Formulation<M> {
     ) -> Result<()>;
 
     fn conclude(&self, solved: Solved) -> Result<Fit<M>>;
+
+    /// What its scores stand for if it has several, for classes that the user has put in order if it `has_order`.
+    /// Fails on an option that several cannot have.
+    fn join(&mut self, joining: Joining, has_order: bool) -> Result<Joining>;
+
+    /// Where its score can be least, if the columns of its design have these `ranges`.
+    fn extremes(&self, ranges: &[[f64; 2]]) -> Extremes;
+
+    /// Trades any smoothness that it has chosen for that of an `other` score.
+    fn swap_smoothness(&mut self, _other: Option<Smoothness>) -> Option<Smoothness> {
+        None
+    }
 
     /// `None` if the rows refused a pass too soon.
     fn solve(

@@ -3,9 +3,12 @@
 pub(crate) mod audit;
 mod binding;
 pub(crate) mod confidence;
+pub(crate) mod extremes;
 mod formulation;
 mod history;
 mod in_memory;
+mod joining;
+mod joint;
 mod objective;
 mod outcome;
 mod quality;
@@ -13,6 +16,7 @@ mod ranking;
 mod record;
 mod summary;
 pub(crate) mod theta;
+pub(crate) mod together;
 mod training;
 mod watch;
 
@@ -20,6 +24,7 @@ pub use binding::Binding;
 pub use confidence::USUAL_LEVEL;
 pub(crate) use formulation::Formulation;
 pub(crate) use in_memory::InMemory;
+pub use joint::{Joint, Scores};
 pub(crate) use objective::{Objective, Solved, with_glm};
 pub(crate) use outcome::without_nan;
 pub use outcome::{Fit, Predictions};

@@ -65,6 +65,22 @@ impl<'a> Objective<'a> {
         })
     }
 
+    /// Where the solver would start.
+    pub fn start(&self) -> Vec<f64> {
+        match self {
+            Self::InMemory(linear, _) => oneproj::Objective::start(&**linear),
+            Self::Streamed(streamed, _) => oneproj::Objective::start(&**streamed),
+        }
+    }
+
+    /// The weights and the intercept that `point` stands for.
+    pub fn coefficients(&self, point: &[f64]) -> (Vec<f64>, f64) {
+        match self {
+            Self::InMemory(linear, _) => linear.coefficients(point),
+            Self::Streamed(_, scoring) => scoring.coefficients(point),
+        }
+    }
+
     /// The constant score that the solver would start an intercept at.
     pub fn typical_score(&self, loss: Loss) -> Result<f64> {
         match self {
@@ -96,23 +112,18 @@ impl<'a> Objective<'a> {
         settings: &Settings,
         watch: &mut Watch,
     ) -> Result<Option<Solved>> {
-        let solved = |solution: Solution, split: &dyn Fn(&[f64]) -> _| Solved {
-            coefficients: solution.report.status.has_solution().then(|| split(&solution.point)),
+        let settings = watch.remaining(settings);
+        let solution = match self {
+            Self::InMemory(linear, _) => Some(solve(&mut **linear, set, &settings, watch)?),
+            Self::Streamed(streamed, _) => {
+                Some(solve(&mut **streamed, set, &settings, watch)?).filter(|it| it.report.steps > 0)
+            }
+        };
+        Ok(solution.map(|solution| Solved {
+            coefficients: solution.report.status.has_solution().then(|| self.coefficients(&solution.point)),
             solution,
             errors: None,
             posterior: None,
-        };
-        let settings = watch.remaining(settings);
-        match self {
-            Self::InMemory(linear, _) => {
-                let solution = solve(&mut **linear, set, &settings, watch)?;
-                Ok(Some(solved(solution, &|point| linear.coefficients(point))))
-            }
-            Self::Streamed(streamed, scoring) => {
-                let solution =
-                    Some(solve(&mut **streamed, set, &settings, watch)?).filter(|it| it.report.steps > 0);
-                Ok(solution.map(|solution| solved(solution, &|point| scoring.coefficients(point))))
-            }
-        }
+        }))
     }
 }

@@ -31,6 +31,12 @@ impl<M> Fit<M> {
         Self { model, report, conflict, warnings, held_out: None }
     }
 
+    /// The same fit, with its model in another form.
+    pub(crate) fn map<N>(self, convert: impl FnOnce(M) -> N) -> Fit<N> {
+        let Self { model, report, conflict, warnings, held_out } = self;
+        Fit { model: model.map(convert), report, conflict, warnings, held_out }
+    }
+
     /// Voids the figures that describe something less than all the rows. `Converged` is kept only if that `is_exact`.
     pub(crate) fn void_objective(&mut self, is_exact: bool) {
         let report = &mut self.report;

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 
 use crate::data::Chunk;
 use crate::error::Result;
-use crate::wire::{self, Archive, Choices, Classes, Columns, History, Roles, Types, damaged};
+use crate::wire::{self, Archive, Choices, Classes, Columns, History, Roles, Term, Types, damaged};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Record {
@@ -88,6 +88,11 @@ pub(crate) trait Predictor: Recorded {
     /// The scores of `rows` before any offset, and warnings about what the fit never saw in them.
     fn assess(&self, rows: &Chunk) -> Result<(Vec<f64>, Vec<String>)>;
 
+    /// Its terms, if it keeps any.
+    fn terms_mut(&mut self) -> &mut [Term] {
+        &mut []
+    }
+
     /// Records its quality on held-out `rows`, and returns the warnings.
     fn judge(&mut self, rows: &Chunk) -> Result<Vec<String>> {
         let (Record { roles, classes, .. }, loss) = (self.record(), self.loss());
@@ -134,7 +139,7 @@ macro_rules! accessors {
                 &self.record().roles
             }
 
-            /// The two labels, if this is a classifier.
+            /// The labels, if this is a classifier.
             pub fn classes(&self) -> Option<&$crate::Classes> {
                 self.record().classes.as_ref()
             }

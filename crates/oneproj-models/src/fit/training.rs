@@ -24,13 +24,23 @@ const FEWEST_IN_TOTAL: usize = 5;
 
 /// Gives the model of a `fit` the aggregates of its rows, unless the run was told to stop. Their time is part of the fit's.
 pub(crate) fn remember<M: Recorded>(
-    mut fit: Fit<M>,
+    fit: Fit<M>,
     aggregate: impl FnOnce(&M) -> Result<Training>,
+) -> Result<Fit<M>> {
+    complete(fit, |model| {
+        aggregate(model).map(|training| model.record_mut().history.training = Some(training))
+    })
+}
+
+/// The same for any `work` on the model.
+pub(super) fn complete<M: Recorded>(
+    mut fit: Fit<M>,
+    work: impl FnOnce(&mut M) -> Result<()>,
 ) -> Result<Fit<M>> {
     let is_hurried = matches!(fit.report.status, Status::TimeLimit | Status::Interrupted);
     if let Some(model) = fit.model.as_mut().filter(|_| !is_hurried) {
         let started = Instant::now();
-        model.record_mut().history.training = Some(aggregate(model)?);
+        work(model)?;
         let seconds = started.elapsed().as_secs_f64();
         fit.report.seconds += seconds;
         fit.report.phases.other += seconds;

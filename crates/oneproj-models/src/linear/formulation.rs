@@ -8,11 +8,12 @@ use super::model::LinearModel;
 use super::uncertainty::Uncertainty;
 use crate::constraints::{Constraints, Stack};
 use crate::error::{Result, ensure};
+use crate::fit::extremes::Extremes;
 use crate::fit::{Fit, Formulation, Objective, Record, Solved, Watch, with_glm};
 use crate::memory;
 use crate::require::Requirement;
 use crate::wire::{
-    Category, Coding, Columns, Design, LevelCounts, LinearOptions, Moments, Multipliers, Summary,
+    Category, Coding, Columns, Design, Joining, LevelCounts, LinearOptions, Moments, Multipliers, Summary,
 };
 
 /// About how many vectors, each as long as the weights, the solver and the model hold at once.
@@ -27,6 +28,8 @@ pub(crate) struct LinearFormulation<'a> {
     /// The user's rows, and after those one for each category whose weights sum to zero.
     constraints: Stack<'a>,
     user_rows: usize,
+    /// Whether those sums are left out of the constraints, and are made zero in the solution.
+    centres_afterwards: bool,
     /// Of each weight, if the ridge is on standardised columns.
     scales: Option<Vec<f64>>,
     warnings: Vec<String>,
@@ -48,8 +51,18 @@ impl<'a> LinearFormulation<'a> {
         let scales = moments.map(|moments| coding.spread(&moments.scales(columns, options.intercept)));
         let names = coding.names();
         let (constraints, warnings) = (Constraints::default().over(&names)?, Vec::new());
-        Self { options, record, coding, names, constraints, user_rows: 0, scales, warnings }
-            .subject_to(Constraints::default())
+        Self {
+            options,
+            record,
+            coding,
+            names,
+            constraints,
+            user_rows: 0,
+            centres_afterwards: false,
+            scales,
+            warnings,
+        }
+        .subject_to(Constraints::default())
     }
 
     /// Under `constraints`, in place of any earlier ones.
@@ -170,11 +183,41 @@ impl<M: From<LinearModel>> Formulation<M> for LinearFormulation<'_> {
         Ok(())
     }
 
+    fn join(&mut self, joining: Joining, _: bool) -> Result<Joining> {
+        ensure!(
+            !self.options.chooses_l1,
+            "a path of l1, and its choice by cross-validation, are for one score a row; with several classes or \
+             quantiles, give l1 a value"
+        );
+        // Free weights take far quicker steps, and a shift afterwards gives the same sums.
+        if joining == Joining::Classes && self.user_rows == 0 {
+            (self.constraints, self.centres_afterwards) = (Constraints::default().over(&self.names)?, true);
+        }
+        Ok(joining)
+    }
+
+    /// A number may lie anywhere in its range, and a category be at any of its levels.
+    fn extremes(&self, ranges: &[[f64; 2]]) -> Extremes {
+        let vertices =
+            |(own, category): (Range<usize>, Option<&Category>)| match (category, ranges[own.start]) {
+                (Some(_), _) => own.map(|col| vec![(col, 1.0)]).collect(),
+                (None, [least, most]) if least == most => vec![vec![(own.start, least)]],
+                (None, ends) => ends.map(|end| vec![(own.start, end)]).into(),
+            };
+        let intercept = self.options.intercept.then(|| self.coding.width());
+        Extremes { parts: self.coding.blocks().map(vertices).collect(), rays: Vec::new(), intercept }
+    }
+
     fn conclude(&self, solved: Solved) -> Result<Fit<M>> {
         let Solution { mut multipliers, conflict, mut warnings, report, .. } = solved.solution;
         let describe = |row| self.describe(row);
         warnings.extend_from_slice(&self.warnings);
-        let model = solved.coefficients.map(|(weights, intercept)| {
+        let model = solved.coefficients.map(|(mut weights, mut intercept)| {
+            for (own, _) in self.centred(&self.constraints).filter(|_| self.centres_afterwards) {
+                let mean = weights[own.clone()].iter().sum::<f64>() / own.len() as f64;
+                weights[own].iter_mut().for_each(|weight| *weight -= mean);
+                intercept += mean;
+            }
             warnings.extend(self.flattened(&weights, &multipliers));
             multipliers.truncate(self.user_rows);
             let (multipliers, record) = (Multipliers::new(multipliers, describe), self.record.clone());

@@ -8,9 +8,9 @@ use super::model::LinearModel;
 use super::path::{L1Path, Walk};
 use super::selection::{self, Validation};
 use crate::constraints::Constraints;
-use crate::data::{Chunk, Features, Frame, Response};
+use crate::data::{Chunk, Encoded, Features, Frame, Response};
 use crate::error::{Result, ensure};
-use crate::fit::{Fit, Formulation, InMemory, Objective, Record, remember, theta};
+use crate::fit::{Fit, Formulation, InMemory, Joint, Objective, Record, remember, theta};
 use crate::wire::{LevelCounts, LinearOptions, Moments, Selection};
 
 /// How the search for an L1 penalty went.
@@ -94,7 +94,30 @@ impl<'a> LinearProblem<'a> {
         Ok(self)
     }
 
-    /// Runs the solver. [`Settings::start`] holds the weights, and then the intercept if there is one.
+    /// The same fit of these quantiles, in place of that of its loss, if there are any.
+    #[must_use]
+    pub fn with_quantiles(mut self, levels: &[f64]) -> Self {
+        self.rows.quantiles = levels.to_vec();
+        self
+    }
+
+    /// Runs the solver if there are several scores.
+    pub(crate) fn fit_joint(
+        &mut self,
+        settings: &Settings,
+        observer: &mut dyn Observer,
+    ) -> Result<Option<Fit<Joint<LinearModel>>>> {
+        let Some(together) = self.rows.together::<LinearModel>(&mut self.formulation)? else {
+            return Ok(None);
+        };
+        let aggregate =
+            |model: &mut LinearModel, response: &Encoded| Ok(model.aggregate(&self.features, response));
+        self.rows
+            .fit_together((&mut self.formulation, together), &self.features, settings, observer, &aggregate)
+            .map(Some)
+    }
+
+    /// Runs the solver, for one score. [`Settings::start`] holds the weights, and then the intercept if there is one.
     pub fn fit(mut self, settings: &Settings, observer: &mut dyn Observer) -> Result<Fit<LinearModel>> {
         let mut settings = settings.clone();
         settings.start = self.start.take().or(settings.start);
@@ -124,6 +147,7 @@ impl<'a> LinearProblem<'a> {
         observer: &mut dyn Observer,
     ) -> Result<Fit<L1Path>> {
         ensure!(self.formulation.options.chooses_l1, "a path needs options that leave l1 open");
+        self.rows.together::<LinearModel>(&mut self.formulation)?;
         ensure!(l1s.is_none_or(|l1s| !l1s.is_empty()), "l1 must hold at least one penalty");
         l1s.unwrap_or_default()
             .iter()

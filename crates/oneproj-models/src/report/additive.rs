@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use oneproj::Loss;
 
+use super::text::heading;
 use crate::data::Frame;
 use crate::error::{Error, Result};
 use crate::fit::{Predictor, USUAL_LEVEL};
@@ -13,6 +14,8 @@ use crate::wire::{Axis, Histogram, Profile, Scale, Summary, Term};
 
 pub(super) struct Additive<'m> {
     pub model: &'m Model,
+    /// What its score is called, if that is one of several.
+    pub score: Option<String>,
     pub loss: Loss,
     pub intercept: f64,
     /// One for each column, and then any lattices.
@@ -27,12 +30,17 @@ pub(super) fn predictor<'m>(
     match model {
         Model::Linear(model) => Ok((&**model, model.summary())),
         Model::Shape(model) => Ok((&**model, Some(model.summary()))),
-        Model::Metric(_) => Err(lacking(wanted)),
+        Model::Metric(_) | Model::Joint(_) => Err(lacking(model, wanted)),
     }
 }
 
-fn lacking(wanted: &str) -> Error {
-    Error::Invalid(format!("a metric has no {wanted}; that is for a linear or a shape model"))
+fn lacking(model: &Model, wanted: &str) -> Error {
+    Error::Invalid(match model {
+        Model::Joint(_) => {
+            format!("a model of several classes or quantiles has no {wanted}; that is for one score a row")
+        }
+        _ => format!("a metric has no {wanted}; that is for a linear or a shape model"),
+    })
 }
 
 impl<'m> Additive<'m> {
@@ -41,9 +49,23 @@ impl<'m> Additive<'m> {
         let (loss, intercept, terms) = match model {
             Model::Linear(model) => (model.options().loss, model.intercept(), model.terms().into()),
             Model::Shape(model) => (model.options().loss, model.intercept(), model.terms().into()),
-            Model::Metric(_) => return Err(lacking(wanted)),
+            Model::Metric(_) | Model::Joint(_) => return Err(lacking(model, wanted)),
         };
-        Ok(Self { model, loss, intercept, terms })
+        Ok(Self { model, score: None, loss, intercept, terms })
+    }
+
+    /// One for each score of `model`. All have the same axes.
+    pub fn each(model: &'m Model, wanted: &str) -> Result<Vec<Self>> {
+        model
+            .scores()
+            .into_iter()
+            .map(|(score, part)| Ok(Self { score, ..Self::new(part, wanted)? }))
+            .collect()
+    }
+
+    /// What an output calls `figure` of its score.
+    pub fn heading(&self, figure: &str) -> String {
+        heading(figure, self.score.as_deref())
     }
 
     pub fn name(&self, term: &Term) -> String {

@@ -26,13 +26,13 @@ pub struct Explanation {
 }
 
 impl Explanation {
-    /// `frame` must have the model's columns in their order.
+    /// Of a model of one score, or of [one](Model::scores) of several. `frame` must have the model's columns in their order.
     pub fn new(model: &Model, frame: &Frame) -> Result<Self> {
         let additive = Additive::new(model, "terms to explain a row by")?;
         let warnings = match model {
             Model::Linear(model) => model.frame_scores_from(frame, None)?.1,
             Model::Shape(model) => model.warnings(frame)?,
-            Model::Metric(_) => Vec::new(),
+            Model::Metric(_) | Model::Joint(_) => Vec::new(),
         };
         let (rows, terms, placed) = (frame.rows(), &additive.terms, additive.place(frame)?);
         let count = terms.len();

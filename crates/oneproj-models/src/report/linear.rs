@@ -73,6 +73,10 @@ fn write_path(
 pub(super) fn write(out: &mut dyn Write, model: &LinearModel, listed: usize) -> io::Result<()> {
     write_pairs(out, "", &[facts(model), run::of_model(model.report(), model.history())].concat())?;
     model.selection.iter().try_for_each(|selection| write_path(out, selection, model.options().l1))?;
+    write_weights(out, model, listed)
+}
+
+pub(super) fn write_weights(out: &mut dyn Write, model: &LinearModel, listed: usize) -> io::Result<()> {
     let mut errors = model.standard_errors().unwrap_or_default();
     if model.options().intercept && !errors.is_empty() {
         errors.rotate_right(1);

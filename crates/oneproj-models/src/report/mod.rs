@@ -3,6 +3,7 @@
 mod additive;
 mod explanation;
 pub mod export;
+mod joint;
 mod linear;
 mod metric;
 pub mod page;
@@ -21,7 +22,9 @@ pub use self::explanation::Explanation;
 use self::parts::write_binding;
 pub use self::points::Points;
 pub use self::scorecard::Scorecard;
-pub use self::validation::{Breakdown, Group, Residuals, Sums, Validation, deviances};
+pub use self::validation::{
+    Breakdown, Group, JointValidation, Residuals, Sums, Validated, Validation, deviances,
+};
 use crate::model::Model;
 
 /// What a model is, how its fit went, and the first so many of its weights or terms, and of the constraints that bind.
@@ -37,5 +40,6 @@ pub fn write_summary(out: &mut dyn Write, model: &Model, listed: usize) -> io::R
             write_binding(out, model.binding(), model.multipliers().len(), listed)
         }
         Model::Metric(model) => metric::write(out, model, listed),
+        Model::Joint(model) => joint::write(out, model, listed),
     }
 }

@@ -30,9 +30,13 @@ pub(super) fn p_value(chance: f64) -> String {
 
 /// The columns that are not features, and the labels.
 pub(super) fn role_facts(roles: &Roles, classes: Option<&Classes>) -> Vec<(&'static str, String)> {
+    let labels = |classes: &Classes| match classes.count() {
+        2 => format!("{} (-1), {} (+1)", classes.negative, classes.positive),
+        _ => classes.labels().join(", "),
+    };
     let facts = [
         ("target", roles.target.clone()),
-        ("labels", classes.map(|classes| format!("{} (-1), {} (+1)", classes.negative, classes.positive))),
+        ("labels", classes.map(labels)),
         ("weight", roles.weight.clone()),
         ("offset", roles.offset.clone()),
         ("exposure", roles.exposure.clone()),

@@ -84,6 +84,10 @@ pub fn brief(node: Node) -> String {
 
 pub(super) fn write(out: &mut dyn Write, model: &ShapeModel, listed: usize) -> io::Result<()> {
     write_pairs(out, "", &[facts(model), run::of_model(model.report(), model.history())].concat())?;
+    write_terms(out, model, listed)
+}
+
+pub(super) fn write_terms(out: &mut dyn Write, model: &ShapeModel, listed: usize) -> io::Result<()> {
     writeln!(out, "\nTerms:")?;
     let (effective, idle) = ranked(model);
     let line = |&at: &usize| (model.terms()[at].name(model.columns()), describe_term(&model.terms()[at]));

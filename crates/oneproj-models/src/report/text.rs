@@ -25,6 +25,11 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// The name of an output's column for `figure`, which may be that of one `score` or class among several.
+pub fn heading(figure: &str, score: Option<&str>) -> String {
+    score.map_or(figure.into(), |score| format!("{figure}_{score}"))
+}
+
 /// Two aligned columns. Names come from files, so control characters are shown, not sent to the terminal.
 pub fn write_pairs(out: &mut dyn Write, indent: &str, pairs: &[(impl AsRef<str>, String)]) -> io::Result<()> {
     let width = pairs.iter().map(|pair| pair.0.as_ref().chars().count()).max().unwrap_or(0).min(WIDEST);

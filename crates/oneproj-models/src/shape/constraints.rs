@@ -17,6 +17,7 @@ use super::penalty::bend;
 use super::rule::{Kind, Rule};
 use super::term::{product, unravel};
 use crate::error::Result;
+use crate::fit::extremes::Extremes;
 use crate::require::Requirement;
 use crate::wire::{Axis, Columns, Layout, Shape};
 
@@ -200,6 +201,21 @@ pub fn warnings(layout: &Layout, rules: &[Rule], columns: &Columns) -> Vec<Strin
         )
     };
     rules.iter().filter(is_split).map(warning).collect()
+}
+
+/// Where a score of so many coordinates can be least: at the nodes of its terms, or along a straight tail. Missing
+/// values and unseen levels have nodes of their own, or a mean of those.
+pub fn extremes(layout: &Layout, dim: usize) -> Extremes {
+    let mut extremes = Extremes { intercept: Some(dim - 1), ..Extremes::default() };
+    for group in groups(layout, 0..layout.terms.len(), None, MOST_CAPPED) {
+        let mut vertices = Vec::new();
+        for_each_place(layout, &group, None, |entries, place| match place.iter().any(|at| at.2) {
+            true => extremes.rays.push(entries),
+            false => vertices.push(entries),
+        });
+        extremes.parts.push(vertices);
+    }
+    extremes
 }
 
 impl Builder<'_> {

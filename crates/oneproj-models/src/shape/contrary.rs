@@ -48,7 +48,7 @@ pub fn warnings(
         if slope.abs() > SIGNIFICANT * (noise * curvature * spread(axis, &direction[start..], is_bend)).sqrt()
         {
             let (text, left) = (&shape.text, if is_bend { "straight" } else { "flat" });
-            let advice = classes.map_or(String::new(), |Classes { negative, positive }| {
+            let advice = classes.map_or(String::new(), |Classes { negative, positive, .. }| {
                 format!(
                     ". Shapes speak of the chance of \"{positive}\"; to make \"{negative}\" the event, put it last in \
                      --class-order (class_order in Python)"

@@ -4,7 +4,7 @@
 
 use std::ops::ControlFlow;
 
-use oneproj::{Context, Loss, Matrix, Method, Polytope, Posterior, Roughness, Settings, Smooth, Smoothness};
+use oneproj::{Context, Goodness, Loss, Matrix, Method, Polytope, Roughness, Settings, Smooth, Smoothness};
 
 use super::axis::Combination;
 use super::constraints::{self, Constraints};
@@ -18,8 +18,11 @@ use super::uncertainty::Uncertainty;
 use super::{bins, contrary, effects, penalty, warm};
 use crate::error::{Error, Result, ensure};
 use crate::fit::audit::Auditor;
+use crate::fit::extremes::Extremes;
 use crate::fit::{Fit, Formulation, Objective, Record, Solved, Watch, confidence, with_glm};
-use crate::wire::{Axis, Basis, Design, Layout, LinearOptions, Multipliers, ShapeOptions, Summary, Tally};
+use crate::wire::{
+    Axis, Basis, Columns, Design, Joining, Layout, LinearOptions, Multipliers, ShapeOptions, Summary, Tally,
+};
 
 /// The ridge on the caps of a bound, as a share of the loss's curvature. Nothing else gives them any,
 /// and the solver's metric needs some.
@@ -32,6 +35,8 @@ const ERASING: f64 = 1e14;
 pub(crate) struct ShapeFormulation<'a> {
     pub(super) options: ShapeOptions,
     record: Record,
+    /// The number of rows that have any weight.
+    rows: usize,
     pub(super) basis: Basis,
     constraints: Constraints,
     requirements: Requirements,
@@ -187,6 +192,50 @@ impl<M: From<ShapeModel>> Formulation<M> for ShapeFormulation<'_> {
         Ok(())
     }
 
+    fn join(&mut self, joining: Joining, has_order: bool) -> Result<Joining> {
+        let (options, several) = (&self.options, "with several classes or quantiles");
+        ensure!(
+            !self.has_rules(),
+            "requirements, nearness to a tariff, limits on rows, balance and parity are for one score a row; {several}, \
+             leave them out"
+        );
+        ensure!(
+            !options.chooses_pairs(),
+            "pairs are chosen for one score a row; {several}, name them with --interact (interact= in Python)"
+        );
+        ensure!(
+            self.postponed.is_none(),
+            "bins are chosen for one score a row; {several}, give their edges with --breaks (breaks= in Python)"
+        );
+        let Some(classes) = &self.record.classes else {
+            let Joining::Quantiles { levels, .. } = joining else { return Ok(joining) };
+            return Ok(Joining::Quantiles { levels, everywhere: true });
+        };
+        ensure!(
+            options.bounds == [None; 2],
+            "bounds are on the probability of one event, which more than two classes do not have; leave them out"
+        );
+        let Some(rule) = self.constraints.rules.first() else {
+            return Ok(if has_order { Joining::OrderedClasses } else { joining });
+        };
+        ensure!(
+            has_order || classes.as_numbers().is_some(),
+            "\"{}\" needs an order of the classes, which are {}; list them from low to high with --class-order \
+             (class_order in Python)",
+            rule.text,
+            Columns::Named(classes.labels()).excerpt()
+        );
+        Ok(Joining::OrderedClasses)
+    }
+
+    fn extremes(&self, _: &[[f64; 2]]) -> Extremes {
+        constraints::extremes(&self.basis.layout, self.basis.dim)
+    }
+
+    fn swap_smoothness(&mut self, other: Option<Smoothness>) -> Option<Smoothness> {
+        std::mem::replace(&mut self.smoothness, other)
+    }
+
     fn conclude(&self, Solved { mut solution, coefficients, posterior, .. }: Solved) -> Result<Fit<M>> {
         let Self { options, basis: Basis { columns, layout, .. }, constraints, requirements, .. } = self;
         let mut shapes = constraints.shapes(options.bounds, &solution.multipliers);
@@ -220,15 +269,19 @@ impl<M: From<ShapeModel>> Formulation<M> for ShapeFormulation<'_> {
             conflict,
             [self.warnings.clone(), requirements.warnings.clone(), solution.warnings, contrary].concat(),
         );
-        let (Some((mut point, _)), Some(smoothness), Some(posterior)) =
-            (coefficients, &self.smoothness, &posterior)
-        else {
+        let (Some((mut point, _)), Some(smoothness)) = (coefficients, &self.smoothness) else {
             return Ok(fit);
         };
         constraints.confine(layout.bounds, &mut point);
         let (mut terms, intercept) =
             effects::of(&self.basis, &constraints.rules, options.has_tariff_rules(), point);
-        let Posterior { goodness, freedom, uncertainty, .. } = posterior;
+        // One of several scores has no statistics of its own but those of the search.
+        let mut bare = Goodness::default();
+        bare.rows = self.rows;
+        let (goodness, freedom, uncertainty) = match &posterior {
+            Some(posterior) => (&posterior.goodness, &posterior.freedom, &posterior.uncertainty),
+            None => (&bare, &smoothness.freedom, &None),
+        };
         for (at, term) in terms.iter_mut().enumerate() {
             (term.smoothness, term.tension, term.freedom) =
                 (smoothness.strengths[at], smoothness.tensions[at], freedom[at]);
@@ -277,6 +330,7 @@ impl ShapeFormulation<'_> {
         Ok(Self {
             options,
             record,
+            rows,
             basis,
             constraints,
             requirements: Requirements::default(),

@@ -182,6 +182,10 @@ impl Predictor for ShapeModel {
         self.options.loss
     }
 
+    fn terms_mut(&mut self) -> &mut [Term] {
+        &mut self.terms
+    }
+
     fn assess(&self, rows: &Chunk) -> Result<(Vec<f64>, Vec<String>)> {
         let frame = rows.frame(self.columns())?;
         Ok((self.scores_from(&frame, None)?, self.warnings(&frame)?))

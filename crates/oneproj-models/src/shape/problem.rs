@@ -6,9 +6,9 @@ use oneproj_table::Declared;
 use super::formulation::ShapeFormulation;
 use super::model::ShapeModel;
 use super::pairs;
-use crate::data::{Chunk, Frame, Response, counted};
+use crate::data::{Chunk, Encoded, Frame, Response, counted};
 use crate::error::Result;
-use crate::fit::{Fit, InMemory, Record, remember};
+use crate::fit::{Fit, InMemory, Joint, Record, remember};
 use crate::wire::{Design, Layout, ShapeOptions};
 
 /// A fit of a shape-constrained model that is ready to run.
@@ -54,7 +54,34 @@ impl<'a> ShapeProblem<'a> {
         Ok(self)
     }
 
-    /// Runs the fit. While pairs and the smoothness are chosen, `observer` sees step 0.
+    /// The same fit of these quantiles, in place of that of its loss, if there are any.
+    #[must_use]
+    pub fn with_quantiles(mut self, levels: &[f64]) -> Self {
+        self.rows.quantiles = levels.to_vec();
+        self
+    }
+
+    /// Runs the fit if there are several scores.
+    pub(crate) fn fit_joint(
+        &mut self,
+        settings: &Settings,
+        observer: &mut dyn Observer,
+    ) -> Result<Option<Fit<Joint<ShapeModel>>>> {
+        let Some(together) = self.rows.together::<ShapeModel>(&mut self.formulation)? else {
+            return Ok(None);
+        };
+        let design = self.formulation.basis.matrix(&self.frame, self.rows.response.weights.as_deref())?;
+        let aggregate = |model: &mut ShapeModel, response: &Encoded| {
+            model.measure_lattices((&self.frame, response))?;
+            model.aggregate(&self.frame, response)
+        };
+        self.formulation.earlier = None;
+        self.rows
+            .fit_together((&mut self.formulation, together), &design, settings, observer, &aggregate)
+            .map(Some)
+    }
+
+    /// Runs the fit, for one score. While pairs and the smoothness are chosen, `observer` sees step 0.
     pub fn fit(mut self, settings: &Settings, observer: &mut dyn Observer) -> Result<Fit<ShapeModel>> {
         let matrix = |design| match design {
             Design::Shape(basis) => basis.matrix(&self.frame, self.rows.response.weights.as_deref()),

@@ -1,20 +1,24 @@
 //! Chunks as rows of a design, and the sums over those.
 
-use oneproj::stream::{Batch, Scoring, Sums};
+use oneproj::stream::{Batch, Scoring, Sums, joint};
 use oneproj::{Context, Loss, Matrix};
 use serde::{Deserialize, Serialize};
 
 use super::source::MapReduce;
-use crate::data::{Chunk, Encoded};
+use crate::data::{Chunk, Encoded, counted, signs};
 use crate::error::Result;
 use crate::fit::audit::{Audit, Audited, Findings};
+use crate::fit::extremes::{ranges, widest};
 use crate::fit::theta::{self, Coefficients};
-use crate::wire::{Coding, Design, Evaluate, LinearOptions, Schema, garbled};
+use crate::wire::{Coding, Design, Evaluate, EvaluateClasses, LinearOptions, Schema, garbled};
 
 impl Design {
-    /// `schema` need hold only the roles and the classes.
+    /// `schema` need hold only the roles, the classes and any event.
     fn rows<'a>(&self, chunk: &'a Chunk, loss: Loss, schema: &Schema) -> Result<(Matrix<'a>, Encoded<'a>)> {
-        let response = chunk.encoded(loss, &schema.roles, schema.classes.as_ref())?;
+        let mut response = chunk.encoded(loss, &schema.roles, schema.classes.as_ref())?;
+        if let Some(event) = &schema.event {
+            response.targets = signs(&response.targets, event).into();
+        }
         let features = match self {
             Self::Linear(columns) => chunk.matrix(columns)?,
             Self::Coded(coding) => coding.rows(chunk)?,
@@ -85,6 +89,38 @@ impl MapReduce for Evaluate {
 
     fn merge(&self, sums: &mut Sums, later: Sums) -> Result<()> {
         sums.merge(later);
+        Ok(())
+    }
+}
+
+impl MapReduce for EvaluateClasses {
+    type Answer = joint::Sums;
+
+    fn add(&self, chunk: &Chunk, sums: &mut joint::Sums, context: &mut Context) -> Result<()> {
+        Ok(self.request.add(&self.design.batch(chunk, Loss::Logistic, &self.schema)?, sums, context)?)
+    }
+
+    fn merge(&self, sums: &mut joint::Sums, later: joint::Sums) -> Result<()> {
+        sums.merge(later);
+        Ok(())
+    }
+}
+
+/// The least and the greatest entry of each column of the design.
+#[derive(Serialize, Deserialize)]
+pub(super) struct FindRanges(pub Design, pub Schema, pub Loss);
+
+impl MapReduce for FindRanges {
+    type Answer = Vec<[f64; 2]>;
+
+    fn add(&self, chunk: &Chunk, found: &mut Self::Answer, _: &mut Context) -> Result<()> {
+        let (features, response) = self.0.rows(chunk, self.2, &self.1)?;
+        self.merge(found, ranges(&features, counted(features.rows(), response.weights.as_deref())))
+    }
+
+    fn merge(&self, found: &mut Self::Answer, later: Self::Answer) -> Result<()> {
+        found.extend(later.iter().skip(found.len()));
+        found.iter_mut().zip(later).for_each(|(own, later)| *own = widest(*own, later));
         Ok(())
     }
 }

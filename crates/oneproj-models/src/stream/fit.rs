@@ -36,7 +36,7 @@ impl Task<'_> {
         } else {
             if stream.is_repeatable() {
                 let mut watch = stream.watch.deputy();
-                let ending = passes::fit(self, stream, &mut watch)?;
+                let ending = passes::fit(self, stream, Vec::new(), &mut watch)?;
                 stream.watch.adopt_steps(watch);
                 match ending {
                     Ending { fit, is_early: false } => return Ok(fit),

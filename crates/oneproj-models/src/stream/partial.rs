@@ -16,7 +16,7 @@ use crate::data::Chunk;
 use crate::error::{Error, Result, ensure};
 use crate::fit::{Fit, Formulation, Objective, Watch};
 use crate::model::Model;
-use crate::wire::{Design, Drift, OwnedChunk, Partial, Past, Schema, decode, encode};
+use crate::wire::{Classes, Design, Drift, OwnedChunk, Partial, Past, Schema, decode, encode};
 
 /// The numbers of a batch. It grows towards the second until it has so many rows for each feature.
 const BATCH: [usize; 2] = [1 << 19, 1 << 22];
@@ -30,10 +30,11 @@ const STEPS: [usize; 2] = [30, 60];
 const TOL: f64 = 1e-4;
 
 impl Partial {
-    /// Names a classifier's labels before rows have shown both, so that it can be read meanwhile.
-    pub fn expect_labels(&mut self, labels: Vec<String>) -> Result<()> {
+    /// Names a classifier's labels before rows have shown all, so that it can be read meanwhile.
+    pub fn expect_labels(&mut self, task: &Task, labels: Vec<String>) -> Result<()> {
         let mut schema = self.schema.clone();
-        schema.expect(labels)?;
+        schema.expect(labels, task.signature().0)?;
+        ensure!(self.past.is_none() || !schema.has_several_classes(), "{SEVERAL}");
         self.set_schema(schema);
         Ok(())
     }
@@ -63,7 +64,12 @@ impl Partial {
         let sizes = self.waiting.iter().chain([&owned]).map(OwnedChunk::size);
         let (rows, cells) =
             sizes.fold((0, 0), |sums, size| (sums.0 + size.0, sums.1 + size.1.max(LEAST_CHUNK)));
-        if cells < BATCH[usize::from(rows < ROWS_PER_COLUMN * schema.columns()?.count())] {
+        let is_joint = schema.has_several_classes() || !task.quantiles.is_empty();
+        ensure!(
+            !is_joint || (self.past.is_none() && (cells < BATCH[1] || self.waiting.is_empty())),
+            "{SEVERAL}"
+        );
+        if is_joint || cells < BATCH[usize::from(rows < ROWS_PER_COLUMN * schema.columns()?.count())] {
             self.set_schema(schema);
             self.waiting.push(owned);
         } else {
@@ -155,9 +161,13 @@ impl Partial {
         // The rows at hand refuse no pass. The limits are the solver's.
         let (mut settings, watch) = (settings.clone(), &mut watch.overtime());
         settings.max_time = None;
-        if self.has_every_row(task)? {
+        let is_joint = self.schema.has_several_classes() || !task.quantiles.is_empty();
+        ensure!(!is_joint || self.past.is_none(), "{SEVERAL}");
+        if is_joint || self.has_every_row(task)? {
             let (rows, unobserved) = (&mut &self.waiting[..], &mut ());
-            return passes::fit(task, &mut Stream::of_chunks(rows, &settings, unobserved)?, watch)?
+            let labels =
+                self.schema.classes.as_ref().filter(|_| is_joint).map(Classes::labels).unwrap_or_default();
+            return passes::fit(task, &mut Stream::of_chunks(rows, &settings, unobserved)?, labels, watch)?
                 .fit
                 .ok_or_else(no_rows);
         }
@@ -200,6 +210,8 @@ impl Partial {
     }
 }
 
+const SEVERAL: &str = "a single pass cannot sum up rows of several classes or quantiles, and there are too many to hold; \
+     let the fit read them more than once (from files, or with fit or oneproj.dask.fit in Python)";
 const SORTED: &str = "the targets drift from chunk to chunk, as in rows that are sorted, and a single pass may fit \
     such rows worse than shuffled ones; shuffle them, or let the fit read them more than once";
 const WIDE: &str = "with so many features, a single pass remembers each of them apart from the others, which is \

@@ -1,7 +1,7 @@
 //! The first pass: what must be known of the rows before a problem can be posed.
 
-use oneproj::Context;
 use oneproj::stream::Scoring;
+use oneproj::{Context, Loss};
 
 use super::source::MapReduce;
 use crate::data::{Chunk, Inputs, Targets, counted, merge_types};
@@ -23,7 +23,8 @@ impl MapReduce for InferSchema {
         let weights = counts.as_deref();
         if self.loss.is_classification() {
             let lone = counted(chunk.rows(), weights).take(1).map(|row| targets.label(row)).collect();
-            schema.meet_labels(Classes::of(targets, weights, None).map_or(lone, Classes::labels));
+            let own = Classes::of(targets, weights, None, self.loss).map_or(lone, |classes| classes.labels());
+            schema.meet_labels(own, self.loss);
         }
         chunk.encoded(self.loss, &schema.roles, schema.classes.as_ref())?;
         schema.rows += counted(chunk.rows(), weights).count();
@@ -67,7 +68,7 @@ impl MapReduce for InferSchema {
         schema.levels.merge(later.levels, is_first, columns)?;
         merge_types(&mut schema.types, &later.types, columns)?;
         schema.meet_order(&later.class_order)?;
-        later.classes.into_iter().try_for_each(|classes| schema.expect(classes.labels()))?;
+        later.classes.into_iter().try_for_each(|classes| schema.expect(classes.labels(), self.loss))?;
         schema.rows += later.rows;
         schema.centre = schema.centre.take().or(later.centre);
         later.moments.into_iter().for_each(|later| schema.moments.get_or_insert_default().merge(later));
@@ -88,10 +89,11 @@ impl Schema {
             .map(|classes| &classes.positive)
     }
 
-    /// Fails unless a classifier has both its labels.
+    /// Fails unless a classifier has at least two labels.
     pub fn check_classes(&self) -> Result<()> {
-        self.lone_label()
-            .map_or(Ok(()), |label| Classes::of(&targets(vec![label.clone()]), None, None).map(drop))
+        self.lone_label().map_or(Ok(()), |label| {
+            Classes::of(&targets(vec![label.clone()]), None, None, Loss::Logistic).map(drop)
+        })
     }
 
     /// Just the rows, and what [encoding](Chunk::encoded) needs.
@@ -99,22 +101,31 @@ impl Schema {
         Self { rows: self.rows, roles: self.roles.clone(), classes: self.classes.clone(), ..Self::default() }
     }
 
-    /// Takes note of `labels`, and fails if that makes three.
-    pub fn expect(&mut self, labels: Vec<String>) -> Result<()> {
-        self.meet_labels(labels.clone());
+    /// Whether there are more than two labels.
+    pub fn has_several_classes(&self) -> bool {
+        self.classes.as_ref().is_some_and(|classes| classes.count() > 2)
+    }
+
+    /// Takes note of `labels`, and fails if that makes more than `loss` can take.
+    pub fn expect(&mut self, labels: Vec<String>, loss: Loss) -> Result<()> {
+        self.meet_labels(labels.clone(), loss);
         let encoded = self.classes.as_ref().map(|classes| classes.encode(&targets(labels), None));
         encoded.transpose().map(drop).map_err(Error::without_row)
     }
 
-    /// Keeps the first two labels. Encoding finds any third.
-    fn meet_labels(&mut self, labels: Vec<String>) {
-        let all = [self.classes.take().map(Classes::labels).unwrap_or_default(), labels].concat();
-        let lone = all.first().map(|label| Classes { negative: label.clone(), positive: label.clone() });
-        self.classes =
-            lone.map(|lone| Classes::of(&targets(all), None, self.class_order.as_ref()).unwrap_or(lone));
+    /// Keeps the first labels, as many as `loss` can take. Encoding finds the next.
+    fn meet_labels(&mut self, labels: Vec<String>, loss: Loss) {
+        let all = [self.classes.as_ref().map(Classes::labels).unwrap_or_default(), labels].concat();
+        let lone = |label: &String| Classes {
+            negative: label.clone(),
+            between: Vec::new(),
+            positive: label.clone(),
+        };
+        let (lone, order) = (all.first().map(lone), self.class_order.as_deref());
+        self.classes = lone.map(|lone| Classes::of(&targets(all), None, order, loss).unwrap_or(lone));
     }
 
-    fn meet_order(&mut self, order: &Option<[String; 2]>) -> Result<()> {
+    fn meet_order(&mut self, order: &Option<Vec<String>>) -> Result<()> {
         ensure!(
             self.rows == 0 || self.class_order == *order,
             "the class order cannot change once rows have been learned; start afresh"

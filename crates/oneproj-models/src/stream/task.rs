@@ -8,7 +8,9 @@ use crate::fit::{Formulation, Record, theta};
 use crate::linear::LinearFormulation;
 use crate::model::Model;
 use crate::shape::ShapeFormulation;
-use crate::wire::{Design, InferSchema, LinearOptions, MetricOptions, Schema, ShapeOptions, Summarise};
+use crate::wire::{
+    Design, InferSchema, Joining, LinearOptions, MetricOptions, Schema, ShapeOptions, Summarise,
+};
 
 /// A kind of model and its options.
 #[derive(Clone, Debug)]
@@ -16,6 +18,7 @@ pub struct Task<'a> {
     pub(super) kind: Kind<'a>,
     pub(super) width: Option<usize>,
     categorical: Vec<String>,
+    pub(super) quantiles: Vec<f64>,
 }
 
 #[derive(Clone, Debug)]
@@ -54,8 +57,19 @@ impl<'a> Task<'a> {
         Self { categorical, ..self }
     }
 
+    /// The same model of these quantiles, in place of that of its loss, if there are any.
+    #[must_use]
+    pub fn with_quantiles(self, levels: &[f64]) -> Self {
+        Self { quantiles: levels.to_vec(), ..self }
+    }
+
+    /// Those quantiles.
+    pub fn quantiles(&self) -> &[f64] {
+        &self.quantiles
+    }
+
     fn of(kind: Kind<'a>) -> Self {
-        Self { kind, width: None, categorical: Vec::new() }
+        Self { kind, width: None, categorical: Vec::new(), quantiles: Vec::new() }
     }
 
     pub(super) fn validate(&self, settings: &Settings) -> Result<()> {
@@ -63,6 +77,7 @@ impl<'a> Task<'a> {
         let method = settings.method;
         let can_stream = method == Method::Block || self.summarise().is_some();
         ensure!(can_stream, "rows that come in chunks need the method block, not {method}");
+        Joining::of(&self.quantiles, self.signature().0, None)?;
         match &self.kind {
             Kind::Linear(options, _) => {
                 ensure!(

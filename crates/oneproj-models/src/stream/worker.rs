@@ -2,17 +2,17 @@
 
 use oneproj::Context;
 
-use super::design::{AuditRows, SumLikelihoods};
+use super::design::{AuditRows, FindRanges, SumLikelihoods};
 use super::digest::{ChooseSample, FetchRows};
 use super::source::MapReduce;
 use crate::data::Chunk;
 use crate::error::{Error, Result};
-use crate::wire::{Evaluate, InferSchema, decode, encode, garbled};
+use crate::wire::{Evaluate, EvaluateClasses, InferSchema, decode, encode, garbled};
 
 /// Calls `$function` with the request that `$bytes` hold, whichever it is.
 macro_rules! dispatch {
     ($bytes:expr, $function:ident $arguments:tt) => {
-        dispatch!(@among [InferSchema, Evaluate, SumLikelihoods, AuditRows, ChooseSample, FetchRows] $bytes, $function $arguments)
+        dispatch!(@among [InferSchema, Evaluate, EvaluateClasses, FindRanges, SumLikelihoods, AuditRows, ChooseSample, FetchRows] $bytes, $function $arguments)
     };
     (@among [$($kind:ty),+] $bytes:expr, $function:ident $arguments:tt) => {{
         let mut rest: &[u8] = $bytes;

@@ -24,6 +24,7 @@ pub(crate) struct Archive {
     tensors: BTreeMap<String, Tensor>,
 }
 
+#[derive(Clone)]
 struct Tensor {
     shape: Vec<usize>,
     bytes: Vec<u8>,
@@ -50,6 +51,36 @@ impl Archive {
         let bytes = values.iter().flat_map(|value| value.to_le_bytes()).collect();
         self.tensors.insert(name.to_owned(), Tensor { shape: shape.to_vec(), bytes });
         self
+    }
+
+    /// Adds the archives of several scores. What all of them say alike is stored once, and the rest under a prefix.
+    pub fn with_scores(mut self, scores: Vec<Self>) -> Self {
+        for (key, text) in scores.iter().take(1).flat_map(|first| &first.metadata) {
+            if scores.iter().all(|score| score.metadata.get(key) == Some(text)) {
+                self.metadata.entry(key.clone()).or_insert_with(|| text.clone());
+            }
+        }
+        for (at, Self { mut metadata, tensors, .. }) in scores.into_iter().enumerate() {
+            metadata.retain(|key, text| self.metadata.get(key) != Some(text));
+            self.metadata.extend(metadata.into_iter().map(|(key, text)| (prefix(at) + &key, text)));
+            self.tensors.extend(tensors.into_iter().map(|(name, tensor)| (prefix(at) + &name, tensor)));
+        }
+        self
+    }
+
+    /// The archive of one of those.
+    pub fn score(&self, at: usize) -> Self {
+        let prefix = prefix(at);
+        let shared = self.metadata.iter().filter(|entry| !entry.0.contains('.'));
+        let own = self.metadata.iter().filter_map(|(key, text)| Some((key.strip_prefix(&prefix)?, text)));
+        let entries = shared.map(|(key, text)| (key.as_str(), text)).chain(own);
+        let tensor =
+            |(name, tensor): (&String, &Tensor)| Some((name.strip_prefix(&prefix)?.into(), tensor.clone()));
+        Self {
+            version: self.version,
+            metadata: entries.map(|(key, text)| (key.into(), text.clone())).collect(),
+            tensors: self.tensors.iter().filter_map(tensor).collect(),
+        }
     }
 
     pub fn kind(&self) -> Result<&str, String> {
@@ -152,6 +183,10 @@ impl Archive {
         };
         if is_whole { Ok(archive) } else { Err(damaged("it does not match its checksum")) }
     }
+}
+
+fn prefix(score: usize) -> String {
+    format!("score{score}.")
 }
 
 fn read_version(text: &str) -> Result<u64, String> {

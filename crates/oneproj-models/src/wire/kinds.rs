@@ -325,6 +325,33 @@ pub struct Shape {
     pub spans: Vec<[usize; 2]>,
 }
 
+/// What the scores of a model that has several stand for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "name", rename_all = "kebab-case")]
+pub enum Joining {
+    /// Each is a quantile of the target.
+    Quantiles {
+        /// Their levels, in the order in which they were asked for.
+        levels: Vec<f64>,
+        /// Whether they keep their order at every input, and not only within the ranges of the training columns.
+        everywhere: bool,
+    },
+    /// Each class has one, and the probabilities are their softmax.
+    Classes,
+    /// Each is the log-odds of a class against the one before it.
+    OrderedClasses,
+}
+
+/// The constraints between the scores of a model that has several.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Links {
+    /// How many there are.
+    pub constraints: usize,
+    /// How many pairs of neighbouring quantiles they hold apart.
+    pub binding: usize,
+}
+
 /// What a metric's fit minimises.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]

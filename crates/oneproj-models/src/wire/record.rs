@@ -40,13 +40,16 @@ pub struct Roles {
     pub exposure: Option<String>,
 }
 
-/// The two labels of a classifier. Unless they are given an order, the one that sorts last (as numbers, if both are) is +1.
+/// The labels of a classifier. Unless they are given an order they are sorted, as numbers if all are.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Classes {
-    /// The label of the target -1.
+    /// The first label. Of two, it is that of the target -1.
     pub negative: String,
-    /// The label of the target +1.
+    /// Of more than two, those between the first and the last.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub between: Vec<String>,
+    /// The last label. Of two, it is that of the target +1.
     pub positive: String,
 }
 

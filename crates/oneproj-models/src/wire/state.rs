@@ -1,11 +1,11 @@
 //! What a checkpoint holds of a pass: its state, and the request whose checksum is its key.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Not;
+use std::ops::{Not, Range};
 use std::sync::Arc;
 
 use oneproj::Loss;
-use oneproj::stream::{Request, Running};
+use oneproj::stream::{Request, Running, joint};
 use oneproj_table::Type;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -44,7 +44,10 @@ pub(crate) struct Schema {
     /// While only one label has been seen, it is both.
     pub classes: Option<Classes>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub class_order: Option<[String; 2]>,
+    pub class_order: Option<Vec<String>>,
+    /// In a request for one score of several classes: the positions of those that count as the event.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub event: Option<Range<usize>>,
     /// A typical row of the first chunk, under the columns of that.
     pub centre: Option<(Columns, Vec<f64>)>,
     pub tallies: Vec<Tally>,
@@ -93,6 +96,14 @@ pub(crate) struct Evaluate {
     #[serde(rename = "stock")]
     pub schema: Schema,
     pub request: Request,
+}
+
+/// The same for the multinomial loss.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct EvaluateClasses {
+    pub design: Design,
+    pub schema: Schema,
+    pub request: joint::Request,
 }
 
 /// How a chunk becomes the rows of a linear objective.
@@ -200,7 +211,7 @@ pub(crate) struct Rows {
     pub targets: Column<u32>,
     pub target_name: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub class_order: Option<[String; 2]>,
+    pub class_order: Option<Vec<String>>,
     /// The weights, the offset and the exposure.
     pub series: [Option<(String, Vec<f64>)>; 3],
 }

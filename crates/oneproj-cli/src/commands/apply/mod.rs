@@ -7,13 +7,13 @@ use std::process::ExitCode;
 
 use clap::Args;
 use oneproj_models::report::{Explanation, Points};
-use oneproj_models::{Model, Predictions, write_atomically};
+use oneproj_models::{Model, Predictions, Response, write_atomically};
 
 use self::table::{Column, Table};
 use crate::failure::{Result, bail};
 use crate::input::{Input, ReadFlags};
 use crate::output::{self, Format};
-use crate::text::split_list;
+use crate::text::{heading, split_list};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -93,6 +93,22 @@ fn predict(table: &mut Table, model: &Model, input: &Input, arguments: &Argument
             ));
             return Ok(Vec::new());
         }
+        Model::Joint(_) if interval.is_some() => {
+            bail!("a model of several classes or quantiles has no intervals; leave out --interval")
+        }
+        Model::Joint(joint) => {
+            let rows = input.chunk_for(model, Response::unknown(input.offsets(model.roles())?))?;
+            let scores = joint.scores(&rows).map_err(blame)?;
+            let headings =
+                |figure, names: Vec<String>| names.iter().map(|name| heading(figure, Some(name))).collect();
+            if let Some(classes) = model.classes() {
+                table.push_labels(classes, scores.likeliest());
+                table.push_rows(headings("probability", classes.labels()), &scores.probabilities());
+            } else {
+                table.push_rows(headings("prediction", joint.names()), &scores.values);
+            }
+            return Ok(scores.warnings);
+        }
         Model::Shape(model) => {
             let (frame, offsets) = (input.frame_like(columns)?, input.offsets(model.roles())?);
             let scored =
@@ -127,22 +143,23 @@ fn predict(table: &mut Table, model: &Model, input: &Input, arguments: &Argument
 /// Adds the parts of each score, or the reasons for it, or both.
 fn explain(table: &mut Table, model: &Model, input: &Input, arguments: &Arguments) -> Result<()> {
     let frame = input.frame_like(model.columns())?;
-    let explanation = Explanation::new(model, &frame).map_err(|error| input.blame(error))?;
-    if arguments.explain {
-        table.push("intercept", Column::Numbers(vec![explanation.intercept; frame.rows()]));
-        table.push_rows(
-            explanation.terms.iter().map(|term| format!("effect_{term}")).collect(),
-            &explanation.parts,
-        );
-    }
-    if let Some(count) = arguments.reasons {
-        let reasons = explanation.reasons(count)?;
-        for at in 0..count {
-            let codes = reasons.iter().skip(at).step_by(count).copied().collect();
-            table.push(
-                format!("reason{}", at + 1),
-                Column::Text(explanation.terms.clone(), Vec::new(), codes),
-            );
+    for (score, part) in model.scores() {
+        let explanation = Explanation::new(part, &frame).map_err(|error| input.blame(error))?;
+        let heading = |figure: &str| heading(figure, score.as_deref());
+        if arguments.explain {
+            table.push(heading("intercept"), Column::Numbers(vec![explanation.intercept; frame.rows()]));
+            let names = explanation.terms.iter().map(|term| heading(&format!("effect_{term}")));
+            table.push_rows(names.collect(), &explanation.parts);
+        }
+        if let Some(count) = arguments.reasons {
+            let reasons = explanation.reasons(count)?;
+            for at in 0..count {
+                let codes = reasons.iter().skip(at).step_by(count).copied().collect();
+                table.push(
+                    heading(&format!("reason{}", at + 1)),
+                    Column::Text(explanation.terms.clone(), Vec::new(), codes),
+                );
+            }
         }
     }
     Ok(())

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use oneproj_io::{csv_text, write_npy};
-use oneproj_models::Predictions;
+use oneproj_models::{Classes, Predictions};
 
 use crate::text::exact;
 
@@ -34,7 +34,16 @@ impl Table {
         }
     }
 
-    /// In an array, labels that are words become 0 and 1.
+    /// Adds each row's label, given its position among the `classes`. In an array, that stands for one that is a word.
+    pub fn push_labels(&mut self, classes: &Classes, positions: Vec<usize>) {
+        let numbers =
+            classes.as_numbers().unwrap_or_else(|| (0..classes.count()).map(|at| at as f64).collect());
+        self.push(
+            "prediction",
+            Column::Text(classes.labels(), numbers, positions.into_iter().map(Some).collect()),
+        );
+    }
+
     pub fn push_predictions(&mut self, predictions: Predictions) {
         match predictions {
             Predictions::Rows(rows) => {
@@ -46,12 +55,7 @@ impl Table {
             }
             Predictions::Values(values) => self.push("prediction", Column::Numbers(values)),
             Predictions::Labels { classes, is_positive, probabilities } => {
-                let (labels, numbers) = (
-                    vec![classes.negative.clone(), classes.positive.clone()],
-                    classes.as_numbers().unwrap_or([0.0, 1.0]),
-                );
-                let codes = is_positive.into_iter().map(|is_positive| Some(is_positive.into())).collect();
-                self.push("prediction", Column::Text(labels, numbers.into(), codes));
+                self.push_labels(classes, is_positive.into_iter().map(usize::from).collect());
                 probabilities
                     .into_iter()
                     .for_each(|values| self.push("probability", Column::Numbers(values)));

@@ -123,12 +123,12 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     options.loss = arguments.loss.loss()?;
     arguments.rules.add_to(&mut options)?;
     options.validate()?;
-    let class_order = arguments.loss.class_order()?;
+    let (class_order, quantiles) = (arguments.loss.class_order()?, arguments.loss.quantiles());
     let job = arguments.fit.check(Settings::default(), data, arguments.rules.near.as_deref())?;
     let if_unbounded = "Check the targets, and leave out any --smoothness of 0.";
     let reader = job.reader().for_shapes(&options);
     if data.stream.is_on() {
-        let task = Task::shape(options.clone()).with_width(data.width);
+        let task = Task::shape(options.clone()).with_width(data.width).with_quantiles(&quantiles);
         let files = Files::new(data, options.loss.is_classification(), reader)
             .with_class_order(class_order)
             .with_rules(&options);
@@ -149,7 +149,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         problem =
             problem.held_out(frame, test.response(&roles, has_labels)?).map_err(|error| test.blame(error))?;
     }
-    job.run(if_unbounded, |settings, observer| problem.fit(settings, observer))
+    job.run(if_unbounded, |settings, observer| problem.with_quantiles(&quantiles).fit_any(settings, observer))
 }
 
 fn pairs(text: &str) -> Result<Pairs, &'static str> {
@@ -165,7 +165,7 @@ impl RuleFlags {
     fn add_to(&self, options: &mut ShapeOptions) -> Result<()> {
         if let Some(path) = &self.near {
             let Model::Shape(earlier) = Model::load(path)? else {
-                bail!("--near needs a shape model, and {} is not one", path.display())
+                bail!("--near needs a shape model of one score, and {} is not one", path.display())
             };
             options.near = Some(earlier.tariff());
         }

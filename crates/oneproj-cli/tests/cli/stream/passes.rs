@@ -159,7 +159,7 @@ fn a_fault_in_a_late_chunk_names_its_line() {
     refuse("1,x,1,van,1,1,no,1\n", &format!("{SHAPE} --target y"), &["data.csv", "\"b\"", "\"x\""]);
     refuse(
         "1,1,1,van,1,1,maybe,1\n",
-        &format!("{LINEAR} --target label --loss logistic"),
+        &format!("{LINEAR} --target label --loss hinge"),
         &["line 52", "third label"],
     );
     refuse(

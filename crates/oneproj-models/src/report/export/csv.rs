@@ -17,13 +17,27 @@ use crate::shape::Node;
 /// The weights, the tariff or the components. Any `points` are one more column.
 pub fn csv(model: &Model, points: Option<Points>) -> Result<String> {
     let points = points.map(|points| points.check(model)).transpose()?;
-    let mut lines = match model {
+    let mut lines = table(model, points)?;
+    lines[0].extend(points.map(|_| ",points"));
+    Ok(lines.join("\n") + "\n")
+}
+
+/// A header, and the lines under it. Several scores follow each other, with their names in a first column.
+fn table(model: &Model, points: Option<Points>) -> Result<Vec<String>> {
+    Ok(match model {
         Model::Linear(model) => weights(model, points),
         Model::Shape(_) => tariff(&Additive::new(model, "tariff")?, points)?,
         Model::Metric(model) => components(model),
-    };
-    lines[0].extend(points.map(|_| ",points"));
-    Ok(lines.join("\n") + "\n")
+        Model::Joint(joint) => {
+            let mut all = vec![String::new()];
+            for (name, part) in joint.names().iter().zip(joint.parts()) {
+                let lines = table(part, points)?;
+                all[0] = format!("score,{}", lines[0]);
+                all.extend(lines[1..].iter().map(|line| format!("{},{line}", csv_text(name))));
+            }
+            all
+        }
+    })
 }
 
 /// The cell of any points, after its comma.

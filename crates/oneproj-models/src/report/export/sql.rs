@@ -1,7 +1,7 @@
 //! A model as one `SELECT`, in the SQL that SQLite and DuckDB share.
 //!
 //! The innermost query turns column `i` into `xi`: a float, days, or trimmed text. The next adds one `CASE` for each
-//! term, nested for a lattice. The outermost applies the link. Nothing is joined, so each row gives one row.
+//! term, nested for a lattice. The outermost applies the link, or joins several scores. Nothing is joined, so each row gives one row.
 
 use oneproj::Link;
 use oneproj_table::Type;
@@ -11,13 +11,15 @@ use crate::error::{Result, ensure};
 use crate::model::Model;
 use crate::report::additive::Additive;
 use crate::report::points::Points;
-use crate::report::text::{exact, printable};
-use crate::wire::{Axis, Scale, Term};
+use crate::report::text::{exact, heading, printable};
+use crate::wire::{Axis, Classes, Joining, Scale, Term};
 
 /// Databases limit the depth of an expression, so a long sum is bracketed in runs of so many.
 const RUN: usize = 50;
 /// DuckDB turns a longer `IN` list into a join, and takes minutes to plan hundreds of those.
 const LISTED: usize = 5;
+/// A limit that no table reaches, and both databases take.
+const ALL_ROWS: u64 = 1_000_000_000_000_000_000;
 
 /// What a query reads and gives, beside the model's own columns.
 #[derive(Clone, Copy)]
@@ -32,67 +34,141 @@ pub struct Query<'a> {
 
 /// The query whose columns are those that `apply` writes.
 pub fn sql(model: &Model, Query { table, keep, points }: Query) -> Result<String> {
-    let additive = Additive::new(model, "prediction to write as SQL")?;
+    let each = Additive::each(model, "prediction to write as SQL")?;
+    let points = points.map(|points| points.check(model)).transpose()?;
     ensure!(!table.is_empty(), "the name of the table is empty");
     let column = |name: &str| format!("t.{}", identifier(name));
     let input = |axis: &Axis| {
         let value = value(axis, &column(&model.columns().name(axis.column)), model.missing_marks());
         format!("{value} AS {}", alias(axis))
     };
-    let mut inputs: Vec<String> = additive.axes().map(input).collect();
-    let (mut parts, mut carried, mut outputs) = (vec![float(additive.intercept)], Vec::new(), Vec::new());
+    let mut inputs: Vec<String> = each[0].axes().map(input).collect();
+    let (mut carried, mut outputs) = (Vec::new(), Vec::new());
     for (name, number) in keep.iter().zip(1..) {
         inputs.push(format!("{} AS k{number}", column(name)));
         carried.push(format!("k{number}"));
         outputs.push(format!("k{number} AS {}", identifier(name)));
     }
-    parts.extend(additive.terms.iter().map(|term| part(&additive, term)));
     if let Some(name) = &model.roles().offset {
         inputs.push(format!("{} AS fixed", value_of_number(&column(name), Type::Number, &[])));
-        parts.push("fixed".into());
     }
     if let Some(name) = &model.roles().exposure {
         inputs.push(format!("{} AS exposure", value_of_number(&column(name), Type::Number, &[])));
         carried.push("exposure".into());
     }
-    carried.push(format!("{} AS score", sum(&parts)));
+    for (additive, number) in each.iter().zip(1..) {
+        let mut parts = vec![float(additive.intercept)];
+        parts.extend(additive.terms.iter().map(|term| part(additive, term)));
+        parts.extend(model.roles().offset.as_ref().map(|_| "fixed".into()));
+        let suffix = additive.score.as_ref().map_or(String::new(), |_| format!("{number}"));
+        carried.push(format!("{} AS score{suffix}", sum(&parts)));
+    }
+    inputs.extend(inputs.is_empty().then(|| "1 AS one".into()));
+    let mut scores = format!(
+        "SELECT\n    {}\n  FROM (\n    SELECT\n      {}\n    FROM {} AS t\n  ) AS inputs",
+        carried.join(",\n    "),
+        inputs.join(",\n      "),
+        identifier(table)
+    );
+    outputs.extend(match (model, model.classes()) {
+        (Model::Joint(joint), Some(classes)) => of_classes(&mut scores, joint.joining(), classes),
+        (Model::Joint(joint), None) => of_quantiles(&mut scores, joint.joining(), &each),
+        _ => of_one_score(&each[0], points),
+    });
+    let query = format!("SELECT\n  {}\nFROM (\n  {scores}\n) AS scores\n", outputs.join(",\n  "));
+    ensure!(!query.contains('\0'), "a name or a level holds the character NUL, which SQL cannot; rename it");
+    Ok(query)
+}
 
-    let mean = match additive.loss.link() {
+/// The labels as literals.
+fn labels(classes: &Classes) -> Vec<String> {
+    let numbers = classes.as_numbers().map(|numbers| numbers.into_iter().map(exact).collect());
+    numbers.unwrap_or_else(|| classes.labels().iter().map(|label| text(label)).collect())
+}
+
+fn of_one_score(&Additive { model, loss, .. }: &Additive, points: Option<Points>) -> Vec<String> {
+    let mean = match loss.link() {
         Link::Identity | Link::Sign => "score",
         Link::Log if model.roles().exposure.is_some() => "exposure * EXP(score)",
         Link::Log => "EXP(score)",
         Link::Logit => "1e0 / (1e0 + EXP(-score))",
     };
-    match model.classes() {
-        Some(classes) => {
-            let [negative, positive] = match classes.as_numbers() {
-                Some(numbers) => numbers.map(exact),
-                None => [text(&classes.negative), text(&classes.positive)],
-            };
-            outputs.push(format!(
-                "CASE WHEN score > 0 THEN {positive} WHEN score <= 0 THEN {negative} END AS prediction"
-            ));
-            outputs.extend((additive.loss.link() == Link::Logit).then(|| format!("{mean} AS probability")));
-        }
-        None => outputs.push(format!("{mean} AS prediction")),
-    }
-    if let Some(points) = points.map(|points| points.check(model)).transpose()? {
+    let mut outputs = Vec::new();
+    if let Some([negative, positive]) = model.classes().map(labels).as_deref() {
         outputs.push(format!(
-            "{} + {} * score AS points",
-            float(points.of_score(0.0)),
-            float(points.of_effect(1.0))
+            "CASE WHEN score > 0 THEN {positive} WHEN score <= 0 THEN {negative} END AS prediction"
         ));
+        outputs.extend((loss.link() == Link::Logit).then(|| format!("{mean} AS probability")));
+    } else {
+        outputs.push(format!("{mean} AS prediction"));
     }
-    inputs.extend(inputs.is_empty().then(|| "1 AS one".into()));
-    let query = format!(
-        "SELECT\n  {}\nFROM (\n  SELECT\n    {}\n  FROM (\n    SELECT\n      {}\n    FROM {} AS t\n  ) AS inputs\n) AS scores\n",
-        outputs.join(",\n  "),
-        carried.join(",\n    "),
-        inputs.join(",\n      "),
-        identifier(table)
-    );
-    ensure!(!query.contains('\0'), "a name or a level holds the character NUL, which SQL cannot; rename it");
-    Ok(query)
+    let scaled = |points: Points| {
+        format!("{} + {} * score AS points", float(points.of_score(0.0)), float(points.of_effect(1.0)))
+    };
+    outputs.extend(points.map(scaled));
+    outputs
+}
+
+/// Puts `query` inside one that adds these `columns`. An offset keeps SQLite from pasting a column's whole expression
+/// into each use of it.
+fn wrap(query: &mut String, columns: impl Iterator<Item = String>) {
+    let columns: String = columns.map(|column| format!(",\n    {column}")).collect();
+    *query = format!("SELECT *{columns}\n  FROM (\n  {query}\n  LIMIT {ALL_ROWS} OFFSET 0) AS earlier");
+}
+
+/// For each of some `values`, the test that no later one is greater. The first that passes is the greatest.
+fn leads(values: &[String]) -> impl Iterator<Item = String> {
+    let test = |(at, value): (usize, &String)| {
+        let later = &values[(at + 1).min(values.len() - 1)..];
+        later.iter().map(|other| format!("{value} >= {other}")).collect::<Vec<_>>().join(" AND ")
+    };
+    values.iter().enumerate().map(test)
+}
+
+/// The one of `results` that belongs to the greatest of `values`, or to the first of those.
+fn at_greatest(values: &[String], results: &[String]) -> String {
+    let branches: String =
+        leads(values).zip(results).map(|(test, result)| format!(" WHEN {test} THEN {result}")).collect();
+    format!("CASE{branches} END")
+}
+
+fn of_quantiles(query: &mut String, joining: &Joining, each: &[Additive]) -> Vec<String> {
+    let mut values: Vec<String> = (1..=each.len()).map(|number| format!("score{number}")).collect();
+    if let Joining::Quantiles { everywhere: true, .. } = joining {
+        // As in `apply`, rounding must not swap two that touch.
+        wrap(query, [].into_iter());
+        let mut so_far = Vec::new();
+        for [lower, upper] in joining.neighbours() {
+            so_far.extend(so_far.is_empty().then(|| values[lower].clone()));
+            so_far.insert(0, values[upper].clone());
+            values[upper] = at_greatest(&so_far, &so_far);
+        }
+    }
+    values
+        .iter()
+        .zip(each)
+        .map(|(value, own)| format!("{value} AS {}", identifier(&own.heading("prediction"))))
+        .collect()
+}
+
+fn of_classes(query: &mut String, joining: &Joining, classes: &Classes) -> Vec<String> {
+    let names = |stem: &str| Vec::from_iter((1..=classes.count()).map(|number| format!("{stem}{number}")));
+    let (mut scores, odds) = (names("score"), names("odds"));
+    if *joining == Joining::OrderedClasses {
+        let total = |(at, name): (usize, &String)| {
+            format!("{} AS {name}", sum(&[&["0e0".into()], &scores[..at]].concat()))
+        };
+        wrap(query, names("total").iter().enumerate().map(total));
+        scores = names("total");
+    }
+    wrap(query, [format!("{} AS peak", at_greatest(&scores, &scores))].into_iter());
+    wrap(query, scores.iter().zip(&odds).map(|(score, odds)| format!("EXP({score} - peak) AS {odds}")));
+    wrap(query, [format!("{} AS whole", sum(&odds))].into_iter());
+    let probability = |(odds, label): (&String, String)| {
+        format!("{odds} / whole AS {}", identifier(&heading("probability", Some(&label))))
+    };
+    let prediction = format!("{} AS prediction", at_greatest(&scores, &labels(classes)));
+    [prediction].into_iter().chain(odds.iter().zip(classes.labels()).map(probability)).collect()
 }
 
 fn identifier(name: &str) -> String {

@@ -32,6 +32,17 @@ pub fn section(heading: &str, note: &str, cards: impl IntoIterator<Item = String
     format!("<h2>{heading}</h2><p>{}</p><div class=\"cards\">\n{cards}</div>\n", escaped(note))
 }
 
+pub fn warnings(warnings: &[String]) -> String {
+    warnings.iter().map(|it| format!("<p>Warning: {}.</p>", escaped(it))).collect()
+}
+
+/// One of so many chapters, around a `body` of HTML. Many are folded away until they are asked for.
+pub fn chapter(heading: &str, body: &str, count: usize) -> String {
+    const MOST_OPEN: usize = 5;
+    let open = if count <= MOST_OPEN { " open" } else { "" };
+    format!("<details class=\"chapter\"{open}><summary>{}</summary>\n{body}</details>\n", escaped(heading))
+}
+
 /// Cards that are folded away under a `summary` until they are asked for.
 pub fn folded_cards(summary: &str, cards: impl IntoIterator<Item = String>) -> String {
     let cards: String = cards.into_iter().collect();

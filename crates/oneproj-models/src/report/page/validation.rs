@@ -26,8 +26,7 @@ pub fn body(validation: &Validation) -> String {
     let headline = html::headline(&Vec::from_iter(
         [("rows".into(), validation.total.rows.to_string())].into_iter().chain(figures),
     ));
-    let warnings: String =
-        validation.warnings.iter().map(|it| format!("<p>Warning: {}.</p>", escaped(it))).collect();
+    let warnings = html::warnings(&validation.warnings);
 
     let legend = format!(
         "Rates are {} over exposure. Dots are actual and the line is expected. Light blue is where 95% of the dots would fall if \

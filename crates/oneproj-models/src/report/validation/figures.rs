@@ -2,6 +2,37 @@
 
 use serde::{Serialize, Serializer};
 
+/// The validation of a model.
+#[derive(Clone, Debug, Serialize)]
+#[serde(untagged)]
+pub enum Validated {
+    /// Of one score.
+    One(Box<Validation>),
+    /// Of several classes or quantiles.
+    Several(JointValidation),
+}
+
+/// A model of several scores beside the targets of some rows.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct JointValidation {
+    /// The rows that have any weight.
+    pub rows: usize,
+    /// Twice the sum of the rows' multinomial losses, or of their losses under all quantiles.
+    pub deviance: f64,
+    /// That of the best constant scores.
+    pub null_deviance: f64,
+    /// One less the ratio of the two.
+    pub deviance_explained: Option<f64>,
+    /// The share of labels that are right.
+    pub accuracy: Option<f64>,
+    /// Each quantile, or each class against all the others, by its name.
+    #[serde(serialize_with = "as_map")]
+    pub scores: Vec<(String, Validation)>,
+    /// What the user should know of these rows.
+    pub warnings: Vec<String>,
+}
+
 /// A model's predictions beside the targets of some rows. A figure that means nothing for the model's loss is `None`.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
@@ -120,6 +151,16 @@ pub struct Residuals {
     pub(in crate::report) bars: Vec<([f64; 2], usize)>,
 }
 
+impl Validated {
+    /// What the user should know of the rows.
+    pub fn warnings(&self) -> &[String] {
+        match self {
+            Self::One(validation) => &validation.warnings,
+            Self::Several(validation) => &validation.warnings,
+        }
+    }
+}
+
 impl Sums {
     /// Whether the actual total lies outside its band.
     pub fn is_outside(&self) -> bool {
@@ -130,4 +171,8 @@ impl Sums {
 
 fn by_name<S: Serializer>(columns: &[Breakdown], out: S) -> Result<S::Ok, S::Error> {
     out.collect_map(columns.iter().map(|column| (&column.name, column)))
+}
+
+fn as_map<S: Serializer>(scores: &[(String, Validation)], out: S) -> Result<S::Ok, S::Error> {
+    out.collect_map(scores.iter().map(|(name, validation)| (name, validation)))
 }

@@ -8,13 +8,13 @@ mod text;
 
 use oneproj::{Link, Loss};
 
-pub use self::figures::{Breakdown, Group, Residuals, Sums, Validation};
+pub use self::figures::{Breakdown, Group, JointValidation, Residuals, Sums, Validated, Validation};
 use self::grouping::{Grouping, stability};
 use self::noise::Noise;
 use super::additive::{Additive, predictor};
 use crate::data::{Chunk, Encoded};
 use crate::error::Result;
-use crate::fit::{Ranking, Scored, area, without_nan};
+use crate::fit::{Joint, Ranking, Scored, area, without_nan};
 use crate::model::Model;
 use crate::wire::{Histogram, Quality};
 
@@ -23,8 +23,10 @@ const WIDEST: usize = 200;
 /// About how many points of a curve are kept for its plot.
 const PLOTTED: f64 = 400.0;
 
-/// The scores of `rows` before any offset, their response, and warnings.
-fn assess<'r>(model: &Model, rows: &'r Chunk) -> Result<(Loss, Vec<f64>, Encoded<'r>, Vec<String>)> {
+/// A loss, the scores of some rows before any offset, their response, and warnings.
+type Assessed<'r> = (Loss, Vec<f64>, Encoded<'r>, Vec<String>);
+
+fn assess<'r>(model: &Model, rows: &'r Chunk) -> Result<Assessed<'r>> {
     let predictor = predictor(model, "targets to validate")?.0;
     let ((scores, warnings), loss) = (predictor.assess(rows)?, predictor.loss());
     Ok((loss, without_nan(scores)?, rows.encoded(loss, model.roles(), model.classes())?, warnings))
@@ -32,15 +34,76 @@ fn assess<'r>(model: &Model, rows: &'r Chunk) -> Result<(Loss, Vec<f64>, Encoded
 
 /// The deviance of `model` on `rows`, that of the best constant, and the warnings about those rows.
 pub fn deviances(model: &Model, rows: &Chunk) -> Result<([f64; 2], Vec<String>)> {
+    if let Model::Joint(joint) = model {
+        let JointValidation { deviance, null_deviance, warnings, .. } = of_joint(joint, rows)?;
+        return Ok(([deviance, null_deviance], warnings));
+    }
     let (loss, scores, response, warnings) = assess(model, rows)?;
     let scored = Scored::all(&scores, &response, loss);
     Ok(([deviance::of(&scored, loss), deviance::of_null(&scored, &response, loss)], warnings))
 }
 
-impl Validation {
+impl Validated {
     /// Of `rows` that have the model's columns, and the offsets that its fit had.
     pub fn new(model: &Model, rows: &Chunk) -> Result<Self> {
-        let (loss, scores, response, warnings) = assess(model, rows)?;
+        Ok(match model {
+            Model::Joint(joint) => Self::Several(of_joint(joint, rows)?),
+            _ => Self::One(Validation::new(model, rows, assess(model, rows)?)?.into()),
+        })
+    }
+}
+
+/// Each quantile is validated as it stands, and each class as an event against all the others.
+fn of_joint(joint: &Joint<Model>, rows: &Chunk) -> Result<JointValidation> {
+    let (mut scores, response) = joint.compare(rows)?;
+    let (Quality { rows: count, loss, accuracy, .. }, mut each) =
+        (joint.quality(&scores, &response), Vec::new());
+    if let Some(classes) = &response.classes {
+        for (class, label) in classes.labels().into_iter().enumerate() {
+            let assessed = (
+                Loss::Logistic,
+                scores.log_odds(class),
+                response.of_event(Some(&(class..class + 1))),
+                Vec::new(),
+            );
+            let own = Validation::new(&joint.parts()[0], rows, assessed)?;
+            // No part keeps the spread of these log-odds on the training rows.
+            each.push((
+                label.clone(),
+                Validation { subject: format!("rows of \"{label}\""), drift: None, ..own },
+            ));
+        }
+    } else {
+        for (name, part) in joint.names().into_iter().zip(joint.parts()) {
+            each.push((name, Validation::new(part, rows, assess(part, rows)?)?));
+        }
+    }
+    let mut warnings = std::mem::take(&mut scores.warnings);
+    for warning in each.iter_mut().flat_map(|own| std::mem::take(&mut own.1.warnings)) {
+        warnings.extend((!warnings.contains(&warning)).then_some(warning));
+    }
+    let (weight, has_classes) = (each[0].1.total.exposure, response.classes.is_some());
+    let of_null = |own: &Validation| match own.total.actual {
+        _ if !has_classes => own.null_deviance,
+        0.0 => 0.0,
+        actual => 2.0 * actual * (weight / actual).ln(),
+    };
+    let (deviance, null_deviance) = (2.0 * weight * loss, each.iter().map(|own| of_null(&own.1)).sum());
+    let deviance_explained = (null_deviance > 0.0).then(|| 1.0 - deviance / null_deviance);
+    Ok(JointValidation {
+        rows: count,
+        deviance,
+        null_deviance,
+        deviance_explained,
+        accuracy,
+        scores: each,
+        warnings,
+    })
+}
+
+impl Validation {
+    /// Of `rows` that have been assessed, by the columns of `model`.
+    fn new(model: &Model, rows: &Chunk, (loss, scores, response, warnings): Assessed) -> Result<Self> {
         let ranking = Ranking::new(Scored::all(&scores, &response, loss));
         let (scored, summary) = (&ranking.0[..], predictor(model, "")?.1);
         let noise = Noise::new(scored, loss, summary.is_some_and(|summary| summary.repeats.is_some()));

@@ -2,15 +2,59 @@
 
 use std::io::{self, Write};
 
-use super::figures::{Breakdown, Group, Sums, Validation};
+use super::figures::{Breakdown, Group, JointValidation, Sums, Validated, Validation};
 use crate::report::text::{amount, printable, rounded, write_pairs, write_table};
 
 /// By custom, a stability index above the first is worth a look, and one above the second is a real shift.
 const DRIFTS: [f64; 2] = [0.1, 0.25];
 
-impl Validation {
+impl Validated {
     /// Its figures and all its tables.
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        let joint = match self {
+            Self::One(validation) => return validation.write(out),
+            Self::Several(joint) => joint,
+        };
+        write_pairs(out, "", &joint.facts())?;
+        let shares = |(name, Validation { total, .. }): &(String, Validation)| {
+            let [actual, expected] =
+                [total.actual, total.expected].map(|sum| format!("{:.1}%", 100.0 * sum / total.exposure));
+            vec![name.clone(), actual, expected, if total.is_outside() { "*" } else { "" }.into()]
+        };
+        let what = if joint.accuracy.is_some() { "of each class" } else { "at or below each quantile" };
+        writeln!(out, "\nThe rows {what}:")?;
+        let header = ["", "actual", "expected", ""].map(String::from).into();
+        write_table(out, 1, &Vec::from_iter([header].into_iter().chain(joint.scores.iter().map(shares))))?;
+        joint.scores.iter().try_for_each(|(name, validation)| {
+            writeln!(out, "\n== {}\n", printable(&joint.heading(name)))?;
+            validation.write(out)
+        })
+    }
+}
+
+impl JointValidation {
+    pub(in crate::report) fn heading(&self, name: &str) -> String {
+        if self.accuracy.is_some() {
+            format!("Class {name}, against the others")
+        } else {
+            format!("Quantile {name}")
+        }
+    }
+
+    pub(in crate::report) fn facts(&self) -> Vec<(&'static str, String)> {
+        let facts = [
+            ("rows", Some(self.rows.to_string())),
+            ("deviance", Some(rounded(self.deviance, 8))),
+            ("null deviance", Some(rounded(self.null_deviance, 8))),
+            ("deviance explained", self.deviance_explained.map(|share| rounded(share, 5))),
+            ("accuracy", self.accuracy.map(|share| rounded(share, 5))),
+        ];
+        facts.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
+    }
+}
+
+impl Validation {
+    fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         write_pairs(out, "", &self.facts())?;
         writeln!(
             out,

@@ -68,6 +68,7 @@ pub struct Multinomial<'a> {
 impl<'a> Multinomial<'a> {
     /// The `scores` have the features of the `labelled` rows, which may outlive them.
     pub fn new<'r: 'a>(softmax: Softmax, scores: Vec<Score<'a>>, labelled: Labelled<'r>) -> Self {
+        #[allow(clippy::needless_match, reason = "it shortens the lifetime of a trait object")]
         let labelled = match labelled {
             Labelled::Held(batch) => Labelled::Held(batch),
             Labelled::Read(rows) => Labelled::Read(rows),

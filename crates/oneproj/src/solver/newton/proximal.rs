@@ -66,7 +66,7 @@ impl<'a> Proximal<'a> {
             let excess = dot(&difference(&to.gradient, &slope), &step) / -dot(&residual, &step);
             let has_fallen = to.is_finite() && to.evaluation.value <= (1.0 + NOISE) * from.evaluation.value;
             if excess > GROWTH[0] || (!has_fallen && count == 0.0) {
-                self.stiffen(objective, excess.max(GROWTH[0]).min(GROWTH[1]));
+                self.stiffen(objective, if excess < GROWTH[1] { excess.max(GROWTH[0]) } else { GROWTH[1] });
             } else if has_fallen && dot(&residual, &difference(&to.point, &from.point)) < 0.0 {
                 self.behind = Some((from.clone(), count + 1.0));
             }

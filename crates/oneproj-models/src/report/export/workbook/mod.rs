@@ -9,23 +9,23 @@ use crate::error::{Result, ensure};
 use crate::model::Model;
 use crate::report::additive::Additive;
 use crate::report::points::Points;
-use crate::report::{linear, rules, run, shape};
+use crate::report::{joint, linear, rules, run, shape};
 
 /// The sheets `Tariff`, `Scoring`, `Model` and `Lookups`.
 pub fn workbook(model: &Model, points: Option<Points>) -> Result<Vec<Sheet>> {
-    let count = model.columns().count();
+    let count = model.columns().count() * model.scores().len();
     ensure!(
         count < MOST_COLUMNS,
-        "a sheet has {MOST_COLUMNS} columns, too few for {count} features; use --csv"
+        "a sheet has {MOST_COLUMNS} columns, too few for the effects of {count} features; use --csv"
     );
-    let additive = Additive::new(model, "tariff to write as a workbook")?;
+    let each = Additive::each(model, "tariff to write as a workbook")?;
     let points = points.map(|points| points.check(model)).transpose()?;
-    let tariff = tariff::Tariff::new(&additive, points)?;
-    let [scoring, lookups] = scoring::sheets(&additive, &tariff, points);
-    Ok(vec![tariff.sheet, scoring, about(&additive, points), lookups])
+    let tariff = tariff::Tariff::new(&each, points)?;
+    let [scoring, lookups] = scoring::sheets(model, &each, &tariff, points);
+    Ok(vec![tariff.sheet, scoring, about(model, points), lookups])
 }
 
-fn about(&Additive { model, .. }: &Additive, points: Option<Points>) -> Sheet {
+fn about(model: &Model, points: Option<Points>) -> Sheet {
     let (facts, rules) = match model {
         Model::Linear(model) => (linear::facts(model), Vec::new()),
         Model::Shape(model) => {
@@ -33,6 +33,7 @@ fn about(&Additive { model, .. }: &Additive, points: Option<Points>) -> Sheet {
                 model.summary().shapes.iter().map(|it| (it.text.clone(), shape::describe_shape(it, model)));
             (shape::facts(model), shapes.chain(rules::lines(model)).collect())
         }
+        Model::Joint(model) => (joint::facts(model), Vec::new()),
         Model::Metric(_) => Default::default(),
     };
     let notes = [

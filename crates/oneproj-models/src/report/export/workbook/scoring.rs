@@ -8,12 +8,14 @@ use oneproj_table::Type;
 use oneproj_table::sheet::{Cell, Sheet, column_letters};
 
 use super::tariff::{Tariff, serial};
+use crate::fit::Joint;
+use crate::model::Model;
 use crate::report::additive::Additive;
 use crate::report::export::spellings;
 use crate::report::points::Points;
-use crate::report::text::exact;
+use crate::report::text::{exact, heading};
 use crate::shape::Node;
-use crate::wire::{Axis, Scale};
+use crate::wire::{Axis, Classes, Joining, Scale, Term};
 
 /// The rows that come with examples and formulas.
 const EXAMPLES: usize = 10;
@@ -175,8 +177,79 @@ fn interpolate(effects: &str, index: &str, axes: &[Axis], positions: &[Position]
     }
 }
 
-pub fn sheets(additive: &Additive, tariff: &Tariff, points: Option<Points>) -> [Sheet; 2] {
-    let (model, link) = (additive.model, additive.loss.link());
+impl Working<'_> {
+    /// The results of a model of one score, which is in the cell `score`.
+    fn results(
+        &mut self,
+        score: &str,
+        exposure: Option<&str>,
+        points: Option<Points>,
+    ) -> Vec<(String, String)> {
+        let (classes, link) = (self.additive.model.classes(), self.additive.loss.link());
+        let mean = match link {
+            Link::Identity | Link::Sign => score.into(),
+            Link::Log => {
+                format!("{}EXP({score})", exposure.map_or(String::new(), |exposure| format!("{exposure}*")))
+            }
+            Link::Logit => format!("IF({score}<0,EXP({score})/(1+EXP({score})),1/(1+EXP(-{score})))"),
+        };
+        let label = classes.map(|classes| format!("INDEX({},IF({score}>0,2,1))", self.labels(classes)));
+        let scaled = |points: Points| {
+            format!("{}+{}*{score}", number(points.of_score(0.0)), number(points.of_effect(1.0)))
+        };
+        let results = [
+            ("prediction", label.or(Some(mean.clone()))),
+            ("probability", (classes.is_some() && link == Link::Logit).then_some(mean)),
+            ("points", points.map(scaled)),
+        ];
+        results.into_iter().filter_map(|(heading, formula)| Some((heading.into(), formula?))).collect()
+    }
+
+    /// Those of a model whose several scores lie side by side, from the column `first` on.
+    fn joint_results(&mut self, joint: &Joint<Model>, mut first: usize) -> Vec<(String, String)> {
+        let Some(classes) = self.additive.model.classes() else {
+            let mut values: Vec<String> = (first..).take(joint.parts().len()).map(cell).collect();
+            if let Joining::Quantiles { everywhere: true, .. } = joint.joining() {
+                // As in `apply`, rounding must not swap two that touch.
+                for [lower, upper] in joint.joining().neighbours() {
+                    values[upper] = format!("{},{}", values[lower], values[upper]);
+                }
+            }
+            let result = |(name, cells): (String, String)| {
+                (heading("prediction", Some(&name)), format!("MAX({cells})"))
+            };
+            return joint.names().into_iter().zip(values).map(result).collect();
+        };
+        if *joint.joining() == Joining::OrderedClasses {
+            let steps = std::mem::replace(&mut first, self.formulas.first + self.formulas.columns.len());
+            for (at, label) in classes.labels().iter().enumerate() {
+                let total = if at == 0 {
+                    "0".into()
+                } else {
+                    format!("SUM({}:{})", cell(steps), cell(steps + at - 1))
+                };
+                self.formulas.add(format!("{label}: score"), total);
+            }
+        }
+        let all = format!("{}:{}", cell(first), cell(first + classes.count() - 1));
+        let probability = |(column, label): (usize, String)| {
+            let share = format!("EXP({}-MAX({all}))/SUMPRODUCT(EXP({all}-MAX({all})))", cell(column));
+            (heading("probability", Some(&label)), share)
+        };
+        let prediction =
+            ("prediction".into(), format!("INDEX({},MATCH(MAX({all}),{all},0))", self.labels(classes)));
+        [prediction].into_iter().chain((first..).zip(classes.labels()).map(probability)).collect()
+    }
+
+    /// Lists the labels, and returns their range.
+    fn labels(&mut self, classes: &Classes) -> String {
+        self.lookups.add("classes".into(), classes.labels().into_iter().map(Cell::text))
+    }
+}
+
+/// Of a `model`, and `each` of its scores.
+pub fn sheets(model: &Model, each: &[Additive], tariff: &Tariff, points: Option<Points>) -> [Sheet; 2] {
+    let additive = &each[0];
     let (roles, features) = (model.roles(), model.columns().count());
     let mut header: Vec<Cell> =
         (0..features).map(|column| Cell::text(model.columns().name(column))).collect();
@@ -184,62 +257,52 @@ pub fn sheets(additive: &Additive, tariff: &Tariff, points: Option<Points>) -> [
         header.push(Cell::text(name.as_ref()?));
         Some(format!("IF({input}=\"\",NA(),{input})", input = cell(header.len() - 1)))
     });
-    let has_probability = model.classes().is_some() && link == Link::Logit;
-    let first_effect = header.len() + 2 + usize::from(has_probability) + usize::from(points.is_some());
-    let (score, first_working) = (cell(first_effect - 1), first_effect + additive.terms.len());
-    let formulas = Formulas { first: first_working, columns: Vec::new() };
+    let outputs = match (model.classes(), additive.loss.link()) {
+        (Some(classes), Link::Logit) if classes.count() > 2 => 1 + classes.count(),
+        (Some(_), Link::Logit) => 2,
+        _ => each.len(),
+    };
+    let (first_score, terms) = (header.len() + outputs + usize::from(points.is_some()), additive.terms.len());
+    let first_effect = |score: usize| first_score + each.len() + score * terms;
+    let formulas = Formulas { first: first_effect(each.len()), columns: Vec::new() };
     let mut working = Working { additive, formulas, lookups: Lookups::default(), values: Vec::new() };
     working.read_inputs();
 
-    let mut results = Formulas { first: header.len(), columns: Vec::new() };
-    let mean = match link {
-        Link::Identity | Link::Sign => score.clone(),
-        Link::Log => format!(
-            "{}EXP({score})",
-            exposure.as_ref().map_or(String::new(), |exposure| format!("{exposure}*"))
-        ),
-        Link::Logit => format!("IF({score}<0,EXP({score})/(1+EXP({score})),1/(1+EXP(-{score})))"),
+    let columns = match model {
+        Model::Joint(joint) => working.joint_results(joint, first_score),
+        _ => working.results(&cell(first_score), exposure.as_deref(), points),
     };
-    let label = model.classes().map(|classes| {
-        let labels = working
-            .lookups
-            .add("classes".into(), [&classes.negative, &classes.positive].into_iter().map(Cell::text));
-        format!("INDEX({labels},IF({score}>0,2,1))")
-    });
-    results.add("prediction", label.unwrap_or_else(|| mean.clone()));
-    if has_probability {
-        results.add("probability", mean);
+    let mut results = Formulas { first: header.len(), columns };
+    for (score, own) in each.iter().enumerate() {
+        let effects = (features > 0)
+            .then(|| format!("SUM({}:{})", cell(first_effect(score)), cell(first_effect(score + 1) - 1)));
+        let parts = [Some(tariff.intercept(score)), effects, offset.clone()];
+        results.add(own.heading("score"), Vec::from_iter(parts.into_iter().flatten()).join("+"));
     }
-    if let Some(points) = points {
-        results.add(
-            "points",
-            format!("{}+{}*{score}", number(points.of_score(0.0)), number(points.of_effect(1.0))),
-        );
-    }
-    let effects = (features > 0).then(|| format!("SUM({}:{})", cell(first_effect), cell(first_working - 1)));
-    results.add(
-        "score",
-        Vec::from_iter([Some(tariff.intercept()), effects, offset].into_iter().flatten()).join("+"),
-    );
-    for (at, term) in additive.terms.iter().enumerate() {
+    let mut locate = |term: &Term| {
         let name = additive.name(term);
-        let effect = if additive.weight(term).is_some() {
-            format!(
-                "IF({value}=\"\",NA(),{value}-{})*INDEX({},1)",
-                serial(&term.axes[0], 0.0),
-                tariff.effects(at),
-                value = working.values[at]
-            )
-        } else {
-            let heading = |axis: &Axis| match term.axes.len() {
-                1 => name.clone(),
-                _ => format!("{} in {name}", model.columns().name(axis.column)),
-            };
-            let positions: Vec<_> =
-                term.axes.iter().map(|axis| working.locate(axis, &heading(axis))).collect();
-            interpolate(&tariff.effects(at), "1", &term.axes, &positions)
+        let heading = |axis: &Axis| match term.axes.len() {
+            1 => name.clone(),
+            _ => format!("{} in {name}", model.columns().name(axis.column)),
         };
-        results.add(format!("effect_{name}"), effect);
+        let axes = term.axes.iter().filter(|_| additive.weight(term).is_none());
+        axes.map(|axis| working.locate(axis, &heading(axis))).collect()
+    };
+    let positions: Vec<Vec<Position>> = additive.terms.iter().map(&mut locate).collect();
+    for (score, own) in each.iter().enumerate() {
+        for (at, term) in own.terms.iter().enumerate() {
+            let effect = if own.weight(term).is_some() {
+                format!(
+                    "IF({value}=\"\",NA(),{value}-{})*INDEX({},1)",
+                    serial(&term.axes[0], 0.0),
+                    tariff.effects(score, at),
+                    value = working.values[at]
+                )
+            } else {
+                interpolate(&tariff.effects(score, at), "1", &term.axes, &positions[at])
+            };
+            results.add(own.heading(&format!("effect_{}", own.name(term))), effect);
+        }
     }
 
     let (inputs, formulas) = (header.len(), [results.columns, working.formulas.columns].concat());

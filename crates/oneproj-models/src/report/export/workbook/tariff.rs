@@ -19,8 +19,8 @@ pub struct Tariff {
     pub sheet: Sheet,
     /// The letter of the column of effects.
     effects: String,
-    /// The first and the last row of each term.
-    spans: Vec<[usize; 2]>,
+    /// For each score, the row of its intercept, and the first and the last row of each term.
+    places: Vec<(usize, Vec<[usize; 2]>)>,
 }
 
 /// A value of a column as spreadsheets count it.
@@ -29,9 +29,23 @@ pub fn serial(axis: &Axis, value: f64) -> f64 {
 }
 
 impl Tariff {
-    pub fn new(additive: &Additive, points: Option<Points>) -> Result<Self> {
+    /// Several scores follow each other, with their names in a first column.
+    pub fn new(each: &[Additive], points: Option<Points>) -> Result<Self> {
+        let mut tariff = Self::of_score(&each[0], 2, points)?;
+        for additive in &each[1..] {
+            let later = Self::of_score(additive, tariff.sheet.rows.len() + 1, points)?;
+            tariff.sheet.rows.extend(later.sheet.rows.into_iter().skip(1));
+            tariff.places.extend(later.places);
+        }
+        Ok(tariff)
+    }
+
+    /// The lines of one score, which are to start in the row `top`.
+    fn of_score(additive: &Additive, top: usize, points: Option<Points>) -> Result<Self> {
+        let score = additive.score.as_deref();
         let widest = additive.terms.iter().map(|term| term.axes.len()).fold(1, usize::max);
-        let (effects, is_log) = (column_letters(1 + 3 * widest), additive.loss.has_log_link());
+        let (effects, is_log) =
+            (column_letters(usize::from(score.is_some()) + 1 + 3 * widest), additive.loss.has_log_link());
         let bands = (0..additive.terms.len()).map(|term| additive.band(term)).collect::<Result<Vec<_>>>()?;
         let has_bands = bands.iter().any(Option::is_some);
 
@@ -47,13 +61,21 @@ impl Tariff {
         ];
         let figures = figures.into_iter().filter(|figure| figure.1).map(|figure| figure.0);
         let figures = figures.chain(["share", "rows", "exposure", "actual"]).map(String::from);
-        let header = ["term".into()].into_iter().chain(places).chain(figures).map(Cell::text).collect();
+        let header = score
+            .map(|_| "score".into())
+            .into_iter()
+            .chain(["term".into()])
+            .chain(places)
+            .chain(figures)
+            .map(Cell::text)
+            .collect();
 
         // All of a line up to its share.
         let line =
             |row: usize, name: &str, mut cells: Vec<Cell>, effect: Option<f64>, band: Option<[f64; 2]>| {
                 cells.insert(0, Cell::text(name));
                 cells.resize(1 + 3 * widest, Cell::Empty);
+                cells.splice(..0, score.map(Cell::text));
                 let derived = |formula: String, value: Option<f64>| {
                     value.map_or(Cell::Empty, |_| Cell::Formula(formula, value))
                 };
@@ -61,7 +83,7 @@ impl Tariff {
                 cells.extend(is_log.then(|| derived(format!("EXP({effects}{row})"), effect.map(f64::exp))));
                 cells.extend(points.map(|points| {
                     let (origin, factor) =
-                        (if row == 2 { points.of_score(0.0) } else { 0.0 }, points.of_effect(1.0));
+                        (if row == top { points.of_score(0.0) } else { 0.0 }, points.of_effect(1.0));
                     derived(
                         format!("{}{}*{effects}{row}", exact(origin), exact(factor)),
                         effect.map(|it| origin + factor * it),
@@ -73,9 +95,9 @@ impl Tariff {
                 cells
             };
         let (mut rows, mut spans) =
-            (vec![line(2, "(intercept)", Vec::new(), Some(additive.intercept), None)], Vec::new());
+            (vec![line(top, "(intercept)", Vec::new(), Some(additive.intercept), None)], Vec::new());
         for (term, band) in additive.terms.iter().zip(&bands) {
-            let (name, first) = (additive.name(term), rows.len() + 2);
+            let (name, first) = (additive.name(term), rows.len() + top);
             let own = |kind: &str| vec![Cell::text(&name), Cell::text(kind)];
             if let Some(weight) = additive.weight(term) {
                 rows.push(line(first, &name, own("weight"), Some(weight), None));
@@ -95,24 +117,24 @@ impl Tariff {
                 cells.extend(experience(term, profile, index));
                 rows.push(cells);
             }
-            spans.push([first, rows.len() + 1]);
+            spans.push([first, rows.len() + top - 1]);
             if let Some(pooled) = profile.and_then(|profile| profile.pooled) {
-                let mut cells = line(rows.len() + 2, &name, own("pooled"), None, None);
+                let mut cells = line(rows.len() + top, &name, own("pooled"), None, None);
                 cells.extend([Cell::Empty].into_iter().chain(totals(pooled)));
                 rows.push(cells);
             }
         }
-        Ok(Self { sheet: Sheet::new(NAME, header, rows), effects, spans })
+        Ok(Self { sheet: Sheet::new(NAME, header, rows), effects, places: vec![(top, spans)] })
     }
 
-    /// The cell of the intercept.
-    pub fn intercept(&self) -> String {
-        format!("{NAME}!${}$2", self.effects)
+    /// The cell of a score's intercept.
+    pub fn intercept(&self, score: usize) -> String {
+        format!("{NAME}!${}${}", self.effects, self.places[score].0)
     }
 
-    /// The range of the effects of the term at this position.
-    pub fn effects(&self, term: usize) -> String {
-        let (letter, [first, last]) = (&self.effects, self.spans[term]);
+    /// The range of a score's effects for the term at this position.
+    pub fn effects(&self, score: usize, term: usize) -> String {
+        let (letter, [first, last]) = (&self.effects, self.places[score].1[term]);
         format!("{NAME}!${letter}${first}:${letter}${last}")
     }
 }
