@@ -140,6 +140,13 @@ def test_columns_come_in_the_order_of_the_levels(rng, kind, tmp_path):
         kind(quantile=LEVELS).fit(X, y)
 
 
+@pytest.mark.parametrize("constant", [0, 1, 0.3, -1e9])
+def test_a_constant_column_changes_nothing(rng, constant):
+    (X, y), model = draw(rng, 120), ConstrainedRegressor(loss="quantile", quantile=LEVELS)
+    without, report = clone(model).fit(X, y).report_, model.fit(X.assign(c=constant), y).report_
+    assert report.status == "converged" and report.objective == pytest.approx(without.objective, rel=2e-6)
+
+
 @pytest.mark.parametrize("kind", ["linear --max-weight 1.5", "shape --increasing a --knots 6 --smoothness 0"])
 def test_the_command_line_fits_files_as_it_does_memory(rng, run, command_line, kind):
     X, y = draw(rng, 60)

@@ -15,12 +15,13 @@ pub struct Stack<'a> {
     width: usize,
     auxiliary: usize,
     unit: f64,
+    is_rebased: bool,
 }
 
 impl<'a> Stack<'a> {
     /// Of at least one score. All have the same columns, and the `auxiliary` coordinates are in the unit of a score.
     pub fn new(scores: Vec<Score<'a>>, auxiliary: usize) -> Self {
-        Self { width: scores[0].width(), unit: scores[0].0.unit(), scores, auxiliary }
+        Self { width: scores[0].width(), unit: scores[0].0.unit(), scores, auxiliary, is_rebased: false }
     }
 
     fn dim(&self) -> usize {
@@ -72,8 +73,13 @@ impl SecondOrder for Stack<'_> {
                 &score.0.hessian(dense, rows.map(|rows| rows / count), context)?,
             );
         }
-        let shift = vec![PROXIMAL / self.unit; self.auxiliary];
-        add_block(&mut sum, count * self.width, &Hessian::Root { parts: Vec::new(), shift });
+        // A constant column would borrow a share of the least curvature, too little to hold the rounding of its slope.
+        let (sizes, mut shift) = (self.sizes(context), sum.diagonal());
+        for (at, (entry, size)) in shift.iter_mut().zip(sizes).enumerate() {
+            let is_constant = *entry == 0.0 && size == 0.0 && !self.is_rebased;
+            *entry = if is_constant || at >= count * self.width { PROXIMAL / self.unit } else { 0.0 };
+        }
+        add_block(&mut sum, 0, &Hessian::Root { parts: Vec::new(), shift });
         Ok(sum)
     }
 
@@ -127,6 +133,7 @@ impl SecondOrder for Stack<'_> {
     }
 
     fn rebase(&mut self, basis: Option<&Basis>) {
+        self.is_rebased = basis.is_some();
         for (at, score) in self.scores.iter_mut().enumerate() {
             score.0.rebase(basis.map(|basis| basis.of_score(at, self.width)).as_ref());
         }
