@@ -28,7 +28,7 @@ SELF_EVIDENT = (bool, np.bool_, datetime.date, datetime.time, datetime.timedelta
 def typed(values: Any, name: str, declared: str | None, missing: Sequence[str] = ()) -> tuple[Column, str]:
     """The values and the type of a series or an array, of which the user or a model may have `declared` one."""
     if not isinstance(values, np.ndarray) and values.dtype in (nw.Categorical, nw.Enum):
-        return _core.typed(name, _spelt(values.to_list()), "text", declared or "text", missing)
+        return _categories(values, name, declared or "text", missing)
     column, stored = _stored(values, name, declared in CATEGORIES)
     if stored == "number" and declared in (None, "number", *CATEGORIES) and not missing:
         return column, stored
@@ -62,6 +62,16 @@ def as_moments(days: Sequence[float], kind: str) -> NDArray[Any]:
     whole, fraction = np.divmod(days, 1)
     spans: NDArray[Any] = whole.astype("m8[D]") + np.round(fraction * 86_400e6).astype("m8[us]")
     return spans + np.datetime64(0, "D") if kind == "date" else spans
+
+
+def _categories(values: Any, name: str, declared: str, missing: Sequence[str]) -> tuple[Column, str]:
+    """Where pandas has already found the distinct cells, only those are read."""
+    native = values.to_native()
+    if declared not in CATEGORIES or not nw.dependencies.is_pandas_series(native):
+        return _core.typed(name, _spelt(values.to_list()), "text", declared, missing)
+    places, distinct = native.factorize(use_na_sentinel=False)
+    column, kind = _core.typed(name, _spelt(distinct.tolist()), "text", declared, missing)
+    return (column[0], column[1][places]) if isinstance(column, tuple) else column[places], kind
 
 
 def _stored(values: Any, name: str, has_categories: bool) -> tuple[Column, str | None]:

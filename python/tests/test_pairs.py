@@ -62,6 +62,22 @@ def test_weights_and_exposure_decide_what_is_a_pair():
     assert pairs(ShapeClassifier(interactions="auto").fit(X, labels, 1.0 * is_first)) == ["a:b"]
 
 
+def test_pairs_are_found_beside_bins_and_rules():
+    rng, X = table(6, 4000)
+    counts = rng.poisson(np.exp(1 + X.a * X.b + 0.5 * (X.a > 0) + 0.5 * X.c))
+    rule = "effect(c, 1) - effect(c, -1) <= 0.5"
+    model = ShapeRegressor(
+        loss="poisson", interactions="auto", binned="a", increasing="c", require=rule, balance=True
+    ).fit(X, counts, row_upper=9)
+    assert pairs(model) == ["a:b"] and model.report_.status == "converged"
+    predicted = model.predict(X)
+    assert predicted.sum() == pytest.approx(counts.sum(), rel=1e-6)
+    assert predicted.max() == pytest.approx(9, rel=1e-8)
+    assert np.ptp(model.terms_["c"].effects) == pytest.approx(0.5, abs=1e-3)
+    steps = model.predict(X[:1].loc[[0] * 500].assign(a=np.linspace(-1, 1, 500)))
+    assert len(np.unique(steps)) <= 20
+
+
 def test_a_time_limit_covers_the_search():
     _, X = table(4)
     with pytest.warns(ConvergenceWarning):

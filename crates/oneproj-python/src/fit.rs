@@ -107,7 +107,8 @@ pub fn fit_shape<'py>(
     let (py, mut stop, earlier) = (stop.py(), stop.get(), earlier.map(Model::shape).transpose()?);
     let (frame, response) = (frame.borrowed()?, response.borrowed()?);
     let fit = detached(py, || {
-        let problem = ShapeProblem::new(frame, response, options.0)?.with_quantiles(&quantiles);
+        let problem = ShapeProblem::on_threads(frame, response, options.0, settings.0.threads)?
+            .with_quantiles(&quantiles);
         earlier.into_iter().try_fold(problem, ShapeProblem::starting_from)?.fit_any(&settings.0, &mut stop)
     });
     outcome(py, fit?)

@@ -61,6 +61,14 @@ impl Context {
         if since.is_some_and(|since| since.elapsed() > GRACE) { Err(Stopped) } else { Ok(()) }
     }
 
+    /// The results of so many tasks, which cost about `work` multiplications in all, shared among the threads.
+    #[doc(hidden)]
+    pub fn map<R: Send>(&self, count: usize, work: f64, task: impl Fn(usize) -> R + Sync) -> Vec<R> {
+        let parts =
+            self.threads.map(self.threads.ranges(count, work), |part| Vec::from_iter(part.map(&task)));
+        parts.into_iter().flatten().collect()
+    }
+
     /// A uniform draw from `[0, 1)`.
     pub fn uniform(&mut self) -> f64 {
         self.rng.f64()

@@ -45,6 +45,12 @@ pub const BULKY: f64 = 1e6;
 
 /// The most coordinates of a dense Hessian. With its factor and an active set it takes 2 GB.
 pub const MOST_DENSE: usize = 8192;
+/// The most coordinates of an additive model for which a dense factor and an active set beat the method of multipliers.
+pub const MOST_PIVOTED: usize = 500;
+/// The most for which its Hessian is dense, however few rows there are, and the entries of a dense Hessian that cost as much
+/// to multiply by as one entry of its rows.
+pub const ALWAYS_DENSE: usize = 1200;
+pub const DENSE_PER_ENTRY: f64 = 4.0;
 /// The most for which a stalled run starts over on one. On a singular problem it may fail too, after minutes if it is larger.
 pub const MOST_RESORTED: usize = 512;
 /// The most coordinates for which an active set starts in extended precision, and for which it ever turns to that.

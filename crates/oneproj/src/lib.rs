@@ -128,6 +128,8 @@ pub use inference::{
 };
 pub use linalg::{Direction, Matrix, Row};
 #[doc(hidden)]
+pub use linalg::{Positions, two_level::Side, vector::vectorised};
+#[doc(hidden)]
 pub use objective::Structure;
 pub use objective::{CustomObjective, Objective, Quadratic};
 pub use path::Path;

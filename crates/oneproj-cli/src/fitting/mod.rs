@@ -116,6 +116,10 @@ impl FitFlags {
 }
 
 impl Job<'_> {
+    pub fn threads(&self) -> usize {
+        self.settings.threads
+    }
+
     /// The reader of its rows, which keeps to its threads.
     pub fn reader(&self) -> Reader {
         self.reading.reader(self.settings.threads)

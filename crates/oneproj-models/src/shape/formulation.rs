@@ -48,6 +48,8 @@ pub(crate) struct ShapeFormulation<'a> {
     /// A model to start from.
     pub(super) earlier: Option<&'a ShapeModel>,
     smoothness: Option<Smoothness>,
+    /// Once lattices have been added: the point and the strengths that were found without them.
+    resumed: Option<(Vec<f64>, Vec<f64>)>,
     /// While a pilot fit chooses bins: the whole layout, all its shapes, and the number of rows.
     postponed: Option<(Layout, Vec<Rule>, usize)>,
 }
@@ -114,7 +116,8 @@ impl<M: From<ShapeModel>> Formulation<M> for ShapeFormulation<'_> {
             self.requirements = self.tariff_rules()?;
         }
         let Basis { layout, dim, .. } = &self.basis;
-        let mut start = settings.start.take().unwrap_or_default();
+        let mut start =
+            settings.start.take().or_else(|| Some(self.resumed.as_ref()?.0.clone())).unwrap_or_default();
         if start.len() != *dim {
             start = vec![0.0; dim - 1];
             start.push(loss.typical_score(self.options.loss)?.max(layout.bounds[0]).min(layout.bounds[1]));
@@ -339,6 +342,7 @@ impl ShapeFormulation<'_> {
             warnings,
             earlier: None,
             smoothness: None,
+            resumed: None,
             postponed,
         })
     }
@@ -358,12 +362,19 @@ impl ShapeFormulation<'_> {
     /// After a fit of so many `rows`, for the next.
     pub(super) fn add_lattices(&mut self, lattices: Vec<Vec<Axis>>, rows: usize) -> Result<()> {
         let (layout, rules) = (&mut self.basis.layout, self.constraints.rules.clone());
+        let effects = layout.starts[layout.terms.len()];
         layout.add(lattices, &self.options, rows)?;
         let mut warnings = constraints::warnings(layout, &rules, &self.record.columns);
         warnings.retain(|warning| !self.warnings.contains(warning));
         self.warnings.extend(warnings);
         self.constraints = Constraints::new(layout, rules)?;
         self.basis.dim = self.constraints.dim;
+        self.resumed =
+            self.smoothness.take().map(|Smoothness { mut point, mut strengths, erased, .. }| {
+                point.splice(effects..point.len() - 1, vec![0.0; self.basis.dim - 1 - effects]);
+                erased.into_iter().for_each(|term| strengths[term] /= ERASING);
+                (point, strengths)
+            });
         Ok(())
     }
 
@@ -399,7 +410,8 @@ impl ShapeFormulation<'_> {
         );
         let (are_fleeting, earlier) = (earlier.is_some() || !is_final, earlier.map(|basis| &basis.layout));
         let tallied = Tallied { tallies, rows, are_fleeting, earlier };
-        let (mut layout, rules, warnings) = Layout::new(&frame, None, Some(tallied), &options)?;
+        let (mut layout, rules, warnings) =
+            Layout::new(&frame, None, Some(tallied), &options, &Context::new(0, 1)?)?;
         if are_fleeting {
             let plans = Plan::all(&options, columns)?;
             if let Some(name) = plans.iter().position(Plan::is_open).map(|column| columns.name(column)) {
@@ -441,7 +453,10 @@ impl ShapeFormulation<'_> {
                 push_scaled(&mut rows, combinations, starts[at], 1.0);
                 rows.finish(self.constraints.dim)
             };
-            let roughness = Roughness::new(matrix(penalty::rows(&terms[at]))?, smoothness[at]);
+            let guess = self.resumed.as_ref().and_then(|resumed| resumed.1.get(at).copied());
+            let roughness = Roughness::new(matrix(penalty::rows(&terms[at]))?, smoothness[at])
+                .on_table(terms[at].sides())
+                .near(guess);
             penalty::steps(&terms[at])
                 .into_iter()
                 .try_fold(roughness, |it, steps| Ok(it.of_curve(matrix(steps)?)))

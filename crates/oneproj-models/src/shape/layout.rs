@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use oneproj::Context;
 use oneproj_table::{Type, look_alike};
 
-use super::axis::{Node, Spot};
-use super::cells::Cells;
+use super::axis::Node;
+use super::cells::{Cells, Locator};
+use super::design::LOCATING;
 use super::plan::{Form, Plan};
 use super::rule::{Kind, Rule};
 pub use super::term::own_axes;
@@ -39,15 +41,15 @@ struct Builder<'a> {
     options: &'a ShapeOptions,
     weights: Option<&'a [f64]>,
     /// The rows that have any weight. The others shape nothing.
-    rows: Vec<usize>,
+    rows: &'a [usize],
     /// How many rows those stand for, and the tallies of them if the frame only lists their values.
     count: usize,
     tallied: Option<Tallied<'a>>,
-    rules: Vec<Rule>,
+    rules: &'a [Rule],
     is_bounded: bool,
     /// The columns that hold numbers.
     curves: usize,
-    plans: Vec<Plan<'a>>,
+    plans: &'a [Plan<'a>],
     warnings: Vec<String>,
 }
 
@@ -59,25 +61,27 @@ impl Layout {
         weights: Option<&[f64]>,
         tallied: Option<Tallied>,
         options: &ShapeOptions,
+        context: &Context,
     ) -> Result<(Self, Vec<Rule>, Vec<String>)> {
         let rows: Vec<_> =
             (0..frame.rows).filter(|&row| weights.is_none_or(|weights| weights[row] > 0.0)).collect();
         let (columns, bounds) = (&frame.columns, options.score_bounds()?);
+        let (rules, plans) = (Rule::all(options, columns)?, Plan::all(options, columns)?);
         let mut builder = Builder {
             frame,
             options,
             weights,
             count: tallied.map_or(rows.len(), |tallied| tallied.rows),
             tallied,
-            rows,
-            rules: Rule::all(options, columns)?,
+            rows: &rows,
+            rules: &rules,
             is_bounded: bounds.iter().any(|bound| bound.is_finite()),
             curves: (0..columns.count()).filter(|&column| is_curve(frame, column, options)).count(),
-            plans: Plan::all(options, columns)?,
+            plans: &plans,
             warnings: Vec::new(),
         };
         let groups = groups(options, columns)?;
-        let axes = builder.axes()?;
+        let axes = builder.axes(context)?;
         let meeting: f64 = axes.iter().map(|axis| axis.count().min(MEETING_NODES) as f64).sum();
         let lattices = builder.lattices(&groups, &axes);
         let terms: Vec<Term> =
@@ -99,7 +103,7 @@ impl Layout {
         let starts = starts(&terms);
         let smoothness =
             each_or_all(&options.smoothness, terms.len(), |name| find_term(name, columns, &groups))?;
-        let Builder { rules, warnings, .. } = builder;
+        let Builder { warnings, .. } = builder;
         let row_length = row_length as usize;
         Ok((Self { terms, starts, smoothness, bounds, row_length, is_approximate: false }, rules, warnings))
     }
@@ -246,7 +250,7 @@ fn find_term(name: &str, columns: &Columns, groups: &[Vec<usize>]) -> Result<usi
 }
 
 impl Builder<'_> {
-    fn axes(&mut self) -> Result<Vec<Axis>> {
+    fn axes(&mut self, context: &Context) -> Result<Vec<Axis>> {
         let Frame { columns, values, .. } = self.frame;
         let (mut orders, mut is_categorical) = (vec![None; values.len()], vec![false; values.len()]);
         for (name, levels) in &self.options.orders {
@@ -256,25 +260,31 @@ impl Builder<'_> {
         for name in &self.options.categorical {
             is_categorical[columns.find(name.trim())?] = true;
         }
-        let axis = |(column, values): (usize, &Values)| {
-            let scale = match (values, orders[column]) {
-                (_, Some(order)) => Scale::Levels { levels: self.ordered(column, order)?, ordered: true },
-                // False comes before true, if a shape needs an order.
-                _ if self.frame.types.of(column) == Type::Boolean => {
-                    let ordered = self.rules.iter().any(|rule| rule.column == column);
-                    let both = [0.0, 1.0].map(|truth| Type::Boolean.spell(truth)).into();
-                    Scale::Levels { levels: if ordered { both } else { self.levels(column) }, ordered }
-                }
-                (Values::Numbers(numbers), _) if !is_categorical[column] => {
-                    return self.numeric(column, numbers);
-                }
-                _ => Scale::Levels { levels: self.levels(column), ordered: false },
-            };
-            let axis = self.weigh(column, scale, Vec::new())?;
-            self.check(&axis)?;
-            Ok(axis)
+        let axis = |column: usize| {
+            let mut own = Builder { warnings: Vec::new(), ..*self };
+            own.axis(column, orders[column], is_categorical[column]).map(|axis| (axis, own.warnings))
         };
-        values.iter().enumerate().map(axis).collect()
+        let axes = context.map(values.len(), LOCATING * (self.rows.len() * values.len()) as f64, axis);
+        let (axes, warnings): (_, Vec<_>) = axes.into_iter().collect::<Result<_>>()?;
+        self.warnings = warnings.concat();
+        Ok(axes)
+    }
+
+    fn axis(&mut self, column: usize, order: Option<&Vec<String>>, is_categorical: bool) -> Result<Axis> {
+        let scale = match (&self.frame.values[column], order) {
+            (_, Some(order)) => Scale::Levels { levels: self.ordered(column, order)?, ordered: true },
+            // False comes before true, if a shape needs an order.
+            _ if self.frame.types.of(column) == Type::Boolean => {
+                let ordered = self.rules.iter().any(|rule| rule.column == column);
+                let both = [0.0, 1.0].map(|truth| Type::Boolean.spell(truth)).into();
+                Scale::Levels { levels: if ordered { both } else { self.levels(column) }, ordered }
+            }
+            (Values::Numbers(numbers), _) if !is_categorical => return self.numeric(column, numbers),
+            _ => Scale::Levels { levels: self.levels(column), ordered: false },
+        };
+        let axis = self.weigh(column, scale, Vec::new())?;
+        self.check(&axis)?;
+        Ok(axis)
     }
 
     fn numeric(&mut self, column: usize, numbers: &[f64]) -> Result<Axis> {
@@ -456,22 +466,23 @@ impl Builder<'_> {
         let cells = Cells::new(values, &axis, &name)?;
         let mut shares = vec![0.0; axis.size()];
         let largest = self.weights.map_or(1.0, |weights| weights.iter().copied().fold(0.0, f64::max));
-        for &row in &self.rows {
-            let (spot, weight) =
-                (cells.spot(row), self.weights.map_or(1.0, |weights| weights[row] / largest));
-            if spot == Spot::Unseen {
+        let (locator, missing, mut has_missing) = (Locator::new(&cells, &axis), axis.missing(), false);
+        for &row in self.rows {
+            let ((node, along), weight) =
+                (locator.locate(row), self.weights.map_or(1.0, |weights| weights[row] / largest));
+            if node > missing {
                 let level = values.label(row).unwrap_or_default();
                 let cause = format!("\"{name}\" is \"{level}\", which its order leaves out; add it there");
                 return Err(Error::Row { row, cause });
             }
-            let (node, along) = axis.locate(spot);
-            axis.has_missing |= spot == Spot::Missing;
+            has_missing |= node == missing;
             shares[node] += weight * (1.0 - along);
             if along != 0.0 {
                 shares[axis.after(node)] += weight * along;
             }
         }
         let total: f64 = shares.iter().sum();
+        axis.has_missing = has_missing;
         axis.shares = shares[..axis.fitted()].iter().map(|share| share / total).collect();
         Ok(axis)
     }

@@ -119,12 +119,7 @@ impl ShapeModel {
         let cells = frame.cells(self.columns(), own_axes(&self.terms))?;
         let mut scores = offsets.unwrap_or_else(|| vec![0.0; frame.rows]);
         scores.iter_mut().for_each(|score| *score += self.intercept);
-        for term in &self.terms {
-            scores
-                .iter_mut()
-                .enumerate()
-                .for_each(|(row, score)| *score += term.at(|column| cells[column].spot(row)));
-        }
+        self.terms.iter().for_each(|term| term.add_effects(&cells, &mut scores));
         Ok(scores)
     }
 

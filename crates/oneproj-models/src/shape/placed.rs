@@ -1,7 +1,10 @@
 //! Rows as some terms see them: for reports, and for what a model keeps of its training rows.
 
+use oneproj::Context;
+
 use super::axis::Spot;
-use super::cells::Cells;
+use super::cells::{Cells, Locator};
+use super::design::LOCATING;
 use super::layout::own_axes;
 use super::model::ShapeModel;
 use crate::data::{Encoded, Frame};
@@ -28,8 +31,7 @@ impl<'a> Placed<'a> {
 
     /// The row's node. Between two knots it is the lower one.
     pub fn node(&self, axis: &Axis, row: usize) -> usize {
-        let (node, along) = axis.locate(self.0[axis.column].spot(row));
-        node + usize::from(along >= 1.0 && node + 1 < axis.count())
+        lower(axis, axis.locate(self.0[axis.column].spot(row)))
     }
 
     /// The row's number, unless it has a level or a special code, or is missing.
@@ -41,14 +43,21 @@ impl<'a> Placed<'a> {
     }
 }
 
+#[inline]
+fn lower(axis: &Axis, (node, along): (usize, f64)) -> usize {
+    node + usize::from(along >= 1.0 && node + 1 < axis.count())
+}
+
 impl ShapeModel {
     /// The aggregates of its training rows.
-    pub(super) fn aggregate(&self, frame: &Frame, response: &Encoded) -> Result<Training> {
+    pub(super) fn aggregate(&self, frame: &Frame, response: &Encoded, context: &Context) -> Result<Training> {
         let placed = Placed::new(frame, self.columns(), &self.terms)?;
         let rows = Totals::of_rows(response, self.options.loss);
-        let profile = |axis: &Axis| {
-            let mut nodes = vec![Totals::default(); axis.size()];
-            rows.iter().for_each(|(row, totals)| nodes[placed.node(axis, *row)].add(totals));
+        let profile = |column: usize| {
+            let axis = &self.terms[column].axes[0];
+            let (mut nodes, locator) =
+                (vec![Totals::default(); axis.size()], Locator::new(&placed.0[column], axis));
+            rows.iter().for_each(|(row, totals)| nodes[lower(axis, locator.locate(*row))].add(totals));
             let mut numbers = Vec::with_capacity(if axis.is_numeric() { rows.len() } else { 0 });
             if axis.is_numeric() {
                 numbers.extend(
@@ -62,7 +71,7 @@ impl ShapeModel {
             |row: usize| self.terms.iter().fold(self.intercept, |sum, term| sum + placed.effect(term, row));
         let scores: Vec<_> =
             sample(rows.len(), SCORED).map(|at| (score(rows[at].0), response.weight(rows[at].0))).collect();
-        let columns = own_axes(&self.terms).map(profile).collect();
+        let columns = context.map(placed.0.len(), LOCATING * (rows.len() * placed.0.len()) as f64, profile);
         Ok(Training { scores: Histogram::of(&scores), columns })
     }
 }

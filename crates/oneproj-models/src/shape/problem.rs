@@ -1,6 +1,6 @@
 //! A shape model's fit of rows in memory.
 
-use oneproj::{Observer, Settings};
+use oneproj::{Context, Observer, Settings};
 use oneproj_table::Declared;
 
 use super::formulation::ShapeFormulation;
@@ -21,11 +21,27 @@ pub struct ShapeProblem<'a> {
 impl<'a> ShapeProblem<'a> {
     /// Places the knots, and checks the options against the columns.
     pub fn new(frame: Frame<'a>, response: Response<'a>, options: ShapeOptions) -> Result<Self> {
+        Self::on_threads(frame, response, options, 1)
+    }
+
+    /// The same on so many `threads`, or on one a core for zero.
+    pub fn on_threads(
+        frame: Frame<'a>,
+        response: Response<'a>,
+        options: ShapeOptions,
+        threads: usize,
+    ) -> Result<Self> {
         options.validate()?;
         let (rows, record) = InMemory::new(response, frame.rows, frame.columns.clone(), options.loss)?;
         rows.audited().check(&options)?;
         let record = Record { types: frame.types.clone(), ..record };
-        let layout = Layout::new(&frame, rows.response.weights.as_deref(), None, &options)?;
+        let layout = Layout::new(
+            &frame,
+            rows.response.weights.as_deref(),
+            None,
+            &options,
+            &Context::new(0, threads)?,
+        )?;
         let count = counted(frame.rows, rows.response.weights.as_deref()).count();
         Ok(Self {
             frame,
@@ -70,10 +86,12 @@ impl<'a> ShapeProblem<'a> {
         let Some(together) = self.rows.together::<ShapeModel>(&mut self.formulation)? else {
             return Ok(None);
         };
-        let design = self.formulation.basis.matrix(&self.frame, self.rows.response.weights.as_deref())?;
+        let context = &Context::new(settings.seed, settings.threads)?;
+        let design =
+            self.formulation.basis.matrix(&self.frame, self.rows.response.weights.as_deref(), context)?;
         let aggregate = |model: &mut ShapeModel, response: &Encoded| {
             model.measure_lattices((&self.frame, response))?;
-            model.aggregate(&self.frame, response)
+            model.aggregate(&self.frame, response, context)
         };
         self.formulation.earlier = None;
         self.rows
@@ -83,8 +101,9 @@ impl<'a> ShapeProblem<'a> {
 
     /// Runs the fit, for one score. While pairs and the smoothness are chosen, `observer` sees step 0.
     pub fn fit(mut self, settings: &Settings, observer: &mut dyn Observer) -> Result<Fit<ShapeModel>> {
+        let context = &Context::new(settings.seed, settings.threads)?;
         let matrix = |design| match design {
-            Design::Shape(basis) => basis.matrix(&self.frame, self.rows.response.weights.as_deref()),
+            Design::Shape(basis) => basis.matrix(&self.frame, self.rows.response.weights.as_deref(), context),
             Design::Linear(_) | Design::Coded(_) => unreachable!("a shape model has a basis"),
         };
         let fitter = |formulation: &mut ShapeFormulation, observer: &mut dyn Observer| {
@@ -96,6 +115,6 @@ impl<'a> ShapeProblem<'a> {
             false => fitter(&mut self.formulation, observer)?,
         };
         fit.model.iter_mut().try_for_each(|model| model.measure_lattices(rows))?;
-        remember(fit, |model: &ShapeModel| model.aggregate(&self.frame, &self.rows.response))
+        remember(fit, |model: &ShapeModel| model.aggregate(&self.frame, &self.rows.response, context))
     }
 }

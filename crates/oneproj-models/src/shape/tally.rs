@@ -22,6 +22,48 @@ fn hash(number: f64) -> u64 {
     mix(number.to_bits())
 }
 
+/// In the order of the numbers, but quicker to sort by.
+fn rank(number: f64) -> u64 {
+    let bits = number.to_bits();
+    if number.is_sign_negative() { !bits } else { bits | 1 << 63 }
+}
+
+/// A hash table of the places of some counted numbers, each plus one.
+struct Index(Vec<u32>);
+
+impl Index {
+    /// With room for more, of which so many may be `coming`.
+    fn of(runs: &[(f64, usize)], coming: Option<usize>) -> Self {
+        let room = 2 * runs.len() + coming.unwrap_or(usize::MAX).min(2 * MOST_NUMBERS);
+        let mut index = Self(vec![0; (4 * room).next_power_of_two().max(4)]);
+        (1..).zip(runs).for_each(|(place, run)| *index.slot(run.0, runs) = place);
+        index
+    }
+
+    fn is_full(&self, runs: &[(f64, usize)]) -> bool {
+        4 * runs.len() > self.0.len()
+    }
+
+    #[inline]
+    fn slot(&mut self, number: f64, runs: &[(f64, usize)]) -> &mut u32 {
+        let (mask, mut at) = (self.0.len() - 1, hash(number) as usize);
+        while self.0[at & mask].checked_sub(1).is_some_and(|place| runs[place as usize].0 != number) {
+            at = at.wrapping_add(1);
+        }
+        &mut self.0[at & mask]
+    }
+
+    #[inline]
+    fn count(&mut self, number: f64, runs: &mut Vec<(f64, usize)>) {
+        let slot = self.slot(number, runs);
+        if *slot == 0 {
+            runs.push((number, 0));
+            *slot = runs.len() as u32;
+        }
+        runs[*slot as usize - 1].1 += 1;
+    }
+}
+
 impl Tally {
     pub fn of(numbers: impl Iterator<Item = f64>) -> Self {
         let mut tally = Self::default();
@@ -39,8 +81,11 @@ impl Tally {
     pub fn runs(&self) -> Vec<(f64, usize)> {
         let mut runs = self.numbers.clone();
         runs.extend(self.ends.into_iter().flatten().map(|end| (end, 1)));
-        runs.sort_by(|a, b| a.0.total_cmp(&b.0));
-        runs.dedup_by_key(|run| run.0);
+        runs.sort_unstable_by_key(|run| rank(run.0));
+        runs.dedup_by(|later, first| {
+            first.1 = if later.0 == first.0 { first.1.max(later.1) } else { first.1 };
+            later.0 == first.0
+        });
         runs
     }
 
@@ -61,6 +106,9 @@ impl Tally {
 
     /// The tally of the rows that hold none of these `codes`.
     pub fn without(&self, codes: &[f64]) -> Self {
+        if codes.is_empty() {
+            return Self { numbers: self.numbers.clone(), ends: self.ends, ..Self::default() };
+        }
         let is_other = |run: &(f64, usize)| !codes.contains(&run.0);
         let others = self.runs_and_extremes().into_iter().filter(is_other).map(|run| run.0);
         let ends = others.clone().next().zip(others.clone().next_back()).map(Into::into);
@@ -133,22 +181,23 @@ impl Tally {
     }
 
     fn add_numbers(&mut self, numbers: impl Iterator<Item = f64>) {
-        let (mut limit, mut due) = (self.limit(), self.numbers.len() + MOST_NUMBERS);
+        let (mut limit, mut index) = (self.limit(), Index::of(&self.numbers, numbers.size_hint().1));
         for number in numbers.map(|number| number + 0.0) {
             if number.is_nan() {
                 self.has_missing = true;
                 continue;
             }
-            self.reach(number);
             self.count_if_extreme((number, 1));
             if hash(number) <= limit {
-                self.numbers.push((number, 1));
-            }
-            if self.numbers.len() >= due {
-                self.tidy();
-                (limit, due) = (self.limit(), 2 * self.numbers.len() + MOST_NUMBERS);
+                index.count(number, &mut self.numbers);
+                if index.is_full(&self.numbers) {
+                    self.tidy();
+                    (limit, index) = (self.limit(), Index::of(&self.numbers, None));
+                }
             }
         }
+        let ends = [self.extremes.first(), self.extremes.last()].map(|run| run.map(|run| run.0));
+        ends.into_iter().flatten().for_each(|end| self.reach(end));
         self.tidy();
     }
 
@@ -163,7 +212,7 @@ impl Tally {
         if runs.len() == 2 * EXTREMES && runs[EXTREMES - 1].0 < number && number < runs[EXTREMES].0 {
             return;
         }
-        match runs.iter().take_while(|run| run.0 < number).count() {
+        match runs.iter().filter(|run| run.0 < number).count() {
             at if runs.get(at).is_some_and(|run| run.0 == number) => runs[at].1 += rows,
             at => runs.insert(at, (number, rows)),
         }
@@ -178,7 +227,7 @@ impl Tally {
     }
 
     fn tidy(&mut self) {
-        self.numbers.sort_unstable_by_key(|run| hash(run.0));
+        self.numbers.sort_by_cached_key(|run| hash(run.0));
         self.numbers.dedup_by(|later, first| {
             let is_same = later.0 == first.0;
             first.1 += if is_same { later.1 } else { 0 };

@@ -1,5 +1,7 @@
 //! A table of effects over one or more axes.
 
+use oneproj::Side;
+
 use super::axis::{Combination, Spot};
 use crate::error::{Result, ensure};
 use crate::wire::{Axis, Columns, Scale, Tariff, Term};
@@ -38,6 +40,15 @@ impl Term {
     /// The nodes of each axis that a fit solves for.
     pub(super) fn fitted_sizes(&self) -> Vec<usize> {
         self.axes.iter().map(Axis::fitted).collect()
+    }
+
+    /// Those, as the solver sees them.
+    pub(super) fn sides(&self) -> Vec<Side> {
+        let side = |axis: &Axis| Side {
+            nodes: axis.fitted(),
+            ordered: if axis.is_ordered() { axis.count() } else { 0 },
+        };
+        self.axes.iter().map(side).collect()
     }
 
     /// The coordinates that the term has in a fit.

@@ -22,9 +22,11 @@ impl Design {
         let features = match self {
             Self::Linear(columns) => chunk.matrix(columns)?,
             Self::Coded(coding) => coding.rows(chunk)?,
-            Self::Shape(basis) => {
-                basis.matrix(&*chunk.frame(&basis.columns)?, response.weights.as_deref())?
-            }
+            Self::Shape(basis) => basis.matrix(
+                &*chunk.frame(&basis.columns)?,
+                response.weights.as_deref(),
+                &Context::new(0, 1)?,
+            )?,
         };
         Ok((features, response))
     }

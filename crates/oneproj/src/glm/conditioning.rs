@@ -111,7 +111,12 @@ impl Screening {
     ) -> Self {
         let (cols, stride) =
             (features.cols(), (rows.clone().count() / (ROWS_PER_COLUMN * MOST_COLUMNS)).max(1));
-        let rows: Vec<usize> = rows.step_by(stride).collect();
+        let mut rows: Vec<usize> = rows.step_by(stride).collect();
+        let decoded = features
+            .codes()
+            .map(|codes| codes.compressed(&Vec::from_iter(rows.iter().map(|&row| (row, 1.0)))));
+        decoded.iter().for_each(|decoded| rows = (0..decoded.rows()).collect());
+        let features = decoded.as_ref().unwrap_or(features);
 
         let (count, centre_of) = (rows.len() as f64, |col: usize| centre.map_or(0.0, |centre| centre[col]));
         let [seen, squares, magnitudes] = magnitudes(features, rows.iter().copied(), centre);

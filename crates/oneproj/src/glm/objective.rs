@@ -1,6 +1,7 @@
 //! The loss of a source's rows and the penalties, as one objective.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use faer::Mat;
 
@@ -8,10 +9,12 @@ use super::conditioning::orthogonalise;
 use super::family::Form;
 use super::source::Source;
 use crate::context::{Context, Stopped};
+use crate::cost;
 use crate::error::{Result, ensure};
+use crate::linalg::two_level::{Partition, Split};
 use crate::linalg::vector::add_scaled;
 use crate::linalg::{Basis, Hessian, Matrix, SparseRows};
-use crate::objective::{Correction, Evaluation, Kinks, Profile, SecondOrder};
+use crate::objective::{Correction, Evaluation, Kinks, Parts, Profile, SecondOrder};
 use crate::penalty::{self, Curvature, Lasso, Penalty, Ridge};
 
 /// The most coordinates whose Hessian is kept for their standard errors.
@@ -25,11 +28,22 @@ pub struct Glm<S> {
     pub(crate) basis: Option<Basis>,
     /// What a solve leaves for the standard errors: its basis, and in that the Hessian of a quadratic loss.
     pub(crate) kept: (Option<Basis>, Option<Mat<f64>>),
+    /// The terms of an additive model, once its smoothness has been chosen.
+    pub(crate) partition: Option<Arc<Partition>>,
+    /// The last Hessian of that search, and whether it is of all rows. The source still knows its terms.
+    pub(crate) searched: Option<(Hessian, Split, bool)>,
 }
 
 impl<S: Source> Glm<S> {
     pub(crate) fn of(source: S) -> Self {
-        Self { source, penalties: Vec::new(), basis: None, kept: (None, None) }
+        Self {
+            source,
+            penalties: Vec::new(),
+            basis: None,
+            kept: (None, None),
+            partition: None,
+            searched: None,
+        }
     }
 
     pub(crate) fn set_penalty(&mut self, name: &'static str, penalty: Option<Box<dyn Penalty>>) {
@@ -142,6 +156,32 @@ impl<S: Source> Glm<S> {
         }
     }
 
+    /// The loss's Hessian from so many `rows`, in the form that is cheaper to multiply by, and split by the terms.
+    pub(crate) fn split_loss(
+        &mut self,
+        profile: &Profile,
+        rows: Option<usize>,
+        context: &mut Context,
+    ) -> Result<(Hessian, Split), Stopped> {
+        self.searched = None;
+        let (dim, share) =
+            (self.source.shape().1, rows.map_or(1.0, |rows| rows as f64 / profile.rows as f64));
+        let most = (cost::DENSE_PER_ENTRY * share * profile.entries).sqrt() as usize;
+        let hessian = self.source.hessian(
+            dim <= most.clamp(cost::ALWAYS_DENSE, cost::MOST_DENSE / 2),
+            rows,
+            context,
+        )?;
+        let partition = self.partition.clone().expect("the model has terms");
+        Split::new(&hessian, partition, context).map(|split| (hessian, split))
+    }
+
+    fn parts(&self, (mut hessian, split): (Hessian, Split)) -> Parts {
+        let (shift, parts) = self.curvature();
+        self.add_curvature(&mut hessian);
+        Parts { hessian, split, penalty: Hessian::Root { parts, shift } }
+    }
+
     pub(crate) fn is_penalised(&self) -> bool {
         !self.penalties.is_empty()
     }
@@ -183,6 +223,7 @@ impl<S: Source> SecondOrder for Glm<S> {
         rows: Option<usize>,
         context: &mut Context,
     ) -> Result<Hessian, Stopped> {
+        self.searched = None;
         let mut hessian = self.source.hessian(dense, rows, context)?;
 
         let is_final = rows.is_none() && self.source.loss().form() == Form::Quadratic;
@@ -194,6 +235,24 @@ impl<S: Source> SecondOrder for Glm<S> {
         };
         self.add_curvature(&mut hessian);
         Ok(hessian)
+    }
+
+    fn has_terms(&self) -> bool {
+        self.partition.is_some() && self.basis.is_none()
+    }
+
+    fn split(
+        &mut self,
+        profile: &Profile,
+        rows: Option<usize>,
+        context: &mut Context,
+    ) -> Result<Parts, Stopped> {
+        self.split_loss(profile, rows, context).map(|loss| self.parts(loss))
+    }
+
+    fn inherit(&mut self, is_exact: bool) -> Option<Parts> {
+        let (hessian, split, is_whole) = self.searched.take().filter(|_| self.has_terms())?;
+        (is_whole || !is_exact).then(|| self.parts((hessian, split)))
     }
 
     fn correct(

@@ -101,18 +101,18 @@ impl Covariance {
         let placed = |entries: &[(usize, f64)]| -> Option<Vec<_>> {
             entries.iter().map(|&(col, share)| Some((self.place(col)?, share))).collect()
         };
-        let transfers: Vec<_> =
-            transfers.iter().filter_map(|it| placed(&it.from).zip(placed(&it.to))).collect();
+        let transfers: Vec<_> = transfers
+            .iter()
+            .filter_map(|it| Some(Transfer { from: placed(&it.from)?, to: placed(&it.to)? }))
+            .collect();
         let mut amount = vec![0.0; self.core.nrows()];
-        for _side in 0..2 {
-            for (from, to) in &transfers {
-                amount.fill(0.0);
-                from.iter()
-                    .for_each(|&(col, share)| add_scaled(&mut amount, share, self.core.col_as_slice(col)));
-                to.iter()
-                    .for_each(|&(col, share)| add_scaled(self.core.col_as_slice_mut(col), share, &amount));
-            }
-            self.core = self.core.transpose().to_owned();
+        for Transfer { from, to } in &transfers {
+            amount.fill(0.0);
+            from.iter().for_each(|&(col, share)| add_scaled(&mut amount, share, self.core.col_as_slice(col)));
+            to.iter().for_each(|&(col, share)| add_scaled(self.core.col_as_slice_mut(col), share, &amount));
+        }
+        for col in 0..self.core.ncols() {
+            transfers.iter().for_each(|transfer| transfer.apply(self.core.col_as_slice_mut(col)));
         }
         mirror(&mut self.core);
     }

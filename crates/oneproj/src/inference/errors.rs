@@ -5,10 +5,10 @@
 
 use faer::Mat;
 
+use super::core::inverse_root;
 use super::goodness::Goodness;
 use super::noise::{Noise, Spent};
 use super::prior::Spring;
-use super::system::inverse_root;
 use crate::context::Context;
 use crate::glm::{Glm, MOST_KEPT, Source};
 use crate::linalg::blocks::{mirror, product};

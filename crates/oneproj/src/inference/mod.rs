@@ -1,5 +1,6 @@
 //! Statistics of a fit beyond its optimum: smoothness, degrees of freedom and covariance.
 
+mod core;
 mod covariance;
 mod errors;
 mod goodness;

@@ -9,16 +9,17 @@
 
 use faer::Mat;
 
+use super::core::{Core, MOST_DENSE, inverse_root};
 use super::covariance::{Covariance, Loading, Transfer};
 use super::goodness::Goodness;
 use super::noise::Noise;
 use super::prior::{Prior, Roughness, Spring};
 use super::smoothness::{Smooth, Smoothness};
-use super::system::{MOST_DENSE, System, inverse_root};
 use crate::context::Context;
 use crate::glm::{Glm, Source};
 use crate::linalg::Hessian;
 use crate::linalg::blocks::{mirror, product};
+use crate::linalg::two_level::{Alone, Partition};
 use crate::linalg::vector::{add_scaled, difference, dot, is_finite};
 use crate::report::Solution;
 use crate::subproblem::Constraints;
@@ -63,12 +64,12 @@ pub struct Wald {
     pub freedom: f64,
 }
 
-/// The loss's Hessian, with the levels of the widest category eliminated by their Schur complement.
+/// The loss's Hessian, in both triangles and with the levels of the widest category eliminated by their Schur complement.
 ///
 /// Given the other coordinates, those levels are independent, and each makes up for the mean score of its own rows.
 /// Taking that for the mean score of all rows leaves one latent variable in place of one for each level.
 struct Information<'a> {
-    system: System,
+    core: Core,
     transfers: &'a [Transfer],
     levels: &'a [usize],
     latent: Vec<f64>,
@@ -102,7 +103,13 @@ impl<S: Source> Glm<S> {
             });
             let information = Information::new(hessian, &priors[1], transfers, context);
             let noise = |freedom: &[f64]| model.noise(&moments, self.source.loss(), freedom);
-            information.infer(priors, model.shapes.constraints(), (solution, centre), &noise, context)
+            information.infer(
+                (priors, &freedom),
+                model.shapes.constraints(),
+                (solution, centre),
+                &noise,
+                context,
+            )
         });
         let (mut freedom, uncertainty) = inferred.unwrap_or((freedom, None));
         found.erased.iter().for_each(|&term| freedom[term] = 0.0);
@@ -121,17 +128,19 @@ impl<'a> Information<'a> {
             prior.penalties.iter().filter(|it| it.is_ridge && it.columns.len() > MANY_LEVELS && is_alone(it));
         let levels =
             wide.max_by_key(|penalty| penalty.columns.len()).map_or(&[][..], |penalty| &penalty.columns);
-        let mut system = System::new(hessian, prior.penalties, levels);
-        match system.eliminate(levels, &prior.diagonal(&system.diagonal), context) {
-            Some(latent) => Self { system, transfers, levels, latent },
-            None => Self { system, transfers, levels: &[], latent: Vec::new() },
+        let mut core = Core::new(hessian, prior.penalties, levels);
+        let latent = core.eliminate(levels, &prior.diagonal(&core.diagonal), context);
+        mirror(&mut core.lower);
+        match latent {
+            Some(latent) => Self { core, transfers, levels, latent },
+            None => Self { core, transfers, levels: &[], latent: Vec::new() },
         }
     }
 
     /// The degrees of freedom and the uncertainty. The `noise` depends on the former.
     fn infer(
         &self,
-        [mut likeliest, doubtful]: [Prior<'a>; 2],
+        ([mut likeliest, doubtful], searched): ([Prior<'a>; 2], &[f64]),
         shapes: &'a Constraints,
         (Solution { point, multipliers, .. }, centre): (&Solution, &[f64]),
         noise: &dyn Fn(&[f64]) -> Noise,
@@ -141,6 +150,15 @@ impl<'a> Information<'a> {
         likeliest.evaluate(centre, 1.0, &mut released);
         doubtful.evaluate(centre, -1.0, &mut released);
         let (mut shift, mut middle) = (covariance.times(&released), point.clone());
+        let outside = self.outside(&doubtful, context)?;
+        for (term, alone) in &outside {
+            let mut own: Vec<f64> =
+                doubtful.penalties[*term].columns.iter().map(|&col| released[col]).collect();
+            alone.solve(&mut own);
+            for (at, &col) in doubtful.penalties[*term].columns.iter().enumerate() {
+                (shift[col], covariance.loadings[col].own) = (own[at], alone.variances[at]);
+            }
+        }
         add_scaled(&mut shift, 1.0, &difference(centre, point));
         add_scaled(&mut middle, 1.0, &shift);
         for transfer in self.transfers {
@@ -149,21 +167,28 @@ impl<'a> Information<'a> {
         }
         covariance.transfer(self.transfers);
 
-        let diagonal = likeliest.diagonal(&self.system.diagonal);
+        let diagonal = likeliest.diagonal(&self.core.diagonal);
         let binding = multipliers.iter().enumerate().filter(|entry| *entry.1 != 0.0);
         likeliest.face =
             binding.map(|(at, &side)| Spring::holding(shapes, at, side, RIGID, &diagonal)).collect();
         let freedom = if likeliest.face.is_empty() && likeliest.strengths == doubtful.strengths {
-            self.freedom(&covariance, &likeliest)
+            self.freedom(&covariance, &likeliest, searched)
         } else {
             let mut on_face = self.covariance(&likeliest, context)?;
             on_face.transfer(self.transfers);
-            self.freedom(&on_face, &likeliest)
+            self.freedom(&on_face, &likeliest, searched)
         };
 
         let (noise, spare) = (noise(&freedom).value(), noise(&freedom).uncertain());
-        let tests =
-            doubtful.penalties.iter().map(|term| self.test(&covariance, term, &middle, noise, context));
+        let test = |(at, term): (usize, &Roughness)| {
+            let Some((_, alone)) = outside.iter().find(|it| it.0 == at) else {
+                return self.test(&covariance, term, &middle, noise, context);
+            };
+            // The weights of the squared normals are not known, and ones are the most cautious guess.
+            let square = alone.square(&Vec::from_iter(term.columns.iter().map(|&col| middle[col])));
+            Some(Wald::new(square / noise, alone.freedom, alone.freedom * alone.freedom.min(1.0)))
+        };
+        let tests = doubtful.penalties.iter().enumerate().map(test);
         let tests = tests.collect::<Option<_>>().filter(|_| noise > 0.0 && is_finite(&shift));
         let uncertainty = tests.zip(covariance.scaled(noise));
         Some((
@@ -172,13 +197,26 @@ impl<'a> Information<'a> {
         ))
     }
 
+    /// The curves and lattices outside the core, each as if the other terms were known but for their means.
+    fn outside(&self, prior: &Prior, context: &Context) -> Option<Vec<(usize, Alone)>> {
+        let (Core { hessian, places, .. }, penalties) = (&self.core, prior.penalties);
+        let is_outside = |term: &Roughness| !term.is_ridge && places[term.columns[0]].is_none();
+        let terms: Vec<usize> = (0..penalties.len()).filter(|&at| is_outside(&penalties[at])).collect();
+        if terms.is_empty() {
+            return Some(Vec::new());
+        }
+        let partition = Partition::new(penalties.iter().map(Roughness::table), places.len());
+        let each = Alone::each((hessian, &prior.hessian(places.len())), &partition, &terms, context)?;
+        Some(terms.into_iter().zip(each).collect())
+    }
+
     /// At a noise of one, and before the transfers.
     fn covariance(&self, prior: &Prior, context: &Context) -> Option<Covariance> {
-        let (System { places, diagonal, core, .. }, inverse) =
-            (&self.system, self.system.inverse(prior, context)?);
+        let (Core { places, diagonal, lower, .. }, inverse) =
+            (&self.core, self.core.inverse(prior, context)?);
         let loading = |(place, &own): (&Option<usize>, &f64)| match *place {
             Some(place) => Loading { place, factor: 1.0, own: 0.0 },
-            None => Loading { place: core.nrows(), factor: 0.0, own },
+            None => Loading { place: lower.nrows(), factor: 0.0, own },
         };
         let loadings = places.iter().zip(&inverse.diagonal).map(loading).collect();
         let mut covariance = Covariance { core: inverse.bordered(context), loadings };
@@ -195,22 +233,23 @@ impl<'a> Information<'a> {
     fn influence(&self, covariance: &Covariance, col: usize) -> f64 {
         let (own, variance) =
             (covariance.loadings[col].own, covariance.between(&[(col, 1.0)], &[(col, 1.0)]));
-        let penalty = own.recip() - self.system.diagonal[col];
+        let penalty = own.recip() - self.core.diagonal[col];
         if own > 0.0 { 1.0 - penalty * variance } else { 0.0 }
     }
 
-    fn freedom(&self, covariance: &Covariance, prior: &Prior) -> Vec<f64> {
-        let (mut hessian, side) = (self.system.core.clone(), self.system.core.nrows());
-        mirror(&mut hessian);
+    /// A curve or a lattice outside the core keeps the freedom that was `searched` out.
+    fn freedom(&self, covariance: &Covariance, prior: &Prior, searched: &[f64]) -> Vec<f64> {
+        let (hessian, side) = (&self.core.lower, self.core.lower.nrows());
         let influence = |&col: &usize| match covariance.place(col) {
             Some(place) => dot(&covariance.core.col_as_slice(place)[..side], hessian.col_as_slice(place)),
             None => self.influence(covariance, col),
         };
-        prior
-            .penalties
-            .iter()
-            .map(|it| it.columns.iter().map(influence).sum::<f64>().max(0.0).min(it.columns.len() as f64))
-            .collect()
+        let freedom = |(term, &searched): (&Roughness, &f64)| {
+            let is_counted = term.is_ridge || term.columns.iter().all(|&col| covariance.place(col).is_some());
+            let sum = if is_counted { term.columns.iter().map(influence).sum() } else { searched };
+            sum.max(0.0).min(term.columns.len() as f64)
+        };
+        prior.penalties.iter().zip(searched).map(freedom).collect()
     }
 
     /// Without an effect, `e' V^-1 e` is a sum of squared normals, weighted by the eigenvalues of the term's block of
@@ -226,10 +265,12 @@ impl<'a> Information<'a> {
         let places: Option<Vec<usize>> = term.columns.iter().map(|&col| covariance.place(col)).collect();
         let (mut statistic, mut trace, mut squares) = (0.0, 0.0, 0.0);
         if let Some(places) = places {
-            let (width, side, lower) = (places.len(), self.system.core.nrows(), &self.system.core);
-            let rows = Mat::from_fn(side, width, |row, at| covariance.core[(row, places[at])]);
-            let columns =
-                Mat::from_fn(side, width, |row, at| lower[(row.max(places[at]), row.min(places[at]))]);
+            let (width, side, lower) = (places.len(), self.core.lower.nrows(), &self.core.lower);
+            let [mut rows, mut columns] = [(); 2].map(|()| Mat::zeros(side, width));
+            for (at, &place) in places.iter().enumerate() {
+                rows.col_as_slice_mut(at).copy_from_slice(&covariance.core.col_as_slice(place)[..side]);
+                columns.col_as_slice_mut(at).copy_from_slice(lower.col_as_slice(place));
+            }
             let block = product(rows.transpose(), columns.as_ref(), &context.threads);
             for col in 0..width {
                 trace += block[(col, col)];
@@ -251,9 +292,16 @@ impl<'a> Information<'a> {
                 (trace, squares) = (trace + influence, squares + influence * influence);
             }
         }
-        Some(match trace > CENTRED && squares > 0.0 {
-            true => Wald { statistic: statistic / noise * trace / squares, freedom: trace * trace / squares },
-            false => Wald { statistic: 0.0, freedom: 1.0 },
-        })
+        Some(Wald::new(statistic / noise, trace, squares))
+    }
+}
+
+impl Wald {
+    /// For a `sum` of squared normals, under weights that have this `trace` and these `squares`.
+    fn new(sum: f64, trace: f64, squares: f64) -> Self {
+        match trace > CENTRED && squares > 0.0 {
+            true => Self { statistic: sum * trace / squares, freedom: trace * trace / squares },
+            false => Self { statistic: 0.0, freedom: 1.0 },
+        }
     }
 }

@@ -1,7 +1,8 @@
 //! The quadratic penalties of a smooth model, and the constraints that hold it on a face of its polytope.
 
+use crate::linalg::two_level::Side;
 use crate::linalg::vector::dot;
-use crate::linalg::{Matrix, Row};
+use crate::linalg::{Hessian, Matrix, Row, SparseRows};
 use crate::subproblem::Constraints;
 
 /// The tension of a smooth curve, over the loss's curvature at a knot. Under a penalty on bends alone, the rougher a curve
@@ -16,8 +17,12 @@ const TENSION: f64 = 0.03;
 pub struct Roughness<'a> {
     pub(super) rows: Matrix<'a>,
     pub(super) strength: Option<f64>,
+    /// Where the search for it starts, if that is known.
+    pub(super) guess: Option<f64>,
     pub(super) steps: Option<Matrix<'a>>,
     pub(super) columns: Vec<usize>,
+    /// Of the table that those make up.
+    pub(super) sides: Vec<Side>,
     /// Whether it is a ridge, as on the levels of a category.
     pub(super) is_ridge: bool,
 }
@@ -30,13 +35,31 @@ impl<'a> Roughness<'a> {
         columns.sort_unstable();
         columns.dedup();
         let is_ridge = (0..rows.rows()).all(|row| rows.row(row).values == [1.0]);
-        Self { rows, strength, steps: None, columns, is_ridge }
+        let sides = vec![Side { nodes: columns.len(), ordered: if is_ridge { 0 } else { columns.len() } }];
+        Self { rows, strength, guess: None, steps: None, columns, sides, is_ridge }
+    }
+
+    /// The same penalty, whose columns are a table with these `sides`, the last running fastest. That speeds up the search.
+    #[must_use]
+    pub fn on_table(self, sides: Vec<Side>) -> Self {
+        let fits = sides.iter().map(|side| side.nodes).product::<usize>() == self.columns.len();
+        if fits { Self { sides, ..self } } else { self }
+    }
+
+    /// The same penalty, whose strength is likely to be near a `guess`.
+    #[must_use]
+    pub fn near(self, guess: Option<f64>) -> Self {
+        Self { guess, ..self }
     }
 
     /// The same penalty, which is on the bends of a curve with these `steps` between its knots.
     #[must_use]
     pub fn of_curve(self, steps: Matrix<'a>) -> Self {
         Self { steps: Some(steps), ..self }
+    }
+
+    pub(super) fn table(&self) -> (&[usize], &[Side]) {
+        (&self.columns, &self.sides)
     }
 
     /// What goes with this `strength`, under a loss of this mean `curvature`.
@@ -128,6 +151,17 @@ impl Prior<'_> {
             row.add_to(factor * strength * stretch, gradient);
             sum + 0.5 * strength * stretch * stretch
         })
+    }
+
+    /// Both triangles of the Hessian, over `dim` coordinates.
+    pub fn hessian(&self, dim: usize) -> Matrix<'static> {
+        let mut rows = SparseRows::default();
+        for Spring { row, strength, .. } in self.springs() {
+            let root = strength.sqrt();
+            rows.push_row(row.nonzeros().map(|(col, value)| (col, root * value)));
+        }
+        let root = Hessian::Root { parts: vec![rows.finish(dim)], shift: vec![0.0; dim] };
+        root.to_sparse(usize::MAX).expect("the rows are compressed")
     }
 
     /// Adds the Hessian times `vector` to `sum`.

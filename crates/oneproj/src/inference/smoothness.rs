@@ -8,13 +8,14 @@ use std::ops::ControlFlow;
 use super::noise::{Noise, Spent, inflation};
 use super::prior::{Prior, Roughness};
 use super::strengths::Strengths;
-use super::system::{MOST_DENSE, System};
+use super::system::System;
 use crate::context::{Context, Stopped};
 use crate::cost;
 use crate::error::{Result, ensure};
 use crate::glm::family::{Form, Loss};
 use crate::glm::moments::{Inquiry, Moments};
 use crate::glm::{Glm, Source};
+use crate::linalg::two_level::Partition;
 use crate::linalg::vector::{difference, dot};
 use crate::objective::{Hessians, Profile, SecondOrder};
 use crate::set::Polytope;
@@ -24,8 +25,9 @@ use crate::solver::newton::{Iterate, backtrack};
 const MOST_STEPS: usize = 16;
 /// The updates of the strengths on one quadratic model. Each costs an inverse, but no pass.
 const UPDATES_PER_STEP: usize = 2;
-/// The search ends when no penalty's freedom moves by more than this share of two plus itself.
-const SETTLED: f64 = 0.02;
+/// The search ends when no penalty's freedom moves by more than this share of two plus itself, and this of the whole
+/// model's.
+const SETTLED: [f64; 2] = [0.02, 0.001];
 /// The Hessian is renewed after a step that gains more log-likelihood than this for each degree of freedom.
 /// Noise alone is worth a half.
 const STALE: f64 = 0.2;
@@ -162,9 +164,13 @@ impl<S: Source> Glm<S> {
             searched: [vec![1.0; count], vec![1.0; count]],
             levels: Vec::new(),
         };
+        self.partition = Some(Partition::new(model.penalties.iter().map(Roughness::table), dim).into());
         self.source.inquire(Some(Inquiry::default()));
         self.search(model, &mut found, context, proceed).ok();
         self.source.inquire(None);
+        // Without its penalty a term may be singular, which takes the damping of a dense factor.
+        self.partition
+            .take_if(|_| model.penalties.iter().any(|it| it.strength == Some(0.0) && it.columns.len() > 2));
         let strengths = model.penalties.iter().zip(&found.searched[0]);
         found.strengths = strengths.map(|(given, &found)| given.strength.unwrap_or(found)).collect();
         let strengths = model.penalties.iter().zip(&found.strengths);
@@ -190,7 +196,7 @@ impl<S: Source> Glm<S> {
         }
         let mut moments = self.source.moments();
         found.curvature = Some(moments.curvature).filter(|curvature| curvature.is_normal()).unwrap_or(1.0);
-        let mut system = System::new(self.hessian(dim <= MOST_DENSE, sample, context)?, model.penalties, &[]);
+        let mut system = System::new(self.split_loss(&profile, sample, context)?);
         let rows = if model.is_table(moments.rows, loss) { f64::INFINITY } else { moments.rows };
         let mut strengths = Strengths::new(
             model.penalties,
@@ -217,14 +223,25 @@ impl<S: Source> Glm<S> {
             for update in 0..=updates {
                 if let Some((target, inverse)) = target.as_ref().zip(inverse.as_ref()) {
                     strengths.update(target, noise, &system.diagonal);
-                    strengths.hold(target, noise, &system, inverse);
+                    strengths.hold(target, noise, &system.diagonal, inverse);
                 }
                 if update > 0 || inverse.is_none() {
-                    let Some(renewed) = system.inverse(&strengths.prior, context) else { break };
-                    strengths.count(inverse.insert(renewed));
+                    let Some((renewed, influences)) =
+                        system.inverse(&strengths.prior, inverse.take(), context)?
+                    else {
+                        break;
+                    };
+                    strengths.count(&influences);
+                    inverse = Some(renewed);
                 }
-                let solved =
-                    inverse.as_ref().and_then(|it| system.minimise(&iterate, &strengths.prior, it, context));
+                let solved = inverse.as_ref().and_then(|it| {
+                    system.minimise(
+                        (&iterate, target.as_deref()),
+                        (&strengths.prior, &it.inverse),
+                        noise,
+                        context,
+                    )
+                });
                 target = solved.or(target);
             }
             let Strengths { prior, freedom, doubtful, .. } = &strengths;
@@ -238,7 +255,10 @@ impl<S: Source> Glm<S> {
             found.point.clone_from(&iterate.point);
 
             // A fall of `noise` is one unit of log-likelihood.
-            let is_settled = |(now, before): (&f64, &f64)| (now - before).abs() <= SETTLED * (2.0 + now);
+            let total: f64 = freedom.iter().sum();
+            let is_settled = |(now, before): (&f64, &f64)| {
+                (now - before).abs() <= SETTLED[0] * (2.0 + now) + SETTLED[1] * total
+            };
             if share == 0.0
                 || (fall <= noise
                     && !is_trusting
@@ -250,7 +270,6 @@ impl<S: Source> Glm<S> {
             }
             is_trusting &= step < 2 || (fall > noise && step < MOST_STEPS / 2);
             // Narrowing with the training rows' own spread would reward each step towards interpolating them.
-            let total: f64 = freedom.iter().sum();
             let spread = iterate.evaluation.spread * inflation(moments.rows, 1.0 + total);
             let width = (KINK_WIDTH * spread).max(1e-6 * first_width);
             let is_narrowed = width < 0.8 * iterate.width;
@@ -259,10 +278,14 @@ impl<S: Source> Glm<S> {
             }
             moments = self.source.moments();
             if loss.form() != Form::Quadratic && (fall > noise * (1.0 + STALE * total) || is_narrowed) {
-                system = System::new(self.hessian(dim <= MOST_DENSE, sample, context)?, model.penalties, &[]);
+                system = System::new(self.split_loss(&profile, sample, context)?);
                 // Updates of the strengths will renew it anyway.
                 inverse = inverse.filter(|_| strengths.are_open());
             }
+        }
+        if profile.hessians == Hessians::Any && !profile.is_kinked {
+            let (hessian, split) = system.into_parts();
+            self.searched = Some((hessian, split, sample.is_none()));
         }
         Ok(())
     }

@@ -10,16 +10,21 @@
 //! A penalty that a shape holds against the data takes its effects and its freedom from the face on which they then lie.
 
 use super::prior::{Prior, Roughness, Spring};
-use super::system::{Inverse, System};
 use crate::glm::family::Form;
+use crate::linalg::two_level::{LONGEST_ROW, Variances};
 use crate::subproblem::Constraints;
 
 /// The range of a strength, relative to the one at which the penalty curves as much as the loss. Beyond
-/// it the fit no longer changes, and the Hessian only loses digits.
+/// it the fit no longer changes, and the Hessian only loses digits. It takes nearly the most to remove a fine curve's line.
 const WEAKEST: f64 = 1e-7;
-const STRONGEST: f64 = 1e7;
+const STRONGEST: f64 = 1e10;
 /// The most that one update multiplies or divides a strength by.
 const LONGEST_UPDATE: f64 = 100.0;
+/// The most by which an update's multiple of the step of scoring exceeds the last one's, the largest multiple, and the
+/// longest step in the logarithm that one may make.
+const HASTE: f64 = 2.0;
+const MOST_HASTE: f64 = 8.0;
+const LONGEST_STRIDE: f64 = 2.5;
 /// Where the evidence is only Laplace's approximation, which overrates that of few rows, a term must earn up to this many
 /// degrees of freedom more, over the number of rows.
 const PARSIMONY: f64 = 24.0;
@@ -33,6 +38,8 @@ const SPARSE_LEVELS: f64 = 4.0;
 const FEWEST_REPEATS: f64 = 3.0;
 /// The standard errors by which a fit must break a constraint before its term is smoothed under its shapes.
 const AGAINST: f64 = 4.0;
+/// The broken constraints of a term that are put to that test, the worst first. Each costs a solve.
+const MOST_TESTS: usize = 32;
 /// The curvature that holds a constraint, relative to the model's own.
 const STIFFNESS: f64 = 1e3;
 
@@ -44,6 +51,7 @@ pub struct Strengths<'a> {
     /// strength, such a term would seem to be known to be zero, and such a curve to be straight.
     pub doubtful: Vec<f64>,
     pars: Vec<f64>,
+    paces: Vec<Pace>,
     rows: f64,
     form: Form,
     /// Whether the last update went far towards freeing a term, which its freedom may not show yet.
@@ -51,6 +59,27 @@ pub struct Strengths<'a> {
     shapes: &'a Constraints<'a>,
     /// Whether the data run against the shapes of each penalty's columns.
     is_held: Vec<bool>,
+}
+
+/// The last update of one strength, in its logarithm: what scoring asked for, and the multiple of that which was taken.
+#[derive(Clone, Copy, Default)]
+struct Pace {
+    asked: f64,
+    multiple: f64,
+}
+
+impl Pace {
+    /// Scoring converges only linearly, and slowly where terms overlap. The secant through two of its steps says how slowly.
+    fn hasten(&mut self, growth: f64) -> f64 {
+        let (asked, longest) = (growth.ln(), LONGEST_UPDATE.ln());
+        let ratio = asked / self.asked;
+        let multiple = match ratio > 0.0 && ratio.is_finite() {
+            true => (self.multiple / (1.0 - ratio).max(HASTE.recip())).min(MOST_HASTE),
+            false => 1.0,
+        };
+        *self = Self { asked, multiple: multiple.min(LONGEST_STRIDE / asked.abs()).max(1.0) };
+        (self.multiple * asked).clamp(-longest, longest).exp()
+    }
 }
 
 fn is_key(penalty: &Roughness, rows: f64) -> bool {
@@ -70,6 +99,7 @@ impl<'a> Strengths<'a> {
             |(penalty, par): (&Roughness, &f64)| match (penalty.strength, penalty.columns.len() as f64) {
                 // A strength of zero may leave the Hessian singular.
                 (Some(strength), _) => strength.max(WEAKEST * par),
+                (None, _) if let Some(guess) = penalty.guess => guess,
                 (None, levels) if is_key(penalty, rows) => levels * par / NO_FREEDOM,
                 (None, levels) if penalty.is_ridge && rows < SPARSE_LEVELS * levels => levels * par,
                 (None, _) => 0.1 * par,
@@ -82,6 +112,7 @@ impl<'a> Strengths<'a> {
             freedom: vec![0.0; count],
             doubtful: strengths,
             pars,
+            paces: vec![Pace::default(); count],
             rows,
             form,
             is_recovering: false,
@@ -94,9 +125,11 @@ impl<'a> Strengths<'a> {
         self.prior.penalties.iter().any(|penalty| penalty.strength.is_none())
     }
 
-    /// Counts the degrees of freedom, given the `inverse` under the present prior.
-    pub fn count(&mut self, inverse: &Inverse) {
-        self.freedom = inverse.freedom(&self.prior);
+    /// Counts the degrees of freedom, given each coordinate's under the present prior.
+    pub fn count(&mut self, influences: &[f64]) {
+        let sum =
+            |penalty: &Roughness| penalty.columns.iter().map(|&col| influences[col]).sum::<f64>().max(0.0);
+        self.freedom = self.prior.penalties.iter().map(sum).collect();
         for (at, (&strength, &freedom)) in self.prior.strengths.iter().zip(&self.freedom).enumerate() {
             if self.is_held[at] {
                 self.doubtful[at] = self.doubtful[at].min(strength);
@@ -138,6 +171,7 @@ impl<'a> Strengths<'a> {
             let growth = (1.0 + excess / share).clamp(LONGEST_UPDATE.recip(), LONGEST_UPDATE);
             self.is_recovering |= growth > 2.0 && freedom < 0.5 && strength > WEAKEST * self.pars[at];
             if growth > 1.0 || (growth < 1.0 && freedom > NO_FREEDOM) {
+                let growth = self.paces[at].hasten(growth);
                 strengths[at] = (strength / growth).clamp(WEAKEST * self.pars[at], STRONGEST * self.pars[at]);
             }
         }
@@ -145,22 +179,33 @@ impl<'a> Strengths<'a> {
 
     /// Holds the constraints that `point` breaks, of the terms whose data run against their shapes. One that is held
     /// stays slightly broken for as long as it presses, so this is a step of a primal-dual active-set method.
-    pub fn hold(&mut self, point: &[f64], noise: f64, system: &System, inverse: &Inverse) {
+    pub fn hold(&mut self, point: &[f64], noise: f64, diagonal: &[f64], variances: &Variances) {
         let (shapes, owners) = (self.shapes, self.prior.owners(point.len()));
         let holders = |at: usize| shapes.rows.row(at).nonzeros().map(|entry| owners[entry.0]);
         let broken: Vec<(usize, f64)> = (0..shapes.len())
             .map(|at| (at, shapes.excess(at, point)))
-            .filter(|&(at, excess)| excess != 0.0 && system.holds(shapes.rows.row(at)))
+            .filter(|&(at, excess)| excess != 0.0 && holders(at).nth(LONGEST_ROW).is_none())
             .filter(|&(at, _)| holders(at).all(|holder| holder.is_some()))
             .collect();
-        for &(at, excess) in &broken {
-            if holders(at).flatten().any(|holder| !self.is_held[holder])
-                && excess * excess > AGAINST.powi(2) * noise * inverse.variance(shapes.rows.row(at))
-            {
-                holders(at).flatten().for_each(|holder| self.is_held[holder] = true);
+        let diagonal = self.prior.diagonal(diagonal);
+        let suspect = |&(at, excess): &(usize, f64)| {
+            (Spring::holding(shapes, at, excess, 1.0, &diagonal).strength * excess * excess, at, excess)
+        };
+        let (mut suspects, mut tests) =
+            (Vec::from_iter(broken.iter().map(suspect)), vec![0; self.is_held.len()]);
+        suspects.sort_by(|a, b| b.0.total_cmp(&a.0));
+        for (_, at, excess) in suspects {
+            if holders(at).flatten().any(|holder| !self.is_held[holder] && tests[holder] < MOST_TESTS) {
+                let is_against =
+                    excess * excess > AGAINST.powi(2) * noise * variances.of(shapes.rows.row(at));
+                let mut own: Vec<usize> = holders(at).flatten().collect();
+                own.dedup();
+                for holder in own {
+                    self.is_held[holder] |= is_against;
+                    tests[holder] += 1;
+                }
             }
         }
-        let diagonal = self.prior.diagonal(&system.diagonal);
         let held =
             broken.into_iter().filter(|&(at, _)| holders(at).flatten().all(|holder| self.is_held[holder]));
         self.prior.face =

@@ -15,6 +15,7 @@ mod matrix;
 mod preconditioner;
 mod singular;
 pub(crate) mod tracker;
+pub(crate) mod two_level;
 pub(crate) mod vector;
 
 pub(crate) use augmented::Augmented;
@@ -25,8 +26,8 @@ pub use direction::Direction;
 pub(crate) use extended::Extended;
 pub use hessian::Hessian;
 pub(crate) use hessian::SHORT_ROW;
-pub(crate) use matrix::SparseRows;
-pub use matrix::{Matrix, Row};
+pub(crate) use matrix::{Codes, SparseRows};
+pub use matrix::{Matrix, Positions, Row};
 pub use preconditioner::Preconditioner;
 pub(crate) use preconditioner::{Coupling, RIDGE};
 pub(crate) use singular::Singular;

@@ -3,13 +3,14 @@
 use std::sync::OnceLock;
 
 use faer::linalg::matmul::triangular::{BlockStructure, matmul};
+use faer::linalg::triangular_inverse::invert_lower_triangular;
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, Mat, MatMut};
 
 use super::blocks::product;
 use super::ldl::Ldl;
-use super::vector::{add_scaled, dot};
+use super::vector::{add_scaled, dot, vectorised};
 use super::{Augmented, Hessian, SparseRows, Threads, eigen};
 use crate::context::{Context, Stopped};
 
@@ -56,10 +57,17 @@ impl Preconditioner {
         let (dim, scales) = (diagonal.len(), Self::diagonal(diagonal).scales);
         let ridges = (0..4).map(|attempt| ridge + RIDGE * (100f64.powi(attempt) - 1.0));
         let coupling = ridges.into_iter().find_map(|ridge| {
-            let mut factor = Mat::from_fn(dim, dim, |row, col| {
-                let entry = if row >= col { matrix[(row, col)] / (scales[row] * scales[col]) } else { 0.0 };
-                if row == col { entry + ridge } else { entry }
-            });
+            let mut factor = Mat::zeros(dim, dim);
+            for (col, own) in scales.iter().enumerate() {
+                let (below, given) =
+                    (&mut factor.col_as_slice_mut(col)[col..], &matrix.col_as_slice(col)[col..]);
+                let entries = below.iter_mut().zip(given).zip(&scales[col..]);
+                vectorised(
+                    #[inline(always)]
+                    || entries.for_each(|((entry, given), scale)| *entry = given / (scale * own)),
+                );
+                below[0] += ridge;
+            }
             let outcome = cholesky(factor.as_mut(), context);
             outcome.map(|is_definite| is_definite.then_some(Coupling::Factored(factor))).transpose()
         });
@@ -110,6 +118,23 @@ impl Preconditioner {
             factor.get_or_init(unlimited).iter().for_each(|factor| factor.solve(vector));
         }
         self.unwhiten(vector);
+    }
+
+    /// The lower triangular `R` with `R' R = M^-1`. Without a dense factor, `M` stands for its diagonal.
+    pub(crate) fn inverse_root(&self, context: &Context) -> Mat<f64> {
+        let side = self.scales.len();
+        let mut root = Mat::identity(side, side);
+        if let Coupling::Factored(factor) = &self.coupling {
+            context.threads.faer((side as f64).powi(3) / 6.0, |par| {
+                invert_lower_triangular(root.as_mut(), factor.as_ref(), par)
+            });
+        }
+        for (col, scale) in self.scales.iter().enumerate() {
+            let (above, below) = root.col_as_slice_mut(col).split_at_mut(col);
+            above.fill(0.0);
+            below.iter_mut().for_each(|entry| *entry /= scale);
+        }
+        root
     }
 
     /// With `M = L L'`, applies `L^-1`: takes a gradient or a normal to where the norm is Euclidean.

@@ -6,7 +6,7 @@ mod second_order;
 
 pub use custom::CustomObjective;
 pub use quadratic::Quadratic;
-pub use second_order::{Correction, Evaluation, Hessians, Kinks, Profile, SecondOrder};
+pub use second_order::{Correction, Evaluation, Hessians, Kinks, Parts, Profile, SecondOrder};
 
 use crate::context::Context;
 use crate::error::Result;

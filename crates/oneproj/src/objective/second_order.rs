@@ -1,6 +1,7 @@
 //! What Newton's method needs of an objective.
 
 use crate::context::{Context, Stopped};
+use crate::linalg::two_level::Split;
 use crate::linalg::vector::dot;
 use crate::linalg::{Basis, Hessian, Matrix};
 
@@ -27,6 +28,26 @@ pub trait SecondOrder {
         rows: Option<usize>,
         context: &mut Context,
     ) -> Result<Hessian, Stopped>;
+
+    /// Whether it is an additive model, whose Hessian can be [split](Self::split).
+    fn has_terms(&self) -> bool {
+        false
+    }
+
+    /// As [`hessian`](Self::hessian), with what a [two-level inverse](crate::linalg::two_level) needs.
+    fn split(
+        &mut self,
+        _profile: &Profile,
+        _rows: Option<usize>,
+        _context: &mut Context,
+    ) -> Result<Parts, Stopped> {
+        unreachable!("the objective has no terms")
+    }
+
+    /// The same from near the start, if one has been left there. Of a quadratic that `is_exact`, it is of all rows.
+    fn inherit(&mut self, _is_exact: bool) -> Option<Parts> {
+        None
+    }
 
     /// Moves the dual point of the last evaluation as the last Hessian says that `step` would, as far as the domain of
     /// the conjugate allows. Adds the change of the gradient that it stands for to `residual`.
@@ -90,6 +111,16 @@ pub trait SecondOrder {
     fn passes(&self) -> f64 {
         0.0
     }
+}
+
+/// The Hessian of an additive model.
+pub struct Parts {
+    /// All of it.
+    pub hessian: Hessian,
+    /// The loss's part.
+    pub split: Split,
+    /// The penalties' part, as a `Root`.
+    pub penalty: Hessian,
 }
 
 /// Losses that each have one kink, in the terms of their conjugates.

@@ -11,14 +11,16 @@ use super::conflict;
 use super::constraints::{Constraints, Step, Support};
 use super::farkas::{self, Finding};
 use super::interior::{self, Failure};
+use super::multipliers;
 use super::order::Order;
 use super::outcome::{Projection, Repair};
 use super::rounding::{FEASIBLE, make_feasible};
+use super::stiffened::Blocks;
 use super::sweeps::{SETTLED, Sweeps};
 use crate::context::{Context, Stopped};
 use crate::cost;
 use crate::linalg::vector::difference;
-use crate::linalg::{Coupling, Extended, Preconditioner};
+use crate::linalg::{Coupling, Extended, Hessian, Preconditioner};
 
 /// The pairs of Hildreth's sweeps in a repair of least effort, and the sweeps of an active set.
 const SWEEPS_PER_EFFORT: usize = 3;
@@ -262,6 +264,22 @@ impl<'a> Projector<'a> {
             }
         }
         Ok(self.conflict.clone().map_or(Projection::Inexact, |conflict| Projection::Empty { conflict }))
+    }
+
+    /// The same under the `hessian` of an additive model, whose diagonal the preconditioner has, to within `goal` of the minimum.
+    pub fn project_by_blocks(
+        &mut self,
+        (blocks, hessian, preconditioner): (&Blocks, &Hessian, &Preconditioner),
+        point: &mut [f64],
+        gradient: &[f64],
+        goal: f64,
+        context: &Context,
+    ) -> Result<Projection, Stopped> {
+        (self.engine, self.algorithm) = (Engine::Idle, "multipliers");
+        let (Self { constraints, multipliers, .. }, start) = (self, &point.to_vec());
+        let mut step = Step { constraints, preconditioner, start, gradient, multipliers };
+        let is_exact = multipliers::minimise((hessian, blocks), &mut step, goal, point, context)?;
+        Ok(if is_exact { Projection::Exact } else { Projection::Inexact })
     }
 
     fn by_order(

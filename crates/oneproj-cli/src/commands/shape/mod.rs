@@ -142,7 +142,8 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let columns = training.without_rules(training.columns(&roles, data)?, &options, data)?;
     let frame = training.frame_like(&columns)?;
 
-    let mut problem = ShapeProblem::new(frame, response, options).map_err(|error| training.blame(error))?;
+    let mut problem = ShapeProblem::on_threads(frame, response, options, job.threads())
+        .map_err(|error| training.blame(error))?;
     let test = data.read_test(&reader.expecting(&columns, |column| problem.declared(column)))?;
     if let Some(test) = &test {
         let frame = test.frame_like(&columns)?;

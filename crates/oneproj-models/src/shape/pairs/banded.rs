@@ -1,70 +1,54 @@
-//! A positive definite band matrix, and its solution by Cholesky's factor.
+//! A positive definite band matrix for each fold, and its solution by the factor `L D L'`.
 
-/// Each row holds the `reach` entries before its diagonal, and then that.
+use oneproj::vectorised;
+
+use super::folds::Folds;
+
+/// Each column holds its diagonal entry, and then the `reach` below that.
 #[derive(Clone)]
 pub struct Banded {
     reach: usize,
-    entries: Vec<f64>,
+    entries: Vec<Folds>,
 }
 
 impl Banded {
     pub fn zeros(size: usize, reach: usize) -> Self {
-        Self { reach, entries: vec![0.0; size * (reach + 1)] }
-    }
-
-    /// Of an entry on or below the diagonal.
-    #[inline]
-    fn index(&self, row: usize, col: usize) -> usize {
-        (row + 1) * self.reach + col
+        Self { reach, entries: vec![Folds::default(); size * (reach + 1)] }
     }
 
     /// Adds to an entry and to its mirror image.
-    #[inline]
-    pub fn add(&mut self, one: usize, other: usize, value: f64) {
-        let index = self.index(one.max(other), one.min(other));
-        self.entries[index] += value;
+    #[inline(always)]
+    pub fn add(&mut self, one: usize, other: usize, value: Folds) {
+        self.entries[one.min(other) * self.reach + one.max(other)] += value;
     }
 
-    fn span(&self, row: usize, from: usize, to: usize) -> &[f64] {
-        &self.entries[self.index(row, from)..self.index(row, to)]
-    }
-
-    pub fn solve(mut self, mut right: Vec<f64>) -> Vec<f64> {
-        // The factor's diagonal is kept as reciprocals.
-        let mut pivots = vec![0.0; right.len()];
-        for row in 0..right.len() {
-            let first = row.saturating_sub(self.reach);
-            for col in first..=row {
-                let index = self.index(row, col);
-                let rest = self.entries[index] - dot(self.span(row, first, col), self.span(col, first, col));
-                if col < row {
-                    self.entries[index] = rest * pivots[col];
-                } else {
-                    pivots[row] = rest.sqrt().recip();
+    pub fn solve(mut self, mut right: Vec<Folds>) -> Vec<Folds> {
+        let (stride, size) = (self.reach + 1, right.len());
+        vectorised(
+            #[inline(always)]
+            || {
+                for col in 0..size {
+                    let (own, later) = self.entries[col * stride..].split_at_mut(stride);
+                    let inverse = Folds::all(1.0) / own[0];
+                    for (at, column) in (1..stride).zip(later.chunks_exact_mut(stride)) {
+                        let (factor, solved) = (own[at] * inverse, right[col]);
+                        for (entry, &term) in column.iter_mut().zip(&own[at..]) {
+                            *entry -= factor * term;
+                        }
+                        right[col + at] -= factor * solved;
+                    }
                 }
-            }
-            right[row] = (right[row] - dot(self.span(row, first, row), &right[first..row])) * pivots[row];
-        }
-        for row in (0..right.len()).rev() {
-            let (first, solved) = (row.saturating_sub(self.reach), right[row] * pivots[row]);
-            right[first..]
-                .iter_mut()
-                .zip(self.span(row, first, row))
-                .for_each(|(it, entry)| *it -= entry * solved);
-            right[row] = solved;
-        }
+                for (col, own) in self.entries.chunks_exact(stride).enumerate().rev() {
+                    let mut rest = right[col];
+                    for (&entry, &solved) in own[1..].iter().zip(&right[col + 1..]) {
+                        rest -= entry * solved;
+                    }
+                    right[col] = rest / own[0];
+                }
+            },
+        );
         right
     }
-}
-
-/// In four independent sums, which the compiler can vectorise.
-#[inline]
-fn dot(one: &[f64], other: &[f64]) -> f64 {
-    let ((ones, one_rest), (others, other_rest)) = (one.as_chunks::<4>(), other.as_chunks::<4>());
-    let add =
-        |sums: [f64; 4], (a, b): (&[f64; 4], &[f64; 4])| std::array::from_fn(|at| sums[at] + a[at] * b[at]);
-    let sums = ones.iter().zip(others).fold([0.0; 4], add);
-    one_rest.iter().zip(other_rest).fold(sums.iter().sum(), |sum, (a, b)| sum + a * b)
 }
 
 #[cfg(test)]
@@ -74,20 +58,26 @@ mod tests {
     #[test]
     fn a_planted_solution_is_found() {
         let (size, reach) = (20, 6);
-        let planted: Vec<f64> = (0..size).map(|at| (at as f64).sin()).collect();
-        let (mut matrix, mut right) = (Banded::zeros(size, reach), vec![0.0; size]);
+        let diagonal = Folds([13.0, 14.0, 20.0, 99.0]);
+        let planted: Vec<_> = (0..size).map(|at| Folds::all((at as f64).sin())).collect();
+        let (mut matrix, mut right) = (Banded::zeros(size, reach), vec![Folds::default(); size]);
         for row in 0..size {
-            matrix.add(row, row, 13.0);
-            right[row] += 13.0 * planted[row];
+            matrix.add(row, row, diagonal);
+            right[row] += diagonal * planted[row];
             for col in row.saturating_sub(reach)..row {
-                let entry = ((3 * row + col) as f64).cos();
+                let entry = Folds::all(((3 * row + col) as f64).cos());
                 matrix.add(col, row, entry);
                 right[row] += entry * planted[col];
                 right[col] += entry * planted[row];
             }
         }
         assert!(
-            matrix.solve(right).iter().zip(planted).all(|(found, planted)| (found - planted).abs() < 1e-12)
+            matrix
+                .solve(right)
+                .into_iter()
+                .zip(planted)
+                .flat_map(|(found, planted)| (found - planted).0)
+                .all(|error| error.abs() < 1e-12)
         );
     }
 }

@@ -1,6 +1,7 @@
 //! A column as small integer codes, and the axes that it may have in a lattice.
 
 use crate::shape::axis::Spot;
+use crate::shape::cells::{Cells, Locator};
 use crate::wire::Axis;
 
 /// A column with more nodes than this is in no pair: few of its levels could have the rows for one.
@@ -21,19 +22,19 @@ pub struct Resolution {
 }
 
 pub struct Column {
-    /// For each row, the nearest of some points on the axis.
+    /// For each row, the nearest of some points on the axis, which are in order.
     pub codes: Vec<u16>,
     /// From fine to coarse. Each has the knots of the next, so a shape that holds at the finest one's holds everywhere.
     pub resolutions: Vec<Resolution>,
 }
 
 impl Column {
-    /// For rows at these `spots` on the column's `own` axis. `finest` is the only axis if its knots `are_given`.
+    /// For some `rows` of a column's `cells`, on its `own` axis. `finest` is the only axis if its knots `are_given`.
     pub fn new(
         own: &Axis,
         finest: &Axis,
         are_given: bool,
-        spots: impl Iterator<Item = Spot>,
+        (cells, rows): (&Cells, &[usize]),
     ) -> Option<Self> {
         let mut axes = vec![finest.thinned(usize::MAX)];
         while let Some(knots) =
@@ -47,18 +48,20 @@ impl Column {
         }
         let grid = if own.count() > MOST_KNOTS { &axes[0] } else { own };
         let parts = if grid.knots().is_some() { (FEWEST_CODES / grid.segments().max(1)).max(1) } else { 1 };
-        let (mut known, mut points) = (vec![None; (grid.size() + 1) * parts], Vec::new());
-        let code = |spot| {
-            let (node, along) = grid.locate(spot);
-            let part = (along.clamp(0.0, 1.0) * parts as f64).round();
+        let place = |(node, along): (usize, f64)| {
+            let part = (along.clamp(0.0, 1.0) * parts as f64 + 0.5) as usize;
             // The end of a cycle is not the first special code.
-            let (node, part) = if part == parts as f64 { (grid.after(node), 0.0) } else { (node, part) };
-            *known[node * parts + part as usize].get_or_insert_with(|| {
-                points.push(between(grid, node, part / parts as f64));
-                points.len() as u16 - 1
-            })
+            (if part == parts { grid.after(node) * parts } else { node * parts + part }) as u16
         };
-        let codes = spots.map(code).collect();
+        let (locator, mut ranks) = (Locator::new(cells, grid), vec![None; (grid.size() + 1) * parts]);
+        let mut codes: Vec<u16> = rows.iter().map(|&row| place(locator.locate(row))).collect();
+        codes.iter().for_each(|&code| ranks[usize::from(code)] = Some(0));
+        let mut points = Vec::new();
+        for (code, rank) in ranks.iter_mut().enumerate().filter(|pair| pair.1.is_some()) {
+            *rank = Some(points.len() as u16);
+            points.push(between(grid, code / parts, (code % parts) as f64 / parts as f64));
+        }
+        codes.iter_mut().for_each(|code| *code = ranks[usize::from(*code)].unwrap_or(0));
         let resolution = |axis: Axis| Resolution {
             stencils: points.iter().map(|&point| stencil(&axis, point)).collect(),
             axis,

@@ -6,6 +6,7 @@
 
 mod banded;
 mod column;
+mod folds;
 mod lattice;
 mod residuals;
 mod search;
@@ -101,9 +102,9 @@ fn choose(
         Plan::all(&model.options, model.columns())?,
     );
     let column = |at: usize| {
-        let (axis, spots) = (&own[at].axes[0], rows.iter().map(|&row| cells[at].spot(row)));
+        let axis = &own[at].axes[0];
         let finest = given.iter().find_map(|term| term.axis(at)).unwrap_or(axis);
-        Column::new(axis, finest, plans[at].breaks.is_some(), spots)
+        Column::new(axis, finest, plans[at].breaks.is_some(), (&cells[at], &rows))
     };
     let columns: Vec<Column> = (0..own.len()).filter_map(column).collect();
     let is_given = |pair: [&Column; 2]| {

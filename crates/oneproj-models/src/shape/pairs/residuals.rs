@@ -2,12 +2,11 @@
 
 use oneproj::{Link, Loss};
 
+use super::folds::FOLDS;
 use crate::data::{Encoded, counted};
 use crate::fit::sample;
 use crate::wire::mix;
 
-/// The parts of the rows that are held out in turn.
-pub const FOLDS: usize = 4;
 /// More rows than this show only pairs that are too slight to matter.
 const MOST_ROWS: usize = 1 << 19;
 /// The step of the difference of slopes that gives a curvature.

@@ -25,6 +25,9 @@ const ODDS: f64 = 10.0;
 /// What a pair and each of its nodes must earn for the time that they take, in log-likelihood a row.
 const PAIR_PRICE: f64 = 5e-4;
 const NODE_PRICE: f64 = 3e-6;
+/// A pair is not tried if its coarse grid is so many standard errors short of this share of that price.
+const DOUBT: f64 = 1.0;
+const SHOWN: f64 = 0.75;
 /// The strength of a trial's penalty, in rows: the first, the factor between two, and the range.
 const FIRST_STRENGTH: f64 = 16.0;
 const STRENGTH_FACTOR: f64 = 4.0;
@@ -69,7 +72,7 @@ pub fn forward(
     chosen
 }
 
-/// The pairs that could be fitted, the most promising first, and their number.
+/// The pairs that may pay, the most promising first, and the number of all that could be fitted.
 fn ranked<'a>(
     columns: &'a [Column],
     is_given: &dyn Fn([&Column; 2]) -> bool,
@@ -92,13 +95,16 @@ fn ranked<'a>(
                 judged_after: None,
             };
             if candidate.lattice().size() <= MOST_NODES && !is_given(columns) {
-                let table = Table::new(pair.map(|at| (&coarse[at].0[..], coarse[at].1)), &rows);
-                ranking.push((table.contrast(dispersion), candidate));
+                let [excess, error] =
+                    Table::new(pair.map(|at| (&coarse[at].0[..], coarse[at].1)), &rows).contrast(dispersion);
+                // The excess is twice the log-likelihood that the grid would gain.
+                let may_pay = excess + DOUBT * error >= 2.0 * SHOWN * PAIR_PRICE * rows.len() as f64;
+                ranking.push((excess / error, may_pay.then_some(candidate)));
             }
         }
     }
     ranking.sort_by(|a, b| b.0.total_cmp(&a.0));
-    (ranking.iter().map(|pair| pair.1).collect(), ranking.len())
+    (ranking.iter().filter_map(|pair| pair.1).collect(), ranking.len())
 }
 
 impl<'a> Candidate<'a> {
@@ -129,8 +135,7 @@ impl<'a> Candidate<'a> {
     /// At the resolution and strength that a local search from its own finds best. Its gain must exceed `evidence`.
     fn judged(self, residuals: &Residuals, evidence: f64) -> Self {
         let rows = residuals.0.len() as f64;
-        let judge =
-            Judge { splits: &self.table(residuals).splits(), dispersion: residuals.dispersion(), rows };
+        let judge = Judge { split: &self.table(residuals).split(), dispersion: residuals.dispersion(), rows };
         let (mut best, mut gain) = judge.tuned(self, &judge.equations(&self));
         let mut tried = vec![self.resolutions];
         let mut moves = MOVES.iter();
@@ -154,32 +159,32 @@ impl<'a> Candidate<'a> {
         let effects = lattice.solve(&lattice.equations(&cells), self.strength);
         for (at, row) in residuals.0.iter_mut().enumerate() {
             let codes = self.columns.map(|column| usize::from(column.codes[at]));
-            row.residual -= row.weight * (margins.at(codes) + lattice.at(&effects, codes));
+            row.residual -= row.weight * (margins.at(codes) + lattice.at(&effects, codes)).0[0];
         }
     }
 }
 
 /// The cross-validation of one pair.
 struct Judge<'a> {
-    splits: &'a [Split],
+    split: &'a Split,
     dispersion: f64,
     rows: f64,
 }
 
 impl Judge<'_> {
-    fn equations(&self, candidate: &Candidate) -> Vec<Equations> {
-        self.splits.iter().map(|split| candidate.lattice().equations(&split.fitted)).collect()
+    fn equations(&self, candidate: &Candidate) -> Equations {
+        candidate.lattice().equations(&self.split.fitted)
     }
 
-    fn tried<'c>(&self, candidate: Candidate<'c>, equations: &[Equations]) -> (Candidate<'c>, Gain) {
+    fn tried<'c>(&self, candidate: Candidate<'c>, equations: &Equations) -> (Candidate<'c>, Gain) {
         let lattice = candidate.lattice();
-        let gain = lattice.gain(self.splits, equations, candidate.strength);
+        let gain = lattice.gain(self.split, equations, candidate.strength);
         let price = self.rows * (PAIR_PRICE + NODE_PRICE * lattice.size() as f64);
         (Candidate { profit: gain.fall / self.dispersion - price, ..candidate }, gain)
     }
 
     /// At its best strength.
-    fn tuned<'c>(&self, candidate: Candidate<'c>, equations: &[Equations]) -> (Candidate<'c>, Gain) {
+    fn tuned<'c>(&self, candidate: Candidate<'c>, equations: &Equations) -> (Candidate<'c>, Gain) {
         let mut best = self.tried(candidate, equations);
         for factor in [STRENGTH_FACTOR.recip(), STRENGTH_FACTOR] {
             while let Some(strength) = Some(best.0.strength * factor).filter(|it| STRENGTHS.contains(it))

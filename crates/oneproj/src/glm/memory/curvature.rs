@@ -63,10 +63,14 @@ impl Memory<'_> {
         let parts = threads.map(threads.ranges(self.terms.len(), self.work()), |range| {
             let (mut correction, mut sum, mut total) =
                 (Correction::default(), vec![0.0; residual.len()], 0.0);
-            let (mut moves, most) = ([0.0; BLOCK], self.features().rows_in_cache(BLOCK));
-            for terms in self.terms[range].chunk_by(|a, b| a.0 + 1 == b.0).flat_map(|run| run.chunks(most)) {
-                let rows = terms[0].0..terms[0].0 + terms.len();
-                self.features().dot_rows(rows.clone(), weights, &mut moves);
+            let (mut moves, most) = (vec![0.0; self.stride()], self.stride());
+            // Codes are gathered, since a sample has no runs of rows.
+            let is_run = |a: &Term, b: &Term| self.codes().is_some() || a.0 + 1 == b.0;
+            for terms in self.terms[range].chunk_by(is_run).flat_map(|run| run.chunks(most)) {
+                let gathered = self.codes().map(|codes| codes.gathered(terms.iter().map(|term| term.0)));
+                let (features, first) = gathered.as_ref().map_or((self.features(), terms[0].0), |it| (it, 0));
+                let rows = first..first + terms.len();
+                features.dot_rows(rows.clone(), weights, &mut moves);
                 for (&(row, root), slot) in terms.iter().zip(&mut moves) {
                     let (score, target, weight, moved) =
                         (self.scores[row], self.targets[row], self.weight(row), *slot + intercept);
@@ -79,7 +83,7 @@ impl Memory<'_> {
                     // Newton's step on an exponential tail moves the score by one, however small the loss.
                     correction.is_on_tail |= self.loss.escape(target) * moved > 0.5;
                 }
-                self.features().add_rows(rows, &moves, &mut sum);
+                features.add_rows(rows, &moves, &mut sum);
             }
             self.add_intercept(total, &mut sum);
             (correction, sum)
@@ -118,6 +122,9 @@ impl Memory<'_> {
         let sum = |terms: &[Term], par: Par| {
             let mut lower = Mat::zeros(dim, dim);
             match self.features().is_sparse() {
+                _ if let Some(codes) = self.codes() => {
+                    codes.add_gram(terms, &mut lower, || context.check().is_ok())
+                }
                 true => terms
                     .chunks((PANEL_ENTRIES / (length + 1.0)) as usize + 1)
                     .take_while(|_| context.check().is_ok())
@@ -178,17 +185,13 @@ impl Memory<'_> {
     }
 
     fn sparse_rows(&self, terms: &[Term]) -> Matrix<'static> {
+        let Some(centre) = self.centre() else { return self.features().scaled_rows(terms) };
         let entries = terms.iter().map(|term| self.features().row(term.0).values.len() + 1).sum();
         let mut rows = SparseRows::with_capacity(terms.len(), entries);
         for &(row, root) in terms {
             let entries = self.features().row(row).entries();
-            match self.centre() {
-                None => rows.push_row(entries.map(|(col, value)| (col, root * value))),
-                Some(centre) => {
-                    let centred = entries.map(|(col, value)| (col, root * (value - centre[col])));
-                    rows.push_row(centred.chain([(centre.len(), root)]));
-                }
-            }
+            let centred = entries.map(|(col, value)| (col, root * (value - centre[col])));
+            rows.push_row(centred.chain([(centre.len(), root)]));
         }
         rows.finish(self.dim())
     }

@@ -7,6 +7,7 @@ mod residuals;
 mod sample;
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use faer::Mat;
@@ -14,15 +15,18 @@ use faer::Mat;
 use self::curvature::Term;
 use self::sample::Sampler;
 use super::conditioning::{self, Screening};
-use super::family::{Form, Loss, Prediction};
+use super::family::{BLOCK, Form, Loss, Prediction};
 use super::moments::{Inquiry, Moments};
 use super::source::{Columnar, Source};
 use super::targets::{Bulk, Targets};
 use crate::context::{Context, Stopped};
 use crate::error::{Error, Result, ensure};
 use crate::linalg::vector::precise_dot;
-use crate::linalg::{Basis, Hessian, Matrix, Row};
+use crate::linalg::{Basis, Codes, Hessian, Matrix, Row};
 use crate::objective::{Correction, Evaluation, Hessians, Profile};
+
+/// The most coordinates of a Hessian that is kept. It takes 32 MB.
+const MOST_KEPT: usize = 2048;
 
 /// Features, and how a point scores them.
 struct Design<'a> {
@@ -68,6 +72,7 @@ struct Cache {
     /// The gradient there, if it was asked for.
     gradient: Vec<f64>,
     magnitudes: Vec<f64>,
+    hessian: Option<Hessian>,
 }
 
 /// The weights and the intercept of a point.
@@ -149,6 +154,41 @@ impl<'a> Memory<'a> {
         &self.design.features
     }
 
+    /// Those of the features, unless they are centred.
+    fn codes(&self) -> Option<&Codes> {
+        self.features().codes().filter(|_| self.centre().is_none())
+    }
+
+    /// The rows that a pass takes at once.
+    fn stride(&self) -> usize {
+        self.features().rows_in_cache(if self.codes().is_some() { usize::MAX } else { BLOCK })
+    }
+
+    /// All rows, so many at a time.
+    fn blocks(&self, count: usize) -> impl Iterator<Item = Range<usize>> + use<> {
+        let rows = self.rows();
+        (0..rows).step_by(count).map(move |first| first..rows.min(first + count))
+    }
+
+    /// The weighted mean of each feature.
+    pub fn means(&self) -> Vec<f64> {
+        let mut means = vec![0.0; self.features().cols()];
+        for rows in self.blocks(self.stride()) {
+            let weights: Vec<f64> = rows.clone().map(|row| self.weight(row)).collect();
+            self.features().add_rows(rows, &weights, &mut means);
+        }
+        means
+    }
+
+    /// The multiplications that form the whole Hessian. The four products of two coded edges cost as much as one.
+    pub fn hessian_products(&self) -> f64 {
+        let products = |length: usize| (length as f64).powi(2) / 2.0;
+        match self.codes() {
+            Some(codes) => self.rows() as f64 * products(codes.edges() + 1),
+            None => (0..self.rows()).map(|row| products(self.features().row(row).values.len() + 1)).sum(),
+        }
+    }
+
     pub fn split<'p>(&self, point: &'p [f64]) -> (&'p [f64], f64) {
         split(point, self.features().cols(), self.centre())
     }
@@ -198,9 +238,11 @@ impl<'a> Memory<'a> {
 
     /// Whether every row's loss falls for ever along `direction`.
     pub fn all_escape(&self, direction: &[f64]) -> bool {
-        let (weights, intercept) = self.split(direction);
-        self.weighted().all(|row| {
-            self.loss.escape(self.targets[row]) * (self.features().row(row).dot(weights) + intercept) > 0.0
+        let ((weights, intercept), mut moves) = (self.split(direction), [0.0; BLOCK]);
+        self.blocks(self.features().rows_in_cache(BLOCK)).all(|rows| {
+            self.features().dot_rows(rows.clone(), weights, &mut moves);
+            let mut weighted = rows.zip(&moves).filter(|&(row, _)| self.weight(row) > 0.0);
+            weighted.all(|(row, moved)| self.loss.escape(self.targets[row]) * (moved + intercept) > 0.0)
         })
     }
 }
@@ -227,11 +269,10 @@ impl Source for Memory<'_> {
         self.predictions.clear();
         self.bulk = self.targets().robust(self.loss);
         self.cache.last.take_if(|_| self.bulk.is_some());
-        let lengths = (0..self.rows()).map(|row| (self.features().row(row).values.len() + 1) as f64);
         Profile {
             rows: self.rows(),
             entries: (self.features().stored() + self.rows()) as f64,
-            hessian_products: lengths.map(|length| length * length / 2.0).sum(),
+            hessian_products: self.hessian_products(),
             is_sparse: self.features().is_sparse(),
             hessians: Hessians::Any,
             is_quadratic: self.loss.form() == Form::Quadratic,
@@ -269,9 +310,17 @@ impl Source for Memory<'_> {
         rows: Option<usize>,
         context: &mut Context,
     ) -> Result<Hessian, Stopped> {
+        // A smooth model asks for a quadratic's Hessian in its search, its solve and its statistics.
+        let is_kept =
+            dense && rows.is_none() && self.loss.form() == Form::Quadratic && self.codes().is_some();
         self.weigh_terms(rows, context);
+        if let Some(kept) = self.cache.hessian.as_ref().filter(|_| is_kept) {
+            return Ok(kept.clone());
+        }
         self.rows_read += self.terms.len();
-        if dense { self.dense_hessian(context) } else { Ok(self.root(&context.threads)) }
+        let hessian = if dense { self.dense_hessian(context)? } else { self.root(&context.threads) };
+        self.cache.hessian = (is_kept && self.dim() <= MOST_KEPT).then(|| hessian.clone());
+        Ok(hessian)
     }
 
     fn correct(
@@ -308,8 +357,11 @@ impl Source for Memory<'_> {
     fn magnitudes(&mut self, diagonal: &[f64], context: &Context) -> Vec<f64> {
         if self.cache.magnitudes.is_empty() {
             let mut magnitudes = self.screen(diagonal, context).magnitudes.clone();
-            if magnitudes.contains(&0.0) {
-                let Design { features, centre } = self.original.as_ref().unwrap_or(&self.design);
+            let Design { features, centre } = self.original.as_ref().unwrap_or(&self.design);
+            if let Some(codes) = features.codes() {
+                // The entries of a table are shares of one.
+                codes.columns().for_each(|col| magnitudes[col] += f64::from(magnitudes[col] == 0.0));
+            } else if magnitudes.contains(&0.0) {
                 [.., magnitudes] = conditioning::magnitudes(features, self.weighted(), centre.as_deref());
             }
             self.cache.magnitudes = magnitudes;

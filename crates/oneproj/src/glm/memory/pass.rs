@@ -43,7 +43,7 @@ impl Memory<'_> {
         let parts = threads.map(parts, |(scores, range)| {
             let (mut sums, mut block) =
                 (Sums { gradient: vec![0.0; wanted], ..Sums::default() }, Block::new());
-            let count = self.features().rows_in_cache(BLOCK);
+            let (count, mut slopes) = (self.stride(), Vec::new());
             for (scores, first) in scores.chunks_mut(count).zip(range.step_by(count)) {
                 let rows = first..first + scores.len();
                 if is_zero {
@@ -55,9 +55,13 @@ impl Memory<'_> {
                     .iter_mut()
                     .zip(rows.clone())
                     .for_each(|(score, row)| *score += intercept + self.offset(row));
-                self.add_losses(rows.clone(), scores, width, &mut block, &mut sums);
+                slopes.clear();
+                for (scores, first) in scores.chunks(BLOCK).zip(rows.clone().step_by(BLOCK)) {
+                    self.add_losses(first..first + scores.len(), scores, width, &mut block, &mut sums);
+                    slopes.extend_from_slice(&block.slope[..scores.len()]);
+                }
                 if wanted > 0 {
-                    self.features().add_rows(rows, &block.slope, &mut sums.gradient);
+                    self.features().add_rows(rows, &slopes, &mut sums.gradient);
                 }
             }
             sums

@@ -1,9 +1,10 @@
 //! The [`Moments`] of rows in memory, at the point last evaluated.
 
+use std::ops::Range;
+
 use super::Memory;
 use crate::glm::family::{BLOCK, Block, Form};
 use crate::glm::moments::{BUCKETS, Moments, Pooled, Totals};
-use crate::linalg::Row;
 
 fn mix(hash: u64, word: u64) -> u64 {
     fastrand::Rng::with_seed(hash ^ word).u64(..)
@@ -77,15 +78,17 @@ impl Memory<'_> {
     /// The score that each row from `first` on would have if its levels were fitted without it, by one Newton step,
     /// and the sum of the rows' leverages.
     fn leave_out(&self, first: usize, scores: &[f64], block: &Block) -> ([f64; BLOCK], f64) {
-        let (mut moved, mut leverage) = ([0.0; BLOCK], 0.0);
-        for (at, score) in scores.iter().enumerate() {
-            let weight = self.weight(first + at) * self.total_weight;
-            let (own, mut variance) = (weight * block.curvature[at], 0.0);
-            for (col, value) in self.features().row(first + at).entries() {
-                if let Some([loss, penalty]) = self.inquiry.levels[col] {
-                    variance += value * value / (penalty + (loss - own * value * value).max(0.0));
-                }
+        let (mut moved, mut variances, mut leverage) = ([0.0; BLOCK], [0.0; BLOCK], 0.0);
+        let given = |at: usize| self.weight(first + at) * self.total_weight;
+        self.features().for_each_entry(first..first + scores.len(), |at, col, value| {
+            if let Some([loss, penalty]) = self.inquiry.levels[col] {
+                let own = given(at) * block.curvature[at];
+                variances[at] += value * value / (penalty + (loss - own * value * value).max(0.0));
             }
+        });
+        for (at, score) in scores.iter().enumerate() {
+            let (weight, variance) = (given(at), variances[at]);
+            let own = weight * block.curvature[at];
             moved[at] = score + weight * block.slope[at] * variance;
             leverage += if weight > 0.0 { own * variance / (1.0 + own * variance) } else { 0.0 };
         }
@@ -94,11 +97,15 @@ impl Memory<'_> {
 
     /// For each row, a hash of its features. The last bit is the sign of its cell.
     fn cells(&self) -> &[u32] {
-        let hash = |row: Row| {
-            row.nonzeros()
-                .fold(0u64, |hash, (col, value)| mix(hash.wrapping_add(col as u64), value.to_bits()))
+        let cells = |rows: Range<usize>| {
+            let mut hashes = [0u64; BLOCK];
+            self.features().for_each_entry(rows.clone(), |at, col, value| {
+                if value != 0.0 {
+                    hashes[at] = mix(hashes[at].wrapping_add(col as u64), value.to_bits());
+                }
+            });
+            hashes.into_iter().take(rows.len()).map(|hash| hash as u32)
         };
-        let cell = |row| hash(self.features().row(row)) as u32;
-        self.cache.cells.get_or_init(|| (0..self.rows()).map(cell).collect())
+        self.cache.cells.get_or_init(|| self.blocks(BLOCK).flat_map(cells).collect())
     }
 }

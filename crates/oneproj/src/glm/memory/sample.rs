@@ -78,7 +78,25 @@ impl Memory<'_> {
         count > 0.0 && (0..seen.len()).all(is_even)
     }
 
+    /// The square of an entry of a table is close to the entry, which lets two plain passes do.
+    fn importance_of_codes(&self, threads: &Threads) -> Vec<f32> {
+        let inverse: Vec<f64> =
+            self.means().iter().map(|&mean| if mean > 0.0 { mean.recip() } else { 0.0 }).collect();
+        let parts = threads.map(threads.ranges(self.rows(), self.features().stored() as f64), |range| {
+            let mut shares = vec![0.0; range.len()];
+            for (shares, first) in shares.chunks_mut(self.stride()).zip(range.clone().step_by(self.stride()))
+            {
+                self.features().dot_rows(first..first + shares.len(), &inverse, shares);
+            }
+            Vec::from_iter(range.zip(shares).map(|(row, share)| (self.weight(row) * share.max(1.0)) as f32))
+        });
+        parts.concat()
+    }
+
     fn importance(&self, threads: &Threads) -> Vec<f32> {
+        if self.codes().is_some() {
+            return self.importance_of_codes(threads);
+        }
         let (features, zeros) = (self.features(), vec![0.0; self.features().cols()]);
         let roots: Vec<_> = self.weighted().map(|row| (row, self.weight(row).sqrt())).collect();
         let (centre, mut inverse) = (self.centre().unwrap_or(&zeros), self.squares(&roots, threads));

@@ -312,11 +312,7 @@ impl Sums {
 
 impl Census {
     fn of(rows: &Memory, targets: &[f64]) -> Self {
-        let (features, mut columns, mut products) = (rows.features(), vec![0.0; rows.features().cols()], 0.0);
-        for row in rows.weighted() {
-            features.row(row).add_to(rows.weight(row), &mut columns);
-            products += ((features.row(row).values.len() + 1) as f64).powi(2) / 2.0;
-        }
+        let (features, columns, products) = (rows.features(), rows.means(), rows.hessian_products());
         Self {
             means: rows.targets(),
             range: widest(rows.weighted().map(|row| [targets[row]; 2])),

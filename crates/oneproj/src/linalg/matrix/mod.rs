@@ -1,12 +1,17 @@
-//! A matrix that is read by rows, dense or compressed, owned or borrowed.
+//! A matrix that is read by rows, dense, compressed or coded, owned or borrowed.
 
+mod codes;
 mod columns;
 mod products;
 
 use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
 
 use faer::MatRef;
 
+pub(crate) use self::codes::Codes;
+pub use self::codes::Positions;
 use super::Direction;
 use super::vector::{add_scaled, dot, vectorised};
 use crate::error::{Error, Result, ensure};
@@ -21,6 +26,8 @@ pub struct Matrix<'a> {
     cols: usize,
     values: Cow<'a, [f64]>,
     pattern: Option<Pattern<'a>>,
+    /// These take the place of the values and the pattern.
+    codes: Option<Arc<Codes>>,
 }
 
 /// Row `i` owns `indices[starts[i]..starts[i + 1]]`, which rise strictly and stay below `cols`.
@@ -61,7 +68,7 @@ impl<'a> Matrix<'a> {
             "{} values do not fill a {rows} x {cols} matrix",
             values.len()
         );
-        Self { rows, cols, values, pattern: None }.checked()
+        Self { rows, cols, values, pattern: None, codes: None }.checked()
     }
 
     /// A compressed matrix. Row `i` holds entries `starts[i]..starts[i + 1]` of `indices` and
@@ -93,7 +100,7 @@ impl<'a> Matrix<'a> {
             }
         }
         let rows = starts.len() - 1;
-        Self { rows, cols, values, pattern: Some(Pattern { starts, indices }) }.checked()
+        Self { rows, cols, values, pattern: Some(Pattern { starts, indices }), codes: None }.checked()
     }
 
     /// A compressed matrix from `(row, column, value)` entries in any order. Repeats are summed.
@@ -109,6 +116,23 @@ impl<'a> Matrix<'a> {
         }
         builder.end_rows(rows);
         builder.finish(cols).checked()
+    }
+
+    /// A design of interpolated `tables`, each with its first column and its places among the `axes`. One without axes is a
+    /// column of ones. It passes for a compressed matrix, and makes a compressed copy if a single row is ever read.
+    #[doc(hidden)]
+    pub fn coded(
+        rows: usize,
+        cols: usize,
+        axes: Vec<Positions>,
+        tables: &[(usize, Vec<usize>)],
+    ) -> Result<Self> {
+        let codes = Some(Arc::new(Codes::new((rows, cols), axes, tables)?));
+        Self { cols, codes, ..Self::empty(rows) }.checked()
+    }
+
+    pub(crate) fn codes(&self) -> Option<&Codes> {
+        self.codes.as_deref()
     }
 
     fn checked(self) -> Result<Self> {
@@ -141,24 +165,60 @@ impl<'a> Matrix<'a> {
 
     /// The number of entries in memory.
     pub fn stored(&self) -> usize {
-        self.values.len()
+        self.codes().map_or(self.values.len(), |codes| self.rows * codes.row_length())
     }
 
     /// Whether the rows are compressed.
     pub fn is_sparse(&self) -> bool {
-        self.pattern.is_some()
+        self.pattern.is_some() || self.codes.is_some()
     }
 
     /// Row `index`. Panics if there is none.
     #[inline(always)]
     pub fn row(&self, index: usize) -> Row<'_> {
-        match &self.pattern {
-            None => Row { values: &self.values[index * self.cols..][..self.cols], indices: None },
+        let Matrix { values, pattern, .. } = self.plain();
+        match pattern {
+            None => Row { values: &values[index * self.cols..][..self.cols], indices: None },
             Some(Pattern { starts, indices }) => {
                 let span = starts[index]..starts[index + 1];
-                Row { values: &self.values[span.clone()], indices: Some(&indices[span]) }
+                Row { values: &values[span.clone()], indices: Some(&indices[span]) }
             }
         }
+    }
+
+    /// The same matrix, dense or compressed.
+    #[inline(always)]
+    fn plain(&self) -> &Matrix<'a> {
+        if let Some(codes) = &self.codes { codes.expanded() } else { self }
+    }
+
+    /// Visits each stored entry of `rows`, with the row's place among them and the column. Rows may take turns.
+    #[inline(always)]
+    pub(crate) fn for_each_entry(&self, rows: Range<usize>, mut visit: impl FnMut(usize, usize, f64)) {
+        match self.codes() {
+            Some(codes) => codes.for_each_entry(rows, visit),
+            None => rows
+                .enumerate()
+                .for_each(|(at, row)| self.row(row).for_each(|col, value| visit(at, col, value))),
+        }
+    }
+
+    /// The chosen `rows`, each times its factor, compressed.
+    pub(crate) fn scaled_rows(&self, rows: &[(usize, f64)]) -> Matrix<'static> {
+        if let Some(codes) = self.codes() {
+            return codes.compressed(rows);
+        }
+        let entries = rows.iter().map(|row| self.row(row.0).values.len()).sum();
+        let mut scaled = SparseRows::with_capacity(rows.len(), entries);
+        for &(row, factor) in rows {
+            scaled.push_row(self.row(row).entries().map(|(col, value)| (col, factor * value)));
+        }
+        scaled.finish(self.cols)
+    }
+
+    /// Whether the two store the same places.
+    pub(crate) fn has_pattern_of(&self, other: &Self) -> bool {
+        (self.rows, self.cols) == (other.rows, other.cols) && self.plain().pattern == other.plain().pattern
     }
 
     /// The same matrix, borrowed.
@@ -167,7 +227,13 @@ impl<'a> Matrix<'a> {
             starts: Cow::Borrowed(&pattern.starts),
             indices: Cow::Borrowed(&pattern.indices),
         });
-        Matrix { rows: self.rows, cols: self.cols, values: Cow::Borrowed(&self.values), pattern }
+        Matrix {
+            rows: self.rows,
+            cols: self.cols,
+            values: Cow::Borrowed(&self.values),
+            pattern,
+            codes: self.codes.clone(),
+        }
     }
 
     /// The matrix with zero columns added on the right, up to `cols`.
@@ -177,13 +243,16 @@ impl<'a> Matrix<'a> {
         if cols == self.cols {
             return Ok(self);
         }
-        let sparse = if self.is_sparse() { self } else { self.compressed(cols) };
+        let sparse = if self.pattern.is_some() { self } else { self.compressed(cols) };
         Self { cols, ..sparse }.checked()
     }
 
     /// The matrix in the layout that suits it: compressed if it is mostly zeros, else dense.
     /// The choice depends on the entries alone, so a result does not depend on a file's format.
     pub fn compact(self) -> Self {
+        if self.codes.is_some() {
+            return self;
+        }
         let (enough, mut nonzeros) =
             ((SPARSE_BELOW * self.rows as f64 * self.cols as f64).ceil() as usize, 0);
         for values in self.values.chunks(1 << 12) {
@@ -212,7 +281,7 @@ impl<'a> Matrix<'a> {
                 values[row * self.cols + col] = value;
             }
         }
-        Self { values: values.into(), pattern: None, ..self }
+        Self { values: values.into(), pattern: None, codes: None, ..self }
     }
 
     /// The first `cols` columns of a matrix whose others are zero.
@@ -222,22 +291,24 @@ impl<'a> Matrix<'a> {
 
     /// A dense matrix whose entries the caller vouches for.
     pub(crate) fn dense_unchecked(cols: usize, values: Vec<f64>) -> Self {
-        Self { rows: values.len() / cols, cols, values: values.into(), pattern: None }
+        Self { rows: values.len() / cols, cols, values: values.into(), pattern: None, codes: None }
     }
 
     /// A matrix of so many `rows` and no columns.
     pub(crate) fn empty(rows: usize) -> Self {
-        Self { rows, cols: 0, values: Vec::new().into(), pattern: None }
+        Self { rows, cols: 0, values: Vec::new().into(), pattern: None, codes: None }
     }
 
     pub(crate) fn as_dense(&self) -> Option<MatRef<'_, f64>> {
-        self.pattern.is_none().then(|| MatRef::from_row_major_slice(&self.values, self.rows, self.cols))
+        (!self.is_sparse()).then(|| MatRef::from_row_major_slice(&self.values, self.rows, self.cols))
     }
 
     /// Adds the rows of `more`, which is no wider, below. The result is compressed if either is.
     pub(crate) fn append(&mut self, more: &Matrix) {
         assert!(more.cols <= self.cols);
-        if more.rows > 0 && !self.is_sparse() && (more.is_sparse() || more.cols < self.cols) {
+        if self.codes.is_some()
+            || (more.rows > 0 && !self.is_sparse() && (more.is_sparse() || more.cols < self.cols))
+        {
             *self = self.compressed(self.cols);
         }
         let values = self.values.to_mut();
@@ -416,6 +487,6 @@ impl SparseRows {
         assert!(self.indices.iter().copied().max().is_none_or(|last| (last as usize) < cols));
         let rows = self.starts.len() - 1;
         let pattern = Pattern { starts: self.starts.into(), indices: self.indices.into() };
-        Matrix { rows, cols, values: self.values.into(), pattern: Some(pattern) }
+        Matrix { rows, cols, values: self.values.into(), pattern: Some(pattern), codes: None }
     }
 }

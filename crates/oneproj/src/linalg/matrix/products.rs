@@ -15,6 +15,8 @@ use crate::linalg::vector::{four_dots, vectorised};
 /// The entries that take a small part of the second cache, and those that the last is likely to hold.
 const NEAR: usize = 1 << 12;
 const CACHED: usize = 1 << 21;
+/// Codes are read an axis at a time, and memory keeps up only with runs of so many rows.
+const CODED: usize = 2048;
 
 /// A compressed row, for use with vectors that are as long as its matrix is wide.
 #[derive(Clone, Copy)]
@@ -86,8 +88,9 @@ impl Matrix<'_> {
     #[inline(always)]
     fn unchecked(&self, rows: Range<usize>, length: usize) -> Option<impl Iterator<Item = Unchecked<'_>>> {
         assert!(self.cols <= length);
-        let Pattern { starts, indices } = self.pattern.as_ref()?;
-        let (indices, values): (&[u32], &[f64]) = (indices, &self.values);
+        let Matrix { values, pattern, .. } = self.plain();
+        let Pattern { starts, indices } = pattern.as_ref()?;
+        let (indices, values): (&[u32], &[f64]) = (indices, values);
         let spans = starts[rows.start..=rows.end].windows(2);
         Some(spans.map(move |span| Unchecked {
             indices: &indices[span[0]..span[1]],
@@ -126,6 +129,9 @@ impl Matrix<'_> {
 
     /// `out[i] = <row i, vector>` for `rows`.
     pub(crate) fn dot_rows(&self, rows: Range<usize>, vector: &[f64], out: &mut [f64]) {
+        if let Some(codes) = self.codes() {
+            return codes.dot_rows(rows, vector, out);
+        }
         match self.unchecked(rows.clone(), vector.len()) {
             // SAFETY: a pattern's indices are below `cols`, which `unchecked` compared with the length.
             Some(rows) => rows.zip(out).for_each(|(row, out)| *out = unsafe { row.dot(vector) }),
@@ -143,6 +149,9 @@ impl Matrix<'_> {
     ///
     /// A pass has just read these rows for their scores, and memory would now lie idle. So the next ones are fetched.
     pub(crate) fn add_rows(&self, rows: Range<usize>, factors: &[f64], sum: &mut [f64]) {
+        if let Some(codes) = self.codes() {
+            return codes.add_rows(rows, factors, sum);
+        }
         let ahead = self
             .pattern
             .as_ref()
@@ -178,6 +187,9 @@ impl Matrix<'_> {
 
     /// The rows, up to `most`, that stay in the second cache between their scores and their part of the gradient.
     pub(crate) fn rows_in_cache(&self, most: usize) -> usize {
+        if self.codes.is_some() {
+            return most.min(CODED);
+        }
         (NEAR * self.rows / self.stored().max(1)).next_multiple_of(4).clamp(4, most)
     }
 

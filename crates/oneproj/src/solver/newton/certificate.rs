@@ -26,8 +26,9 @@ use crate::subproblem::coordinate::Term;
 /// The distance within which an optimum is ruled out, in multiples of a coordinate's ordinary size. Its root multiplies the
 /// coordinate's value, and is added.
 const REACH: f64 = 1e4;
-/// The iterations for a correction within which the gap must halve.
-const PATIENCE: usize = 20;
+/// The iterations for a correction within which the gap must halve: under a diagonal, and under the blocks of an additive
+/// model, which have no cheap alternative.
+const PATIENCE: [usize; 2] = [20, 200];
 
 /// A lower bound, as the gap of one point: far-out targets can make values too large to subtract.
 #[derive(Clone, Copy, Debug)]
@@ -248,10 +249,15 @@ impl Certifier {
             (landmark, waited) = if gap < 0.5 * landmark { (gap, 0) } else { (landmark, waited + 1) };
             let is_enough =
                 best.1 <= 0.5 * target && (!is_factored || solver.step.iter().any(|&it| it != 0.0));
-            let Model { hessian, preconditioner, .. } = model;
+            let Model { hessian, preconditioner, blocks, .. } = model;
+            let blocks = blocks.as_ref();
+            let precondition = |vector: &mut [f64]| match blocks {
+                Some(blocks) => blocks.inverse.solve(vector),
+                None => preconditioner.solve(vector),
+            };
             let mut multiply =
                 |vector: &[f64], out: &mut [f64]| hessian.multiply(vector, out, &mut spare, &context.threads);
-            if is_enough || waited > if is_factored { 1 } else { PATIENCE } {
+            if is_enough || waited > if is_factored { 1 } else { PATIENCE[usize::from(blocks.is_some())] } {
                 return Ok(best);
             } else if is_factored {
                 // Iterative refinement. Unlike conjugate gradients, it is not led astray where no step can remove the residual.
@@ -260,7 +266,7 @@ impl Certifier {
                 multiply(&change, &mut left);
                 add_scaled(&mut solver.step, -1.0, &change);
                 add_scaled(&mut solver.residual, -1.0, &left);
-            } else if !solver.iterate(|vector| preconditioner.solve(vector), multiply, 0.0) {
+            } else if !solver.iterate(precondition, multiply, 0.0) {
                 return Ok(best);
             }
         }

@@ -41,6 +41,7 @@ impl Estimate {
             distance += (way * unit).powi(2);
         }
         let fall = match model.preconditioner.coupling {
+            _ if let Some(blocks) = &model.blocks => blocks.inverse.square(&residual),
             // Twice Newton's decrement, since the Hessian is that of the point before.
             Coupling::Factored(_) => {
                 model.preconditioner.whiten(&mut residual);

@@ -4,6 +4,7 @@ use super::plan::Tier;
 use crate::context::Context;
 use crate::linalg::vector::add_scaled;
 use crate::linalg::{Hessian, Preconditioner};
+use crate::subproblem::Blocks;
 
 /// Curvature below this is none: its inverse would overflow.
 pub const NO_CURVATURE: f64 = 1e-290;
@@ -13,6 +14,8 @@ pub struct Model {
     pub preconditioner: Preconditioner,
     /// Under a diagonal preconditioner, if the last coordinate is free.
     pub intercept: Option<Intercept>,
+    /// Under their tier. The preconditioner is then only the diagonal.
+    pub blocks: Option<Blocks>,
     spare: Vec<f64>,
 }
 
@@ -42,6 +45,7 @@ impl Model {
             hessian: Hessian::Root { parts: Vec::new(), shift },
             preconditioner,
             intercept: None,
+            blocks: None,
             spare: Vec::new(),
         }
     }
@@ -81,7 +85,9 @@ impl Model {
             }
         }
         let preconditioner = match &hessian {
-            _ if matches!(tier, Tier::Diagonal | Tier::Coordinate) => Preconditioner::diagonal(&diagonal),
+            _ if matches!(tier, Tier::Diagonal | Tier::Coordinate | Tier::Blocks) => {
+                Preconditioner::diagonal(&diagonal)
+            }
             _ if hessian.is_diagonal_above(NO_CURVATURE) => {
                 let own = hessian.diagonal().into_iter().zip(&diagonal);
                 Preconditioner::diagonal(&own.map(|(own, floored)| own + ridge * floored).collect::<Vec<_>>())
@@ -89,7 +95,7 @@ impl Model {
             Hessian::Dense(lower) => Preconditioner::factored(lower, &diagonal, ridge, context)?,
             Hessian::Sparse(_) | Hessian::Root { .. } => Preconditioner::sparse(&hessian, &diagonal, ridge),
         };
-        Some(Self { hessian, preconditioner, intercept, spare })
+        Some(Self { hessian, preconditioner, intercept, blocks: None, spare })
     }
 
     /// Lets the intercept of `step` follow its other coordinates, and writes the change of the gradient.

@@ -12,6 +12,8 @@ pub enum Tier {
     Dense,
     /// At once, by a sparse factor. Only an interior point can do that, so each step counts as a projection.
     Sparse,
+    /// At once, by the method of multipliers on the terms of an additive model. Each step counts as a projection.
+    Blocks,
     /// By coordinate descent on a working set. The constraints are bounds and a few general rows.
     Coordinate,
     /// Not at all: coordinate descent solves the dual of a loss with kinks.
@@ -77,6 +79,20 @@ impl Plan {
             plan.rows = Some(batch).filter(|&batch| batch < plan.samplable());
         }
         plan
+    }
+
+    /// Plans for an additive model, whose smoothness penalties leave diagonal steps no hope. Says whether it did: a kink's
+    /// curvature rests on so few rows that all terms are closely coupled.
+    pub fn heed_terms(&mut self, batch: Option<usize>) -> bool {
+        let suits = self.profile.hessians == Hessians::Any && !self.profile.is_kinked && batch.is_none();
+        if suits && self.dim > cost::MOST_PIVOTED {
+            self.general = Some((self.tier, self.rows));
+        }
+        if suits {
+            (self.tier, self.rows) =
+                (if self.is_special() { Tier::Blocks } else { Tier::Dense }, self.rows_for_dense());
+        }
+        suits
     }
 
     /// Whether the dual is to be tried first, if it has this `condition` number. Dense factors take the same time whatever that is.
@@ -176,7 +192,7 @@ impl Plan {
             Tier::Diagonal => 0.4,
             // Without a Gram matrix, a new Hessian is only a copy of some columns.
             Tier::Coordinate if !self.has_gram => 0.2,
-            Tier::Dense | Tier::Coordinate => {
+            Tier::Dense | Tier::Coordinate | Tier::Blocks => {
                 (0.04 * self.dense_model(self.rows_for_dense()) / self.pass()).clamp(0.03, 0.3)
             }
             Tier::Sparse | Tier::Dual => 0.0,

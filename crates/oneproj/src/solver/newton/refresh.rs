@@ -42,7 +42,12 @@ impl Refresh {
         }
         // A Hessian that changes by orders of magnitude along a step points the step the wrong way.
         let damping = match self.damping {
-            _ if plan.tier == Tier::Diagonal || profile.is_kinked || plan.is_exact() => 0.0,
+            _ if matches!(plan.tier, Tier::Diagonal | Tier::Blocks)
+                || profile.is_kinked
+                || plan.is_exact() =>
+            {
+                0.0
+            }
             damping if share < 0.05 => (10.0 * damping).clamp(FIRST_DAMPING, 1.0),
             damping if share < 1.0 => damping,
             damping if damping > 1e-6 * FIRST_DAMPING => 0.1 * damping,

@@ -11,8 +11,8 @@ use crate::subproblem::conic::{self, End, Goal, Optimum, Program};
 use crate::subproblem::rounding::make_feasible;
 use crate::subproblem::{Constraints, Projection, Projector, Support, interior};
 
-/// The share of the tolerance that a conic subproblem aims for. Two more digits cost it about one more iteration.
-const CONIC_ACCURACY: f64 = 1e-2;
+/// The share of the tolerance that an iterative subproblem aims for. Two more digits cost it about one more iteration.
+const ACCURACY: f64 = 1e-2;
 
 pub enum Region<'a> {
     /// The projector's constraints are the original ones in the run's basis.
@@ -72,17 +72,19 @@ impl<'a> Region<'a> {
     ) -> Result<Solved, Stopped> {
         run.projections += 1;
         timed(&mut run.phases.projection, || match self {
+            Self::Polytope { projector, .. } if let Some(blocks) = &model.blocks => {
+                let (matrices, goal) =
+                    ((blocks, &model.hessian, &model.preconditioner), ACCURACY * tol * scale(0.0));
+                projector.project_by_blocks(matrices, point, gradient, goal, &run.context).map(Solved::As)
+            }
             Self::Polytope { projector, .. } => {
                 projector.project(&model.preconditioner, point, gradient, &run.context).map(Solved::As)
             }
             Self::Cones { program, last, .. } => {
                 let model =
                     conic::Model { origin: point, gradient, hessian: Some(&model.hessian), ridge: 0.0 };
-                let goal = Goal {
-                    share: CONIC_ACCURACY * tol,
-                    scale: &|_, change| scale(change),
-                    is_centred: false,
-                };
+                let goal =
+                    Goal { share: ACCURACY * tol, scale: &|_, change| scale(change), is_centred: false };
                 Ok(match program.minimise(&model, &goal, &mut run.context) {
                     End::Feasible(found) => {
                         point.copy_from_slice(&last.insert(found).point);

@@ -1,4 +1,4 @@
-//! Which problems go to [coordinate descent](super::coordinate) or to their [dual](super::dual), and the way back.
+//! Which problems go to the method of multipliers, to [coordinate descent](super::coordinate) or to their [dual](super::dual), and the way back.
 
 use super::dual::Dual;
 use super::model::Model;
@@ -39,6 +39,9 @@ impl Newton<'_> {
     /// Picks the solver that suits the structure of the constraints and the loss, if one does.
     pub(super) fn specialise(&mut self, batch: Option<usize>, is_path: bool) {
         let Some(Projector { constraints, conflict: None, .. }) = self.region.projector() else { return };
+        if constraints.caps.is_empty() && self.objective.has_terms() && self.plan.heed_terms(batch) {
+            return;
+        }
         if self.plan.suits_dual(1.0)
             && let Some(kinks) = self.objective.kinks()
             && self.plan.suits_dual(kinks.condition())
@@ -61,6 +64,7 @@ impl Newton<'_> {
 
     fn leave_special(&mut self) {
         (self.working, self.dual, self.failed_proofs, self.certifier.is_local) = (None, None, 0, false);
+        self.model.blocks = None;
         self.plan.generalise();
     }
 

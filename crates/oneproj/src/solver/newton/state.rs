@@ -14,11 +14,11 @@ use crate::context::Stopped;
 use crate::cost;
 use crate::gap::NEAR_ZERO;
 use crate::linalg::{Basis, Hessian};
-use crate::objective::{Evaluation, Profile, SecondOrder};
+use crate::objective::{Evaluation, Parts, Profile, SecondOrder};
 use crate::run::{Run, timed};
 use crate::settings::Settings;
 
-use crate::subproblem::{Exchangeable, Projector, Repair};
+use crate::subproblem::{Blocks, Exchangeable, Projector, Repair};
 
 /// Under a sparse factor, the least scale of a coordinate, as a share of what diagonal steps would give it.
 const LIGHTEST: f64 = 1e-3;
@@ -323,11 +323,26 @@ impl<'a> Newton<'a> {
         let (context, dim, is_first) = (&mut run.context, iterate.point.len(), units.is_empty());
         timed(&mut run.phases.preconditioner, || {
             // The old Hessian may be as large as the data.
-            model.hessian = Model::identity(dim).hessian;
+            (model.hessian, model.blocks) = (Model::identity(dim).hessian, None);
             working.iter_mut().for_each(WorkingSet::clear);
             let is_by_columns = plan.tier == Tier::Coordinate && !plan.wants_whole_gram();
+            let suits = |parts: &Parts| match plan.tier {
+                Tier::Dense => matches!(parts.hessian, Hessian::Dense(_)),
+                tier => tier == Tier::Blocks,
+            };
+            let (inherited, mut blocks) = (objective.inherit(plan.is_exact()).filter(suits), None);
             let mut hessian = match is_by_columns.then(|| objective.diagonal(plan.rows, context)).flatten() {
                 Some(shift) => Hessian::Root { parts: Vec::new(), shift },
+                None if plan.tier == Tier::Blocks => {
+                    let parts =
+                        inherited.map_or_else(|| objective.split(&plan.profile, plan.rows, context), Ok)?;
+                    let Some(made) = Blocks::new(parts.split, parts.penalty, context)? else {
+                        return Ok(false);
+                    };
+                    blocks = Some(made);
+                    parts.hessian
+                }
+                None if let Some(parts) = inherited => parts.hessian,
                 None => objective.hessian(
                     matches!(plan.tier, Tier::Dense | Tier::Coordinate),
                     plan.rows,
@@ -380,6 +395,7 @@ impl<'a> Newton<'a> {
                 return context.check().map(|()| false);
             };
             (*model, self.refresh.is_stale) = (new, false);
+            model.blocks = blocks;
             let Some(projector) = region.projector() else { return Ok(true) };
             projector.restart();
             // Each row has one entry beside the intercept, and each weight has some curvature.
@@ -394,7 +410,7 @@ impl<'a> Newton<'a> {
                     .get_or_insert_with(|| (Accelerated::new(projector, &iterate.point), 0))
                     .0
                     .adopt(model, iterate, context),
-                Tier::Dense | Tier::Sparse | Tier::Dual => *accelerated = None,
+                Tier::Dense | Tier::Sparse | Tier::Blocks | Tier::Dual => *accelerated = None,
                 Tier::Coordinate => working.iter_mut().for_each(|working| {
                     let hessian = std::mem::replace(&mut model.hessian, Model::identity(dim).hessian);
                     let diagonal = model.preconditioner.scales.iter().map(|scale| scale * scale).collect();

@@ -161,8 +161,8 @@ impl Newton<'_> {
             (Tier::Dual, _) => "dual/coordinate-descent".into(),
             (Tier::Diagonal, "") => "newton/accelerated-gradient".into(),
             (Tier::Diagonal, means) => format!("newton/accelerated-gradient/{means}"),
-            (Tier::Dense | Tier::Sparse, "") => "newton".into(),
-            (Tier::Dense | Tier::Sparse, means) => format!("newton/{means}"),
+            (Tier::Dense | Tier::Sparse | Tier::Blocks, "") => "newton".into(),
+            (Tier::Dense | Tier::Sparse | Tier::Blocks, means) => format!("newton/{means}"),
         };
         if !self.algorithms.contains(&name) {
             self.algorithms.push(name);

@@ -7,6 +7,8 @@
 //!
 //! Without pivoting, a tiny pivot swamps the entries that it updates. The numbers can be [`Extended`] for that.
 
+mod inverse;
+
 use std::ops::{Add, Div, Mul, Sub};
 
 use faer::Side;
@@ -80,9 +82,8 @@ impl Ldl {
     /// `None` if the factor is too large to lay out.
     pub fn new(upper: &Matrix) -> Option<Self> {
         let side = upper.rows();
-        let given =
-            || (0..side).flat_map(|row| upper.row(row).entries().map(move |(col, value)| (row, col, value)));
-        let indices: Vec<_> = given().map(|entry| entry.1 as u32).collect();
+        let indices: Vec<_> =
+            (0..side).flat_map(|row| upper.row(row).entries()).map(|entry| entry.0 as u32).collect();
         let mut ends = vec![0u32];
         for row in 0..side {
             ends.push(ends[row].checked_add(upper.row(row).values.len() as u32)?);
@@ -100,16 +101,21 @@ impl Ldl {
         let (rows, mut values) = (factor.row_idx().to_vec(), Vec::new());
         values.try_reserve_exact(rows.len()).ok()?;
 
-        let place = |(row, col, value): (usize, usize, f64)| {
-            let (left, below) = (places[row].min(places[col]) as usize, places[row].max(places[col]));
-            (starts[left] + rows[starts[left]..starts[left + 1]].partition_point(|&row| row < below), value)
-        };
-        let entries = given().filter(|entry| entry.0 != entry.1).map(place).collect();
         let (run_starts, runs) = runs(&starts, &rows);
-        Some(Self {
-            pattern: Pattern { places, starts, rows, entries, run_starts, runs },
-            values: Values::Double(values),
-        })
+        let pattern = Pattern { places, starts, rows, entries: Vec::new(), run_starts, runs };
+        Some(Self { pattern, values: Values::Double(values) }.with_entries(upper))
+    }
+
+    /// Prepares for another `upper` triangle of the same pattern.
+    pub fn with_entries(mut self, upper: &Matrix) -> Self {
+        let mut entries = Vec::with_capacity(upper.stored());
+        for row in 0..upper.rows() {
+            entries.extend(
+                upper.row(row).entries().skip(1).map(|(col, value)| (self.pattern.place(row, col), value)),
+            );
+        }
+        self.pattern.entries = entries;
+        self
     }
 
     pub fn is_extended(&self) -> bool {
@@ -145,6 +151,13 @@ impl Ldl {
 }
 
 impl Pattern {
+    /// Of an entry of the matrix among the values.
+    fn place(&self, row: usize, col: usize) -> usize {
+        let Self { places, starts, rows, .. } = self;
+        let (left, below) = (places[row].min(places[col]) as usize, places[row].max(places[col]));
+        starts[left] + rows[starts[left]..starts[left + 1]].partition_point(|&row| row < below)
+    }
+
     #[inline(always)]
     fn factor<T: Number>(
         &self,
@@ -277,8 +290,8 @@ fn combine<'a, T: Number>(
     sums
 }
 
-/// For each column of a factor with this pattern, the runs that update it.
-fn runs(starts: &[usize], rows: &[u32]) -> (Vec<usize>, Vec<Run>) {
+/// The first of each set of neighbouring columns with the same rows, in a factor with this pattern, and then the end.
+fn supernodes(starts: &[usize], rows: &[u32]) -> Vec<usize> {
     let side = starts.len() - 1;
     let column = |col: usize| &rows[starts[col]..starts[col + 1]];
     // A column's rows are among those of the first one below its diagonal, so their counts tell if they agree.
@@ -287,7 +300,13 @@ fn runs(starts: &[usize], rows: &[u32]) -> (Vec<usize>, Vec<Run>) {
             && column(col - 1).get(1) == Some(&(col as u32))
             && column(col - 1).len() == column(col).len() + 1
     };
-    let firsts: Vec<_> = (0..side).filter(|&col| !continues(col)).chain([side]).collect();
+    (0..side).filter(|&col| !continues(col)).chain([side]).collect()
+}
+
+/// For each column of a factor with this pattern, the runs that update it.
+fn runs(starts: &[usize], rows: &[u32]) -> (Vec<usize>, Vec<Run>) {
+    let (side, firsts) = (starts.len() - 1, supernodes(starts, rows));
+    let column = |col: usize| &rows[starts[col]..starts[col + 1]];
     let updates = || {
         firsts.windows(2).flat_map(|span| {
             let below = &column(span[0])[1..];
