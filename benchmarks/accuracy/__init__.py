@@ -1,0 +1,1 @@
+"""Shape models beside boosting and other additive models."""
