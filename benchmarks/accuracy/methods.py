@@ -210,4 +210,6 @@ METHODS: dict[str, Method] = {
     "LightGBM-additive": partial(boosting, is_additive=True),
     "EBM": ebm,
     "glum": glum,
-} | ({"bam": bam} if shutil.which("Rscript") else {})
+}
+if shutil.which("Rscript"):
+    METHODS["bam"] = bam
