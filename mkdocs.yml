@@ -44,6 +44,7 @@ nav:
       - shape.md
       - rules.md
       - linear.md
+      - scores.md
       - uncertainty.md
       - reports.md
       - metric.md

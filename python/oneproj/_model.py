@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from . import _core
 from ._arrays import Array, Json
 from ._cells import as_moments
-from ._response import parse_labels
+from ._response import check_event, parse_labels
 from ._tables import text
 
 # A safetensors file starts with the length of its header, in this many bytes.
@@ -46,6 +46,7 @@ class Model:
             if labels is not None:
                 texts = [text(label) for label in labels.tolist()]
                 self.classes = labels[[texts.index(label) for label in stored]]
+                check_event(self.classes)
 
     def __getitem__(self, key: str) -> Any:
         """Where several scores differ, that of the first."""

@@ -125,6 +125,26 @@ def parse_labels(texts: list[str]) -> NDArray[Any]:
     return np.array(texts)
 
 
+def check_text_labels(labels: list[str]) -> None:
+    """A model compares labels as a reader of the data would, and scikit-learn compares them as text."""
+    spellings: dict[Any, str] = {}
+    for label in labels:
+        plain = _tables.text(label)
+        value = {"false": 0, "true": 1}.get(plain.lower(), parse_labels([plain]).item())
+        if (other := spellings.setdefault(value, label)) != label:
+            raise ValueError(f"the labels {other!r} and {label!r} read as one; merge or rename them")
+
+
+def check_event(labels: NDArray[Any]) -> None:
+    """Of two labels, the model's event must be the one that scikit-learn's scorers assume."""
+    if len(labels) == 2 and all(isinstance(label, str) for label in labels):
+        numbers = parse_labels(sorted(labels.tolist()))
+        if numbers.dtype.kind in "if" and numbers[0] > numbers[1]:
+            raise ValueError(
+                f"the labels {labels.tolist()} sort one way as text and the other as numbers; convert y to numbers"
+            )
+
+
 def _factorise_numbers(values: NDArray[Any]) -> tuple[list[Any], NDArray[np.uint32]]:
     """`factorise` without a Python object for each row, which would add a tenth to a fast fit."""
     distinct = np.unique(values)

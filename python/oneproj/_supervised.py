@@ -402,13 +402,8 @@ class Classifier(ClassifierMixin, Supervised):  # type: ignore[misc]
                 f"Only binary classification is supported by the hinge loss. y has {len(labels)} classes; "
                 'for more than two, use loss="logistic"'
             )
-        if len(labels) == 2 and labels.dtype.kind in "OU" and all(isinstance(label, str) for label in labels):
-            numbers = _response.parse_labels(sorted(labels.tolist()))
-            if numbers.dtype.kind in "if" and numbers[0] > numbers[-1]:
-                # The model's positive class would not be the one that scikit-learn's scorers assume.
-                raise ValueError(
-                    f"the labels {labels.tolist()} sort one way as text and the other as numbers; convert y to numbers"
-                )
+        if labels.dtype.kind in "OU" and all(isinstance(label, str) for label in labels):
+            _response.check_text_labels(labels.tolist())
         return labels, column
 
 

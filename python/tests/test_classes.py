@@ -120,6 +120,50 @@ def test_under_a_rising_shape_no_class_or_later_one_gets_less_likely(seed):
     assert np.diff(later.reshape(len(places), len(along), -1), axis=1).min() >= -1e-9
 
 
+@pytest.mark.parametrize(
+    "chances", [[[0.3, 0.6, 0.1], [0.3, 0.1, 0.6]], [[0.45, 0.05, 0.45, 0.05], [0.05, 0.45, 0.05, 0.45]]]
+)
+def test_ordered_classes_keep_an_effect_that_only_moves_rows_between_neighbours(rng, chances):
+    X = pd.DataFrame({"group": rng.choice(["u", "v"], 4000), "a": rng.random(4000)})
+    scores = np.log(chances)[(X.group == "v").astype(int)]
+    model = ShapeClassifier(increasing="a").fit(X, (scores + rng.gumbel(size=scores.shape)).argmax(axis=1))
+    found = model.predict_proba(pd.DataFrame({"group": ["u", "v"], "a": 0.5}))
+    np.testing.assert_allclose(found, chances, atol=0.04)
+
+
+@pytest.mark.parametrize("kind", [ConstrainedClassifier, ShapeClassifier])
+def test_the_effects_of_free_classes_have_no_common_part(rng, kind):
+    X, y = draw(rng, 300, 3, 3)
+    np.testing.assert_allclose(kind().fit(X, y).explain(X).sum(axis=2), 0, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("labels", "words"),
+    [
+        (["1.1", "1.10", "1.2"], "read as one"),
+        (["01", "1", "a"], "read as one"),
+        (["2", "10", "2"], "sort one way"),
+    ],
+)
+def test_text_that_a_model_would_read_as_other_labels_is_refused(rng, labels, words):
+    with pytest.raises(ValueError, match=words):
+        ConstrainedClassifier().fit(rng.normal(size=(30, 2)), labels * 10)
+
+
+def test_a_chunk_may_hold_two_of_many_labels_that_read_as_numbers(rng):
+    model = ConstrainedClassifier(l2=0.1)
+    for labels in [["10", "2"], ["3", "2"]]:
+        model.partial_fit(rng.normal(size=(20, 2)), labels * 10)
+    assert model.classes_.tolist() == ["10", "2", "3"]
+
+
+@pytest.mark.parametrize("call", ["fit", "partial_fit"])
+def test_a_stray_label_is_named(rng, call):
+    X, y = rng.normal(size=(201, 2)), ["yes", "no"] * 100 + ["Yes"]
+    with pytest.warns(UserWarning, match='"Yes" is in only 1 of the rows'):
+        getattr(ConstrainedClassifier(l2=0.1), call)(X, y).predict(X)
+
+
 @pytest.mark.parametrize(("classes", "cols", "shapes"), [(3, 2, 1), (7, 8, 8), (7, 8, 0)])
 def test_a_shape_model_matches_cvxpy(rng, classes, cols, shapes):
     """Without smoothing or with a ridge on levels, the objective can be written down from the terms."""

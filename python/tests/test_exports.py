@@ -78,6 +78,9 @@ MODELS = {
     "linear": lambda: ConstrainedRegressor(loss="poisson", categorical="zone", l2=1e-3),
     "linear classes": lambda: ConstrainedClassifier(class_order=["it's ok", "=bad"], l2=1e-3),
     "quantiles": lambda: ShapeRegressor(loss="quantile", quantile=[0.6, 0.3, 0.5], **TERMS, **PAIR),
+    "concave quantiles": lambda: ShapeRegressor(
+        loss="quantile", quantile=[0.6, 0.3, 0.5], linear="power", concave="size", knots=4
+    ),
     "ordered grades": lambda: ShapeClassifier(class_order=GRADES, **TERMS, **PAIR),
     "linear grades": lambda: ConstrainedClassifier(class_order=GRADES, l2=1e-3),
 }

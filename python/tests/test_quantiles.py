@@ -85,16 +85,17 @@ TERMS = [
     {"interact": [["a", "b"], ["b", "town"]], "knots": 4, "convex": "a"},
     {"bounds": (0, 6), "base": {"town": "y", "a": 1}},
     {"cyclic": {"b": (0, 3.14)}, "special": {"a": [-9]}, "smoothness": 0},
+    {"concave": "a", "linear": "b"},
 ]
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(14))
 def test_additive_quantiles_keep_their_order_and_their_shapes_far_outside_the_data(seed):
     rng = np.random.default_rng(seed)
-    X, y = draw(rng, [30, 300][seed // 6])
+    X, y = draw(rng, [30, 300][seed // 7])
     X.loc[::7, "b"], X.loc[::11, "town"] = np.nan if seed % 2 else 5.0, None
-    model = ShapeRegressor(loss="quantile", quantile=LEVELS, increasing="a", **TERMS[seed % 6]).fit(X, y)
+    model = ShapeRegressor(loss="quantile", quantile=LEVELS, increasing="a", **TERMS[seed % 7]).fit(X, y)
     assert model.report_.status == "converged"
     far = np.sort(np.r_[rng.normal(size=20) * 10.0 ** rng.integers(0, 7, 20), rng.uniform(0, 8, 20)])
     probes = pd.DataFrame(
@@ -102,12 +103,33 @@ def test_additive_quantiles_keep_their_order_and_their_shapes_far_outside_the_da
     )
     found, parts = model.predict(probes), model.explain(probes)
     assert np.diff(found).min() >= 0
-    # The order is that of the terms themselves, and no sorting of their sums.
+    # Within the knots the order is that of the terms themselves, and no sorting of their sums.
     slight = 1e-9 * (1 + probes[["a", "b"]].abs().sum(axis=1).to_numpy()[:, None])
-    assert (np.abs(parts.sum(axis=1) + model.intercept_ - found) <= slight).all()
+    is_beyond = ((probes[["a", "b"]] < X[["a", "b"]].min()) | (probes[["a", "b"]] > X[["a", "b"]].max())).any(
+        axis=1
+    )
+    is_sum = (np.abs(parts.sum(axis=1) + model.intercept_ - found) <= slight).all(axis=1)
+    assert (is_sum | (is_beyond & (seed % 7 in [2, 3, 6]))).all()
+    for name, sign in [("convex", 1), ("concave", -1)]:
+        if TERMS[seed % 7].get(name) == "a":
+            along = pd.DataFrame(
+                itertools.product(np.linspace(-400, 400, 801), [-90, 5, 90], "x"), columns=X.columns
+            )
+            assert (sign * np.diff(model.predict(along).reshape(801, -1), 2, axis=0)).min() >= -1e-8
     rises = np.diff(found.reshape(42, -1, 4)[:40], axis=0)
     assert (rises >= -slight.reshape(42, -1, 1)[1:40]).all()
-    assert "bounds" not in TERMS[seed % 6] or -1e-12 <= found.min() <= found.max() <= 6 + 1e-12
+    assert "bounds" not in TERMS[seed % 7] or -1e-12 <= found.min() <= found.max() <= 6 + 1e-12
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("power", "term"), [(1, "linear"), (0.9, "concave")])
+def test_a_spread_can_grow_along_a_straight_tail(rng, power, term):
+    X, levels = rng.uniform(0.1, 3, (12_000, 1)), [0.05, 0.5, 0.95]
+    y = X[:, 0] ** power * rng.gamma(2, size=len(X))
+    model = ShapeRegressor(loss="quantile", quantile=levels, **{term: 0}).fit(X[:2000], y[:2000])
+    is_below = y[2000:, None] <= model.predict(X[2000:])
+    for rows in [X[2000:, 0] < 0.6, X[2000:, 0] > 2.5]:
+        np.testing.assert_allclose(is_below[rows].mean(axis=0)[[0, 2]], [0.05, 0.95], atol=0.035)
 
 
 def test_each_level_covers_its_share_of_new_rows(rng):

@@ -68,6 +68,17 @@ impl Encoded<'_> {
         self.weights.as_ref().map_or(1.0, |weights| weights[row])
     }
 
+    /// The rows of each of several classes that have any weight.
+    pub fn class_sizes(&self) -> Vec<usize> {
+        let Some(count) = self.classes.as_ref().map(Classes::count).filter(|&count| count > 2) else {
+            return Vec::new();
+        };
+        let mut sizes = vec![0; count];
+        counted(self.targets.len(), self.weights.as_deref())
+            .for_each(|row| sizes[self.targets[row] as usize] += 1);
+        sizes
+    }
+
     /// The same rows. If they have several classes and an `event` is some of those, it is +1, and the others are -1.
     pub fn of_event(&self, event: Option<&Range<usize>>) -> Encoded<'_> {
         let targets = event.map_or(Cow::Borrowed(&*self.targets), |event| signs(&self.targets, event).into());

@@ -84,6 +84,16 @@ pub(crate) trait Formulation<M> {
         None
     }
 
+    /// Gives an `objective` the penalty of that smoothness, in place of its own.
+    fn resmooth<'o>(&self, objective: Objective<'o>) -> Result<Objective<'o>> {
+        Ok(objective)
+    }
+
+    /// Whether a part that the scores of all classes have in common is for the fit to take out.
+    fn centres_classes(&self) -> bool {
+        true
+    }
+
     /// `None` if the rows refused a pass too soon.
     fn solve(
         &mut self,

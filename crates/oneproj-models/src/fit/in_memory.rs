@@ -154,7 +154,7 @@ impl<'a> InMemory<'a> {
             offsets: None,
         };
         let rows = together::Rows {
-            count: counted(targets.len(), weights).count(),
+            sizes: self.response.class_sizes(),
             objectives: objectives.collect::<Result<_>>()?,
             labelled: Labelled::Held(batch),
             ranges: ranges.unwrap_or_default(),

@@ -22,7 +22,9 @@ impl Joining {
     /// That of a fit of these `quantiles`, or else of these `classes`, unless it has one score.
     pub(crate) fn of(quantiles: &[f64], loss: Loss, classes: Option<&Classes>) -> Result<Option<Self>> {
         let joining = match classes {
-            _ if !quantiles.is_empty() => Self::Quantiles { levels: quantiles.to_vec(), everywhere: false },
+            _ if !quantiles.is_empty() => {
+                Self::Quantiles { levels: quantiles.to_vec(), everywhere: false, from_above: false }
+            }
             Some(classes) if classes.count() > 2 => Self::Classes,
             _ => return Ok(None),
         };
@@ -90,6 +92,17 @@ impl Joining {
         order.array_windows().copied().collect()
     }
 
+    /// The positions of each quantile that bounds another and of that other, in turn, and whether it does so from above.
+    pub(crate) fn carries(&self) -> (Vec<[usize; 2]>, bool) {
+        match self {
+            Self::Quantiles { everywhere: true, from_above: false, .. } => (self.neighbours(), false),
+            Self::Quantiles { everywhere: true, from_above: true, .. } => {
+                (self.neighbours().into_iter().rev().map(|[lower, upper]| [upper, lower]).collect(), true)
+            }
+            _ => (Vec::new(), false),
+        }
+    }
+
     /// From each score of all rows to each quantile, or to each class's score.
     pub(crate) fn combine(&self, mut columns: Vec<Vec<f64>>) -> Vec<Vec<f64>> {
         let carry = |columns: &mut [Vec<f64>], [from, to]: [usize; 2], join: fn(f64, f64) -> f64| {
@@ -97,11 +110,13 @@ impl Joining {
                 columns[from].iter().zip(&columns[to]).map(|(&from, &own)| join(from, own)).collect();
         };
         match self {
-            // Where two quantiles touch, the rounding of their sums could put them in either order.
-            Self::Quantiles { everywhere: true, .. } => {
-                self.neighbours().into_iter().for_each(|pair| carry(&mut columns, pair, f64::max));
+            // Straight tails can cross beyond the knots, and rounding can swap two quantiles that touch.
+            Self::Quantiles { .. } => {
+                let (pairs, from_above) = self.carries();
+                let join = if from_above { f64::min } else { f64::max };
+                pairs.into_iter().for_each(|pair| carry(&mut columns, pair, join));
             }
-            Self::Quantiles { everywhere: false, .. } | Self::Classes => {}
+            Self::Classes => {}
             Self::OrderedClasses => {
                 (1..columns.len()).for_each(|score| carry(&mut columns, [score - 1, score], |a, b| a + b));
                 columns.insert(0, vec![0.0; columns[0].len()]);

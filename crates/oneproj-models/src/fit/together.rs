@@ -4,7 +4,7 @@
 //! one's constraints and those between them, and each is concluded as if it had been fitted alone.
 
 use oneproj::stream::joint::{Labelled, Multinomial, Score, Stack};
-use oneproj::{Set, Settings, Solution};
+use oneproj::{Set, Settings, Smoothness, Solution};
 
 use super::extremes::Extremes;
 use super::formulation::Formulation;
@@ -20,7 +20,10 @@ use crate::wire::{Classes, Design, Joining, Links};
 
 /// About how many vectors, each as long as a point, the solver and the model hold at once.
 const WORKING_VECTORS: f64 = 40.0;
-/// With more classes than this, and than half of the rows, the labels look like quantities.
+/// A class is suspect if it has fewer rows than this, and another has so many times as many.
+const FEW_ROWS: usize = 5;
+const RARER: usize = 20;
+/// With more such classes than this, the labels look like quantities.
 const MANY_CLASSES: usize = 20;
 
 /// A formulation's fit of several scores.
@@ -32,14 +35,22 @@ pub(crate) struct Together {
 
 /// What it needs of the rows.
 pub(crate) struct Rows<'o> {
-    /// How many have any weight.
-    pub count: usize,
+    /// For each of any classes, how many have any weight.
+    pub sizes: Vec<usize>,
     /// One for each view.
     pub objectives: Vec<Objective<'o>>,
     /// Only read if they have classes.
     pub labelled: Labelled<'o>,
     /// Of each column of the design, if it [needs](Together::needs_ranges) them.
     pub ranges: Vec<[f64; 2]>,
+}
+
+/// The objective and the smoothness of each view, and their starts end to end.
+#[derive(Default)]
+struct Posed<'o> {
+    penalised: Vec<Objective<'o>>,
+    smoothness: Vec<Option<Smoothness>>,
+    starts: Vec<f64>,
 }
 
 impl Together {
@@ -76,23 +87,43 @@ impl Together {
         matches!(self.joining, Joining::Quantiles { everywhere: false, .. })
     }
 
-    pub fn fit<M: Predictor>(
+    fn pose<'o, M>(
         &self,
         formulation: &mut dyn Formulation<M>,
-        Rows { count: rows, objectives, labelled, ranges }: Rows,
+        objectives: Vec<Objective<'o>>,
         settings: &Settings,
         watch: &mut Watch,
-    ) -> Result<Fit<Joint<M>>> {
-        let (mut penalised, mut smoothness, mut starts) = (Vec::new(), Vec::new(), Vec::new());
+    ) -> Result<Posed<'o>> {
+        let mut posed = Posed::default();
         for (view, objective) in self.views.iter().zip(objectives) {
             let mut own = settings.clone();
             own.start = None;
             formulation.set_loss(view.loss);
             let objective = formulation.penalise(objective, &mut own, watch)?;
-            starts.extend(own.start.unwrap_or_else(|| objective.start()));
-            smoothness.push(formulation.swap_smoothness(None));
-            penalised.push(objective);
+            posed.starts.extend(own.start.unwrap_or_else(|| objective.start()));
+            posed.smoothness.push(formulation.swap_smoothness(None));
+            posed.penalised.push(objective);
         }
+        if self.joining == Joining::OrderedClasses {
+            let found: Vec<Smoothness> = posed.smoothness.drain(..).flatten().collect();
+            for (at, objective) in std::mem::take(&mut posed.penalised).into_iter().enumerate() {
+                formulation.swap_smoothness(Some(weakest_about(&found, at)));
+                posed.penalised.push(formulation.resmooth(objective)?);
+                posed.smoothness.push(formulation.swap_smoothness(None));
+            }
+        }
+        Ok(posed)
+    }
+
+    pub fn fit<M: Predictor>(
+        &self,
+        formulation: &mut dyn Formulation<M>,
+        Rows { sizes, objectives, labelled, ranges }: Rows,
+        settings: &Settings,
+        watch: &mut Watch,
+    ) -> Result<Fit<Joint<M>>> {
+        let Posed { mut penalised, smoothness, mut starts } =
+            self.pose(formulation, objectives, settings, watch)?;
         let record = formulation.record().clone();
         let (views, neighbours) = (self.joining.views(record.classes.as_ref()), self.joining.neighbours());
         let extremes =
@@ -138,6 +169,9 @@ impl Together {
 
         let points: Vec<&[f64]> = point.chunks(width).take(count).collect();
         let mut coefficients: Vec<_> = points.iter().map(|point| penalised[0].coefficients(point)).collect();
+        if self.joining == Joining::Classes && formulation.centres_classes() {
+            centre(&mut coefficients);
+        }
         if formulation.options().intercept {
             self.settle_intercepts(&mut coefficients, &extremes);
         }
@@ -159,11 +193,7 @@ impl Together {
         let mut joint = Joint { joining: self.joining.clone(), parts, links, record };
         joint.align_tails();
         let mut warnings = [warnings, merged(&joint.names(), &remarks)].concat();
-        if joint.record.classes.is_some() && count > MANY_CLASSES.max(rows / 2) {
-            warnings.push(format!(
-                "{rows} rows have nearly as many labels; quantities need a loss such as squared"
-            ));
-        }
+        warnings.extend(joint.record.classes.as_ref().and_then(|classes| rare_classes(classes, &sizes)));
         Ok(Fit::new(Some(joint), solution.report, Vec::new(), warnings))
     }
 
@@ -177,6 +207,45 @@ impl Together {
             let [lower, upper] = pair.map(|at| [&coefficients[at].0[..], &[coefficients[at].1]].concat());
             coefficients[pair[1]].1 += extremes.shortfall(&lower, &upper);
         }
+    }
+}
+
+/// The smoothness of the odds between two ordered classes. Those follow from the splits of all classes below, between
+/// and above the two, so a term may be as rough as it is in any of them.
+fn weakest_about(splits: &[Smoothness], between: usize) -> Smoothness {
+    let mut own = splits[between].clone();
+    for other in splits.iter().take(between + 2).skip(between.saturating_sub(1)) {
+        for term in 0..own.strengths.len() {
+            if other.strengths[term] < own.strengths[term] {
+                (own.strengths[term], own.tensions[term], own.freedom[term]) =
+                    (other.strengths[term], other.tensions[term], other.freedom[term]);
+            }
+        }
+    }
+    own
+}
+
+/// Makes each weight sum to zero over the classes. That changes no probability, and lets an effect be read by itself.
+fn centre(coefficients: &mut [(Vec<f64>, f64)]) {
+    for at in 0..coefficients[0].0.len() {
+        let mean = coefficients.iter().map(|own| own.0[at]).sum::<f64>() / coefficients.len() as f64;
+        coefficients.iter_mut().for_each(|own| own.0[at] -= mean);
+    }
+}
+
+/// A warning if some classes have so few of the `rows` that they look like slips, or like quantities.
+fn rare_classes(classes: &Classes, rows: &[usize]) -> Option<String> {
+    let most = rows.iter().max()?;
+    let rare: Vec<_> = classes.labels().into_iter().zip(rows).filter(|pair| *pair.1 < FEW_ROWS).collect();
+    match &rare[..] {
+        [] => None,
+        many if many.len() > MANY_CLASSES => Some(format!(
+            "{} labels have under {FEW_ROWS} rows each; quantities need a loss such as squared",
+            many.len()
+        )),
+        [(label, count), ..] => (*most >= RARER * **count).then(|| {
+            format!("the label \"{label}\" is in only {count} of the rows, and is a class of its own; check that it is no slip")
+        }),
     }
 }
 

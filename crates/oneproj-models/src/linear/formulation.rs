@@ -183,6 +183,11 @@ impl<M: From<LinearModel>> Formulation<M> for LinearFormulation<'_> {
         Ok(())
     }
 
+    /// A ridge does that itself. An L1 penalty or a constraint may need such a part.
+    fn centres_classes(&self) -> bool {
+        self.user_rows == 0 && self.options.l1 + self.options.l2 == 0.0
+    }
+
     fn join(&mut self, joining: Joining, _: bool) -> Result<Joining> {
         ensure!(
             !self.options.chooses_l1,

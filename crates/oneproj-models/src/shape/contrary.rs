@@ -48,12 +48,14 @@ pub fn warnings(
         if slope.abs() > SIGNIFICANT * (noise * curvature * spread(axis, &direction[start..], is_bend)).sqrt()
         {
             let (text, left) = (&shape.text, if is_bend { "straight" } else { "flat" });
-            let advice = classes.map_or(String::new(), |Classes { negative, positive, .. }| {
-                format!(
+            let advice = match classes {
+                Some(Classes { negative, positive, between }) if between.is_empty() => format!(
                     ". Shapes speak of the chance of \"{positive}\"; to make \"{negative}\" the event, put it last in \
                      --class-order (class_order in Python)"
-                )
-            });
+                ),
+                Some(_) => ". Shapes speak of the later classes; to turn them round, reverse --class-order (class_order in Python)".into(),
+                None => String::new(),
+            };
             warnings.push(format!(
                 "\"{text}\" binds almost everywhere and leaves the effect {left}: the data run the other way{advice}"
             ));

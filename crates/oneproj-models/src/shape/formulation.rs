@@ -212,7 +212,11 @@ impl<M: From<ShapeModel>> Formulation<M> for ShapeFormulation<'_> {
         );
         let Some(classes) = &self.record.classes else {
             let Joining::Quantiles { levels, .. } = joining else { return Ok(joining) };
-            return Ok(Joining::Quantiles { levels, everywhere: true });
+            return Ok(Joining::Quantiles {
+                levels,
+                everywhere: true,
+                from_above: self.bends() == [false, true],
+            });
         };
         ensure!(
             options.bounds == [None; 2],
@@ -232,11 +236,23 @@ impl<M: From<ShapeModel>> Formulation<M> for ShapeFormulation<'_> {
     }
 
     fn extremes(&self, _: &[[f64; 2]]) -> Extremes {
-        constraints::extremes(&self.basis.layout, self.basis.dim)
+        let mut extremes = constraints::extremes(&self.basis.layout, self.basis.dim);
+        // An order along both tails would make lines parallel. A running maximum keeps all shapes but a concave one,
+        // and a minimum all but a convex one, so those take over beyond the knots if they can.
+        if self.bends() != [true; 2] {
+            extremes.rays.clear();
+        }
+        extremes
     }
 
     fn swap_smoothness(&mut self, other: Option<Smoothness>) -> Option<Smoothness> {
         std::mem::replace(&mut self.smoothness, other)
+    }
+
+    fn resmooth<'o>(&self, objective: Objective<'o>) -> Result<Objective<'o>> {
+        self.smoothness
+            .iter()
+            .try_fold(objective, |objective, own| objective.with_penalty(self.penalty(own)?))
     }
 
     fn conclude(&self, Solved { mut solution, coefficients, posterior, .. }: Solved) -> Result<Fit<M>> {
@@ -376,6 +392,11 @@ impl ShapeFormulation<'_> {
                 (point, strengths)
             });
         Ok(())
+    }
+
+    /// Whether any shape is convex, and whether any is concave.
+    fn bends(&self) -> [bool; 2] {
+        [&self.options.convex, &self.options.concave].map(|columns| !columns.is_empty())
     }
 
     fn has_rules(&self) -> bool {

@@ -127,6 +127,27 @@ impl MapReduce for FindRanges {
     }
 }
 
+/// The rows of each of several classes.
+#[derive(Serialize, Deserialize)]
+pub(super) struct CountClasses(pub Schema);
+
+impl MapReduce for CountClasses {
+    type Answer = Vec<usize>;
+
+    fn add(&self, chunk: &Chunk, sizes: &mut Vec<usize>, _: &mut Context) -> Result<()> {
+        self.merge(
+            sizes,
+            chunk.encoded(Loss::Logistic, &self.0.roles, self.0.classes.as_ref())?.class_sizes(),
+        )
+    }
+
+    fn merge(&self, sizes: &mut Vec<usize>, later: Vec<usize>) -> Result<()> {
+        sizes.resize(sizes.len().max(later.len()), 0);
+        sizes.iter_mut().zip(later).for_each(|(size, later)| *size += later);
+        Ok(())
+    }
+}
+
 /// The log-likelihood of the rows under each of some losses, which differ in their parameter.
 #[derive(Serialize, Deserialize)]
 pub(super) struct SumLikelihoods(pub Design, pub Schema, pub Vec<Loss>, pub Coefficients);

@@ -2,7 +2,7 @@
 //!
 //! A fit reaches its rows only through a [`Stream`], by map-reduce requests whose answers have a bounded
 //! size. Rows that can be read again give the model of a fit in memory. Rows that cannot are kept as a
-//! [`Partial`] fit. Either way there is one projection, at the end.
+//! [`Partial`] fit. Either way, the answer is made feasible when the model is read.
 //!
 //! ```
 //! use oneproj::{Matrix, Settings};

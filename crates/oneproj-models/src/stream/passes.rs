@@ -6,7 +6,7 @@ use std::ops::Range;
 use oneproj::stream::{Passes, Place, Request, Scoring, Sums, joint};
 use oneproj::{Loss, Settings};
 
-use super::design::{AuditRows, FindRanges, SumLikelihoods};
+use super::design::{AuditRows, CountClasses, FindRanges, SumLikelihoods};
 use super::source::{MapReduce, Stream};
 use super::task::Task;
 use crate::error::{Error, Result};
@@ -95,10 +95,12 @@ impl Rows<'_, '_> {
         settings: &Settings,
         watch: &mut Watch,
     ) -> Result<Option<Fit<Model>>> {
-        let (options, scoring, count) = (formulation.options(), self.scoring.clone(), self.schema.rows);
+        let (options, scoring) = (formulation.options(), self.scoring.clone());
         let request = FindRanges(self.design.clone(), self.schema.clone(), options.loss);
         let ranges = if together.needs_ranges() { self.stream.ask(&request)? } else { Some(Vec::new()) };
-        let Some(ranges) = ranges else { return Ok(None) };
+        let request = CountClasses(self.schema.clone());
+        let sizes = if self.schema.classes.is_some() { self.stream.ask(&request)? } else { Some(Vec::new()) };
+        let Some((ranges, sizes)) = ranges.zip(sizes) else { return Ok(None) };
         let rows = RefCell::new(self);
         let mut views: Vec<_> = together.views.iter().map(|view| Shared(&rows, view.event.clone())).collect();
         let objectives = together.views.iter().zip(&mut views).map(|(view, rows)| {
@@ -108,7 +110,7 @@ impl Rows<'_, '_> {
         let labelled = joint::Labelled::Read(&mut Shared(&rows, None));
         let fit = together.fit(
             formulation,
-            together::Rows { count, objectives, labelled, ranges },
+            together::Rows { sizes, objectives, labelled, ranges },
             settings,
             watch,
         )?;

@@ -2,7 +2,7 @@
 
 use oneproj::Context;
 
-use super::design::{AuditRows, FindRanges, SumLikelihoods};
+use super::design::{AuditRows, CountClasses, FindRanges, SumLikelihoods};
 use super::digest::{ChooseSample, FetchRows};
 use super::source::MapReduce;
 use crate::data::Chunk;
@@ -12,7 +12,7 @@ use crate::wire::{Evaluate, EvaluateClasses, InferSchema, decode, encode, garble
 /// Calls `$function` with the request that `$bytes` hold, whichever it is.
 macro_rules! dispatch {
     ($bytes:expr, $function:ident $arguments:tt) => {
-        dispatch!(@among [InferSchema, Evaluate, EvaluateClasses, FindRanges, SumLikelihoods, AuditRows, ChooseSample, FetchRows] $bytes, $function $arguments)
+        dispatch!(@among [InferSchema, Evaluate, EvaluateClasses, CountClasses, FindRanges, SumLikelihoods, AuditRows, ChooseSample, FetchRows] $bytes, $function $arguments)
     };
     (@among [$($kind:ty),+] $bytes:expr, $function:ident $arguments:tt) => {{
         let mut rest: &[u8] = $bytes;

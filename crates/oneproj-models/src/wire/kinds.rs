@@ -335,6 +335,8 @@ pub enum Joining {
         levels: Vec<f64>,
         /// Whether they keep their order at every input, and not only within the ranges of the training columns.
         everywhere: bool,
+        /// Where the scores of those cross, each is raised to the one below it, or with this lowered to the one above.
+        from_above: bool,
     },
     /// Each class has one, and the probabilities are their softmax.
     Classes,

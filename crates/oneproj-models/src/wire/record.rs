@@ -154,11 +154,19 @@ pub(crate) struct Histogram {
 
 /// Sums over some rows. The last two are weighted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(into = "(usize, f64, f64)")]
 pub(crate) struct Totals {
     pub rows: usize,
     pub exposure: f64,
     /// The targets, or the events.
     pub actual: f64,
+}
+
+/// Each level has one, and the names would be most of a model's file.
+impl From<Totals> for (usize, f64, f64) {
+    fn from(Totals { rows, exposure, actual }: Totals) -> Self {
+        (rows, exposure, actual)
+    }
 }
 
 /// The method's own estimates after one step, of an iterate that need not be feasible.

@@ -134,15 +134,17 @@ fn at_greatest(values: &[String], results: &[String]) -> String {
 
 fn of_quantiles(query: &mut String, joining: &Joining, each: &[Additive]) -> Vec<String> {
     let mut values: Vec<String> = (1..=each.len()).map(|number| format!("score{number}")).collect();
-    if let Joining::Quantiles { everywhere: true, .. } = joining {
-        // As in `apply`, rounding must not swap two that touch.
+    let (pairs, from_above) = joining.carries();
+    if !pairs.is_empty() {
         wrap(query, [].into_iter());
-        let mut so_far = Vec::new();
-        for [lower, upper] in joining.neighbours() {
-            so_far.extend(so_far.is_empty().then(|| values[lower].clone()));
-            so_far.insert(0, values[upper].clone());
-            values[upper] = at_greatest(&so_far, &so_far);
-        }
+    }
+    let mut so_far = Vec::new();
+    for [from, to] in pairs {
+        so_far.extend(so_far.is_empty().then(|| values[from].clone()));
+        so_far.insert(0, values[to].clone());
+        let signed: Vec<_> =
+            so_far.iter().map(|name| format!("{}{name}", if from_above { "-" } else { "" })).collect();
+        values[to] = at_greatest(&signed, &so_far);
     }
     values
         .iter()

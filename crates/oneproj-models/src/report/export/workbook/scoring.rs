@@ -209,14 +209,13 @@ impl Working<'_> {
     fn joint_results(&mut self, joint: &Joint<Model>, mut first: usize) -> Vec<(String, String)> {
         let Some(classes) = self.additive.model.classes() else {
             let mut values: Vec<String> = (first..).take(joint.parts().len()).map(cell).collect();
-            if let Joining::Quantiles { everywhere: true, .. } = joint.joining() {
-                // As in `apply`, rounding must not swap two that touch.
-                for [lower, upper] in joint.joining().neighbours() {
-                    values[upper] = format!("{},{}", values[lower], values[upper]);
-                }
+            let (pairs, from_above) = joint.joining().carries();
+            for [from, to] in pairs {
+                values[to] = format!("{},{}", values[from], values[to]);
             }
+            let join = if from_above { "MIN" } else { "MAX" };
             let result = |(name, cells): (String, String)| {
-                (heading("prediction", Some(&name)), format!("MAX({cells})"))
+                (heading("prediction", Some(&name)), format!("{join}({cells})"))
             };
             return joint.names().into_iter().zip(values).map(result).collect();
         };
