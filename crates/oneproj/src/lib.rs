@@ -1,8 +1,7 @@
 //! Convex learning under constraints that are cheap to check and dear to project onto.
 //!
-//! [`solve`] minimises an [`Objective`] over a [`Set`]. Its steps only ask the set what is
-//! violated, and one exact projection at the end makes the answer feasible (Mahdavi, Yang, Jin,
-//! Zhu and Yi, "Stochastic Gradient Descent with Only One Projection", NIPS 2012).
+//! [`solve`] minimises an [`Objective`] over a [`Set`], and its answer is always feasible. Where projections are dear
+//! it avoids them, after Mahdavi, Yang, Jin, Zhu and Yi, "Stochastic Gradient Descent with Only One Projection", NIPS 2012.
 //!
 //! ```
 //! use oneproj::{Linear, Loss, Matrix, Polytope, Settings, Status, solve};

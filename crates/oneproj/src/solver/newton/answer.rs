@@ -19,7 +19,7 @@ pub const ROUNDING: f64 = 1e-12;
 pub const OVERFLOW: &str = "the objective or its derivatives overflow; rescale the data or the offsets";
 const STALLED: &str = "the steps stopped gaining before the tolerance was shown to hold";
 pub const TAIL: &str = "some rows are fitted all but perfectly, as a level with one class or a far-out value \
-    is; a weight that only such rows determine could grow without limit, unless an l2 penalty settles it";
+    is; a weight that only such rows determine could grow without limit, unless a penalty settles it";
 const CANCELS: &str = "the best weights cancel each other in more digits than a double has, so rounding them missed the tolerance";
 
 impl Solver for Newton<'_> {
