@@ -12,9 +12,11 @@ use serde_json::{Value, json};
 /// Values at the edges of their types, and those that lead to other branches of the reader.
 const NOVELTIES: &str = r#"[
     null, true, false, [], {}, "", "<script>", "\u001b[2J", "=1", "linear", "shape", "metric", "pairs", "labels",
+    "classes", "ordered-classes", "quantiles", "number", "boolean", "date", "time", "text",
     0, 1, 2, 3, -1, 40, 1500, 4294967295, 4294967296, 18446744073709551615, 0.5, 5e-324, 1e-300, 3e38, 1e308, -1e308,
     {"numbered": {"first": 1, "count": 2}}, {"numbered": {"first": null, "count": 1}},
     {"negative": "0", "positive": "1"}, {"name": "hinge"}, {"name": "poisson"}, {"name": "squared"},
+    {"name": "logistic"}, {"name": "binomial"}, {"name": "negative-binomial", "theta": 2, "estimated": true},
     {"name": "huber", "delta": 1}, {"name": "quantile", "level": 0.5}, {"name": "tweedie", "power": 1.5}
 ]"#;
 /// Larger tensors would not fit in an input.
@@ -25,12 +27,12 @@ pub fn of_model(bytes: &[u8], seed: u32) -> Option<Vec<u8>> {
     let rng = &mut Rng::with_seed(seed.into());
     let mut tree = unpack(bytes).filter(|_| rng.u8(..16) > 0)?;
     for _ in 0..rng.u8(1..4) {
-        let other = pick(&mut tree["metadata"], rng).clone();
+        let (other, before) = (pick(&mut tree["metadata"], rng).clone(), shapes(&tree["metadata"]));
         let part = if rng.u8(..5) == 0 { "tensors" } else { "metadata" };
         change(pick(&mut tree[part], rng), other, rng);
         // Most changes of a size would otherwise end at the first comparison with a tensor.
         if part == "metadata" && rng.u8(..4) > 0 {
-            for (name, shape) in shapes(&tree["metadata"]) {
+            for (name, shape) in shapes(&tree["metadata"]).into_iter().filter(|it| !before.contains(it)) {
                 let tensors = tree["tensors"].as_object_mut()?;
                 tensors.entry(name).or_insert(json!({})).as_object_mut()?.insert("shape".into(), shape);
             }
@@ -83,9 +85,12 @@ fn shapes(metadata: &Value) -> Vec<(String, Value)> {
     let columns = &metadata["columns"];
     let width =
         items(&columns["named"]).map_or(columns["numbered"]["count"].clone(), |names| json!(names.len()));
+    let count = |list: &Value| list.as_array().map_or(0, Vec::len);
     let size = |axis: &Value| match items(&axis["scale"]["knots"]) {
-        Some(knots) => knots.len() + 1,
-        None => items(&axis["scale"]["levels"]).map_or(0, |levels| levels.len() + 2),
+        Some(knots) => knots.len() + count(&axis["specials"]) + 1,
+        None => {
+            count(&axis["scale"]["levels"]) + count(&axis["scale"]["edges"]) + count(&axis["specials"]) + 2
+        }
     };
     let effects = |(at, term): (usize, Value)| {
         (format!("effects.{at}"), items(&term["axes"]).iter().flatten().map(size).collect())

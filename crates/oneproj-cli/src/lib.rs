@@ -16,12 +16,13 @@ use clap::{Parser, Subcommand};
 use oneproj_models::report::text;
 
 use crate::commands::{apply, demo, linear, metric, project, shape, show, validate};
+pub use crate::failure::Failure;
 pub use crate::memory::on_failed_allocation;
 
 /// Convex learning under hard constraints, with only one projection.
 #[derive(Parser)]
 #[command(name = "oneproj", version, after_help = EXIT_CODES)]
-struct Arguments {
+pub struct Arguments {
     #[command(subcommand)]
     command: Command,
 }
@@ -47,6 +48,22 @@ enum Command {
     Validate(validate::Arguments),
 }
 
+impl Arguments {
+    /// Runs the command, without the guards that [`run`] sets on the whole process.
+    pub fn run(&self) -> Result<ExitCode, Failure> {
+        match &self.command {
+            Command::Demo => demo::run(),
+            Command::Shape(arguments) => shape::run(arguments),
+            Command::Linear(arguments) => linear::run(arguments),
+            Command::Metric(arguments) => metric::run(arguments),
+            Command::Project(set) => project::run(set),
+            Command::Apply(arguments) => apply::run(arguments),
+            Command::Show(arguments) => show::run(arguments),
+            Command::Validate(arguments) => validate::run(arguments),
+        }
+    }
+}
+
 const EXIT_CODES: &str = "Exit codes: 0 success, or a limit was reached; 1 diverged, or no feasible point in \
                           time; 2 bad usage or input; 3 infeasible; 4 unbounded; 130 interrupted.";
 
@@ -58,17 +75,7 @@ pub fn run(words: Vec<OsString>) -> ExitCode {
     #[cfg(unix)]
     let _ = nix::sys::signal::SigSet::from(nix::sys::signal::SIGXFSZ).thread_block();
     memory::guard();
-    let outcome = match Arguments::parse_from(words).command {
-        Command::Demo => demo::run(),
-        Command::Shape(arguments) => shape::run(&arguments),
-        Command::Linear(arguments) => linear::run(&arguments),
-        Command::Metric(arguments) => metric::run(&arguments),
-        Command::Project(set) => project::run(&set),
-        Command::Apply(arguments) => apply::run(&arguments),
-        Command::Show(arguments) => show::run(&arguments),
-        Command::Validate(arguments) => validate::run(&arguments),
-    };
-    outcome.unwrap_or_else(|failure| {
+    Arguments::parse_from(words).run().unwrap_or_else(|failure| {
         output::say(format_args!("error: {failure}"));
         ExitCode::from(failure::BAD_INPUT)
     })

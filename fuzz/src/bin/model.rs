@@ -1,56 +1,53 @@
-//! A model file that opens can be shown, applied and saved again.
+//! A model file that opens can be shown, applied, validated and saved again.
 
 #![no_main]
 
-/// The command line is no library, so its modules are compiled into this target.
-#[allow(dead_code)]
-#[path = "../../../crates/oneproj-cli/src"]
-mod cli {
-    pub mod commands;
-    pub mod failure;
-    pub mod fitting;
-    pub mod input;
-    pub mod output;
-}
-
+use std::ffi::OsString;
 use std::fs;
-use std::path::PathBuf;
-use std::process::ExitCode;
 use std::sync::LazyLock;
 
-use clap::{Args, Command};
-use cli::commands::{apply, show};
-use cli::{failure, fitting, input, output};
+use clap::Parser;
+use oneproj_cli::Arguments;
 use oneproj_fuzz::{Heap, file, mutation, scratch};
-use oneproj_models::report::text;
 use oneproj_models::{Error, Model};
 
 #[global_allocator]
 static HEAP: Heap = Heap::of_megabytes(32);
 
 /// The columns of all the seeds: within, beyond and missing from what those were fitted to.
-const TABLE: &[u8] = b"a,b,x,kind,e\n0,1,-9,van,1\n1,0,2.5,boat,2\n3,-2,NA,,1\n-1,7,99,car,3\n";
+const TABLE: &[u8] = b"a,b,x,kind,e,day,new,y
+0,1,-9,van,1,2024-03-01,true,1
+1,0,2.5,boat,2,1999-01-01,false,0
+3,-2,0.5,,1,2031-07-09,true,2
+-1,7,99,car,3,2024-06-30,false,1
+";
+const GAPS: &[u8] = b"a,b,x,kind,e,day,new\n0,1,NA,,1,,\n";
 const LIBSVM: &[u8] = b"1 1:2.5\n0 2:-1\n";
 
-static SHOW: LazyLock<show::Arguments> = LazyLock::new(|| {
-    let outputs = [("--html", "page"), ("--csv", "csv"), ("--sql", "sql"), ("--xlsx", "xlsx")];
-    let outputs = outputs.into_iter().flat_map(|(flag, name)| [flag.into(), scratch(name)]);
-    arguments([scratch("model")].into_iter().chain(outputs))
-});
-static APPLY: LazyLock<[apply::Arguments; 3]> = LazyLock::new(|| {
-    let (table, libsvm) = (file("table", TABLE), file("libsvm", LIBSVM));
-    [(&table, "out.csv"), (&table, "out.npy"), (&libsvm, "out.npy")]
-        .map(|(data, out)| arguments([scratch("model"), data.clone(), "-o".into(), scratch(out)]))
-});
+/// A word in braces is a scratch file.
+const LINES: [&str; 10] = [
+    "show {model} --html {page} --csv {csv}",
+    "show {model} --sql {sql} --xlsx {xlsx}",
+    "show {model} --points 600,50,20",
+    "validate {model} {table} --html {page}",
+    "apply {model} {table} -o {out.csv} --explain --reasons 2",
+    "apply {model} {table} -o {out.csv} --interval 0.9",
+    "apply {model} {table} -o {out.csv}",
+    "apply {model} {table} -o {out.npy}",
+    "apply {model} {gaps} -o {out.npy}",
+    "apply {model} {libsvm} -o {out.npy}",
+];
 
-fn arguments<A: Args>(words: impl IntoIterator<Item = PathBuf>) -> A {
-    let command = A::augment_args(Command::new("oneproj").no_binary_name(true));
-    A::from_arg_matches(&command.get_matches_from(words)).unwrap()
-}
-
-fn succeeds(outcome: failure::Result<ExitCode>) -> bool {
-    outcome.inspect_err(|failure| assert!(!failure.0.is_empty())).is_ok()
-}
+static COMMANDS: LazyLock<[Arguments; LINES.len()]> = LazyLock::new(|| {
+    for (name, bytes) in [("table", TABLE), ("gaps", GAPS), ("libsvm", LIBSVM)] {
+        file(name, bytes);
+    }
+    let word = |word: &str| match word.strip_prefix('{') {
+        Some(name) => scratch(name.trim_end_matches('}')).into(),
+        None => OsString::from(word),
+    };
+    LINES.map(|line| Arguments::parse_from(["oneproj"].into_iter().chain(line.split(' ')).map(word)))
+});
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(model) = Model::load(&file("model", bytes)).inspect_err(|error| {
@@ -60,16 +57,13 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     };
     Model::from_bytes(&model.to_bytes().unwrap()).unwrap();
 
-    if succeeds(show::run(&SHOW)) {
-        assert!(!fs::read_to_string(scratch("page")).unwrap().contains("<script"));
-    }
-    let array = file("out.npy", b"");
-    for arguments in APPLY.iter() {
-        if succeeds(apply::run(arguments)) {
-            // The header is text of a multiple of eight bytes, none of which read as NaN.
-            let bytes = fs::read(&array).unwrap();
-            assert!(!bytes.as_chunks().0.iter().any(|&number| f64::from_le_bytes(number).is_nan()));
-        }
+    let (page, array) = (file("page", b""), file("out.npy", b""));
+    for command in COMMANDS.iter() {
+        assert!(command.run().err().is_none_or(|failure| !failure.0.is_empty()));
+        assert!(!fs::read_to_string(&page).unwrap().contains("<script"));
+        // The header is text of a multiple of eight bytes, none of which read as NaN.
+        let bytes = fs::read(&array).unwrap();
+        assert!(!bytes.as_chunks().0.iter().any(|&number| f64::from_le_bytes(number).is_nan()));
     }
 });
 

@@ -1,8 +1,8 @@
-//! Any text as a `--require` of a linear model, and as a rule of a shape.
+//! Any text as a `--require` of a linear model, and as a shape, a slope or a `--require` of a shape model.
 
 #![no_main]
 
-use oneproj::Matrix;
+use oneproj::{Loss, Matrix};
 use oneproj_fuzz::Heap;
 use oneproj_models::linear::{Features, LinearOptions, LinearProblem};
 use oneproj_models::shape::{Frame, ShapeOptions, ShapeProblem};
@@ -27,10 +27,13 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let response = Response::new(Targets::Numbers(vec![0.0, 1.0].into()));
 
     let mut shapes = ShapeOptions::default();
+    shapes.loss = Loss::Poisson;
+    shapes.categorical.push(if choice & 8 == 0 { "B" } else { "x3" }.into());
     let rules = match choice % 8 {
         0 => &mut shapes.increasing,
         1 => &mut shapes.convex,
         2 => &mut shapes.slopes,
+        3 | 4 => &mut shapes.require,
         _ => {
             let problem = LinearProblem::new(
                 Features::new(values, columns).unwrap(),

@@ -48,6 +48,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some((&choice, text)) = input.split_first() else { return };
     let (path, mut options) = (file("table.csv", text), ReadOptions::default());
     options.decimal = [None, None, Some('.'), Some(',')][usize::from(choice % 4)];
+    options.has_month_first = (choice & 16 != 0).then_some(choice % 2 == 0);
     match choice / 4 % 4 {
         0 => {
             let Some(read) = accepted(&path, read_matrix(&path, &options)) else { return };
