@@ -20,7 +20,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
 # The lines of a block that `crates/oneproj-cli/tests/cli/manual` runs.
-ELSEWHERE = re.compile(r"(oneproj|cat|echo|gzip|head|printf|cargo run --bin oneproj) |\w+=\S+$")
+ELSEWHERE = re.compile(r"(oneproj|cat|echo|gzip|head|printf) |\w+=\S+$")
 INLINE = re.compile(
     r"`((?:[A-Z_]+=\S+ )*(?:(?:cargo|pip|python3?) |(?:benchmarks|fuzz|\.ci)/run|scripts/)[^`]*)`"
 )
@@ -40,6 +40,7 @@ def commands():
 
 KINDS = {
     "benchmark": "benchmarks/run ",
+    "demo": "cargo run --profile demo ",
     "example": "cargo run --example ",
     "cargo": "cargo install ",
     "pip": "pip install ",
@@ -90,6 +91,11 @@ def test_an_example_runs(command, tmp_path):
 @each("tests")
 def test_a_choice_of_tests_runs(command):
     assert " 1 passed" in run(f"{command} apex")
+
+
+@each("demo")
+def test_the_first_command_installs_what_it_needs_and_fits(command):
+    assert "converged" in run(command)
 
 
 @each("cargo")

@@ -25,7 +25,7 @@ fn calls_oneproj(line: &str) -> bool {
 /// The lines of a page that are to be run.
 fn commands(page: &str) -> Vec<String> {
     let (page, mut commands) =
-        (page.replace("\\\n", " ").replace("cargo run --bin oneproj --", "oneproj"), Vec::new());
+        (page.replace("\\\n", " ").replace("cargo run --profile demo --", "oneproj"), Vec::new());
     for block in page.split("```").skip(1).step_by(2) {
         let (language, body) = block.split_once('\n').unwrap();
         let is_run = |line: &&str| {
