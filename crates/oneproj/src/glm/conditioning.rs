@@ -15,11 +15,11 @@ use crate::linalg::vector::{max_abs, vectorised};
 use crate::linalg::{Basis, Elimination, Matrix, Null, Row, SparseRows, Threads, blocks};
 
 /// The most columns that are examined. Near dependence takes many digits, so they are the largest of the dense ones.
-const MOST_COLUMNS: usize = 128;
+pub const MOST_COLUMNS: usize = 128;
 /// The rows of a sample, for each of those columns.
 const ROWS_PER_COLUMN: usize = 4;
 /// A column depends on others if they explain all but this share of its square.
-const DEPENDENT: f64 = 1e-7;
+pub const DEPENDENT: f64 = 1e-7;
 /// A remainder below this share of the terms that cancelled is the rounding of the data, and no feature: weights
 /// that used it would cancel in so many digits that predictions were noise. The second is what a double cannot hold.
 const ROUNDING: [f64; 2] = [3e-13, 1e-15];

@@ -17,6 +17,7 @@ pub(crate) mod link;
 mod memory;
 pub(crate) mod moments;
 mod objective;
+mod shares;
 mod source;
 pub(crate) mod stream;
 mod targets;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use faer::Mat;
 
-use super::conditioning::orthogonalise;
+use super::conditioning::{DEPENDENT, orthogonalise};
 use super::family::Form;
 use super::source::Source;
 use crate::context::{Context, Stopped};
@@ -237,6 +237,10 @@ impl<S: Source> SecondOrder for Glm<S> {
         Ok(hessian)
     }
 
+    fn damp(&mut self, share: f64) -> bool {
+        self.source.damp(share)
+    }
+
     fn has_terms(&self) -> bool {
         self.partition.is_some() && self.basis.is_none()
     }
@@ -322,7 +326,8 @@ impl<S: Source> SecondOrder for Glm<S> {
     ) -> Result<Option<Basis>, Stopped> {
         let (diagonal, (cols, dim)) = (self.penalty_diagonal(), self.source.shape());
         if !self.source.screen(&diagonal, context).is_suspect(&diagonal, constraints) {
-            return Ok(None);
+            let is_exposed = diagonal.iter().sum::<f64>() < DEPENDENT;
+            return Ok(is_exposed.then(|| self.source.shares(constraints)).flatten());
         }
         let screening = self.source.screen(&diagonal, context).clone();
         let mut gram = |basis: &Basis| self.source.gram(basis, &screening.columns, context);

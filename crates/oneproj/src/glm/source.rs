@@ -44,6 +44,10 @@ pub trait Source {
         context: &mut Context,
     ) -> Result<Hessian, Stopped>;
 
+    fn damp(&mut self, _share: f64) -> bool {
+        false
+    }
+
     fn correct(
         &mut self,
         step: &[f64],
@@ -66,6 +70,11 @@ pub trait Source {
     /// The ordinary size of each column's entries, or zero if it is not known.
     fn magnitudes(&mut self, diagonal: &[f64], context: &Context) -> Vec<f64> {
         self.screen(diagonal, context).magnitudes.clone()
+    }
+
+    /// A basis without the intercept's near dependence on [shares](super::shares), if there are such.
+    fn shares(&self, _constraints: &Matrix) -> Option<Basis> {
+        None
     }
 
     /// The mean products of these `columns` of the rows in `basis`.

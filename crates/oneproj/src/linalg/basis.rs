@@ -141,31 +141,45 @@ impl Basis {
         centre: Option<&[f64]>,
         of_null: impl Fn(&Null, Row) -> Option<f64>,
     ) -> Matrix<'static> {
-        let (changed, involved) = (self.changed(), self.involved());
+        let changed = self.changed();
+        // A sparse row looks up its few entries among many terms, rather than walk them all.
+        let lookup = match &self.eliminations[..] {
+            [Elimination { column, terms }] if rows.is_sparse() => {
+                let mut factors = vec![0.0; dim];
+                terms.iter().for_each(|&(other, factor)| factors[other] += factor);
+                Some((*column, factors))
+            }
+            _ => None,
+        };
         let (mut work, mut entries) = (vec![Extended::default(); dim], Vec::new());
         let (mut dense, mut sparse) = (Vec::new(), SparseRows::default());
         for row in range.map(|row| rows.row(row)) {
-            involved.iter().for_each(|&col| work[col] = Extended::default());
+            changed.iter().copied().chain(entries.drain(..)).for_each(|col| work[col] = Extended::default());
             for (col, value) in row.entries().chain(centre.map(|centre| (centre.len(), 1.0))) {
                 work[col] = Extended::from(value)
                     - centre.and_then(|centre| centre.get(col)).map_or(0.0, |&at| at).into();
                 entries.push(col);
             }
-            vectorised(
-                #[inline(always)]
-                || self.eliminate(&mut work),
-            );
+            match &lookup {
+                Some((column, factors)) => {
+                    work[*column] =
+                        entries.iter().fold(work[*column], |sum, &col| sum - work[col] * factors[col])
+                }
+                None => vectorised(
+                    #[inline(always)]
+                    || self.eliminate(&mut work),
+                ),
+            }
             self.nulls.iter().for_each(|null| {
                 of_null(null, row).into_iter().for_each(|value| work[null.column] = value.into())
             });
             if rows.is_sparse() {
-                let columns = sorted(entries.drain(..).chain(changed.iter().copied()));
+                let columns = sorted(entries.iter().chain(&changed).copied());
                 sparse.push_row(
                     columns.into_iter().map(|col| (col, work[col].into())).filter(|entry| entry.1 != 0.0),
                 );
             } else {
                 dense.extend(work.iter().map(|&value| f64::from(value)));
-                entries.clear();
             }
         }
         if rows.is_sparse() { sparse.finish(dim) } else { Matrix::dense_unchecked(dim, dense) }

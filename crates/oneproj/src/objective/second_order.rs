@@ -29,6 +29,13 @@ pub trait SecondOrder {
         context: &mut Context,
     ) -> Result<Hessian, Stopped>;
 
+    /// Gives each term of the next Hessian at least this `share` of the curvature at which its own step would use up
+    /// its value. That holds back terms far out on a straight tail, which have a slope but no curvature.
+    /// False if it cannot.
+    fn damp(&mut self, _share: f64) -> bool {
+        false
+    }
+
     /// Whether it is an additive model, whose Hessian can be [split](Self::split).
     fn has_terms(&self) -> bool {
         false

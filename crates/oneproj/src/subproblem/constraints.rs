@@ -3,7 +3,10 @@
 use std::ops::Range;
 
 use crate::linalg::vector::{max_abs, norm};
-use crate::linalg::{Matrix, Preconditioner, SparseRows};
+use crate::linalg::{Matrix, Preconditioner, SHORT_ROW, SparseRows};
+
+/// The most sweeps that tighten a box. Two suffice for a chain whose rows are in order.
+const MOST_TIGHTENINGS: usize = 20;
 
 /// `lower <= rows * x <= upper`.
 ///
@@ -170,6 +173,35 @@ impl<'a> Constraints<'a> {
     /// Whether every row holds at `point`, without any tolerance.
     pub fn admit(&self, point: &[f64]) -> bool {
         (0..self.len()).all(|row| self.excess(row, point) == 0.0) && self.impossible_row().is_none()
+    }
+
+    /// Shrinks a box about `point` to the part that the short rows leave of it. `room` is how far it goes down and up.
+    pub fn tighten(&self, point: &[f64], room: &mut [[f64; 2]]) {
+        let mut short: Vec<usize> =
+            (0..self.len()).filter(|&row| self.rows.row(row).nonzeros().nth(SHORT_ROW).is_none()).collect();
+        for _ in 0..MOST_TIGHTENINGS {
+            let mut has_halved = false;
+            for &at in &short {
+                let row = self.rows.row(at);
+                for (side, limit) in [(-1.0, self.lower[at]), (1.0, self.upper[at])] {
+                    let slack =
+                        (side * (limit - row.dot(point))).max(0.0) + f64::EPSILON * self.terms(at, point);
+                    for (col, value) in row.nonzeros() {
+                        let others = row.nonzeros().filter(|entry| entry.0 != col);
+                        let freed = others
+                            .map(|(col, value)| value.abs() * room[col][usize::from(side * value < 0.0)]);
+                        let most = (slack + freed.sum::<f64>()) / value.abs();
+                        let own = &mut room[col][usize::from(side * value > 0.0)];
+                        has_halved |= most < 0.5 * *own;
+                        *own = own.min(most);
+                    }
+                }
+            }
+            if !has_halved {
+                break;
+            }
+            short.reverse();
+        }
     }
 
     /// The directions in which the polytope runs on for ever.

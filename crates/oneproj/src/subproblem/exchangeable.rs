@@ -15,8 +15,8 @@ const LEAST_SHARE: f64 = 0.15;
 
 /// Groups of coordinates that share a unit, because chains of such rows link them.
 pub struct Exchangeable {
-    /// Each coordinate's group, as one member of it. `None` if fewer than two rows pass through it.
-    groups: Vec<Option<usize>>,
+    /// Each coordinate's group, as one member of it, and the number of rows that pass through it.
+    groups: Vec<(usize, u32)>,
 }
 
 impl Exchangeable {
@@ -38,19 +38,19 @@ impl Exchangeable {
                 }
             }
         }
-        Self { groups: (0..cols).map(|col| (degrees[col] > 1).then(|| root(&mut parents, col))).collect() }
+        Self { groups: (0..cols).map(|col| (root(&mut parents, col), degrees[col])).collect() }
     }
 
-    /// Raises each entry to a share of its group's mean.
+    /// Raises each entry to a share of its group's mean. One that a single row passes through does no harm, unless it is zero.
     pub fn even_out(&self, diagonal: &mut [f64]) {
         let mut totals = vec![(0.0, 0.0); self.groups.len()];
-        let members = || self.groups.iter().enumerate().filter_map(|(col, group)| Some((col, (*group)?)));
-        members().for_each(|(col, group)| {
-            totals[group] = (totals[group].0 + diagonal[col], totals[group].1 + 1.0)
-        });
-
-        members().for_each(|(col, group)| {
-            diagonal[col] = diagonal[col].max(LEAST_SHARE * totals[group].0 / totals[group].1)
-        });
+        for (entry, &(group, _)) in diagonal.iter().zip(&self.groups).filter(|member| member.1.1 > 1) {
+            totals[group] = (totals[group].0 + entry, totals[group].1 + 1.0);
+        }
+        for (entry, &(group, degree)) in diagonal.iter_mut().zip(&self.groups) {
+            if degree > 1 || *entry == 0.0 {
+                *entry = entry.max(LEAST_SHARE * totals[group].0 / f64::max(totals[group].1, 1.0));
+            }
+        }
     }
 }

@@ -7,10 +7,6 @@ use oneproj::{Context, Loss};
 use crate::planted::{Constraint, Family, Planted, Recipe};
 use crate::{assert_all, seeded_losses, seeds};
 
-/// About one wide chain in ten ends `step_limit` under a loss whose curvature fades.
-const STALLS: [(u64, Loss); 3] =
-    [(5, Loss::Logistic), (4, Loss::Gamma), (9, Loss::NegativeBinomial { theta: 2.5, estimated: false })];
-
 /// A hundred sparse rows under a chain of a thousand weights.
 pub fn wide(loss: Loss, has_intercept: bool, seed: u64) -> Planted {
     let recipe =
@@ -27,19 +23,22 @@ fn a_wide_hinge_fit_reaches_its_optimum() {
 fn wide_rows_under_a_chain_reach_the_optimum_of_every_loss() {
     assert_all(
         seeded_losses(1)
-            .filter(|case| !STALLS.contains(case))
             .map(|(seed, loss)| (format!("seed {seed}, {loss:?}"), wide(loss, true, seed).check())),
     );
 }
 
+/// Its ordinary size is 1e16, which must neither defeat the proof nor be lent to the empty ends of the chain.
 #[test]
-#[ignore = "a known fault: the steps stall short of the optimum"]
-fn wide_chains_that_stall() {
-    assert_all(
-        STALLS
-            .into_iter()
-            .map(|(seed, loss)| (format!("seed {seed}, {loss:?}"), wide(loss, true, seed).check())),
-    );
+fn a_column_of_rounding_dust_does_no_harm() {
+    for (seed, loss) in [(5, Loss::Logistic), (4, Loss::Gamma)] {
+        let (_, weights, _) = wide(loss, true, seed).check().unwrap();
+        assert!(weights.iter().all(|weight| weight.abs() < 1e6), "{loss:?}");
+    }
+}
+
+#[test]
+fn rows_that_are_thrown_far_out_on_a_straight_tail_come_back() {
+    wide(Loss::NegativeBinomial { theta: 2.5, estimated: false }, true, 3).check().unwrap();
 }
 
 /// A convex curve through one row a point, whose sizes span four decades. The optimum is a V.

@@ -4,6 +4,7 @@ mod chains;
 mod columns;
 mod endings;
 mod exactness;
+mod lattices;
 mod limits;
 mod optima;
 mod planted;

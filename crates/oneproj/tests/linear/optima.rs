@@ -53,14 +53,7 @@ fn judge(
 
 /// Checks `count` problems for each loss.
 fn check_many(count: u64, adapt: impl Fn(Recipe, &mut Settings, &mut Context) -> Recipe) {
-    check_cases(seeded_losses(count), adapt);
-}
-
-fn check_cases(
-    cases: impl Iterator<Item = (u64, Loss)>,
-    adapt: impl Fn(Recipe, &mut Settings, &mut Context) -> Recipe,
-) {
-    let failures: Vec<String> = cases
+    let failures: Vec<String> = seeded_losses(count)
         .filter_map(|(seed, loss)| {
             let (mut random, mut settings) = (Context::new(seed, 1).unwrap(), Settings::default());
             settings.threads = 1;
@@ -106,21 +99,10 @@ fn wide_and_sparse(recipe: Recipe, _: &mut Settings, random: &mut Context) -> Re
     }
 }
 
-/// It starts far out on the loss's straight tails, where no curvature holds the diagonal steps back.
-const DIVERGES: (u64, Loss) = (33, Loss::NegativeBinomial { theta: 2.5, estimated: false });
-
+/// Seed 33 starts far out on the straight tails of the negative binomial loss, where no curvature holds a step back.
 #[test]
 fn wide_sparse_problems() {
-    check_cases(seeded_losses(4).filter(|&case| case != DIVERGES), wide_and_sparse);
-}
-
-#[test]
-#[ignore = "a known fault: the steps diverge"]
-fn a_wide_sparse_problem_that_diverges() {
-    check_cases([DIVERGES].into_iter(), |recipe, settings, random| {
-        settings.max_time = Some(20.0);
-        wide_and_sparse(recipe, settings, random)
-    });
+    check_many(4, wide_and_sparse);
 }
 
 /// Here the projection asks an interior point which rows will be tight.

@@ -33,8 +33,8 @@ impl Family for Binomial {
     }
 
     #[inline]
-    fn conjugate(self, score: f64, target: f64, _: f64, change: f64) -> Dual {
-        Dual::self_concordant(self.at(score, target, 0.0).curvature, 1.0, change)
+    fn conjugate(self, score: f64, _: f64, _: f64, change: f64) -> Dual {
+        conjugate(score, 1.0, change)
     }
 
     fn escape(self, target: f64) -> f64 {
@@ -64,6 +64,23 @@ pub fn cross_entropy(log_odds: f64, events: f64, others: f64) -> Derivatives {
         slope,
         curvature: (events + others) * rarer * likelier,
         ..Default::default()
+    }
+}
+
+/// The conjugate of [`cross_entropy`] for so many `trials`. A change of the slope moves `p`, which may go anywhere from
+/// 0 to 1, and the gap is a relative entropy, which is below the chi-square distance.
+#[inline]
+pub fn conjugate(log_odds: f64, trials: f64, change: f64) -> Dual {
+    let odds = exp(-log_odds.abs());
+    let likelier = 1.0 / (1.0 + odds);
+    let rarer = odds * likelier;
+    let (down, up) = if log_odds < 0.0 { (rarer, likelier) } else { (likelier, rarer) };
+    let curvature = trials * rarer * likelier;
+    if curvature > 0.0 {
+        let change = change.min(trials * up).max(-trials * down);
+        Dual { change, gap: change * (change / curvature) }
+    } else {
+        Dual::default()
     }
 }
 

@@ -1,5 +1,6 @@
 //! `ln(1 + exp(-y z))`, through `exp(-|z|)` so that nothing overflows or cancels.
 
+use super::binomial;
 use super::contract::{Derivatives, Dual, Family, Form, Parameter};
 use crate::glm::link::Link;
 use crate::linalg::elementary::{exp, ln_1p};
@@ -41,8 +42,8 @@ impl Family for Logistic {
     }
 
     #[inline]
-    fn conjugate(self, score: f64, target: f64, _: f64, change: f64) -> Dual {
-        Dual::self_concordant(self.at(score, target, 0.0).curvature, 1.0, change)
+    fn conjugate(self, score: f64, _: f64, _: f64, change: f64) -> Dual {
+        binomial::conjugate(score, 1.0, change)
     }
 
     fn escape(self, target: f64) -> f64 {

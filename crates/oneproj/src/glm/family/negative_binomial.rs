@@ -6,7 +6,7 @@
 
 use libm::lgamma;
 
-use super::binomial::{cross_entropy, entropy};
+use super::binomial::{conjugate, cross_entropy, entropy};
 use super::contract::{Derivatives, Dual, Family, Form, Parameter};
 use crate::glm::link::Link;
 use crate::linalg::elementary::{exp, ln};
@@ -47,7 +47,7 @@ impl Family for NegativeBinomial {
 
     #[inline]
     fn conjugate(self, score: f64, target: f64, _: f64, change: f64) -> Dual {
-        Dual::self_concordant(self.at(score, target, 0.0).curvature, 1.0, change)
+        conjugate(score - ln(self.theta), target + self.theta, change)
     }
 
     #[inline(always)]

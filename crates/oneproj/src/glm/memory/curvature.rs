@@ -25,7 +25,7 @@ impl Memory<'_> {
     /// Makes the terms those of all rows or of a sample, at the point last evaluated.
     pub fn weigh_terms(&mut self, count: Option<usize>, context: &mut Context) {
         self.terms = Vec::new();
-        let mut terms = self.weighted_rows(count, context);
+        let (mut terms, damping) = (self.weighted_rows(count, context), std::mem::take(&mut self.damping));
         if let Some(kinked) = self.loss.kink().filter(|_| !self.inquiry.is_final) {
             self.predictions.resize(self.rows(), Prediction::default());
             for (row, weight) in &mut terms {
@@ -45,6 +45,14 @@ impl Memory<'_> {
                     (scores[at], targets[at]) = (self.scores[row], self.targets[row]);
                 }
                 self.loss.at_block(&scores[..terms.len()], &targets, self.width, &mut block);
+                if damping > 0.0 {
+                    for ((curvature, slope), value) in
+                        block.curvature.iter_mut().zip(block.slope).zip(block.value)
+                    {
+                        // That is `slope^2 / value`, but never so much that the score moves by less than one.
+                        *curvature = curvature.max(damping * slope.abs() * (slope / value).abs().min(1.0));
+                    }
+                }
                 if self.inquiry.is_final {
                     self.loss.expect(&scores[..terms.len()], &mut block.curvature);
                 }

@@ -17,6 +17,7 @@ use self::sample::Sampler;
 use super::conditioning::{self, Screening};
 use super::family::{BLOCK, Form, Loss, Prediction};
 use super::moments::{Inquiry, Moments};
+use super::shares;
 use super::source::{Columnar, Source};
 use super::targets::{Bulk, Targets};
 use crate::context::{Context, Stopped};
@@ -56,6 +57,8 @@ pub struct Memory<'a> {
     width: f64,
     terms: Vec<Term>,
     predictions: Vec<Prediction>,
+    /// That of the next Hessian alone.
+    damping: f64,
     cache: Cache,
     rows_read: usize,
 }
@@ -102,6 +105,7 @@ impl<'a> Memory<'a> {
             width: 0.0,
             terms: Vec::new(),
             predictions: Vec::new(),
+            damping: 0.0,
             cache: Cache::default(),
             rows_read: 0,
         };
@@ -323,6 +327,12 @@ impl Source for Memory<'_> {
         Ok(hessian)
     }
 
+    fn damp(&mut self, share: f64) -> bool {
+        let is_smooth = self.loss.form() == Form::Smooth;
+        self.damping = if is_smooth { share } else { 0.0 };
+        is_smooth
+    }
+
     fn correct(
         &mut self,
         step: &[f64],
@@ -367,6 +377,10 @@ impl Source for Memory<'_> {
             self.cache.magnitudes = magnitudes;
         }
         self.cache.magnitudes.clone()
+    }
+
+    fn shares(&self, constraints: &Matrix) -> Option<Basis> {
+        shares::basis(self.features(), self.weighted(), self.centre()?, constraints)
     }
 
     fn gram(&mut self, basis: &Basis, columns: &[usize], context: &mut Context) -> Result<Mat<f64>, Stopped> {

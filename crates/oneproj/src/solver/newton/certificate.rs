@@ -21,6 +21,7 @@ use crate::context::{Context, Stopped};
 use crate::linalg::vector::{add_scaled, difference, dot, max_abs};
 use crate::linalg::{ConjugateGradients, Coupling};
 use crate::objective::{Correction, SecondOrder};
+use crate::subproblem::Constraints;
 use crate::subproblem::coordinate::Term;
 
 /// The distance within which an optimum is ruled out, in multiples of a coordinate's ordinary size. Its root multiplies the
@@ -29,6 +30,8 @@ const REACH: f64 = 1e4;
 /// The iterations for a correction within which the gap must halve: under a diagonal, and under the blocks of an additive
 /// model, which have no cheap alternative.
 const PATIENCE: [usize; 2] = [20, 200];
+/// The claims that fail before the constraints are asked how far a coordinate can go while the others stay within reach.
+const PLAIN_TRIES: u32 = 2;
 
 /// A lower bound, as the gap of one point: far-out targets can make values too large to subtract.
 #[derive(Clone, Copy, Debug)]
@@ -66,6 +69,10 @@ pub struct Certifier {
     pub is_local: bool,
     /// Found when first needed.
     sizes: Vec<f64>,
+    /// The claims so far.
+    tries: u32,
+    /// During a claim, how far each coordinate can go down and up, if the constraints have shortened its reach.
+    room: Vec<[f64; 2]>,
 }
 
 /// What a certificate starts from.
@@ -81,11 +88,13 @@ pub struct Claim<'a> {
     pub is_exact: bool,
     /// The diagonal of the run's first Hessian.
     pub units: &'a [f64],
+    /// Those that may shorten the reach, if a step costs much more than sweeps over them do.
+    pub constraints: Option<&'a Constraints<'a>>,
 }
 
 impl Certifier {
     pub fn new(moduli: Vec<f64>, l1: Vec<f64>) -> Self {
-        Self { moduli, l1, is_local: false, sizes: Vec::new() }
+        Self { moduli, l1, is_local: false, sizes: Vec::new(), tries: 0, room: Vec::new() }
     }
 
     /// The ordinary size of each coordinate: as the objective knows it, or else by its curvature in `units`, or else the largest.
@@ -110,14 +119,17 @@ impl Certifier {
         &self.sizes
     }
 
+    /// How far from its value `x` the bound holds along coordinate `at`.
+    fn reach(&self, at: usize, x: f64) -> f64 {
+        let reach = if self.is_local { 1.0 } else { REACH };
+        self.sizes.get(at).map_or(f64::INFINITY, |size| reach * size + reach.sqrt() * x.abs())
+    }
+
     /// What a residual `left` along coordinate `at` costs, if its value is `x`: what the ridge absorbs, or else what is charged.
     fn parts(&self, at: usize, left: f64, x: f64) -> [f64; 2] {
-        let reach = if self.is_local { 1.0 } else { REACH };
         let by_ridge = left * left / (2.0 * self.moduli[at]);
-        let by_reach = self
-            .sizes
-            .get(at)
-            .map_or(f64::INFINITY, |size| left.abs() * (reach * size + reach.sqrt() * x.abs()));
+        let by_reach = left.abs()
+            * self.room.get(at).map_or_else(|| self.reach(at, x), |room| room[usize::from(left < 0.0)]);
         match by_ridge < by_reach {
             _ if left == 0.0 => [0.0; 2],
             true => [by_ridge, 0.0],
@@ -160,7 +172,7 @@ impl Certifier {
         if total(together) < total(apart) { total(together) } else { total(apart) }
     }
 
-    fn with_residual(&self, gap: f64, residual: &[f64], iterate: &Iterate) -> f64 {
+    pub fn with_residual(&self, gap: f64, residual: &[f64], iterate: &Iterate) -> f64 {
         self.price(gap, &mut residual.iter().copied().enumerate(), iterate, &[])
     }
 
@@ -191,7 +203,26 @@ impl Certifier {
         claim: Claim,
         context: &mut Context,
     ) -> Result<Option<Bound>, Stopped> {
-        let Claim { iterate, mut residual, slack, target, is_exact, units } = claim;
+        // A column that is all but zero has so vast a reach that even the rounding of its multipliers costs too much.
+        self.tries += 1;
+        if let Some(constraints) = claim.constraints.filter(|_| self.tries > PLAIN_TRIES) {
+            let point = &claim.iterate.point;
+            self.room = point.iter().enumerate().map(|(at, &x)| [self.reach(at, x); 2]).collect();
+            constraints.tighten(point, &mut self.room);
+        }
+        let bound = self.correct(objective, model, claim, context);
+        self.room.clear();
+        bound
+    }
+
+    fn correct(
+        &mut self,
+        objective: &mut dyn SecondOrder,
+        model: &mut Model,
+        claim: Claim,
+        context: &mut Context,
+    ) -> Result<Option<Bound>, Stopped> {
+        let Claim { iterate, mut residual, slack, target, is_exact, units, .. } = claim;
         let base = slack + iterate.evaluation.slack;
         if self.moduli.iter().all(|&modulus| modulus > 0.0)
             && let Some(bound) = self

@@ -9,6 +9,7 @@
 //! Bounds, L1 terms and kinks under a ridge have [solvers of their own](special), which get the first turn.
 
 mod answer;
+mod barrier;
 mod certificate;
 mod coordinate;
 mod diagonal;

@@ -39,6 +39,8 @@ pub struct Plan {
     size: Size,
     /// The work of the diagonal steps so far.
     spent: f64,
+    /// That work when a certificate last tried a barrier.
+    spent_at_barrier: f64,
     /// The cost of one projection by a sparse factor, once it has been asked for.
     sparse_projection: Option<f64>,
     /// What suits any polytope, while a tier that suits this one better has its turn.
@@ -60,6 +62,7 @@ impl Plan {
             dim,
             size: size.unwrap_or_default(),
             spent: 0.0,
+            spent_at_barrier: 0.0,
             sparse_projection,
             general: None,
             is_pilot: false,
@@ -245,6 +248,18 @@ impl Plan {
             self.tier = Tier::Dense;
         }
         pays
+    }
+
+    /// The work that a certificate may spend on a [barrier](super::barrier), if it `is_urgent` or the diagonal steps have
+    /// cost as much since the last. A sketch is too rough a Hessian for it, and that of kinks too ill-conditioned.
+    pub fn budget_for_barrier(&mut self, is_urgent: bool) -> Option<f64> {
+        let budget = PATIENCE * self.spent;
+        let is_due = is_urgent || self.spent - self.spent_at_barrier >= budget;
+        let suits = self.profile.hessians == Hessians::Any && !self.profile.is_kinked;
+        (is_due && suits && self.tier == Tier::Diagonal).then(|| {
+            self.spent_at_barrier = self.spent;
+            budget
+        })
     }
 
     /// Whether the diagonal steps have cost enough for [`escalate`](Self::escalate) to have something to do.

@@ -2,12 +2,15 @@
 
 use super::plan::{Plan, Tier};
 use crate::linalg::RIDGE;
+use crate::objective::SecondOrder;
 
 /// The range of the share of the residual at which a round of diagonal steps ends (the forcing term).
 /// Long rounds save passes, and short ones waste no steps on the model's own error.
 const FORCING: [f64; 2] = [0.05, 0.3];
 /// The damping after a first failed step. It falls tenfold with each whole step, to nothing from a millionth of this.
 const FIRST_DAMPING: f64 = 1e-4;
+/// The share of it that is left to the diagonal where the rows are damped themselves. More makes the steps zigzag.
+const BESIDE_ROWS: f64 = 1e-2;
 
 pub struct Refresh {
     /// Whether the Hessian must be formed anew before the next step.
@@ -25,9 +28,10 @@ impl Refresh {
         Self { is_stale: true, forcing: FORCING[1], damping: 0.0, is_crawling: false, poor_steps: 0 }
     }
 
-    /// The share of its diagonal that is added to the Hessian.
-    pub fn ridge(&self, tier: Tier) -> f64 {
-        self.damping + if self.is_crawling && tier == Tier::Dense { RIDGE / 100.0 } else { RIDGE }
+    /// Damps the rows of the next Hessian, fully after a failed step. Returns the share of its diagonal to add to it.
+    pub fn damp(&self, objective: &mut dyn SecondOrder, tier: Tier) -> f64 {
+        let share = if objective.damp((self.damping / FIRST_DAMPING).min(1.0)) { BESIDE_ROWS } else { 1.0 };
+        share * self.damping + if self.is_crawling && tier == Tier::Dense { RIDGE / 100.0 } else { RIDGE }
     }
 
     /// Judges a step of which the line search took this `share`. Through the model's fault it left `error` of the
@@ -42,12 +46,7 @@ impl Refresh {
         }
         // A Hessian that changes by orders of magnitude along a step points the step the wrong way.
         let damping = match self.damping {
-            _ if matches!(plan.tier, Tier::Diagonal | Tier::Blocks)
-                || profile.is_kinked
-                || plan.is_exact() =>
-            {
-                0.0
-            }
+            _ if plan.tier == Tier::Blocks || profile.is_kinked || plan.is_exact() => 0.0,
             damping if share < 0.05 => (10.0 * damping).clamp(FIRST_DAMPING, 1.0),
             damping if share < 1.0 => damping,
             damping if damping > 1e-6 * FIRST_DAMPING => 0.1 * damping,

@@ -303,6 +303,11 @@ impl<'a> Newton<'a> {
                 target,
                 is_exact: self.plan.is_exact(),
                 units: &self.units,
+                constraints: self
+                    .region
+                    .projector()
+                    .filter(|_| self.plan.tier != Tier::Diagonal)
+                    .map(|it| &it.constraints),
             };
             let found = timed(&mut run.phases.gradient, || {
                 self.certifier.certify(self.objective, &mut self.model, claim, &mut run.context)
@@ -322,6 +327,7 @@ impl<'a> Newton<'a> {
         let Self { objective, region, plan, model, iterate, units, accelerated, working, .. } = self;
         let (context, dim, is_first) = (&mut run.context, iterate.point.len(), units.is_empty());
         timed(&mut run.phases.preconditioner, || {
+            let ridge = self.refresh.damp(*objective, plan.tier);
             // The old Hessian may be as large as the data.
             (model.hessian, model.blocks) = (Model::identity(dim).hessian, None);
             working.iter_mut().for_each(WorkingSet::clear);
@@ -383,15 +389,9 @@ impl<'a> Newton<'a> {
 
                 floors.iter_mut().zip(even).for_each(|(floor, even)| *floor = floor.max(LIGHTEST * even));
             }
-            let Some(new) = Model::new(
-                hessian,
-                plan.tier,
-                self.refresh.ridge(plan.tier),
-                is_last_free,
-                units,
-                floors.into_iter(),
-                context,
-            ) else {
+            let Some(new) =
+                Model::new(hessian, plan.tier, ridge, is_last_free, units, floors.into_iter(), context)
+            else {
                 return context.check().map(|()| false);
             };
             (*model, self.refresh.is_stale) = (new, false);
@@ -414,7 +414,7 @@ impl<'a> Newton<'a> {
                 Tier::Coordinate => working.iter_mut().for_each(|working| {
                     let hessian = std::mem::replace(&mut model.hessian, Model::identity(dim).hessian);
                     let diagonal = model.preconditioner.scales.iter().map(|scale| scale * scale).collect();
-                    working.renew(hessian, diagonal, self.refresh.ridge(plan.tier));
+                    working.renew(hessian, diagonal, ridge);
                 }),
             }
             Ok(true)

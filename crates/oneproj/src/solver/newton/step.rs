@@ -28,7 +28,8 @@ const PENALTY: f64 = 10.0;
 const NARROWING: f64 = 0.1;
 /// The steps that may pass without the gap halving. A quarter of them are allowed before more precision is tried.
 const MOST_IDLE: u32 = 60;
-/// The certificates on a face that may fail before evidence takes the place of a proof.
+/// The certificates that may fail before evidence takes the place of a proof, after diagonal steps and on a face.
+const FAILURES_OF_SWEEPS: u32 = 2;
 const FAILURES_OF_A_FACE: u32 = 6;
 /// Diagonal steps that have raised a loss so many times above its start follow multipliers that mean nothing.
 const RUNAWAY: f64 = 1e30;
@@ -56,7 +57,15 @@ impl Newton<'_> {
             return self.take(trial, run);
         }
         let Some(trial) = self.accelerate(run)? else { return Ok(()) };
+        let is_long = self.accelerated.as_ref().is_some_and(|(_, taken)| *taken >= LONGEST_ROUND);
+        let before = self.iterate.evaluation.value;
         self.take(trial, run)?;
+        // The estimate is wary of light weights. A whole round that gained nothing says more.
+        let (gain, target) = ((before - self.iterate.evaluation.value).abs(), AIM * self.allowance());
+        if is_long && gain <= target && self.may_project && self.certify_with_barrier(target, false, run)? {
+            let trial = self.project(run)?;
+            return self.take(trial, run);
+        }
         if self.plan.tier == Tier::Diagonal && self.estimate.is_some_and(|estimate| self.is_near(estimate)) {
             if self.prove(run)? {
                 let trial = self.project(run)?;
@@ -98,14 +107,21 @@ impl Newton<'_> {
     fn prove(&mut self, run: &mut Run) -> Result<bool, Halt> {
         // Steps that have stopped gaining leave the projection nothing to spend.
         let share = if self.landmark.idle < MOST_IDLE / 4 { AIM } else { 1.0 };
+        let target = share * self.allowance();
+        if !self.may_project {
+            return Err(Halt::With(Status::StepLimit));
+        }
         // Where the Hessian is singular only multipliers can remove a residual, and sweeps gain digits slowly.
+        if self.failed_proofs > 0
+            && self.certify_with_barrier(target, self.failed_proofs == FAILURES_OF_SWEEPS, run)?
+        {
+            return Ok(true);
+        }
         // An L1 penalty bounds the weights, so under one a proof is in reach wherever a factor is.
         let may_settle = self.certifier.l1.is_empty() || self.origin.len() > cost::MOST_DENSE;
-        self.certifier.is_local = self.plan.tier == Tier::Diagonal && self.failed_proofs >= 2 && may_settle;
-        match self.may_project {
-            true => Ok(self.certify(share * self.allowance(), run)?),
-            false => Err(Halt::With(Status::StepLimit)),
-        }
+        self.certifier.is_local =
+            self.plan.tier == Tier::Diagonal && self.failed_proofs >= FAILURES_OF_SWEEPS && may_settle;
+        Ok(self.certify(target, run)?)
     }
 
     /// One diagonal step. If that ends the round, returns where.
