@@ -18,6 +18,9 @@ const CANCELLED: f64 = 0.25;
 const WARY_ROWS: f64 = 3.0;
 /// On distinct rows, whole weights are likelier to be a survey's than counts if they are typically larger than this.
 const MOST_REPEATS: f64 = 10.0;
+/// Weights are a survey's if that gives more than this multiple of the noise of precisions, plus so many times a bound on
+/// the ratio's standard error. Normal errors under precisions pass that in fewer than one fit of a hundred.
+const SURVEY: [f64; 2] = [1.1, 1.5];
 
 /// What a fit has taken from its rows.
 #[derive(Clone, Copy, Default)]
@@ -117,10 +120,27 @@ impl Noise {
             },
             Some(pearson) => {
                 let spare = if self.has_counts { moments.weight } else { moments.rows } - freedom;
-                Self { estimate: pearson / spare * nominal, spare, ..self }
+                let conventional = Self { estimate: pearson / spare * nominal, spare, ..self };
+                self.of_survey(moments, conventional).unwrap_or(conventional)
             }
             None => self,
         }
+    }
+
+    /// This noise, if the residuals refute the `conventional` one, which takes weights for precisions. Under those,
+    /// `w s^2` does not grow with `w`, so its mean is the same whether or not it is weighted.
+    fn of_survey(self, moments: &Moments, conventional: Self) -> Option<Self> {
+        let pooled = moments.pooled.as_ref().filter(|_| !self.has_counts)?;
+        // The first ratio alone would blame the weights for a wrong variance function, and the second for going with the mean.
+        let ratios = [
+            self.estimate / conventional.estimate.max(conventional.value()),
+            moments.rows * pooled.separate / pooled.variance,
+        ];
+        let error = moments.kurtosis.sqrt() / moments.variance;
+        // A few heavy rows make most of the estimate. Satterthwaite's count of them is exact for equal weights.
+        let spare = self.spare.min(3.0 / (error * error));
+        let is_refuted = ratios.iter().all(|&ratio| ratio > SURVEY[0] + SURVEY[1] * error);
+        is_refuted.then_some(Self { spare, nominal: None, ..self })
     }
 
     /// The value, drawn towards that of a `constant` fit as if a few rows had shown that. Otherwise a fit that nearly
