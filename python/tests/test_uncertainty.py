@@ -65,6 +65,28 @@ def test_weighted_least_squares_has_students_intervals(rng):
     assert f"p = {peer.pvalues[2]:.2g}" in model.summary()
 
 
+@pytest.mark.parametrize("loss", ["squared", "poisson", "gamma"])
+def test_survey_weights_get_the_errors_of_a_sandwich(rng, loss):
+    family, draw = FAMILIES[loss]
+    X, weights = rng.normal(size=(20_000, 2)), rng.choice([0.1, 9.1], 20_000, p=[0.9, 0.1])
+    design, y = sm.add_constant(X), draw(rng, 0.3 * X[:, 0])
+    peer = sm.GLM(y, design, family, var_weights=weights).fit()
+    bread = peer.normalized_cov_params
+    scores = peer.model.score_obs(peer.params, scale=1)
+    sandwich = np.sqrt(np.diag(bread @ scores.T @ scores @ bread))
+    assert np.all(sandwich > 2.5 * peer.bse)
+    assert errors_of(ConstrainedRegressor(loss=loss).fit(X, y, weights)) == pytest.approx(sandwich, rel=0.08)
+
+
+def test_very_unequal_precisions_keep_the_errors_of_a_glm():
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        X, weights = rng.normal(size=(300, 2)), rng.lognormal(0, 1.5, 300)
+        y = X[:, 0] + rng.normal(size=300) / np.sqrt(weights)
+        peer = sm.WLS(y, sm.add_constant(X), weights).fit()
+        assert errors_of(ConstrainedRegressor().fit(X, y, weights)) == pytest.approx(peer.bse, rel=1e-6)
+
+
 def test_overdispersed_counts_get_quasi_poisson_errors(rng):
     X = rng.normal(size=(500, 2))
     y = 4 * rng.poisson(np.exp(0.3 * X[:, 0]))
@@ -138,6 +160,25 @@ def test_intervals_cover_the_truth_and_tests_keep_their_size(loss, curve):
     print(f"coverage {np.mean(covered):.3f}, size {np.mean(rejected):.3f}")
     assert 0.92 <= np.mean(covered) <= 0.98
     assert np.mean(rejected) <= 0.08
+
+
+@pytest.mark.parametrize("noise", [0, 0.01])
+def test_intervals_allow_for_the_error_of_straight_pieces(rng, noise):
+    X = rng.random((1000, 2))
+    truth = np.sin(2 * np.pi * X[:, 0])
+    model = ShapeRegressor().fit(X, truth + noise * rng.normal(size=1000))
+    (lower, upper), term = model.predict_interval(X).T, model.terms_["x0"]
+    assert np.mean((lower <= truth) & (truth <= upper)) >= 0.95
+    assert np.mean(upper - lower) <= 3 * np.abs(model.predict(X) - truth).max()
+    at_knots = np.sin(2 * np.pi * np.array(term.nodes[0][:-1], float)) - model.intercept_
+    assert np.mean((term.lower[:-1] <= at_knots) & (at_knots <= term.upper[:-1])) >= 0.9
+
+
+def test_rows_that_lie_on_the_knots_have_no_such_error(rng):
+    x = rng.integers(12, size=(1000, 1))
+    y = np.cos(2 * x[:, 0]) + 0.01 * rng.normal(size=1000)
+    peer = sm.OLS(y, np.eye(12)[x[:, 0]]).fit().get_prediction().conf_int()
+    assert np.diff(ShapeRegressor().fit(x, y).predict_interval(x)) == pytest.approx(np.diff(peer), rel=0.05)
 
 
 def test_bands_and_intervals_keep_the_shapes_and_do_not_collapse(rng):

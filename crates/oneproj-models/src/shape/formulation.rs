@@ -317,11 +317,7 @@ impl<M: From<ShapeModel>> Formulation<M> for ShapeFormulation<'_> {
                 .filter(|cost| cost.is_finite()),
             ..Summary::new(*goodness, 1.0 + freedom.iter().sum::<f64>(), options.loss, shapes)
         };
-        let uncertainty = uncertainty.as_ref().map(|it| Uncertainty {
-            covariance: it.covariance.clone(),
-            shift: it.shift.clone(),
-            spare: it.spare,
-        });
+        let uncertainty = uncertainty.as_ref().map(|it| Uncertainty::new(it, &terms));
         let (options, record) = (options.clone(), self.record.clone());
         fit.model =
             Some(ShapeModel { terms, intercept, multipliers, summary, uncertainty, options, record }.into());

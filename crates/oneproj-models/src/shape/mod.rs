@@ -46,6 +46,7 @@ mod plan;
 mod problem;
 mod requirements;
 mod rule;
+mod sag;
 mod specials;
 mod tally;
 mod term;

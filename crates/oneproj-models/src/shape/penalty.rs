@@ -55,7 +55,7 @@ fn step(one: usize, other: usize, weight: f64) -> Combination {
 }
 
 /// Whether there are knots on both sides of a node.
-fn bends(axis: &Axis, node: usize) -> bool {
+pub fn bends(axis: &Axis, node: usize) -> bool {
     axis.knots().is_some() && node < axis.segments() && (node > 0 || is_cycle(axis))
 }
 

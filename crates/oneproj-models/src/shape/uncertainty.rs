@@ -2,6 +2,8 @@
 
 use oneproj::{Covariance, Loading};
 
+use super::layout::starts;
+use super::sag;
 use crate::wire::{Archive, Axis, Precision, Term, damaged};
 
 /// Of the fitted effects, term after term, with the intercept last.
@@ -14,6 +16,14 @@ pub(super) struct Uncertainty {
 }
 
 impl Uncertainty {
+    /// That which the rows leave in these `terms`, and that of their straight pieces.
+    pub fn new(of_rows: &oneproj::Uncertainty, terms: &[Term]) -> Self {
+        let sags =
+            terms.iter().zip(starts(terms)).flat_map(|(term, start)| sag::squares(term, start, of_rows));
+        let covariance = of_rows.covariance.clone().with_noise(sags);
+        Self { covariance, shift: of_rows.shift.clone(), spare: of_rows.spare }
+    }
+
     pub fn variance(&self, combination: &[(usize, f64)]) -> f64 {
         self.covariance.between(combination, combination).max(0.0)
     }

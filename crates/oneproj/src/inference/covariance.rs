@@ -55,6 +55,14 @@ impl Covariance {
         &self.loadings
     }
 
+    /// With independent noise of these `variances` on its first coordinates, as far as it stays finite.
+    #[must_use]
+    pub fn with_noise(mut self, variances: impl Iterator<Item = f64>) -> Self {
+        let loadings = self.loadings.iter_mut().zip(variances);
+        loadings.for_each(|(loading, variance)| loading.own = (loading.own + variance).min(f64::MAX));
+        self
+    }
+
     /// Of two combinations of the coordinates, each a list of positions and coefficients.
     pub fn between(&self, one: &[(usize, f64)], other: &[(usize, f64)]) -> f64 {
         let with = |&(col, coefficient): &(usize, f64)| {

@@ -54,6 +54,16 @@ pub struct Uncertainty {
     pub spare: Option<f64>,
     /// For each term.
     pub tests: Vec<Wald>,
+    /// The mean loss's Hessian on the covariance's core.
+    hessian: Mat<f64>,
+}
+
+impl Uncertainty {
+    /// An entry of Fisher's information, or zero for a coordinate of a term that is too wide to keep that.
+    pub fn information(&self, one: usize, other: usize) -> f64 {
+        let places = self.covariance.place(one).zip(self.covariance.place(other));
+        places.map_or(0.0, |places| self.hessian[places])
+    }
 }
 
 /// A statistic that is about chi-squared with this `freedom` if its term has no effect.
@@ -193,7 +203,13 @@ impl<'a> Information<'a> {
         let uncertainty = tests.zip(covariance.scaled(noise));
         Some((
             freedom,
-            uncertainty.map(|(tests, covariance)| Uncertainty { covariance, shift, spare, tests }),
+            uncertainty.map(|(tests, covariance)| Uncertainty {
+                covariance,
+                shift,
+                spare,
+                tests,
+                hessian: self.core.lower.clone(),
+            }),
         ))
     }
 
