@@ -133,3 +133,9 @@ def test_levels_may_come_late_in_a_single_pass(rng, rows):
                 model.predict(chunk)
     assert model.coef_names_ == ["u", "g[a]", "g[m]", "g[z]", "g[(missing)]", "v", "w"]
     assert model.coef_ == pytest.approx(expected.coef_, abs=1e-4)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_constant_target_is_not_blamed_on_constraints(policies):
+    model = ConstrainedRegressor().fit(policies[["age", "region"]], np.full(len(policies), 3.7))
+    assert model.predict(policies[["age", "region"]]) == pytest.approx(3.7)

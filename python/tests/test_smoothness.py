@@ -204,3 +204,27 @@ def test_whole_survey_weights_on_few_cells_are_no_counts(rng):
     weights = rng.integers(500, 3000, 900)
     whole, shares = (ShapeClassifier().fit(X, y, weights / unit) for unit in (1, 1001))
     assert whole.predict_interval(X) == pytest.approx(shares.predict_interval(X), abs=1e-6)
+
+
+@pytest.mark.parametrize("columns", [50, 200])
+@pytest.mark.parametrize("effect", [0, 1])
+def test_many_columns_for_the_rows_do_not_interpolate(rng, columns, effect):
+    X = rng.uniform(-1.7, 1.7, (1100, columns))
+    truth = effect * (X[:, 0] + np.sin(2 * X[:, 1]) + 0.8 * X[:, 2] ** 2 - 0.5 * X[:, 3])
+    y = truth[:100] + 0.5 * rng.normal(size=100)
+    model = ShapeRegressor().fit(X[:100], y)
+    assert np.std(model.predict(X[:100]) - y) > 0.35
+    assert np.std(model.predict(X[100:]) - truth[100:]) < (0.35 if effect else 0.2)
+
+
+def test_labels_of_noise_on_many_columns_stay_near_even(rng):
+    X, y = rng.normal(size=(1150, 200)), rng.integers(2, size=150)
+    assert np.std(ShapeClassifier().fit(X[:150], y).predict_proba(X[150:])[:, 1]) < 0.1
+
+
+@pytest.mark.parametrize("quantile", [0.1, [0.1, 0.5, 0.9]])
+def test_quantiles_of_nothing_but_zeros_converge(policies, quantile):
+    X = policies[["age", "region"]]
+    model = ShapeRegressor(loss="quantile", quantile=quantile, increasing="age").fit(X, np.zeros(len(X)))
+    assert (model.report_.status, model.report_.gap) == ("converged", 0)
+    assert not model.predict(X).any()

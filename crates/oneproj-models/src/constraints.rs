@@ -228,6 +228,11 @@ impl Stack<'_> {
             .is_some_and(|at| weights.contains(at))
     }
 
+    /// Whether a `row` involves any of these `weights`.
+    pub fn holds_any(&self, row: usize, weights: &Range<usize>) -> bool {
+        self.matrix.row(row).entries().any(|(col, value)| value != 0.0 && weights.contains(&col))
+    }
+
     fn extended(
         mut self,
         more: impl ExactSizeIterator<Item = (Option<String>, Vec<(usize, f64)>, f64, f64)>,

@@ -1,7 +1,7 @@
 //! The loss of a formulation's rows, wherever they are. Linear and shape models call the solver only from here.
 
 use oneproj::stream::{Passes, Scoring, Streamed, approach};
-use oneproj::{Errors, Linear, Loss, Matrix, Polytope, Posterior, Settings, Solution, solve};
+use oneproj::{Errors, Linear, Loss, Matrix, Polytope, Posterior, Settings, Solution, Status, solve};
 
 use super::watch::Watch;
 use crate::data::Encoded;
@@ -34,6 +34,17 @@ pub(crate) struct Solved {
     /// The statistics of a linear model, or of a shape model.
     pub errors: Option<Errors>,
     pub posterior: Option<Posterior>,
+}
+
+/// No loss or penalty is negative, so a feasible point that leaves none is an optimum. Where all targets are zero the
+/// solver's steps cannot show that, since its tolerance has nothing to be relative to.
+pub(super) fn proven_if_exact(mut solution: Solution) -> Solution {
+    let report = &mut solution.report;
+    if report.status == Status::StepLimit && report.objective == Some(0.0) {
+        (report.status, report.lower_bound, report.gap) = (Status::Converged, Some(0.0), Some(0.0));
+        solution.warnings.clear();
+    }
+    solution
 }
 
 fn linear<'a>(design: Matrix<'a>, response: &'a Encoded, loss: Loss) -> Result<Linear<'a>> {
@@ -119,7 +130,7 @@ impl<'a> Objective<'a> {
                 Some(solve(&mut **streamed, set, &settings, watch)?).filter(|it| it.report.steps > 0)
             }
         };
-        Ok(solution.map(|solution| Solved {
+        Ok(solution.map(proven_if_exact).map(|solution| Solved {
             coefficients: solution.report.status.has_solution().then(|| self.coefficients(&solution.point)),
             solution,
             errors: None,

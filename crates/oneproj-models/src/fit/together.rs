@@ -10,7 +10,7 @@ use super::extremes::Extremes;
 use super::formulation::Formulation;
 use super::joining::View;
 use super::joint::Joint;
-use super::objective::{Objective, Solved, with_glm};
+use super::objective::{Objective, Solved, proven_if_exact, with_glm};
 use super::outcome::Fit;
 use super::record::Predictor;
 use super::watch::Watch;
@@ -138,7 +138,8 @@ impl Together {
             None => {
                 starts.resize(links.cols(), 0.0);
                 let whole = set.for_scores(count, width, &links)?;
-                Stack::new(scores, links.cols() - count * width).solve(&whole, starts, &settings, watch)?
+                let mut stack = Stack::new(scores, links.cols() - count * width);
+                proven_if_exact(stack.solve(&whole, starts, &settings, watch)?)
             }
         };
 

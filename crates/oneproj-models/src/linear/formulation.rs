@@ -127,8 +127,9 @@ impl<'a> LinearFormulation<'a> {
     fn flattened(&self, weights: &[f64], multipliers: &[f64]) -> impl Iterator<Item = String> {
         let each = self.centred(&self.constraints).zip(multipliers.iter().skip(self.user_rows));
         each.filter_map(|((own, category), &multiplier)| {
-            let is_flat = own.len() > 1 && weights[own].iter().all(|&weight| weight == 0.0);
-            (is_flat && multiplier != 0.0).then(|| {
+            let is_flat = own.len() > 1 && weights[own.clone()].iter().all(|&weight| weight == 0.0);
+            let presses = |row: usize| multipliers[row] != 0.0 && self.constraints.holds_any(row, &own);
+            (is_flat && multiplier != 0.0 && (0..self.user_rows).any(presses)).then(|| {
                 format!(
                     "every weight of \"{}\" is 0: beside an intercept they sum to 0, so constrain their differences, \
                      and not the sign of each",

@@ -2,6 +2,7 @@
 
 mod core;
 mod covariance;
+mod crowd;
 mod errors;
 mod goodness;
 mod noise;

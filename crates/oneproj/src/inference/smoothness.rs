@@ -5,6 +5,7 @@
 
 use std::ops::ControlFlow;
 
+use super::crowd::Crowd;
 use super::noise::{Noise, Spent, inflation};
 use super::prior::{Prior, Roughness};
 use super::strengths::Strengths;
@@ -189,6 +190,7 @@ impl<S: Source> Glm<S> {
         let (profile, dim, loss) = (self.profile(context), found.point.len(), self.source.loss());
         let sample = sample(&profile, dim);
         let mut iterate = Iterate::at(self, found.point.clone(), 0.0, context)?;
+        let exact = (iterate.evaluation.value == profile.floor).then(|| found.point.clone());
         let first_width =
             Some(KINK_WIDTH * iterate.evaluation.spread).filter(|&width| width > 0.0).unwrap_or(1.0);
         if profile.is_kinked {
@@ -204,6 +206,7 @@ impl<S: Source> Glm<S> {
             (loss.form(), &system.diagonal),
             (rows, found.curvature),
         );
+        let mut crowd = Crowd::new(&mut strengths, rows);
         // A small table of counts is first fitted as if it had no overdispersion, for which its effects could pass.
         let mut is_trusting = loss.has_unit_dispersion() && !loss.has_labels() && moments.rows <= SMALL_TABLE;
         let (first_noise, mut inverse) = (model.noise(&moments, loss, &strengths.freedom).value(), None);
@@ -215,6 +218,8 @@ impl<S: Source> Glm<S> {
             let is_safe = loss.form() == Form::Quadratic || loss.has_unit_dispersion();
             let noise = if is_safe { noise.value() } else { noise.wary_of(first_noise) };
             let noise = if is_trusting { noise.min(moments.weight.recip()) } else { noise };
+            let noise =
+                crowd.as_ref().filter(|_| step > 0).map_or(noise, |it| it.noise(found.noise, noise, &before));
             found.noise = noise;
             found.information.clone_from(&system.diagonal);
             // The noise at the start still holds all the signal.
@@ -222,7 +227,8 @@ impl<S: Source> Glm<S> {
             let mut target: Option<Vec<f64>> = None;
             for update in 0..=updates {
                 if let Some((target, inverse)) = target.as_ref().zip(inverse.as_ref()) {
-                    strengths.update(target, noise, &system.diagonal);
+                    let toll = crowd.as_ref().map_or(0.0, |crowd| crowd.toll(&strengths.freedom));
+                    strengths.update(target, noise, &system.diagonal, toll);
                     strengths.hold(target, noise, &system.diagonal, inverse);
                 }
                 if update > 0 || inverse.is_none() {
@@ -259,13 +265,18 @@ impl<S: Source> Glm<S> {
             let is_settled = |(now, before): (&f64, &f64)| {
                 (now - before).abs() <= SETTLED[0] * (2.0 + now) + SETTLED[1] * total
             };
-            if share == 0.0
-                || (fall <= noise
-                    && !is_trusting
-                    && !strengths.is_recovering
-                    && freedom.iter().zip(&before).all(is_settled))
-                || proceed().is_break()
-            {
+            let is_settled = fall <= noise
+                && !is_trusting
+                && !strengths.is_recovering
+                && freedom.iter().zip(&before).all(is_settled);
+            let has_revived =
+                crowd.as_mut().zip(self.partition.as_ref()).is_some_and(|(crowd, partition)| {
+                    crowd.revive(&mut strengths, (&system, partition), (&iterate.gradient, noise), context)
+                });
+            if has_revived {
+                inverse = None;
+            }
+            if ((share == 0.0 || is_settled) && !has_revived) || proceed().is_break() {
                 break;
             }
             is_trusting &= step < 2 || (fall > noise && step < MOST_STEPS / 2);
@@ -282,6 +293,10 @@ impl<S: Source> Glm<S> {
                 // Updates of the strengths will renew it anyway.
                 inverse = inverse.filter(|_| strengths.are_open());
             }
+        }
+        // Smoothed kinks lead away from a start that meets every row.
+        if let Some(start) = exact {
+            found.point = start;
         }
         if profile.hessians == Hessians::Any && !profile.is_kinked {
             let (hessian, split) = system.into_parts();

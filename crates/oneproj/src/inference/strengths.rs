@@ -32,6 +32,8 @@ const PARSIMONY: f64 = 24.0;
 const NO_FREEDOM: f64 = 0.01;
 /// At this multiple of the fourth power of its knots, in the same unit, a curve's gentlest bend is nearly free, and its next half so.
 const FIRST_BEND: f64 = 0.0025;
+/// At this one, its line is half free.
+const LINE: f64 = 8.0;
 /// A category with fewer rows a level starts with about one degree of freedom.
 const SPARSE_LEVELS: f64 = 4.0;
 /// Only rows that repeat a level tell its effect from their noise. With fewer, a category is a key, and gets no effect.
@@ -125,6 +127,26 @@ impl<'a> Strengths<'a> {
         self.prior.penalties.iter().any(|penalty| penalty.strength.is_none())
     }
 
+    /// The strength that leaves a curve half of its line.
+    pub fn of_line(&self, at: usize) -> f64 {
+        LINE / FIRST_BEND * self.of_first_bend(at)
+    }
+
+    /// The one that nearly frees its gentlest bend.
+    pub fn of_first_bend(&self, at: usize) -> f64 {
+        FIRST_BEND * (self.prior.penalties[at].columns.len() as f64).powi(4) * self.pars[at]
+    }
+
+    /// The one that frees about half of all its bends.
+    pub fn of_all_bends(&self, at: usize) -> f64 {
+        self.pars[at]
+    }
+
+    /// Makes the search for one strength begin anew.
+    pub fn restart(&mut self, at: usize, strength: f64) {
+        (self.prior.strengths[at], self.paces[at]) = (strength, Pace::default());
+    }
+
     /// Counts the degrees of freedom, given each coordinate's under the present prior.
     pub fn count(&mut self, influences: &[f64]) {
         let sum =
@@ -137,15 +159,15 @@ impl<'a> Strengths<'a> {
                 let odds = if freedom < 0.5 { freedom / (1.0 - freedom) } else { 1.0 };
                 self.doubtful[at] = (strength * odds).max(strength.min(0.1 * self.pars[at]));
                 if self.prior.penalties[at].steps.is_some() && freedom >= 0.5 {
-                    let knots = self.prior.penalties[at].columns.len() as f64;
-                    self.doubtful[at] = strength.min(FIRST_BEND * knots.powi(4) * self.pars[at]);
+                    self.doubtful[at] = strength.min(self.of_first_bend(at));
                 }
             }
         }
     }
 
-    /// One step of Fisher's scoring on each prior variance, from the minimum `point` under the present prior.
-    pub fn update(&mut self, point: &[f64], noise: f64, diagonal: &[f64]) {
+    /// One step of Fisher's scoring on each prior variance, from the minimum `point` under the present prior. A term
+    /// pays any [`toll`](super::crowd::Crowd::toll).
+    pub fn update(&mut self, point: &[f64], noise: f64, diagonal: &[f64], toll: f64) {
         let parsimony = match self.form {
             Form::Quadratic => 0.0,
             // A row of large counts is worth many.
@@ -159,7 +181,9 @@ impl<'a> Strengths<'a> {
             if is_key(penalty, self.rows) {
                 continue;
             }
-            let price = freedom + parsimony * freedom / (freedom + 0.5);
+            // It is for entering, and fades once a term is in.
+            let toll = toll / (1.0 + freedom).powi(2);
+            let price = freedom * (1.0 + toll.max(parsimony / (freedom + 0.5)));
             let excess = strength * penalty.at(point) / (noise * price) - 1.0;
             // The freedom's mean share in each of its directions, from above: `tr F^2 / tr F`.
             let mut share = freedom.clamp(NO_FREEDOM, 1.0);

@@ -2,7 +2,7 @@
 
 use super::prior::Prior;
 use crate::context::{Context, Stopped};
-use crate::linalg::two_level::{Inverse, Split, Variances};
+use crate::linalg::two_level::{Alone, Inverse, Partition, Split, Variances};
 use crate::linalg::vector::{add_scaled, difference, is_finite};
 use crate::linalg::{ConjugateGradients, Hessian};
 use crate::solver::newton::Iterate;
@@ -45,6 +45,18 @@ impl System {
             let influences = variances.influences(&penalty, context);
             (variances, influences)
         }))
+    }
+
+    /// Each of some `terms` as if the others were known, or none if the numbers break down.
+    pub fn alone(
+        &self,
+        prior: &Prior,
+        partition: &Partition,
+        terms: &[usize],
+        context: &Context,
+    ) -> Vec<Alone> {
+        let penalty = prior.hessian(self.diagonal.len());
+        Alone::each((&self.hessian, &penalty), partition, terms, context).unwrap_or_default()
     }
 
     /// The minimum of the penalised quadratic model at `iterate`, sought from `start`, or `None` if the numbers break down.
