@@ -27,6 +27,39 @@ def test_additive_rows_get_no_pair():
     assert found <= 1
 
 
+@pytest.mark.parametrize("kind", ["numbers", "labels", "categories"])
+def test_copies_of_rows_are_no_evidence_of_a_pair(kind):
+    found, copies = 0, np.tile(np.arange(400), 5)
+    for seed in range(5):
+        rng, X = table(seed, 400)
+        y = np.array(np.sign(X.a) + rng.normal(size=400))
+        if kind == "categories":
+            X = X.map(lambda value: "pqrs"[int(2 * value + 2)])
+        estimator, y = (ShapeClassifier, y > 0) if kind == "labels" else (ShapeRegressor, y)
+        found += len(pairs(estimator(interactions="auto").fit(X.iloc[copies], y[copies])))
+    assert found <= 1
+
+
+def test_rows_that_recur_by_chance_are_evidence_even_as_counts(rng):
+    X = pd.DataFrame(rng.choice(list("pqr"), (4000, 3)), columns=list("abc"))
+    labels = rng.logistic(size=4000) < 1.5 * (X.a == X.b)
+    counts = X.assign(label=labels).value_counts().reset_index()
+    model = ShapeClassifier(interactions="auto")
+    assert pairs(model.fit(X, labels)) == ["a:b"]
+    assert pairs(model.fit(counts[["a", "b", "c"]], counts.label, counts["count"])) == ["a:b"]
+    assert pairs(ShapeRegressor(interactions="auto").fit(X[["a", "b"]], 1.0 * (X.a == X.b))) == ["a:b"]
+
+
+@pytest.mark.parametrize("linear", [None, "a"])
+def test_a_skewed_column_gets_its_pair(linear):
+    for seed in range(5):
+        rng, X = table(seed)
+        X["a"] = rng.lognormal(size=len(X))
+        X.loc[0, "a"] = 100
+        y = X.a * (1 + 0.3 * X.b) + X.c + rng.normal(size=len(X))
+        assert pairs(ShapeRegressor(interactions="auto", linear=linear).fit(X, y)) == ["a:b"]
+
+
 def test_planted_pairs_are_found_up_to_their_number(tmp_path):
     rng, X = table(0)
     truth = 2 * X.a * X.b + X.c * X.d

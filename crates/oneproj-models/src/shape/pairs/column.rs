@@ -11,8 +11,10 @@ const MOST_KNOTS: usize = 65;
 const FEWEST_KNOTS: usize = 3;
 /// The knots at which a pair is first tried.
 const FIRST_KNOTS: usize = 9;
-/// The segments of a line or of a curve with few knots are split, until they are about so many.
+/// The segments of a curve with few knots are split, until they are about so many. A line's one segment does not follow
+/// the rows, and takes more.
 const FEWEST_CODES: usize = 16;
+const CODES_OF_LINE: usize = 128;
 
 /// One axis of a column.
 pub struct Resolution {
@@ -47,7 +49,8 @@ impl Column {
             return None;
         }
         let grid = if own.count() > MOST_KNOTS { &axes[0] } else { own };
-        let parts = if grid.knots().is_some() { (FEWEST_CODES / grid.segments().max(1)).max(1) } else { 1 };
+        let fewest = if grid.is_line { CODES_OF_LINE } else { FEWEST_CODES };
+        let parts = if grid.knots().is_some() { (fewest / grid.segments().max(1)).max(1) } else { 1 };
         let place = |(node, along): (usize, f64)| {
             let part = (along.clamp(0.0, 1.0) * parts as f64 + 0.5) as usize;
             // The end of a cycle is not the first special code.
@@ -88,9 +91,14 @@ impl Column {
     /// The nearest node of each of these `rows` at that resolution, and the number of nodes.
     pub fn coarse(&self, rows: &[usize]) -> (Vec<u16>, usize) {
         let Resolution { axis, stencils } = &self.resolutions[self.first()];
+        // All rows of a skewed column are nearest to one end of its line, so they are parted at their mean.
+        let middle = match axis.shares[..] {
+            [lower, upper, ..] if axis.is_line => upper / (lower + upper),
+            _ => 0.5,
+        };
         let nearest = |&row: &usize| {
             let [lower, upper] = stencils[usize::from(self.codes[row])];
-            (if upper.1 > lower.1 { upper.0 } else { lower.0 }) as u16
+            (if upper.1 > middle { upper.0 } else { lower.0 }) as u16
         };
         (rows.iter().map(nearest).collect(), axis.fitted())
     }

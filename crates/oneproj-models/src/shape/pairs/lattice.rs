@@ -91,14 +91,18 @@ impl<'a> Lattice<'a> {
 
     /// Over all folds of a `split`, whose fitted cells have these `equations`.
     pub fn gain(&self, split: &Split, equations: &Equations, strength: f64) -> Gain {
-        let (effects, [mut slope, mut curvature, mut variance]) =
-            (self.solve(equations, strength), [Folds::default(); 3]);
+        let (effects, [mut slope, mut curvature, mut before, mut after]) =
+            (self.solve(equations, strength), [Folds::default(); 4]);
         for (cell, &squares) in split.held_out.iter().zip(&split.squares) {
             let effect = self.at(&effects, cell.codes);
             slope += cell.residual * effect;
             curvature += cell.weight * effect * effect;
-            variance += squares * effect * effect;
+            before += squares * effect * effect;
+            let left = (cell.residual - cell.weight * effect) * effect;
+            after += left * left;
         }
-        Gain { fall: slope.sum() - curvature.sum() / 2.0, dispersion: variance.sum() / curvature.sum() }
+        // The rows' residuals hold the pair's effect beside their noise, and what it leaves of the cells' holds its misfit.
+        let variance = before.sum().min(after.sum());
+        Gain { fall: slope.sum() - curvature.sum() / 2.0, dispersion: variance / curvature.sum() }
     }
 }

@@ -6,6 +6,7 @@
 
 mod banded;
 mod column;
+mod copies;
 mod folds;
 mod lattice;
 mod residuals;
@@ -93,7 +94,7 @@ fn choose(
     proceed: &mut dyn FnMut() -> bool,
 ) -> Result<Vec<Vec<Axis>>> {
     let scores = model.scores_from(frame, response.offsets.clone())?;
-    let Some((rows, residuals)) = Residuals::new(model.options.loss, &scores, response, seed) else {
+    let Some((rows, residuals)) = Residuals::new(model, (frame, response), &scores, seed) else {
         return Ok(Vec::new());
     };
     let (own, given) = model.terms.split_at(model.columns().count());

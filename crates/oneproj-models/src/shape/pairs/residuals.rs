@@ -2,9 +2,11 @@
 
 use oneproj::{Link, Loss};
 
+use super::copies;
 use super::folds::FOLDS;
-use crate::data::{Encoded, counted};
+use crate::data::{Encoded, Frame, counted};
 use crate::fit::sample;
+use crate::shape::model::ShapeModel;
 use crate::wire::mix;
 
 /// More rows than this show only pairs that are too slight to matter.
@@ -23,19 +25,27 @@ pub struct Row {
 pub struct Residuals(pub Vec<Row>);
 
 impl Residuals {
-    /// At these `scores`, with the positions of the rows that are used. `None` if nothing is left to explain.
-    pub fn new(loss: Loss, scores: &[f64], response: &Encoded, seed: u64) -> Option<(Vec<usize>, Self)> {
-        let counted: Vec<usize> = counted(scores.len(), response.weights.as_deref()).collect();
-        let used: Vec<usize> = sample(counted.len(), MOST_ROWS).map(|at| counted[at]).collect();
-        let row = |(&row, at): (&usize, u64)| {
-            let (score, target, weight) = (scores[row], response.targets[row], response.weight(row));
-            Row {
-                residual: -weight * loss.slope(score, target),
-                weight: weight * information(loss, score, target),
-                fold: mix(mix(seed).wrapping_add(at)) as usize % FOLDS,
-            }
-        };
-        let mut rows: Vec<Row> = used.iter().zip(0..).map(row).collect();
+    /// At the `scores` of a `model`, with the positions of the rows that are used. A row and its copies count as one
+    /// heavier row. `None` if nothing is left to explain.
+    pub fn new(
+        model: &ShapeModel,
+        (frame, response): (&Frame, &Encoded),
+        scores: &[f64],
+        seed: u64,
+    ) -> Option<(Vec<usize>, Self)> {
+        let (loss, repeats) = (model.options.loss, model.summary.repeats);
+        let used = drawn(response, repeats);
+        let mut rows: Vec<Option<Row>> = vec![None; used.len()];
+        for (&row, first) in used.iter().zip(copies::originals(frame, &response.targets, &used)) {
+            let (score, target) = (scores[row], response.targets[row]);
+            let weight = if repeats.is_some() { 1.0 } else { response.weight(row) };
+            let fold = mix(mix(seed).wrapping_add(first as u64)) as usize % FOLDS;
+            let sum = rows[first].get_or_insert(Row { residual: 0.0, weight: 0.0, fold });
+            sum.residual -= weight * loss.slope(score, target);
+            sum.weight += weight * information(loss, score, target);
+        }
+        let (used, mut rows): (Vec<usize>, Vec<Row>) =
+            used.into_iter().zip(rows).filter_map(|(at, row)| Some((at, row?))).unzip();
         let unit = rows.iter().map(|row| row.weight).sum::<f64>() / rows.len() as f64;
         rows.iter_mut().for_each(|row| (row.residual, row.weight) = (row.residual / unit, row.weight / unit));
         Some((used, Self(rows))).filter(|found| found.1.dispersion().is_normal())
@@ -45,6 +55,20 @@ impl Residuals {
     pub fn dispersion(&self) -> f64 {
         self.0.iter().map(|row| row.residual * row.residual).sum::<f64>() / self.0.len() as f64
     }
+}
+
+/// The rows that the search sees. Where weights count so many `repeats`, a row comes as often as it stands for.
+fn drawn(response: &Encoded, repeats: Option<f64>) -> Vec<usize> {
+    let counted: Vec<usize> = counted(response.targets.len(), response.weights.as_deref()).collect();
+    let Some(repeats) = repeats else {
+        return sample(counted.len(), MOST_ROWS).map(|at| counted[at]).collect();
+    };
+    let (share, mut due, mut rows) = ((MOST_ROWS as f64 / repeats).min(1.0), 0.5, Vec::new());
+    for row in counted {
+        due += share * response.weight(row);
+        rows.resize(due as usize, row);
+    }
+    rows
 }
 
 /// Fisher's information. Where the score is the prediction, it is the same in every row.
