@@ -206,10 +206,12 @@ impl<S: Source> Glm<S> {
             (loss.form(), &system.diagonal),
             (rows, found.curvature),
         );
-        let mut crowd = Crowd::new(&mut strengths, rows);
+        let constant = model.noise(&moments, loss, &strengths.freedom);
+        let mut crowd =
+            Crowd::new(&mut strengths, if constant.has_counts { rows.max(moments.weight) } else { rows });
         // A small table of counts is first fitted as if it had no overdispersion, for which its effects could pass.
         let mut is_trusting = loss.has_unit_dispersion() && !loss.has_labels() && moments.rows <= SMALL_TABLE;
-        let (first_noise, mut inverse) = (model.noise(&moments, loss, &strengths.freedom).value(), None);
+        let (first_noise, mut inverse) = (constant.value(), None);
 
         for step in 0..MOST_STEPS {
             let before = strengths.freedom.clone();
