@@ -84,6 +84,17 @@ def test_a_shape_holds_across_lattices_of_different_knots():
     assert np.diff(scores.reshape(200, 300)).min() > -1e-9
 
 
+@pytest.mark.parametrize(("shape", "sign"), [("convex", 1), ("concave", -1)])
+def test_a_bend_holds_beyond_the_data_once_pairs_are_chosen(shape, sign):
+    rng, X = table(7)
+    y = sign * (X.a * (2 + X.b) + 0.1 * rng.normal(size=len(X)))
+    model = ShapeRegressor(interactions="auto", **{shape: "a"}).fit(X, y)
+    assert pairs(model) == ["a:b"]
+    lines = (3 * X[:50]).loc[np.repeat(np.arange(50), 200)]
+    scores = model.predict(lines.assign(a=np.tile(np.linspace(-9, 9, 200), 50)))
+    assert np.diff(sign * scores.reshape(50, 200), 2).min() > -1e-9
+
+
 def test_weights_and_exposure_decide_what_is_a_pair():
     rng, X = table(3, 4000)
     exposure = np.exp(2 * X.a * X.b)

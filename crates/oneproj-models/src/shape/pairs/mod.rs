@@ -28,7 +28,7 @@ use super::plan::Plan;
 use crate::data::{Encoded, Frame};
 use crate::error::Result;
 use crate::fit::Fit;
-use crate::wire::{Axis, Pairs};
+use crate::wire::{Axis, Layout, Pairs};
 
 /// The most pairs, unless their number is given.
 const MOST: usize = 16;
@@ -61,7 +61,8 @@ pub(super) fn fit(
         stop.is_none()
     };
     let most = if let Some(Pairs::Most(most)) = model.options.pairs { most } else { MOST };
-    let lattices = choose(model, (frame, response), most, settings.seed, proceed)?;
+    let lattices =
+        choose((model, &formulation.basis.layout), (frame, response), most, settings.seed, proceed)?;
     if stop.is_none() && !lattices.is_empty() {
         formulation.add_lattices(lattices, frame.rows)?;
         relay.is_searching = false;
@@ -86,8 +87,10 @@ fn is_stopped(status: Status) -> bool {
 }
 
 /// The axes of the lattices that `model` lacks on its training rows.
+///
+/// They come from its `layout`. The model may have levelled a straight tail, which it cannot do beside a lattice.
 fn choose(
-    model: &ShapeModel,
+    (model, layout): (&ShapeModel, &Layout),
     (frame, response): (&Frame, &Encoded),
     most: usize,
     seed: u64,
@@ -97,7 +100,7 @@ fn choose(
     let Some((rows, residuals)) = Residuals::new(model, (frame, response), &scores, seed) else {
         return Ok(Vec::new());
     };
-    let (own, given) = model.terms.split_at(model.columns().count());
+    let (own, given) = layout.terms.split_at(model.columns().count());
     let (cells, plans) = (
         frame.cells(model.columns(), own.iter().map(|term| &term.axes[0]))?,
         Plan::all(&model.options, model.columns())?,
