@@ -14,6 +14,8 @@ use crate::text::clean;
 
 /// From this length on, a number among others like it is no code, and its spelling is not kept.
 const LONG: usize = 9;
+/// So many must come first, and be most of the spellings. A few among words are levels.
+const OTHERS: usize = 16;
 /// A column of more short spellings than this holds identifiers, which do not come again.
 const MOST_SHORT: usize = 1 << 12;
 
@@ -27,6 +29,8 @@ pub struct Cells {
     short: HashMap<u128, Cell>,
     /// Whether a spelling has shown a decimal point, and a decimal comma, so that the like of it need not be kept.
     has_shown: [bool; 2],
+    /// The long spellings that show either.
+    decimals: usize,
     pub(crate) habits: Habits,
     /// The type that the format gives the column. A workbook and delimited text give none.
     pub stored: Option<Type>,
@@ -125,7 +129,7 @@ impl Cells {
         let mut all = vec![Box::default(); self.spellings.len()];
         self.spellings.drain().for_each(|(text, at)| all[at as usize] = text);
         self.short.clear();
-        self.has_shown = [false; 2];
+        (self.has_shown, self.decimals) = ([false; 2], 0);
         all
     }
 
@@ -172,7 +176,10 @@ impl Cells {
             && reads[0] != reads[1]
             && str::from_utf8(text).ok().and_then(Number::of).is_some_and(|it| it.values.contains(&None))
         {
-            self.has_shown = reads;
+            self.decimals += 1;
+            if self.decimals >= OTHERS.max(self.spellings.len() / 2) {
+                self.has_shown = reads;
+            }
         }
         let at = self.spellings.len() as u32;
         self.spellings.insert(text.into(), at);

@@ -53,6 +53,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     };
     rules.extend(text.lines().map(String::from));
     if let Err(error) = ShapeProblem::new(Frame::from_matrix(columns, &values).unwrap(), response, shapes) {
-        assert!(matches!(&error, Error::Invalid(cause) if !cause.is_empty()), "{error}");
+        assert!(
+            matches!(&error, Error::Invalid(cause) | Error::Requirement { cause, .. } if !cause.is_empty()),
+            "{error}"
+        );
     }
 });
