@@ -228,6 +228,17 @@ impl Stack<'_> {
             .is_some_and(|at| weights.contains(at))
     }
 
+    /// Whether a row makes one of these `weights` zero, or an average of them, as a base level does.
+    pub fn anchors(&self, weights: &Range<usize>) -> bool {
+        (0..self.rows()).filter(|&row| self.lower[row] == 0.0 && self.upper[row] == 0.0).any(|row| {
+            let mut terms = self.matrix.row(row).entries().filter(|term| term.1 != 0.0).peekable();
+            let sign = terms.peek().map(|term| term.1.signum());
+            sign.is_some_and(|sign| {
+                terms.all(|(col, value)| weights.contains(&col) && value.signum() == sign)
+            })
+        })
+    }
+
     /// Whether a `row` involves any of these `weights`.
     pub fn holds_any(&self, row: usize, weights: &Range<usize>) -> bool {
         self.matrix.row(row).entries().any(|(col, value)| value != 0.0 && weights.contains(&col))

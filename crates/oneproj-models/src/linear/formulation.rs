@@ -19,6 +19,9 @@ use crate::wire::{
 /// About how many vectors, each as long as the weights, the solver and the model hold at once.
 const WORKING_VECTORS: usize = 32;
 
+/// The weights of a category, and its column.
+type Centred = (Range<usize>, usize);
+
 pub(crate) struct LinearFormulation<'a> {
     pub(super) options: LinearOptions,
     pub(super) record: Record,
@@ -28,6 +31,7 @@ pub(crate) struct LinearFormulation<'a> {
     /// The user's rows, and after those one for each category whose weights sum to zero.
     constraints: Stack<'a>,
     user_rows: usize,
+    centred: Vec<Centred>,
     /// Whether those sums are left out of the constraints, and are made zero in the solution.
     centres_afterwards: bool,
     /// Of each weight, if the ridge is on standardised columns.
@@ -58,6 +62,7 @@ impl<'a> LinearFormulation<'a> {
             names,
             constraints,
             user_rows: 0,
+            centred: Vec::new(),
             centres_afterwards: false,
             scales,
             warnings,
@@ -68,15 +73,15 @@ impl<'a> LinearFormulation<'a> {
     /// Under `constraints`, in place of any earlier ones.
     pub fn subject_to(self, constraints: Constraints<'a>) -> Result<Self> {
         let own = constraints.over(&self.names)?;
-        let centred = self.centred(&own).map(|(weights, category)| Requirement {
-            text: format!("the weights of \"{}\" sum to 0", self.record.columns.name(category.column)),
-            terms: weights.map(|at| (at, 1.0)).collect(),
+        let centred = self.centred_under(&own);
+        let sums = centred.iter().map(|(weights, column)| Requirement {
+            text: format!("the weights of \"{}\" sum to 0", self.record.columns.name(*column)),
+            terms: weights.clone().map(|at| (at, 1.0)).collect(),
             lower: 0.0,
             upper: 0.0,
         });
-        let centred = centred.collect();
-        let (user_rows, constraints) = (own.rows(), own.and(centred)?);
-        Ok(Self { user_rows, constraints, ..self })
+        let (user_rows, constraints) = (own.rows(), own.and(sums.collect())?);
+        Ok(Self { user_rows, constraints, centred, ..self })
     }
 
     /// Under those `constraints` that need no level which is yet to come.
@@ -100,14 +105,14 @@ impl<'a> LinearFormulation<'a> {
     }
 
     /// The categories whose weights sum to zero, since the intercept could take up any shift of them all.
-    /// Under an L1 penalty or bounds that is not so, and the sum would change the optimum.
-    fn centred(&self, constraints: &Stack) -> impl Iterator<Item = (Range<usize>, &Category)> {
+    /// Under an L1 penalty, bounds or a base level that is not so, and the sum would change the optimum.
+    fn centred_under(&self, constraints: &Stack) -> Vec<Centred> {
         let LinearOptions { intercept, l1, chooses_l1, .. } = self.options;
-        let blocks = self
-            .coding
-            .blocks()
-            .filter(move |(own, _)| intercept && l1 == 0.0 && !chooses_l1 && !constraints.bounds_any(own));
-        blocks.filter_map(|(weights, category)| Some((weights, category?)))
+        let may_shift = intercept && l1 == 0.0 && !chooses_l1;
+        let categories = self.coding.blocks().filter_map(|(own, category)| Some((own, category?.column)));
+        categories
+            .filter(|(own, _)| may_shift && !constraints.bounds_any(own) && !constraints.anchors(own))
+            .collect()
     }
 
     pub fn describe(&self, row: usize) -> String {
@@ -125,15 +130,15 @@ impl<'a> LinearFormulation<'a> {
 
     /// A warning for each category that the constraints leave no weights but zeros, as one sign for all does.
     fn flattened(&self, weights: &[f64], multipliers: &[f64]) -> impl Iterator<Item = String> {
-        let each = self.centred(&self.constraints).zip(multipliers.iter().skip(self.user_rows));
-        each.filter_map(|((own, category), &multiplier)| {
+        let each = self.centred.iter().zip(multipliers.iter().skip(self.user_rows));
+        each.filter_map(|((own, column), &multiplier)| {
             let is_flat = own.len() > 1 && weights[own.clone()].iter().all(|&weight| weight == 0.0);
-            let presses = |row: usize| multipliers[row] != 0.0 && self.constraints.holds_any(row, &own);
+            let presses = |row: usize| multipliers[row] != 0.0 && self.constraints.holds_any(row, own);
             (is_flat && multiplier != 0.0 && (0..self.user_rows).any(presses)).then(|| {
                 format!(
                     "every weight of \"{}\" is 0: beside an intercept they sum to 0, so constrain their differences, \
-                     and not the sign of each",
-                    self.record.columns.name(category.column)
+                     or fix one level at 0 as the base",
+                    self.record.columns.name(*column)
                 )
             })
         })
@@ -219,9 +224,9 @@ impl<M: From<LinearModel>> Formulation<M> for LinearFormulation<'_> {
         let describe = |row| self.describe(row);
         warnings.extend_from_slice(&self.warnings);
         let model = solved.coefficients.map(|(mut weights, mut intercept)| {
-            for (own, _) in self.centred(&self.constraints).filter(|_| self.centres_afterwards) {
+            for (own, _) in self.centred.iter().filter(|_| self.centres_afterwards) {
                 let mean = weights[own.clone()].iter().sum::<f64>() / own.len() as f64;
-                weights[own].iter_mut().for_each(|weight| *weight -= mean);
+                weights[own.clone()].iter_mut().for_each(|weight| *weight -= mean);
                 intercept += mean;
             }
             warnings.extend(self.flattened(&weights, &multipliers));
