@@ -37,6 +37,21 @@ fn each_level_has_a_weight_and_they_sum_to_zero() {
 }
 
 #[test]
+fn an_equality_that_fixes_a_level_makes_it_the_base() {
+    let folder = Folder::with(TOWNS);
+    folder.write("A.csv", "town[Oslo]\n2\n");
+    for (flags, expected) in [
+        ("--require 'town[Oslo] = 0'", [5.0, 0.0, 1.0, 1.0]),
+        ("--constraints A.csv --lower 0 --upper 0", [5.0, 0.0, 1.0, 1.0]),
+        ("--require 'town[Rome] = 0' --require 'town[Oslo] >= 0'", [4.5, 0.0, 0.0, 1.5]),
+        ("--require 'town[Rome] = town[Oslo]'", [3.0, -1.5, -1.5, 3.0]),
+    ] {
+        let model = folder.fit(&format!("data.csv --target y {flags} --tol 1e-12"));
+        assert_close(&[model.weights, vec![model.intercept]].concat(), &expected, 1e-6);
+    }
+}
+
+#[test]
 fn words_and_a_header_name_levels() {
     let folder = Folder::with(TOWNS);
     folder.write("A.csv", "town[Rome],town[Oslo]\n1,-1\n");
@@ -108,4 +123,14 @@ fn a_column_that_cannot_be_coded_is_named() {
         refuse("data.csv --target y --categorical nmae", &["--categorical", "did you mean \"name\""]);
         refuse("data.svm --categorical x1", &["LIBSVM"]);
     }
+}
+
+#[test]
+fn labels_that_differ_only_in_case_get_a_warning_and_no_sql() {
+    let folder = Folder::with("x,y\n1,a\n2,A\n3,b\n2,a\n3,A\n1,b\n");
+    let fit = folder.run("linear data.csv --target y --loss logistic --l2 1 -o model");
+    assert!(fit.stderr.contains("\"y\" has both \"A\" and \"a\""), "{fit:?}");
+    folder.refuse("show model --sql query.sql", &["\"probability_A\" and \"probability_a\""]);
+    folder.succeed("linear data.csv --target x -o model");
+    folder.refuse("show model --sql query.sql --keep Prediction", &["\"Prediction\" and \"prediction\""]);
 }

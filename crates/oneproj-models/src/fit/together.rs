@@ -5,6 +5,7 @@
 
 use oneproj::stream::joint::{Labelled, Multinomial, Score, Stack};
 use oneproj::{Set, Settings, Smoothness, Solution};
+use oneproj_table::look_alike;
 
 use super::extremes::Extremes;
 use super::formulation::Formulation;
@@ -194,7 +195,11 @@ impl Together {
         let mut joint = Joint { joining: self.joining.clone(), parts, links, record };
         joint.align_tails();
         let mut warnings = [warnings, merged(&joint.names(), &remarks)].concat();
-        warnings.extend(joint.record.classes.as_ref().and_then(|classes| rare_classes(classes, &sizes)));
+        if let Some(classes) = &joint.record.classes {
+            warnings.extend(rare_classes(classes, &sizes));
+            warnings
+                .extend(look_alike(joint.record.roles.target.as_deref().unwrap_or("y"), &classes.labels()));
+        }
         Ok(Fit::new(Some(joint), solution.report, Vec::new(), warnings))
     }
 

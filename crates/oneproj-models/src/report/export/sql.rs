@@ -3,11 +3,13 @@
 //! The innermost query turns column `i` into `xi`: a float, days, or trimmed text. The next adds one `CASE` for each
 //! term, nested for a lattice. The outermost applies the link, or joins several scores. Nothing is joined, so each row gives one row.
 
+use std::collections::HashMap;
+
 use oneproj::Link;
 use oneproj_table::Type;
 
 use super::spellings;
-use crate::error::{Result, ensure};
+use crate::error::{Error, Result, ensure};
 use crate::model::Model;
 use crate::report::additive::Additive;
 use crate::report::points::Points;
@@ -20,6 +22,9 @@ const RUN: usize = 50;
 const LISTED: usize = 5;
 /// A limit that no table reaches, and both databases take.
 const ALL_ROWS: u64 = 1_000_000_000_000_000_000;
+
+/// The expression of a column of the result, and its name.
+type Output = (String, String);
 
 /// What a query reads and gives, beside the model's own columns.
 #[derive(Clone, Copy)]
@@ -47,7 +52,7 @@ pub fn sql(model: &Model, Query { table, keep, points }: Query) -> Result<String
     for (name, number) in keep.iter().zip(1..) {
         inputs.push(format!("{} AS k{number}", column(name)));
         carried.push(format!("k{number}"));
-        outputs.push(format!("k{number} AS {}", identifier(name)));
+        outputs.push((format!("k{number}"), name.clone()));
     }
     if let Some(name) = &model.roles().offset {
         inputs.push(format!("{} AS fixed", value_of_number(&column(name), Type::Number, &[])));
@@ -75,9 +80,23 @@ pub fn sql(model: &Model, Query { table, keep, points }: Query) -> Result<String
         (Model::Joint(joint), None) => of_quantiles(&mut scores, joint.joining(), &each),
         _ => of_one_score(&each[0], points),
     });
-    let query = format!("SELECT\n  {}\nFROM (\n  {scores}\n) AS scores\n", outputs.join(",\n  "));
+    let query = format!("SELECT\n  {}\nFROM (\n  {scores}\n) AS scores\n", select_list(&outputs)?);
     ensure!(!query.contains('\0'), "a name or a level holds the character NUL, which SQL cannot; rename it");
     Ok(query)
+}
+
+/// Databases ignore the case of names, even quoted ones, and would take the first of two that differ in nothing else.
+fn select_list(outputs: &[Output]) -> Result<String> {
+    let mut seen = HashMap::new();
+    for (_, name) in outputs {
+        if let Some(other) = seen.insert(name.to_ascii_lowercase(), name) {
+            return Err(Error::Invalid(format!(
+                "SQL cannot tell the columns \"{other}\" and \"{name}\" apart; keep or label them differently"
+            )));
+        }
+    }
+    let each = outputs.iter().map(|(value, name)| format!("{value} AS {}", identifier(name)));
+    Ok(each.collect::<Vec<_>>().join(",\n  "))
 }
 
 /// The labels as literals.
@@ -86,7 +105,7 @@ fn labels(classes: &Classes) -> Vec<String> {
     numbers.unwrap_or_else(|| classes.labels().iter().map(|label| text(label)).collect())
 }
 
-fn of_one_score(&Additive { model, loss, .. }: &Additive, points: Option<Points>) -> Vec<String> {
+fn of_one_score(&Additive { model, loss, .. }: &Additive, points: Option<Points>) -> Vec<Output> {
     let mean = match loss.link() {
         Link::Identity | Link::Sign => "score",
         Link::Log if model.roles().exposure.is_some() => "exposure * EXP(score)",
@@ -95,15 +114,17 @@ fn of_one_score(&Additive { model, loss, .. }: &Additive, points: Option<Points>
     };
     let mut outputs = Vec::new();
     if let Some([negative, positive]) = model.classes().map(labels).as_deref() {
-        outputs.push(format!(
-            "CASE WHEN score > 0 THEN {positive} WHEN score <= 0 THEN {negative} END AS prediction"
-        ));
-        outputs.extend((loss.link() == Link::Logit).then(|| format!("{mean} AS probability")));
+        let label = format!("CASE WHEN score > 0 THEN {positive} WHEN score <= 0 THEN {negative} END");
+        outputs.push((label, "prediction".into()));
+        outputs.extend((loss.link() == Link::Logit).then(|| (mean.into(), "probability".into())));
     } else {
-        outputs.push(format!("{mean} AS prediction"));
+        outputs.push((mean.into(), "prediction".into()));
     }
     let scaled = |points: Points| {
-        format!("{} + {} * score AS points", float(points.of_score(0.0)), float(points.of_effect(1.0)))
+        (
+            format!("{} + {} * score", float(points.of_score(0.0)), float(points.of_effect(1.0))),
+            "points".into(),
+        )
     };
     outputs.extend(points.map(scaled));
     outputs
@@ -132,7 +153,7 @@ fn at_greatest(values: &[String], results: &[String]) -> String {
     format!("CASE{branches} END")
 }
 
-fn of_quantiles(query: &mut String, joining: &Joining, each: &[Additive]) -> Vec<String> {
+fn of_quantiles(query: &mut String, joining: &Joining, each: &[Additive]) -> Vec<Output> {
     let mut values: Vec<String> = (1..=each.len()).map(|number| format!("score{number}")).collect();
     let (pairs, from_above) = joining.carries();
     if !pairs.is_empty() {
@@ -146,14 +167,10 @@ fn of_quantiles(query: &mut String, joining: &Joining, each: &[Additive]) -> Vec
             so_far.iter().map(|name| format!("{}{name}", if from_above { "-" } else { "" })).collect();
         values[to] = at_greatest(&signed, &so_far);
     }
-    values
-        .iter()
-        .zip(each)
-        .map(|(value, own)| format!("{value} AS {}", identifier(&own.heading("prediction"))))
-        .collect()
+    values.into_iter().zip(each.iter().map(|own| own.heading("prediction"))).collect()
 }
 
-fn of_classes(query: &mut String, joining: &Joining, classes: &Classes) -> Vec<String> {
+fn of_classes(query: &mut String, joining: &Joining, classes: &Classes) -> Vec<Output> {
     let names = |stem: &str| Vec::from_iter((1..=classes.count()).map(|number| format!("{stem}{number}")));
     let (mut scores, odds) = (names("score"), names("odds"));
     if *joining == Joining::OrderedClasses {
@@ -166,10 +183,9 @@ fn of_classes(query: &mut String, joining: &Joining, classes: &Classes) -> Vec<S
     wrap(query, [format!("{} AS peak", at_greatest(&scores, &scores))].into_iter());
     wrap(query, scores.iter().zip(&odds).map(|(score, odds)| format!("EXP({score} - peak) AS {odds}")));
     wrap(query, [format!("{} AS whole", sum(&odds))].into_iter());
-    let probability = |(odds, label): (&String, String)| {
-        format!("{odds} / whole AS {}", identifier(&heading("probability", Some(&label))))
-    };
-    let prediction = format!("{} AS prediction", at_greatest(&scores, &labels(classes)));
+    let probability =
+        |(odds, label): (&String, String)| (format!("{odds} / whole"), heading("probability", Some(&label)));
+    let prediction = (at_greatest(&scores, &labels(classes)), "prediction".into());
     [prediction].into_iter().chain(odds.iter().zip(classes.labels()).map(probability)).collect()
 }
 
