@@ -16,7 +16,7 @@ use crate::input::{BoundFlags, ConstraintFlags, DataFlags, Files};
 pub struct Arguments {
     #[command(flatten)]
     data: DataFlags,
-    #[command(flatten)]
+    #[command(flatten, next_help_heading = "Model")]
     loss: LossFlags,
     /// Add B sum |w| to the mean loss, which makes some weights exactly zero; "auto" chooses B by cross-validation
     #[arg(long, value_name = "B", allow_hyphen_values = true, value_parser = l1)]

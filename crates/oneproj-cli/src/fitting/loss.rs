@@ -31,16 +31,19 @@ impl Args for LossFlags {
         let loss =
             Arg::new("loss").long("loss").value_name("L").help("The loss of each row").ignore_case(true);
         let flags = parameters(Loss::ALL).map(|(loss, Parameter { name, value, is_estimated, .. })| {
-            // No range holds NaN, so the objection to it states the range.
-            let rule = loss.with_parameter(f64::NAN).parameter().and_then(|parameter| parameter.objection);
+            let meaning = match loss {
+                Loss::Huber { .. } => "the residual beyond which the loss is linear",
+                Loss::Quantile { .. } => "a level between 0 and 1, or several that never cross",
+                Loss::Tweedie { .. } => "the power of the mean in the variance, from 1 to 2",
+                Loss::NegativeBinomial { .. } => "the variance is mean + mean^2 / theta",
+                _ => name,
+            };
             let default = if is_estimated { "estimated".into() } else { value.to_string() };
-            let help = format!("For --loss {}: {} [default: {default}]", loss.name(), rule.unwrap_or(name));
+            let help = format!("For --loss {}: {meaning} [default: {default}]", loss.name());
             let flag = Arg::new(name).long(name).value_name("X").help(help);
             let flag = flag.value_parser(value_parser!(f64)).allow_hyphen_values(true);
             match loss {
-                Loss::Quantile { .. } => flag.value_name("X,Y").value_delimiter(',').help(format!(
-                    "For --loss quantile: a level between 0 and 1, or several that never cross [default: {default}]"
-                )),
+                Loss::Quantile { .. } => flag.value_name("X,Y").value_delimiter(','),
                 _ => flag,
             }
         });

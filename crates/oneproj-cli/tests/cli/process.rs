@@ -131,3 +131,12 @@ fn a_link_to_another_output_is_refused() {
     std::os::unix::fs::symlink("model", folder.path("link")).unwrap();
     folder.refuse("linear data.csv --target y -o model --trace link", &["two outputs"]);
 }
+
+#[test]
+fn help_lists_the_loss_under_the_model() {
+    for command in ["linear", "shape", "metric"] {
+        let help = Folder::with(UNIT).succeed(&format!("{command} -h"));
+        let section = help.split("\n\n").find(|section| section.contains("--loss <"));
+        assert!(section.is_some_and(|section| section.starts_with("Model:")), "{help}");
+    }
+}

@@ -28,7 +28,7 @@ use crate::input::{DataFlags, Files, Reader, TupleFlags};
 pub struct Arguments {
     #[command(flatten)]
     data: DataFlags,
-    #[command(flatten)]
+    #[command(flatten, next_help_heading = "Model")]
     tuples: TupleFlags,
     /// The loss of each margin
     #[arg(long, value_name = "L", default_value = MetricOptions::default().loss.name(), ignore_case = true,

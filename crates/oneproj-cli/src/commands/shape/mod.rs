@@ -19,7 +19,7 @@ use crate::text::split_list;
 pub struct Arguments {
     #[command(flatten)]
     data: DataFlags,
-    #[command(flatten)]
+    #[command(flatten, next_help_heading = "Model")]
     loss: LossFlags,
     #[command(flatten)]
     shapes: ShapeFlags,
