@@ -34,13 +34,16 @@
 //! | [`Set`] | The points with |
 //! |---|---|
 //! | [`Polytope`] | `lower <= A x <= upper` |
+//! | [`Bounds`], [`Simplex`], [`L1Ball`] | Limits on each entry, or on their sum |
+//! | [`Lazy`] | Linear constraints, of which a closure finds the violated ones |
 //! | [`Psd`] | Symmetry, and limits on the eigenvalues and the trace |
 //! | [`Correlation`] | A unit diagonal, no eigenvalue below a floor, and perhaps fixed entries |
 //! | [`SpectralBall`], [`NuclearBall`] | A limit on the largest singular value, or on their sum |
 //! | [`Ellipsoid`] | `norm(A x - b) <= radius` |
 //! | [`MatrixInequality`] | `sum x_i F_i - F_0` positive semidefinite |
 //! | [`Intersection`] | A place in each of several sets |
-//! | [`CustomSet`] | `g(x) <= 0`, where `g` and the projection are closures |
+//! | [`Sublevel`] | `g(x) <= 0`, where `g` is a closure |
+//! | [`CustomSet`] | The same, with a closure for the projection too |
 //!
 //! For sparse or rank-one gradients, or an oracle that can fail, implement either trait yourself.
 //! To find the nearest point of a set, call [`project`] or [`nearest_correlation`].

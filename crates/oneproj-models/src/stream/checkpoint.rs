@@ -93,8 +93,8 @@ impl Checkpoint {
             return Some((pass.place, state));
         }
         warnings.push(format!(
-            "the checkpoint was made with other threads, another processor or another oneproj, so only {at} of its \
-             passes could be used"
+            "the checkpoint was made with other steps or threads, another processor or another oneproj, so only {at} of \
+             its passes could be used"
         ));
         self.header.passes.truncate(at);
         None
