@@ -191,6 +191,13 @@ impl<S: Source> Glm<S> {
         let (shift, parts) = self.curvature();
         Hessian::Root { parts, shift }.diagonal()
     }
+
+    /// The same, in units of a row's curvature. Around a sharp kink that is about one over the targets' spread.
+    fn relative_penalty(&self) -> Vec<f64> {
+        let is_sharp = self.source.loss().kink().is_some_and(|kink| kink.bowl == 0.0);
+        let unit = if is_sharp { self.source.targets().unit() } else { 1.0 };
+        self.penalty_diagonal().into_iter().map(|entry| entry * unit).collect()
+    }
 }
 
 impl<S: Source> SecondOrder for Glm<S> {
@@ -306,7 +313,7 @@ impl<S: Source> SecondOrder for Glm<S> {
     }
 
     fn sizes(&mut self, context: &Context) -> Vec<f64> {
-        let (unit, diagonal) = (self.source.targets().unit(), self.penalty_diagonal());
+        let (unit, diagonal) = (self.source.targets().unit(), self.relative_penalty());
         let size = |&magnitude: &f64| if magnitude > 0.0 { unit / magnitude } else { 0.0 };
         let mut sizes: Vec<f64> = self.source.magnitudes(&diagonal, context).iter().map(size).collect();
         sizes.resize(diagonal.len(), 0.0);
@@ -324,7 +331,7 @@ impl<S: Source> SecondOrder for Glm<S> {
         is_literal: bool,
         context: &mut Context,
     ) -> Result<Option<Basis>, Stopped> {
-        let (diagonal, (cols, dim)) = (self.penalty_diagonal(), self.source.shape());
+        let (diagonal, (cols, dim)) = (self.relative_penalty(), self.source.shape());
         if !self.source.screen(&diagonal, context).is_suspect(&diagonal, constraints) {
             let is_exposed = diagonal.iter().sum::<f64>() < DEPENDENT;
             return Ok(is_exposed.then(|| self.source.shares(constraints)).flatten());
@@ -336,7 +343,7 @@ impl<S: Source> SecondOrder for Glm<S> {
     }
 
     fn dependent(&mut self, context: &Context) -> usize {
-        let diagonal = self.penalty_diagonal();
+        let diagonal = self.relative_penalty();
         let screening = self.source.screen(&diagonal, context);
         if screening.is_far_off { 0 } else { screening.basis.changed().len() }
     }
