@@ -88,8 +88,21 @@ def quantiles(is_quick: bool) -> None:
             assert label == "separate" or not crossed
 
 
+def deciles(is_quick: bool) -> None:
+    for name, target, rising in TABLES:
+        X = pd.read_csv(shared("data", f"{name}.csv"))[:: 100 if is_quick else 1]
+        y, levels = X.pop(target).to_numpy(float), np.arange(1, 10) / 10
+        each = [
+            ShapeRegressor(loss="quantile", quantile=it, increasing=rising, n_jobs=1)
+            for it in [levels, *levels]
+        ]
+        models, times = zip(*(fitted(it, X, y, 1) for it in each), strict=True)
+        assert all(model.report_.status == "converged" for model in models)
+        print(f"{name}, nine deciles: joint {times[0]:.2f} s, separate {sum(times[1:]):.2f} s")
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in [classes, quantiles]}
+    parts = {part.__name__: part for part in [classes, quantiles, deciles]}
     parser = parser_of("scores", __doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     arguments = parser.parse_args()

@@ -59,6 +59,27 @@ def test_linear_quantiles_are_the_best_that_keep_their_order_at_every_corner(rng
     assert np.diff(model.predict(corners)).min() >= (0 if intercept else -1e-12)
 
 
+@pytest.mark.parametrize(("l1", "l2"), [(0, 0), (0.01, 0), (0, 0.05)])
+def test_deciles_of_many_columns_are_the_best_that_keep_their_order(rng, l1, l2):
+    X, levels = rng.normal(size=(120, 75)), np.arange(1, 10) / 10
+    y = X[:, 0] + np.exp(X[:, 1] / 2) * rng.normal(size=120)
+    model = ConstrainedRegressor(loss="quantile", quantile=levels, l1=l1, l2=l2, require="x0 <= 0.9").fit(
+        X, y
+    )
+    W, b = cp.Variable((75, 9)), cp.Variable((1, 9))
+    residuals = np.outer(y, np.ones(9)) - X @ W - np.ones((120, 1)) @ b
+    loss = cp.sum(cp.maximum(residuals @ np.diag(levels), residuals @ np.diag(levels - 1))) / 120
+    at_ends = [np.diag(ends) @ cp.diff(W, axis=1) for ends in [X.min(axis=0), X.max(axis=0)]]
+    order = cp.sum(cp.minimum(*at_ends), axis=0) + cp.diff(b[0]) >= 0
+    penalty = l1 * cp.sum(cp.abs(W)) + l2 / 2 * cp.sum_squares(W)
+    least = cp.Problem(cp.Minimize(loss + penalty), [order, W[0] <= 0.9]).solve(cp.CLARABEL)
+
+    report = model.report_
+    assert (report.status, report.algorithm) == ("converged", "newton/interior-point")
+    assert report.objective == pytest.approx(least, rel=1e-6) and np.diff(model.predict(X)).min() >= 0
+    assert not l1 or (model.coef_ == 0).sum() >= (np.abs(W.value) < 1e-9).sum() > 0
+
+
 def test_additive_quantiles_are_the_best_that_keep_their_order_in_every_cell(rng):
     X = rng.integers(0, 4, (80, 2))
     y = X[:, 0] + (1 + X[:, 1]) * rng.normal(size=80)

@@ -47,6 +47,8 @@ pub const BULKY: f64 = 1e6;
 pub const MOST_DENSE: usize = 8192;
 /// The most coordinates of an additive model for which a dense factor and an active set beat the method of multipliers.
 pub const MOST_PIVOTED: usize = 500;
+/// On a stack of dense blocks they beat an interior point up to so many blocks, or so many coordinates.
+pub const MOST_PIVOTED_STACK: (usize, usize) = (3, 1200);
 /// The most for which its Hessian is dense, however few rows there are, and the entries of a dense Hessian that cost as much
 /// to multiply by as one entry of its rows.
 pub const ALWAYS_DENSE: usize = 1200;

@@ -3,6 +3,7 @@
 mod augmented;
 mod basis;
 pub(crate) mod blocks;
+pub(crate) mod cholesky;
 mod conjugate_gradients;
 mod direction;
 pub(crate) mod eigen;

@@ -2,29 +2,28 @@
 
 use std::sync::OnceLock;
 
-use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::linalg::triangular_inverse::invert_lower_triangular;
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
-use faer::reborrow::{Reborrow, ReborrowMut};
-use faer::{Accum, Mat, MatMut};
+use faer::{Mat, MatMut};
 
 use super::blocks::product;
+use super::cholesky::{self, PANEL};
 use super::ldl::Ldl;
-use super::vector::{add_scaled, dot, vectorised};
-use super::{Augmented, Hessian, SparseRows, Threads, eigen};
+use super::vector::vectorised;
+use super::{Augmented, Hessian, SparseRows, Threads};
 use crate::context::{Context, Stopped};
 
 /// The share of its diagonal that is added to a Hessian which may be singular. It stays above the
 /// rounding of a Gram matrix, and hides only directions whose curvature is smaller still.
 pub const RIDGE: f64 = 1e-13;
-/// The columns that are factored between two looks at the run's limits.
-const PANEL: usize = 256;
 
 /// `M`: its diagonal, and whatever else it has.
 pub struct Preconditioner {
     /// The square roots of the diagonal: the length of a unit step along each coordinate.
     pub(crate) scales: Vec<f64>,
     pub(crate) coupling: Coupling,
+    /// Of a dense factor, the row from which each column is zero. Those of a block-diagonal matrix end with their block.
+    ends: Vec<usize>,
 }
 
 /// `M` with its diagonal scaled to one.
@@ -38,11 +37,11 @@ pub(crate) enum Coupling {
 
 impl Preconditioner {
     pub(crate) fn identity(dim: usize) -> Self {
-        Self { scales: vec![1.0; dim], coupling: Coupling::Identity }
+        Self { scales: vec![1.0; dim], coupling: Coupling::Identity, ends: Vec::new() }
     }
 
     pub(crate) fn diagonal(diagonal: &[f64]) -> Self {
-        Self { scales: diagonal.iter().map(|entry| entry.sqrt()).collect(), coupling: Coupling::Identity }
+        Self { scales: diagonal.iter().map(|entry| entry.sqrt()).collect(), ..Self::identity(0) }
     }
 
     /// A positive semidefinite matrix, given by its lower triangle and by its
@@ -55,12 +54,13 @@ impl Preconditioner {
         context: &Context,
     ) -> Option<Self> {
         let (dim, scales) = (diagonal.len(), Self::diagonal(diagonal).scales);
+        let ends = cholesky::envelope(matrix);
         let ridges = (0..4).map(|attempt| ridge + RIDGE * (100f64.powi(attempt) - 1.0));
         let coupling = ridges.into_iter().find_map(|ridge| {
             let mut factor = Mat::zeros(dim, dim);
             for (col, own) in scales.iter().enumerate() {
                 let (below, given) =
-                    (&mut factor.col_as_slice_mut(col)[col..], &matrix.col_as_slice(col)[col..]);
+                    (&mut factor.col_as_slice_mut(col)[col..ends[col]], &matrix.col_as_slice(col)[col..]);
                 let entries = below.iter_mut().zip(given).zip(&scales[col..]);
                 vectorised(
                     #[inline(always)]
@@ -68,17 +68,17 @@ impl Preconditioner {
                 );
                 below[0] += ridge;
             }
-            let outcome = cholesky(factor.as_mut(), context);
+            let outcome = cholesky::factor(factor.as_mut(), &ends, context);
             outcome.map(|is_definite| is_definite.then_some(Coupling::Factored(factor))).transpose()
         });
-        Some(Self { scales, coupling: coupling?.ok()? })
+        Some(Self { scales, coupling: coupling?.ok()?, ends })
     }
 
     /// Like [`factored`](Self::factored), for a Hessian in `Sparse` or `Root` form.
     pub(crate) fn sparse(hessian: &Hessian, diagonal: &[f64], ridge: f64) -> Self {
         let scales = Self::diagonal(diagonal).scales;
         let matrix = hessian.augmented(&scales, ridge, usize::MAX).expect("the Hessian is not dense");
-        Self { scales, coupling: Coupling::Sparse(Box::new(matrix), OnceLock::new()) }
+        Self { scales, coupling: Coupling::Sparse(Box::new(matrix), OnceLock::new()), ends: Vec::new() }
     }
 
     /// `M` with its diagonal scaled to one.
@@ -141,14 +141,7 @@ impl Preconditioner {
     pub(crate) fn whiten(&self, vector: &mut [f64]) {
         self.unscale(vector);
         if let Coupling::Factored(factor) = &self.coupling {
-            for col in 0..vector.len() {
-                if vector[col] != 0.0 {
-                    let (column, (pivot, below)) =
-                        (&factor.col_as_slice(col)[col..], vector[col..].split_at_mut(1));
-                    pivot[0] /= column[0];
-                    add_scaled(below, -pivot[0], &column[1..]);
-                }
-            }
+            cholesky::forward(|col| &factor.col_as_slice(col)[col..self.ends[col]], vector);
         }
     }
 
@@ -167,10 +160,7 @@ impl Preconditioner {
     /// Applies `L'^-1`: takes a step back from where the norm is Euclidean.
     pub(crate) fn unwhiten(&self, vector: &mut [f64]) {
         if let Coupling::Factored(factor) = &self.coupling {
-            for col in (0..vector.len()).rev() {
-                let column = &factor.col_as_slice(col)[col..];
-                vector[col] = (vector[col] - dot(&column[1..], &vector[col + 1..])) / column[0];
-            }
+            cholesky::backward(|col| &factor.col_as_slice(col)[col..self.ends[col]], vector);
         }
         self.unscale(vector);
     }
@@ -178,28 +168,4 @@ impl Preconditioner {
     fn unscale(&self, vector: &mut [f64]) {
         vector.iter_mut().zip(&self.scales).for_each(|(value, scale)| *value /= scale);
     }
-}
-
-/// Overwrites the lower triangle with its Cholesky factor, a panel at a time, and says whether there is one.
-fn cholesky(mut rest: MatMut<f64>, context: &Context) -> Result<bool, Stopped> {
-    while rest.nrows() > 0 {
-        context.check()?;
-        let (side, width) = (rest.nrows(), rest.nrows().min(PANEL));
-        let (mut corner, _, mut below, mut trailing) = rest.split_at_mut(width, width);
-        let is_definite = context.threads.faer((side * side * width) as f64 / 6.0, |par| {
-            let mut own = corner.to_owned();
-            let is_definite = eigen::factor(&mut own, par);
-            corner.copy_from_triangular_lower(&own);
-            solve_lower_triangular_in_place(own.as_ref(), below.rb_mut().transpose_mut(), par);
-            let (lower, whole, below) =
-                (BlockStructure::TriangularLower, BlockStructure::Rectangular, below.rb());
-            matmul(trailing.rb_mut(), lower, Accum::Add, below, whole, below.transpose(), whole, -1.0, par);
-            is_definite
-        });
-        if !is_definite {
-            return Ok(false);
-        }
-        rest = trailing;
-    }
-    Ok(true)
 }

@@ -36,6 +36,11 @@ pub trait SecondOrder {
         false
     }
 
+    /// The number of blocks, if the Hessian is block-diagonal and each is cheapest to form as a dense matrix.
+    fn dense_blocks(&self) -> Option<usize> {
+        None
+    }
+
     /// Whether it is an additive model, whose Hessian can be [split](Self::split).
     fn has_terms(&self) -> bool {
         false

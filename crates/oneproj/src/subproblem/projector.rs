@@ -36,6 +36,8 @@ enum Engine {
     /// These keep the multipliers themselves, in their own units.
     Sweeps(Box<Sweeps>),
     ActiveSet(Box<dyn Pivoting>),
+    /// The multipliers are those of an interior point that has not finished its path.
+    Central,
 }
 
 pub struct Projector<'a> {
@@ -112,7 +114,7 @@ impl<'a> Projector<'a> {
         let mut support = match &mut self.engine {
             Engine::Sweeps(sweeps) => sweeps.support(preconditioner, point, normal),
             Engine::ActiveSet(active) => active.support(&self.constraints, point, normal),
-            Engine::Idle => self.constraints.support(&self.multipliers, point, normal),
+            Engine::Idle | Engine::Central => self.constraints.support(&self.multipliers, point, normal),
         };
         if !self.constraints.caps.is_empty() {
             self.multipliers();
@@ -192,6 +194,7 @@ impl<'a> Projector<'a> {
     }
 
     /// Steps from `point` along `gradient`, and repairs the result by a number of sweeps in proportion to `effort`.
+    /// Under a sparse factor the repair is the first part of an interior point's path.
     pub fn repair(
         &mut self,
         preconditioner: &Preconditioner,
@@ -203,6 +206,14 @@ impl<'a> Projector<'a> {
         let (scan, count) = (self.constraints.rows.stored() as f64, SWEEPS_PER_EFFORT * effort);
         if self.conflict.is_some() {
             return Ok(Repair::default());
+        }
+        if let Coupling::Sparse(..) = preconditioner.coupling {
+            (self.engine, self.algorithm) = (Engine::Central, "interior-point");
+            let (Self { constraints, multipliers, .. }, start) = (self, &point.to_vec());
+            let mut step = Step { constraints, preconditioner, start, gradient, multipliers };
+            let distance =
+                if interior::approach(&mut step, point, false, context)? { 0.0 } else { f64::INFINITY };
+            return Ok(Repair { is_exact: false, distance, work: 0.0 });
         }
         if self.pools_in_repairs && self.order(preconditioner).is_some_and(Order::is_chains) {
             let start = point.to_vec();
@@ -390,13 +401,20 @@ impl<'a> Projector<'a> {
         point: &mut [f64],
         context: &Context,
     ) -> Result<bool, Stopped> {
+        let is_central = matches!(self.engine, Engine::Central);
         self.restart();
         self.algorithm = "interior-point";
         point.copy_from_slice(start);
         let (Self { constraints, multipliers, .. }, scales) = (&mut *self, &preconditioner.scales);
         let mut step = Step { constraints, preconditioner, start, gradient, multipliers };
-        let (reach, outcome) = (step.reach(), interior::project(&mut step, point, context));
-        let weights = match outcome {
+        let reach = step.reach();
+        if is_central && interior::approach(&mut step, point, true, context)? {
+            if make_feasible(constraints, step.multipliers, scales, reach, point) {
+                return Ok(true);
+            }
+            point.copy_from_slice(start);
+        }
+        let weights = match interior::project(&mut step, point, context) {
             Ok(()) => return Ok(make_feasible(constraints, multipliers, scales, reach, point)),
             Err(Failure::Stopped) => return Err(Stopped),
             Err(Failure::Unsolved { weights }) => weights,

@@ -7,6 +7,7 @@ use faer::Mat;
 use crate::error::Result;
 use crate::glm::objective::Glm;
 use crate::glm::source::Source;
+use crate::linalg::blocks::mirror;
 use crate::linalg::vector::add_scaled;
 use crate::linalg::{Basis, Elimination, Hessian, Matrix, Null, SparseRows};
 use crate::objective::{Evaluation, SecondOrder};
@@ -141,6 +142,31 @@ pub fn add_block(sum: &mut Hessian, first: usize, block: &Hessian) {
         }
         _ => unreachable!("a score gives its Hessian as a root, or dense if that was asked for"),
     }
+}
+
+/// The matrix with these `blocks` along its diagonal, plus a `shift` of that diagonal, which may run on beyond them.
+pub fn block_diagonal(blocks: Vec<Hessian>, shift: Vec<f64>, dense: bool) -> Hessian {
+    let (dim, width) = (shift.len(), blocks[0].dim());
+    if dense || !matches!(blocks[0], Hessian::Dense(_)) {
+        let mut sum = zero_hessian(dense, dim);
+        blocks.into_iter().enumerate().for_each(|(at, block)| add_block(&mut sum, at * width, &block));
+        add_block(&mut sum, 0, &Hessian::Root { parts: Vec::new(), shift });
+        return sum;
+    }
+    let (mut rows, mut first) = (SparseRows::default(), 0);
+    for block in blocks {
+        let Hessian::Dense(mut block) = block else { unreachable!("all blocks have one form") };
+        mirror(&mut block);
+        for col in 0..width {
+            block[(col, col)] += shift[first + col];
+            rows.push_row(
+                (first..).zip(block.col_as_slice(col).iter().copied()).filter(|entry| entry.1 != 0.0),
+            );
+        }
+        first += width;
+    }
+    (first..dim).for_each(|at| rows.push_row([(at, shift[at])].into_iter()));
+    Hessian::Sparse(rows.finish(dim))
 }
 
 impl Basis {

@@ -1,7 +1,8 @@
 //! The sum of several one-score objectives, which only constraints tie together.
 
-use super::blocks::{Score, add_block, columns_of, joined, zero_hessian};
+use super::blocks::{Score, block_diagonal, columns_of, joined};
 use crate::context::{Context, Stopped};
+use crate::cost;
 use crate::linalg::{Basis, Hessian, Matrix};
 use crate::objective::{Correction, Evaluation, Profile, SecondOrder};
 
@@ -22,10 +23,6 @@ impl<'a> Stack<'a> {
     /// Of at least one score. All have the same columns, and the `auxiliary` coordinates are in the unit of a score.
     pub fn new(scores: Vec<Score<'a>>, auxiliary: usize) -> Self {
         Self { width: scores[0].width(), unit: scores[0].0.unit(), scores, auxiliary, is_rebased: false }
-    }
-
-    fn dim(&self) -> usize {
-        self.scores.len() * self.width + self.auxiliary
     }
 }
 
@@ -65,22 +62,22 @@ impl SecondOrder for Stack<'_> {
         rows: Option<usize>,
         context: &mut Context,
     ) -> Result<Hessian, Stopped> {
-        let (mut sum, count) = (zero_hessian(dense, self.dim()), self.scores.len());
-        for (at, score) in self.scores.iter_mut().enumerate() {
-            add_block(
-                &mut sum,
-                at * self.width,
-                &score.0.hessian(dense, rows.map(|rows| rows / count), context)?,
-            );
-        }
+        let (count, by_dense) = (self.scores.len(), dense || self.dense_blocks().is_some());
+        let each = self
+            .scores
+            .iter_mut()
+            .map(|score| score.0.hessian(by_dense, rows.map(|rows| rows / count), context));
+        let blocks = each.collect::<Result<Vec<_>, _>>()?;
         // A constant column would borrow a share of the least curvature, too little to hold the rounding of its slope.
-        let (sizes, mut shift) = (self.sizes(context), sum.diagonal());
-        for (at, (entry, size)) in shift.iter_mut().zip(sizes).enumerate() {
-            let is_constant = *entry == 0.0 && size == 0.0 && !self.is_rebased;
-            *entry = if is_constant || at >= count * self.width { PROXIMAL / self.unit } else { 0.0 };
-        }
-        add_block(&mut sum, 0, &Hessian::Root { parts: Vec::new(), shift });
-        Ok(sum)
+        let diagonal = blocks.iter().flat_map(Hessian::diagonal).zip(self.sizes(context));
+        let is_constant = diagonal.map(|(entry, size)| entry == 0.0 && size == 0.0 && !self.is_rebased);
+        let is_held = is_constant.chain(std::iter::repeat_n(true, self.auxiliary));
+        let shift = is_held.map(|is_held| if is_held { PROXIMAL / self.unit } else { 0.0 }).collect();
+        Ok(block_diagonal(blocks, shift, dense))
+    }
+
+    fn dense_blocks(&self) -> Option<usize> {
+        (self.width <= cost::ALWAYS_DENSE).then_some(self.scores.len())
     }
 
     fn correct(

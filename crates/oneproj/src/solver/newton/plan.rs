@@ -10,7 +10,7 @@ pub enum Tier {
     Diagonal,
     /// At once, by a dense factor.
     Dense,
-    /// At once, by a sparse factor. Only an interior point can do that, so each step counts as a projection.
+    /// At once, by a sparse factor. Only an interior point can do that, so each step counts as a projection, except on a stack.
     Sparse,
     /// At once, by the method of multipliers on the terms of an additive model. Each step counts as a projection.
     Blocks,
@@ -49,6 +49,8 @@ pub struct Plan {
     pub is_pilot: bool,
     /// Whether coordinate descent has formed a Gram matrix of its working set.
     pub has_gram: bool,
+    /// Whether the Hessian is a stack of dense blocks, which only the constraints tie together.
+    pub is_stacked: bool,
 }
 
 impl Plan {
@@ -67,6 +69,7 @@ impl Plan {
             general: None,
             is_pilot: false,
             has_gram: false,
+            is_stacked: false,
         };
         if size.is_none() || profile.hessians == Hessians::Dense {
             return plan;
@@ -96,6 +99,15 @@ impl Plan {
                 (if self.is_special() { Tier::Blocks } else { Tier::Dense }, self.rows_for_dense());
         }
         suits
+    }
+
+    /// Plans for a stack of so many `blocks`. An active set costs the cube of their number, and a sparse factor only that number.
+    pub fn heed_blocks(&mut self, blocks: usize) {
+        let is_tall = blocks > cost::MOST_PIVOTED_STACK.0 && self.dim > cost::MOST_PIVOTED_STACK.1;
+        (self.tier, self.rows, self.is_stacked) =
+            (if is_tall { Tier::Sparse } else { Tier::Dense }, None, true);
+        // An active set keeps its digits where an interior point loses them.
+        self.general = (is_tall && self.dense_cost().is_finite()).then_some((Tier::Dense, None));
     }
 
     /// Whether the dual is to be tried first, if it has this `condition` number. Dense factors take the same time whatever that is.

@@ -39,6 +39,9 @@ impl Newton<'_> {
     /// Picks the solver that suits the structure of the constraints and the loss, if one does.
     pub(super) fn specialise(&mut self, batch: Option<usize>, is_path: bool) {
         let Some(Projector { constraints, conflict: None, .. }) = self.region.projector() else { return };
+        if let Some(blocks) = self.objective.dense_blocks() {
+            return self.plan.heed_blocks(blocks);
+        }
         if constraints.caps.is_empty() && self.objective.has_terms() && self.plan.heed_terms(batch) {
             return;
         }

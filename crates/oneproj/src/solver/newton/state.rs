@@ -21,6 +21,7 @@ use crate::settings::Settings;
 use crate::subproblem::{Blocks, Exchangeable, Projector, Repair};
 
 /// Under a sparse factor, the least scale of a coordinate, as a share of what diagonal steps would give it.
+/// A stack gets all of that, since its auxiliary coordinates have no curvature at all.
 const LIGHTEST: f64 = 1e-3;
 
 pub struct Newton<'a> {
@@ -386,8 +387,8 @@ impl<'a> Newton<'a> {
                 let mut even = hessian.diagonal();
                 Exchangeable::of(&projector.constraints).even_out(&mut even);
                 floors.resize(dim, 0.0);
-
-                floors.iter_mut().zip(even).for_each(|(floor, even)| *floor = floor.max(LIGHTEST * even));
+                let share = if plan.is_stacked { 1.0 } else { LIGHTEST };
+                floors.iter_mut().zip(even).for_each(|(floor, even)| *floor = floor.max(share * even));
             }
             let Some(new) =
                 Model::new(hessian, plan.tier, ridge, is_last_free, units, floors.into_iter(), context)

@@ -39,7 +39,7 @@ impl Newton<'_> {
         if !run.conflict.is_empty() {
             return Err(Halt::With(Status::Infeasible));
         }
-        if self.plan.is_special() {
+        if self.plan.is_special() && !self.plan.is_stacked {
             self.note_algorithm();
         }
         if self.plan.tier == Tier::Dual {
@@ -188,7 +188,9 @@ impl Newton<'_> {
     /// Minimises the model by its factor. If the step is short enough to certify the iterate, it is projected.
     fn minimise_model(&mut self, run: &mut Run) -> Result<Trial, Halt> {
         // The one projection of an exact model is the whole solve.
-        let may_repair = self.plan.tier == Tier::Dense && !(self.plan.is_exact() && self.may_project);
+        let is_central = self.plan.tier == Tier::Sparse && self.plan.is_stacked && !self.refresh.is_crawling;
+        let may_repair =
+            (self.plan.tier == Tier::Dense || is_central) && !(self.plan.is_exact() && self.may_project);
         let mut trial = Trial { point: self.iterate.point.clone(), kind: Kind::Repaired(None) };
         if let Some(projector) = self.region.projector().filter(|_| may_repair) {
             let (preconditioner, gradient) = (&self.model.preconditioner, &self.iterate.gradient);
@@ -198,7 +200,8 @@ impl Newton<'_> {
             trial.kind = if self.repair.is_exact { Kind::Exact } else { trial.kind };
             self.count_repair(run)?;
         }
-        if matches!(trial.kind, Kind::Repaired(_)) && self.may_project {
+        let is_inside = is_central && self.repair.distance == 0.0;
+        if matches!(trial.kind, Kind::Repaired(_)) && !is_inside && self.may_project {
             trial = self.project(run)?;
         }
         let (residual, support) =
@@ -210,8 +213,9 @@ impl Newton<'_> {
             estimate.of_smoothing = self.iterate.evaluation.slack;
             *estimate
         });
+        // A central repair's multipliers may be too rough for a proof, which then follows the projection.
         if estimate.last().is_some_and(|estimate| self.is_near(estimate))
-            && self.prove(run)?
+            && (self.prove(run)? || is_inside)
             && !matches!(trial.kind, Kind::Projected)
         {
             trial = self.project(run)?;

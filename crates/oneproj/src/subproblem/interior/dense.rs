@@ -10,7 +10,7 @@ use crate::context::{Context, Stopped};
 use crate::linalg::{Preconditioner, SHORT_ROW};
 
 /// The largest weight, beside which a double still holds six digits of `H`.
-const HEAVIEST: f64 = 1e10;
+pub const HEAVIEST: f64 = 1e10;
 
 pub struct Dense<'a> {
     program: &'a Program<'a>,

@@ -1,7 +1,8 @@
 //! Interior-point methods on a polytope.
 //!
 //! The projection of last resort follows the central [`path`], along a [`band`] or by a [`sparse`] factor. If that
-//! fails, it looks for a proof that the polytope is empty. A [`dense`] path tells an active set where to start.
+//! fails, it looks for a proof that the polytope is empty. A [`dense`] path tells an active set where to start,
+//! and a [`stacked`] one repairs the steps of many scores.
 
 mod band;
 mod dense;
@@ -10,6 +11,7 @@ mod path;
 mod price;
 mod program;
 mod sparse;
+mod stacked;
 #[cfg(test)]
 mod tests;
 
@@ -19,6 +21,7 @@ use self::path::{Iterate, Path, ROUGH, System, TOLERANCE};
 pub use self::price::{cost, diagonal_cost};
 use self::program::Program;
 use self::sparse::Sparse;
+use self::stacked::Stacked;
 use super::constraints::{Constraints, Step};
 use super::farkas::{Finding, judge};
 use crate::context::{Context, Stopped};
@@ -26,6 +29,9 @@ use crate::linalg::{Augmented, Coupling, Matrix, Preconditioner};
 
 /// The share of a chain over which the first multipliers sum the slopes. Too little costs many more steps than too much.
 const FIRST_MULTIPLIER: f64 = 0.1;
+/// The duality gap that an [`approach`] adds to its warm start, in squares of the move, and the relative error at which it ends.
+const FIRST_GAP: f64 = 30.0;
+const NEAR: f64 = 0.05;
 
 /// How a projection ended without an answer.
 pub enum Failure {
@@ -64,6 +70,31 @@ pub fn project(step: &mut Step, point: &mut [f64], context: &Context) -> Result<
     }
 }
 
+/// Follows the path of a [`stacked`] Hessian from the last multipliers. False, with nothing written, if it stalls.
+///
+/// Unless this `is_final`, it stops once the model has fallen by most of what it can. The point and the multipliers are
+/// then still central, and so a good start under the next model.
+pub fn approach(
+    step: &mut Step,
+    point: &mut [f64],
+    is_final: bool,
+    context: &Context,
+) -> Result<bool, Stopped> {
+    let Some(program) = Program::new(step, step.preconditioner.scaled(context)?) else { return Ok(false) };
+    let Some(system) = Stacked::new(&program) else { return Ok(false) };
+    let path = Path::new(&program, Box::new(system), FIRST_GAP / program.limits.len() as f64);
+    // The multipliers are still too small to tell what a violation is worth, so none may be left.
+    let is_inside = |at: &Iterate| {
+        let excess = |row: usize| program.normals.row(row).dot(&at.point) - program.limits[row];
+        (program.equalities..program.limits.len()).all(|row| excess(row) <= ROUGH)
+    };
+    let is_done = |at: &Iterate, error| error <= ROUGH || (!is_final && error <= NEAR && is_inside(at));
+    let Some((near, _)) = path.follow(is_done, context)? else { return Ok(false) };
+    program.write(near.tight(if is_final { 1.0 } else { 0.0 }), step.multipliers);
+    program.shift(&near.point, step, point);
+    Ok(true)
+}
+
 /// Follows one path, from `caution` times the usual multipliers, writes its answer and returns its error.
 /// If it has none, the error is infinite and the warm start is cleared.
 fn solve(
@@ -87,9 +118,7 @@ fn solve(
         return Ok(f64::INFINITY);
     };
     program.write(optimum.tight(error.max(TOLERANCE)), step.multipliers);
-    for ((value, change), scale) in point.iter_mut().zip(optimum.point).zip(&step.preconditioner.scales) {
-        *value += program.unit * change / scale;
-    }
+    program.shift(&optimum.point, step, point);
     Ok(error)
 }
 

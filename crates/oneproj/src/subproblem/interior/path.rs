@@ -22,7 +22,7 @@ pub const TOLERANCE: f64 = 1e-12;
 /// The error at which the tight rows stand out from the others.
 pub const ROUGH: f64 = 1e-8;
 /// The share of its terms that is left of an equation which holds up to rounding.
-const ROUNDING: f64 = 1e-14;
+pub const ROUNDING: f64 = 1e-14;
 
 /// The Newton equations of a program: `[H + diag(ridges), A'; A, -diag(1 / weights)]`.
 pub trait System {

@@ -109,6 +109,13 @@ impl<'a> Program<'a> {
         soft.zip((self.limits.len()..).step_by(2)).map(|(row, over)| (row, over, over + 1))
     }
 
+    /// Adds the program's `solution` to the `point` at which its `step` starts.
+    pub fn shift(&self, solution: &[f64], step: &Step, point: &mut [f64]) {
+        for ((value, change), scale) in point.iter_mut().zip(solution).zip(&step.preconditioner.scales) {
+            *value += self.unit * change / scale;
+        }
+    }
+
     /// Adds up the multipliers of the polytope's rows, from those of the program's.
     pub fn write(&self, own: impl Iterator<Item = f64>, multipliers: &mut [f64]) {
         multipliers.fill(0.0);
