@@ -2,8 +2,10 @@
 
 use crate::wire::Tally;
 
-/// The share of the rows that the codes at one end must fill together, and the rows that each must have.
-const MANY: f64 = 0.01;
+/// The share of the rows that the codes at one end must fill together: if one is written in nines, and if not. A rarer
+/// value may be an outlier, at which the user's shapes must hold.
+const MANY: [f64; 2] = [0.01, 0.04];
+/// The rows that each must have.
 const FEWEST_ROWS: usize = 5;
 /// The most codes at one end.
 const MOST: usize = 3;
@@ -43,7 +45,8 @@ fn are_codes(side: &[(f64, usize)], others: &[(f64, usize)], rows: usize) -> boo
     };
     // A column of many zeros beside a narrow range is an ordinary amount.
     side.iter().all(|&(number, count)| number != 0.0 && count >= FEWEST_ROWS && is_far(number))
-        && side.iter().map(|run| run.1).sum::<usize>() as f64 >= MANY * rows as f64
+        && side.iter().map(|run| run.1).sum::<usize>() as f64
+            >= MANY[usize::from(nines().next().is_none())] * rows as f64
 }
 
 fn is_nines(number: f64) -> bool {
@@ -80,6 +83,7 @@ mod tests {
     #[test]
     fn outliers_caps_and_zeros_are_not() {
         assert!(found([18.0, 90.0], &[(-9999.0, 20)]).is_empty());
+        assert!(found([-3.0, 3.0], &[(1e9, 300)]).is_empty());
         assert!(found([0.0, 41_310.0], &[(99_999.0, 900)]).is_empty());
         assert!(found([1000.0, 1010.0], &[(0.0, 9000)]).is_empty());
         assert!(found([-5000.0, 5000.0], &[(-9999.0, 900)]).is_empty());
