@@ -188,7 +188,8 @@ impl Newton<'_> {
     /// Minimises the model by its factor. If the step is short enough to certify the iterate, it is projected.
     fn minimise_model(&mut self, run: &mut Run) -> Result<Trial, Halt> {
         // The one projection of an exact model is the whole solve.
-        let is_central = self.plan.tier == Tier::Sparse && self.plan.is_stacked && !self.refresh.is_crawling;
+        let is_central =
+            self.plan.tier == Tier::Sparse && self.plan.is_stacked && self.landmark.idle < MOST_IDLE / 4;
         let may_repair =
             (self.plan.tier == Tier::Dense || is_central) && !(self.plan.is_exact() && self.may_project);
         let mut trial = Trial { point: self.iterate.point.clone(), kind: Kind::Repaired(None) };
