@@ -91,11 +91,9 @@ def quantiles(is_quick: bool) -> None:
 def deciles(is_quick: bool) -> None:
     for name, target, rising in TABLES:
         X = pd.read_csv(shared("data", f"{name}.csv"))[:: 100 if is_quick else 1]
-        y, levels = X.pop(target).to_numpy(float), np.arange(1, 10) / 10
-        each = [
-            ShapeRegressor(loss="quantile", quantile=it, increasing=rising, n_jobs=1)
-            for it in [levels, *levels]
-        ]
+        y, levels = X.pop(target).to_numpy(float), [tenth / 10 for tenth in range(1, 10)]
+        joint = ShapeRegressor(loss="quantile", quantile=levels, increasing=rising, n_jobs=1)
+        each = [joint, *(clone(joint).set_params(quantile=level) for level in levels)]
         models, times = zip(*(fitted(it, X, y, 1) for it in each), strict=True)
         assert all(model.report_.status == "converged" for model in models)
         print(f"{name}, nine deciles: joint {times[0]:.2f} s, separate {sum(times[1:]):.2f} s")

@@ -146,6 +146,13 @@ impl<'a> Builder<'a> {
             column.values = Err(Flaw { row: 0, cause: cause.into() });
         }
         let has_header = self.heading.has_header;
+        let hides_margins = !has_header && !is_last && self.blank.is_none() && columns.len() > 1;
+        if hides_margins && columns.iter().all(|column| column.filled_row().is_none()) {
+            bail!(
+                origin.locate(0),
+                "the first chunk has no value to show which columns hold data; add a header, or read larger chunks"
+            );
+        }
         let (names, index) = (Vec::new(), None);
         let table =
             Table { rows, names, columns: Vec::new(), keys: 0, index, has_header, empty_rows, origin };

@@ -89,3 +89,11 @@ fn parquet_chunks_count_rows_from_the_start_of_the_file() {
         assert_fails(read[1].numbers(0), "row 1 (counted from 0), column \"price\": the value is missing");
     }
 }
+
+#[test]
+fn a_first_chunk_without_values_cannot_tell_a_margin_from_data() {
+    let text = "NA,NA,\n1,2,\n3,4,\n";
+    let cause = chunks(text, 1).err().unwrap();
+    assert!(cause.contains("the first chunk has no value"), "{cause}");
+    assert_eq!(chunks(text, 2).unwrap().len(), 2);
+}
