@@ -57,7 +57,7 @@ fn write_path(
         "l1", "weights", "loss"
     )?;
     for at in (0..l1s.len()).filter(|&at| at.is_multiple_of(l1s.len().div_ceil(12)) || l1s[at] == chosen) {
-        let bar = "#".repeat((BAR * (losses[at][0] - least) / (most - least)).ceil() as usize);
+        let bar = "#".repeat(((losses[at][0] - least) / (most - least) * BAR).ceil() as usize);
         let mark = if l1s[at] == chosen { "chosen" } else { &bar };
         writeln!(
             out,
